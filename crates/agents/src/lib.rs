@@ -1,0 +1,1 @@
+//! Reinforcement-learning algorithms built from Stoke's public crates.

@@ -1,0 +1,1 @@
+//! Burn devices, and a module's parameters, gradients and state by path.

@@ -1,0 +1,1 @@
+//! Reinforcement-learning environments: the Env trait, classic control and vector envs.

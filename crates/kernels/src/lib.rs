@@ -1,0 +1,1 @@
+//! SIMD loops behind Stoke's fused Burn operations (internal).

@@ -1,0 +1,1 @@
+//! A training logger and its sinks.

@@ -1,0 +1,1 @@
+//! Running moments and aggregate statistics for reinforcement learning.

@@ -1,0 +1,1 @@
+//! MLPs, spectral norm, initialisers, target networks and action distributions for Burn.

@@ -1,0 +1,1 @@
+//! PyTorch's AdamW for Burn, with parameter groups, schedules and global clipping.

@@ -1,0 +1,1 @@
+//! Policies, collectors, rollout storage, GAE and evaluation.

@@ -1,0 +1,1 @@
+//! Config files and run folders for training programs.

@@ -1,0 +1,1 @@
+//! Gym spaces, samples, batches and their encoding.
