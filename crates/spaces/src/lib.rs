@@ -1,1 +1,69 @@
 //! Gym spaces, samples, batches and their encoding.
+//!
+//! A [`Space`] says what an observation or an action may be, a [`Sample`] is one such value, and a
+//! [`Batch`] holds many in one contiguous, typed column. Samples and batches are buffers: make them
+//! once and write into them, and nothing allocates.
+//!
+//! # Draw samples and encode them for a network
+//!
+//! ```
+//! use stoke_spaces::{Batch, Discrete, Sample, Space};
+//!
+//! let space = Space::from(Discrete::with_start(3, -1)?);
+//! assert!(space.contains(&space.sample(&mut stoke_rng::Rng::new(7))));
+//!
+//! let mut batch = Batch::new(&space);
+//! batch.push(&Sample::discrete(0))?;
+//! batch.push(&Sample::discrete(1))?;
+//!
+//! let mut features = Vec::new();
+//! space.encode(&batch, &mut features)?;
+//! assert_eq!(features, [0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
+//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! ```
+//!
+//! # Turn a network's output into actions
+//!
+//! ```
+//! use stoke_spaces::{Batch, Space};
+//!
+//! let space = Space::uniform_box(-2.0_f32, 2.0, &[1])?;
+//! let mut actions = Batch::zeros(&space, 3);
+//! actions.set(&[0.5_f32, -7.0, 3.0])?;
+//! space.clip(&mut actions)?;
+//! assert_eq!(actions.as_slice::<f32>()?, [0.5, -2.0, 2.0]);
+//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! ```
+//!
+//! # Save a space
+//!
+//! Non-finite floats are spelled `"NaN"`, `"inf"` and `"-inf"`, and whatever is read is checked as
+//! the constructors check it. Reading needs a self-describing format, such as JSON or YAML.
+//!
+//! ```
+//! use stoke_spaces::Space;
+//!
+//! let space = Space::uniform_box(0.0, f32::INFINITY, &[2])?;
+//! let json = serde_json::to_string(&space)?;
+//! assert_eq!(json, r#"{"type":"box","dtype":"f32","shape":[2],"low":0.0,"high":"inf"}"#);
+//! assert_eq!(serde_json::from_str::<Space>(&json)?, space);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod array;
+mod batch;
+mod box_space;
+mod discrete;
+mod error;
+mod number;
+mod sample;
+mod space;
+mod values;
+
+pub use batch::Batch;
+pub use box_space::BoxSpace;
+pub use discrete::Discrete;
+pub use error::SpaceError;
+pub use sample::Sample;
+pub use space::Space;
+pub use values::{DType, Element};

@@ -1,0 +1,104 @@
+use rand::RngExt;
+use stoke_rng::Rng;
+use stoke_spaces::{Discrete, Sample, Space};
+
+use super::symmetric_box;
+use crate::{Env, EnvError, Observation, Step};
+
+const GRAVITY: f64 = 9.8;
+const CART_MASS: f64 = 1.0;
+const POLE_MASS: f64 = 0.1;
+const TOTAL_MASS: f64 = CART_MASS + POLE_MASS;
+const HALF_POLE_LENGTH: f64 = 0.5;
+const POLE_MOMENT: f64 = POLE_MASS * HALF_POLE_LENGTH;
+const FORCE: f64 = 10.0;
+const SECONDS_PER_STEP: f64 = 0.02;
+const MAX_POSITION: f64 = 2.4;
+const MAX_ANGLE: f64 = 12.0 * std::f64::consts::TAU / 360.0;
+
+/// Balance a pole on a cart: Gymnasium's `CartPole-v1`, without its time limit.
+///
+/// The observation is the [state](Self::state) as `f32`. Action 0 pushes left and 1 pushes right.
+/// Every step earns 1, and the episode terminates once the pole leans more than 12° or the cart is
+/// more than 2.4 from the centre.
+#[derive(Clone, Debug)]
+pub struct CartPole {
+    /// `None` until the first reset.
+    state: Option<[f64; 4]>,
+    terminated: bool,
+    actions: Discrete,
+    rng: Rng,
+}
+
+impl CartPole {
+    /// Creates the env. Until a reset gives it a seed, its seed is 0.
+    pub fn new() -> Self {
+        let actions = Discrete::new(2).expect("two actions are a valid space");
+        Self { state: None, terminated: false, actions, rng: Rng::new(0) }
+    }
+
+    /// The cart's position and velocity and the pole's angle and angular velocity, once reset.
+    pub fn state(&self) -> Option<[f64; 4]> {
+        self.state
+    }
+
+    /// Continues from the given [state](Self::state).
+    pub fn set_state(&mut self, state: [f64; 4]) {
+        self.state = Some(state);
+        self.terminated = false;
+    }
+}
+
+impl Default for CartPole {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Env for CartPole {
+    fn observation_space(&self) -> Space {
+        // Twice the limits, so that the final observation is inside too.
+        let high = [2.0 * MAX_POSITION, f64::INFINITY, 2.0 * MAX_ANGLE, f64::INFINITY];
+        symmetric_box(high.map(|x| x as f32))
+    }
+
+    fn action_space(&self) -> Space {
+        self.actions.into()
+    }
+
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+        if let Some(seed) = seed {
+            self.rng = Rng::new(seed);
+        }
+        let state = std::array::from_fn(|_| self.rng.random_range(-0.05..0.05));
+        out.set(&state.map(|x: f64| x as f32))?;
+        self.set_state(state);
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+        let (Some([x, velocity, angle, spin]), false) = (self.state, self.terminated) else {
+            return Err(EnvError::NeedsReset);
+        };
+        let force =
+            [-FORCE, FORCE][self.actions.index_of(action).map_err(EnvError::InvalidAction)?];
+
+        let (sin, cos) = angle.sin_cos();
+        let push = (force + POLE_MOMENT * (spin * spin) * sin) / TOTAL_MASS;
+        let angular_acceleration = (GRAVITY * sin - cos * push)
+            / (HALF_POLE_LENGTH * (4.0 / 3.0 - POLE_MASS * (cos * cos) / TOTAL_MASS));
+        let acceleration = push - POLE_MOMENT * angular_acceleration * cos / TOTAL_MASS;
+        let state @ [x, _, angle, _] = [
+            x + SECONDS_PER_STEP * velocity,
+            velocity + SECONDS_PER_STEP * acceleration,
+            angle + SECONDS_PER_STEP * spin,
+            spin + SECONDS_PER_STEP * angular_acceleration,
+        ];
+
+        out.set(&state.map(|x| x as f32))?;
+        self.state = Some(state);
+        self.terminated = x.abs() > MAX_POSITION || angle.abs() > MAX_ANGLE;
+        Ok(Step::new(1.0).with_terminated(self.terminated))
+    }
+}

@@ -1,0 +1,102 @@
+use std::f64::consts::{PI, TAU};
+
+use rand::RngExt;
+use stoke_rng::Rng;
+use stoke_spaces::{Sample, Space};
+
+use super::symmetric_box;
+use crate::{Env, EnvError, Observation, Step};
+
+const GRAVITY: f64 = 10.0;
+const MAX_SPEED: f64 = 8.0;
+const MAX_TORQUE: f32 = 2.0;
+const SECONDS_PER_STEP: f64 = 0.05;
+
+/// Swing a pendulum upright: Gymnasium's `Pendulum-v1`, without its time limit.
+///
+/// The observation is `[cos(angle), sin(angle), speed]` as `f32`. The action is one `f32` torque,
+/// which is clipped to ±2 as in Gymnasium; NaN is an error. The reward is
+/// `-(angle² + 0.1 speed² + 0.001 torque²)`, and episodes never terminate.
+#[derive(Clone, Debug)]
+pub struct Pendulum {
+    /// `None` until the first reset.
+    state: Option<[f64; 2]>,
+    actions: Space,
+    rng: Rng,
+}
+
+impl Pendulum {
+    /// Creates the env. Until a reset gives it a seed, its seed is 0.
+    pub fn new() -> Self {
+        Self { state: None, actions: symmetric_box([MAX_TORQUE]), rng: Rng::new(0) }
+    }
+
+    /// The angle from upright in radians, not wrapped, and the angular speed, once reset.
+    pub fn state(&self) -> Option<[f64; 2]> {
+        self.state
+    }
+
+    /// Continues from the given [state](Self::state).
+    pub fn set_state(&mut self, state: [f64; 2]) {
+        self.state = Some(state);
+    }
+
+    fn move_to(&mut self, state: [f64; 2], out: &mut Observation) -> Result<(), EnvError> {
+        let [angle, speed] = state;
+        let (sin, cos) = angle.sin_cos();
+        out.set(&[cos as f32, sin as f32, speed as f32])?;
+        self.set_state(state);
+        Ok(())
+    }
+
+    fn torque(&self, action: &Sample) -> Result<f64, EnvError> {
+        match (action.shape(), action.as_slice::<f32>()) {
+            ([1], Ok(&[torque])) if !torque.is_nan() => {
+                Ok(torque.clamp(-MAX_TORQUE, MAX_TORQUE).into())
+            }
+            _ => {
+                let problem = self.actions.check(action).expect_err("the space has only torques");
+                Err(EnvError::InvalidAction(problem))
+            }
+        }
+    }
+}
+
+impl Default for Pendulum {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Env for Pendulum {
+    fn observation_space(&self) -> Space {
+        symmetric_box([1.0, 1.0, MAX_SPEED as f32])
+    }
+
+    fn action_space(&self) -> Space {
+        self.actions.clone()
+    }
+
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+        if let Some(seed) = seed {
+            self.rng = Rng::new(seed);
+        }
+        let state = [self.rng.random_range(-PI..PI), self.rng.random_range(-1.0..1.0)];
+        self.move_to(state, out)
+    }
+
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+        let Some([angle, speed]) = self.state else {
+            return Err(EnvError::NeedsReset);
+        };
+        let torque = self.torque(action)?;
+        let lean = (angle + PI).rem_euclid(TAU) - PI;
+        let cost = lean * lean + 0.1 * (speed * speed) + 0.001 * (torque * torque);
+
+        // A uniform rod of mass 1 and length 1, hinged at one end.
+        let acceleration = 1.5 * GRAVITY * angle.sin() + 3.0 * torque;
+        let speed = (speed + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPEED, MAX_SPEED);
+        self.move_to([angle + speed * SECONDS_PER_STEP, speed], out)?;
+        Ok(Step::new(-cost))
+    }
+}

@@ -1,0 +1,88 @@
+use std::error::Error;
+
+use stoke_spaces::SpaceError;
+
+/// Why an env could not be made, reset or stepped. Each message is complete in itself.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EnvError {
+    /// The registry has no such id.
+    #[error("unknown env {id:?}{}; {}", suggestion(nearest.as_deref()), listing(known))]
+    UnknownId {
+        /// The id asked for.
+        id: String,
+        /// The registered id that it most resembles, if any is close.
+        nearest: Option<String>,
+        /// All registered ids, sorted.
+        known: Vec<String>,
+    },
+    /// The registry already has this id.
+    #[error("env {0:?} is already registered")]
+    DuplicateId(String),
+    /// An env, wrapper or vector env cannot be built as asked.
+    #[error("{0}")]
+    InvalidConfig(String),
+    /// No episode is running: none has begun, the last has ended, or an env has failed.
+    #[error("no episode is running; call reset before step")]
+    NeedsReset,
+    /// An action is not in the action space.
+    #[error("invalid action: {0}")]
+    InvalidAction(SpaceError),
+    /// A vector env did not get one action for each env.
+    #[error("expected {expected} actions, one for each env, found {found}")]
+    ActionCount {
+        /// The number of envs.
+        expected: usize,
+        /// The number of actions.
+        found: usize,
+    },
+    /// An env wrote an observation of another shape or type than its space has.
+    #[error("invalid observation: {0}")]
+    InvalidObservation(SpaceError),
+    /// An env's action mask has the wrong length.
+    #[error("expected an action mask of {expected} entries, found {found}")]
+    MaskLength {
+        /// The action space's flat size.
+        expected: usize,
+        /// The mask's length.
+        found: usize,
+    },
+    /// One env of a vector env failed.
+    #[error("env {index}: {error}")]
+    InEnv {
+        /// Which env.
+        index: usize,
+        /// Its error.
+        error: Box<EnvError>,
+    },
+    /// An operation on a space, sample or batch failed.
+    #[error(transparent)]
+    Space(#[from] SpaceError),
+    /// An error of the env's own.
+    #[error(transparent)]
+    Other(Box<dyn Error + Send + Sync>),
+}
+
+impl EnvError {
+    /// Wraps an env's own error or message.
+    pub fn other(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+
+    #[cold]
+    pub(crate) fn in_env(self, index: usize) -> Self {
+        Self::InEnv { index, error: Box::new(self) }
+    }
+}
+
+fn suggestion(nearest: Option<&str>) -> String {
+    nearest.map(|id| format!(" (did you mean {id:?}?)")).unwrap_or_default()
+}
+
+fn listing(known: &[String]) -> String {
+    if known.is_empty() {
+        "no envs are registered".to_owned()
+    } else {
+        format!("the known envs are {}", known.join(", "))
+    }
+}

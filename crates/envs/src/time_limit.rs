@@ -1,0 +1,61 @@
+use stoke_spaces::{Sample, Space};
+
+use crate::{Env, EnvError, Observation, Step};
+
+/// Truncates an env's episodes after a number of steps.
+///
+/// As in Gymnasium, a last step that also terminates has both flags set.
+#[derive(Clone, Debug)]
+pub struct TimeLimit<E> {
+    env: E,
+    max_steps: u64,
+    /// Zero while no episode is running.
+    steps_left: u64,
+}
+
+impl<E: Env> TimeLimit<E> {
+    /// Limits episodes to `max_steps`, which must be at least 1.
+    pub fn new(env: E, max_steps: u64) -> Result<Self, EnvError> {
+        if max_steps == 0 {
+            return Err(EnvError::InvalidConfig("a time limit must be at least 1 step".into()));
+        }
+        Ok(Self { env, max_steps, steps_left: 0 })
+    }
+
+    /// The wrapped env.
+    pub fn inner(&self) -> &E {
+        &self.env
+    }
+
+    /// The wrapped env, to change.
+    pub fn inner_mut(&mut self) -> &mut E {
+        &mut self.env
+    }
+}
+
+impl<E: Env> Env for TimeLimit<E> {
+    fn observation_space(&self) -> Space {
+        self.env.observation_space()
+    }
+
+    fn action_space(&self) -> Space {
+        self.env.action_space()
+    }
+
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+        self.steps_left = 0;
+        self.env.reset(seed, out)?;
+        self.steps_left = self.max_steps;
+        Ok(())
+    }
+
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+        if self.steps_left == 0 {
+            return Err(EnvError::NeedsReset);
+        }
+        let mut step = self.env.step(action, out)?;
+        step.truncated |= self.steps_left == 1;
+        self.steps_left = if step.is_done() { 0 } else { self.steps_left - 1 };
+        Ok(step)
+    }
+}

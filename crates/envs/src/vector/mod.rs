@@ -1,0 +1,85 @@
+//! Several envs stepped as one.
+
+mod step;
+mod sync;
+
+use std::fmt;
+
+pub use step::{Episode, VecStep};
+use stoke_spaces::{Batch, Space};
+pub use sync::SyncVecEnv;
+
+use crate::EnvError;
+
+/// Several envs with equal spaces, which take a batch of actions and give a batch of observations.
+///
+/// An env resets in the step that ends its episode, so every step of every env is a real
+/// transition. [`VecStep`] keeps the final observations.
+pub trait VecEnv: Send {
+    /// The number of envs.
+    fn num_envs(&self) -> usize;
+
+    /// The observation space of one env.
+    fn observation_space(&self) -> &Space;
+
+    /// The action space of one env.
+    fn action_space(&self) -> &Space;
+
+    /// Begins new episodes, seeding env `i` with [`derive_seed(seed, i)`](stoke_rng::derive_seed).
+    /// Unfinished episodes are dropped unreported.
+    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError>;
+
+    /// Gives row `i` of `actions` to env `i`.
+    ///
+    /// # Errors
+    ///
+    /// If any action is outside the action space, no env moves: [clip](Space::clip) continuous
+    /// actions first. If an env fails, the error names it, and the vector env needs a reset.
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError>;
+
+    /// What the latest `reset` or `step` returned. Its contents mean nothing before the first
+    /// reset, or after an env has failed.
+    fn last_step(&self) -> &VecStep;
+}
+
+impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
+    fn num_envs(&self) -> usize {
+        (**self).num_envs()
+    }
+
+    fn observation_space(&self) -> &Space {
+        (**self).observation_space()
+    }
+
+    fn action_space(&self) -> &Space {
+        (**self).action_space()
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+        (**self).reset(seed)
+    }
+
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+        (**self).step(actions)
+    }
+
+    fn last_step(&self) -> &VecStep {
+        (**self).last_step()
+    }
+}
+
+impl fmt::Debug for dyn VecEnv {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (observations, actions) = (self.observation_space(), self.action_space());
+        write!(f, "VecEnv({} x {observations} -> {actions})", self.num_envs())
+    }
+}
+
+pub(crate) fn check_env_count(count: usize) -> Result<(), EnvError> {
+    let max = SyncVecEnv::MAX_ENVS;
+    if (1..=max).contains(&count) {
+        Ok(())
+    } else {
+        Err(EnvError::InvalidConfig(format!("a vector env needs 1 to {max} envs, not {count}")))
+    }
+}

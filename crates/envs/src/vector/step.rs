@@ -1,0 +1,176 @@
+use stoke_spaces::{Batch, Space};
+
+use crate::observation::Mask;
+use crate::{EnvError, Info, Observation, Step};
+
+/// An episode that has just ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Episode {
+    /// The index of its env.
+    pub env: usize,
+    /// Its undiscounted return.
+    pub total_reward: f64,
+    /// Its number of steps.
+    pub length: u64,
+}
+
+/// The outcome of one step of a [`VecEnv`](crate::VecEnv), in buffers that the next step reuses.
+///
+/// Where env `i` has just ended an episode, the reward, flags and info at `i` are those of the last
+/// step, while the observation and action mask are the first of the next episode.
+///
+/// To implement a vector env, keep one of these. In each call, [`clear`](Self::clear) it, then
+/// [`record_step`](Self::record_step) and [`record_reset`](Self::record_reset) what the envs did.
+#[derive(Clone, Debug)]
+pub struct VecStep {
+    observations: Batch,
+    rewards: Vec<f32>,
+    terminated: Vec<bool>,
+    truncated: Vec<bool>,
+    envs: Vec<PerEnv>,
+    episodes: Vec<Episode>,
+    final_observations: Batch,
+    mask_len: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+struct PerEnv {
+    info: Info,
+    mask: Mask,
+    total_reward: f64,
+    length: u64,
+}
+
+impl VecStep {
+    /// Creates the buffers for `num_envs` envs.
+    pub fn new(observation_space: &Space, action_space: &Space, num_envs: usize) -> Self {
+        let mut final_observations = Batch::new(observation_space);
+        final_observations.reserve(num_envs);
+        Self {
+            observations: Batch::zeros(observation_space, num_envs),
+            rewards: vec![0.0; num_envs],
+            terminated: vec![false; num_envs],
+            truncated: vec![false; num_envs],
+            envs: vec![PerEnv::default(); num_envs],
+            episodes: Vec::with_capacity(num_envs),
+            final_observations,
+            mask_len: action_space.flat_size(),
+        }
+    }
+
+    /// The observations to act on next, a row for each env.
+    #[inline]
+    pub fn observations(&self) -> &Batch {
+        &self.observations
+    }
+
+    /// Each env's reward; zero after a reset.
+    #[inline]
+    pub fn rewards(&self) -> &[f32] {
+        &self.rewards
+    }
+
+    /// Whether each env reached a terminal state.
+    #[inline]
+    pub fn terminated(&self) -> &[bool] {
+        &self.terminated
+    }
+
+    /// Whether each env's episode was cut short. It may have terminated as well.
+    #[inline]
+    pub fn truncated(&self) -> &[bool] {
+        &self.truncated
+    }
+
+    /// The episodes that this step ended, in the order of their envs.
+    #[inline]
+    pub fn episodes(&self) -> &[Episode] {
+        &self.episodes
+    }
+
+    /// The last observation of each of [`episodes`](Self::episodes): row `k` is from the env
+    /// `episodes()[k].env`.
+    #[inline]
+    pub fn final_observations(&self) -> &Batch {
+        &self.final_observations
+    }
+
+    /// An env's info.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such env.
+    pub fn info(&self, env: usize) -> &Info {
+        &self.envs[env].info
+    }
+
+    /// The actions that an env allows next, if it said.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such env.
+    #[inline]
+    pub fn action_mask(&self, env: usize) -> Option<&[bool]> {
+        self.envs[env].mask.get()
+    }
+
+    /// Forgets the rewards, flags and finished episodes. Running episodes keep their totals.
+    pub fn clear(&mut self) {
+        self.rewards.fill(0.0);
+        // Flags are only set where an episode ended.
+        for Episode { env, .. } in self.episodes.drain(..) {
+            self.terminated[env] = false;
+            self.truncated[env] = false;
+        }
+        self.final_observations.clear();
+    }
+
+    /// Records an env's step; call it in the order of the envs. If the step is done, reset the env
+    /// and record that next.
+    #[inline]
+    pub fn record_step(
+        &mut self,
+        env: usize,
+        step: Step,
+        seen: &Observation,
+    ) -> Result<(), EnvError> {
+        self.observe(env, seen)?;
+        self.rewards[env] = step.reward as f32;
+        self.terminated[env] = step.terminated;
+        self.truncated[env] = step.truncated;
+        let PerEnv { info, total_reward, length, .. } = &mut self.envs[env];
+        info.copy_from(seen.info());
+        *total_reward += step.reward;
+        *length += 1;
+        if step.is_done() {
+            self.episodes.push(Episode { env, total_reward: *total_reward, length: *length });
+            self.final_observations.push(seen.sample())?;
+        }
+        Ok(())
+    }
+
+    /// Records the start of an env's episode.
+    pub fn record_reset(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
+        self.observe(env, seen)?;
+        let PerEnv { info, total_reward, length, .. } = &mut self.envs[env];
+        if !(self.terminated[env] || self.truncated[env]) {
+            info.copy_from(seen.info());
+        }
+        (*total_reward, *length) = (0.0, 0);
+        Ok(())
+    }
+
+    #[inline]
+    fn observe(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
+        let mask = seen.action_mask();
+        if let Some(mask) = mask
+            && mask.len() != self.mask_len
+        {
+            return Err(EnvError::MaskLength { expected: self.mask_len, found: mask.len() });
+        }
+        self.observations.write_row(env, seen.sample()).map_err(EnvError::InvalidObservation)?;
+        self.envs[env].mask.set(mask);
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! The storage behind samples and batches.
+
+use serde::{Deserialize, Serialize};
+
+use crate::number::Numbers;
+use crate::values::{Values, typed};
+use crate::{DType, Element, SpaceError};
+
+/// The number of elements in `shape`, or `None` on overflow.
+pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
+    shape.iter().try_fold(1_usize, |count, &dim| count.checked_mul(dim))
+}
+
+/// Rows of one shape and type, end to end. A sample is an array of one row.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Array {
+    pub(crate) rows: usize,
+    /// The shape of one row.
+    pub(crate) shape: Vec<usize>,
+    /// The elements in one row.
+    pub(crate) width: usize,
+    pub(crate) values: Values,
+}
+
+impl Array {
+    pub(crate) fn new(rows: usize, shape: &[usize], values: Values) -> Result<Self, SpaceError> {
+        let found = typed!(&values, vec => vec.len());
+        match element_count(shape) {
+            Some(width) if width.checked_mul(rows) == Some(found) => {
+                Ok(Self { rows, shape: shape.to_vec(), width, values })
+            }
+            _ => Err(length_error(rows, shape, found)),
+        }
+    }
+
+    /// `shape` is that of a space or an array, whose element count cannot overflow.
+    pub(crate) fn zeros(rows: usize, shape: &[usize], dtype: DType) -> Self {
+        let width: usize = shape.iter().product();
+        let values = Values::zeros(dtype, width.saturating_mul(rows));
+        Self { rows, shape: shape.to_vec(), width, values }
+    }
+
+    #[inline]
+    pub(crate) fn check_shape(&self, expected: &[usize]) -> Result<(), SpaceError> {
+        // Shapes are so short that a loop beats the `memcmp` call of `==`.
+        if self.shape.iter().eq(expected) { Ok(()) } else { Err(self.shape_error(expected)) }
+    }
+
+    #[cold]
+    fn shape_error(&self, expected: &[usize]) -> SpaceError {
+        SpaceError::Shape { expected: expected.to_vec(), found: self.shape.clone() }
+    }
+
+    /// The elements, if rows have the given shape and type.
+    #[inline]
+    pub(crate) fn view<T: Element>(&self, shape: &[usize]) -> Result<&[T], SpaceError> {
+        self.check_shape(shape)?;
+        self.values.as_slice()
+    }
+
+    /// Where `row` lies among the elements.
+    #[inline]
+    pub(crate) fn span(&self, row: usize) -> Result<std::ops::Range<usize>, SpaceError> {
+        if row < self.rows {
+            Ok(row * self.width..(row + 1) * self.width)
+        } else {
+            Err(SpaceError::NoSuchRow { row, len: self.rows })
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set<T: Element>(&mut self, source: &[T]) -> Result<(), SpaceError> {
+        let values = self.values.as_mut_slice()?;
+        if values.len() != source.len() {
+            return Err(length_error(self.rows, &self.shape, source.len()));
+        }
+        values.copy_from_slice(source);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn copy_row(
+        &mut self,
+        to: usize,
+        source: &Self,
+        from: usize,
+    ) -> Result<(), SpaceError> {
+        let (to, from) = (self.span(to)?, source.span(from)?);
+        typed!(&mut self.values, vec => {
+            let row = &source.view(&self.shape)?[from];
+            vec[to].copy_from_slice(row);
+        });
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn append(&mut self, source: &Self) -> Result<(), SpaceError> {
+        typed!(&mut self.values, vec => vec.extend_from_slice(source.view(&self.shape)?));
+        self.rows = self.rows.saturating_add(source.rows);
+        Ok(())
+    }
+
+    pub(crate) fn append_rows(
+        &mut self,
+        source: &Self,
+        mut rows: impl Iterator<Item = usize>,
+    ) -> Result<(), SpaceError> {
+        let before = self.rows;
+        let result = typed!(&mut self.values, vec => {
+            let values = source.view(&self.shape)?;
+            rows.try_for_each(|row| {
+                vec.extend_from_slice(&values[source.span(row)?]);
+                self.rows = self.rows.saturating_add(1);
+                Ok(())
+            })
+        });
+        result.inspect_err(|_| self.truncate(before))
+    }
+
+    #[inline]
+    pub(crate) fn truncate(&mut self, rows: usize) {
+        self.rows = self.rows.min(rows);
+        typed!(&mut self.values, vec => vec.truncate(self.rows * self.width));
+    }
+}
+
+#[cold]
+fn length_error(rows: usize, shape: &[usize], found: usize) -> SpaceError {
+    let shape = if rows == 1 { shape.to_vec() } else { [&[rows], shape].concat() };
+    SpaceError::Length { shape, found }
+}
+
+/// A sample or a batch as serde sees it. A batch's shape starts with its length.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavedArray {
+    dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    values: Numbers,
+}
+
+impl SavedArray {
+    pub(crate) fn new(shape: Vec<usize>, values: &Values) -> Self {
+        Self { dtype: values.dtype(), shape, values: Numbers::Many(values.to_numbers()) }
+    }
+
+    pub(crate) fn to_array(&self, rows: usize, shape: &[usize]) -> Result<Array, String> {
+        let values = Values::from_numbers(self.dtype, self.values.as_slice())?;
+        Array::new(rows, shape, values).map_err(|error| error.to_string())
+    }
+}
