@@ -1,0 +1,5 @@
+//! Tests of stoke-envs through its public API.
+
+mod classic;
+mod registry;
+mod vector;
