@@ -9,7 +9,11 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "Saved")]
 pub struct RunningMoments {
     count: u64,
-    mean: f64,
+    /// A point near the samples, from which the mean is measured. A mean of 1e9 would lose 1e-7 to
+    /// rounding at every update, which adds up on sorted data.
+    origin: f64,
+    /// The mean, less `origin`.
+    offset: f64,
     /// The sum of squared distances from the mean.
     m2: f64,
 }
@@ -27,16 +31,20 @@ impl RunningMoments {
         }
         let mean = sum_by(values, |x| x) / values.len() as f64;
         let m2 = sum_by(values, |x| (x - mean) * (x - mean));
-        Self { count: values.len() as u64, mean, m2 }
+        Self { count: values.len() as u64, origin: mean, offset: 0.0, m2 }
     }
 
     /// Adds one sample.
     #[inline]
     pub fn push(&mut self, value: f64) {
+        if self.count == 0 {
+            self.origin = value;
+        }
         self.count = self.count.saturating_add(1);
-        let delta = value - self.mean;
-        self.mean += delta / self.count as f64;
-        self.m2 += delta * (value - self.mean);
+        let value = value - self.origin;
+        let delta = value - self.offset;
+        self.offset += delta / self.count as f64;
+        self.m2 += delta * (value - self.offset);
     }
 
     /// Adds all the samples that `other` has seen.
@@ -45,10 +53,10 @@ impl RunningMoments {
             *self = *other;
         } else if other.count > 0 {
             let count = self.count.saturating_add(other.count);
-            let delta = other.mean - self.mean;
+            let delta = (other.origin - self.origin) + (other.offset - self.offset);
             let share = other.count as f64 / count as f64;
             self.m2 += other.m2 + delta * delta * self.count as f64 * share;
-            self.mean += delta * share;
+            self.offset += delta * share;
             self.count = count;
         }
     }
@@ -60,7 +68,7 @@ impl RunningMoments {
 
     /// The mean, given at least one sample.
     pub fn mean(&self) -> Option<f64> {
-        (self.count > 0).then_some(self.mean)
+        (self.count > 0).then_some(self.origin + self.offset)
     }
 
     /// The variance with divisor `n - 1`, as PyTorch's `var`, given at least two samples.
@@ -117,17 +125,19 @@ impl FromIterator<f64> for RunningMoments {
 #[serde(deny_unknown_fields)]
 struct Saved {
     count: u64,
-    mean: f64,
+    origin: f64,
+    offset: f64,
     m2: f64,
 }
 
 impl TryFrom<Saved> for RunningMoments {
     type Error = String;
 
-    fn try_from(Saved { count, mean, m2 }: Saved) -> Result<Self, String> {
-        if m2 < 0.0 || (count == 0 && (mean != 0.0 || m2 != 0.0)) {
+    fn try_from(Saved { count, origin, offset, m2 }: Saved) -> Result<Self, String> {
+        if m2 < 0.0 || (count == 0 && [origin, offset, m2] != [0.0; 3]) {
+            let mean = origin + offset;
             return Err(format!("no {count} samples have mean {mean} and m2 {m2}"));
         }
-        Ok(Self { count, mean, m2 })
+        Ok(Self { count, origin, offset, m2 })
     }
 }
