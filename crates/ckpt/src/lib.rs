@@ -1,1 +1,65 @@
 //! Checkpoints that survive a crash, in the safetensors format.
+//!
+//! A checkpoint is one file of named *parts*. A part has a version, and holds arrays by dotted
+//! path, one serde value, or both. [`Writer`] saves a checkpoint and [`Checkpoint`] reads one.
+//!
+//! # Save and load
+//!
+//! ```
+//! use stoke_ckpt::{Checkpoint, Dtype, Writer};
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("state.safetensors");
+//!
+//! let bias = [0.5f32, -1.0].map(f32::to_le_bytes);
+//! let mut writer = Writer::new();
+//! writer.part("model", 1)?.array("head.bias", Dtype::F32, &[2], bias.as_flattened())?;
+//! writer.part("best_return", 1)?.value(&f64::NEG_INFINITY)?;
+//! writer.save(&path)?;
+//!
+//! let checkpoint = Checkpoint::open(&path)?;
+//! assert_eq!(checkpoint.part("best_return", 1)?.value::<f64>()?, f64::NEG_INFINITY);
+//!
+//! let array = checkpoint.part("model", 1)?.array("head.bias")?;
+//! let mut bytes = vec![0; array.byte_len()];
+//! array.read_into(&mut bytes)?;
+//! assert_eq!(bytes, bias.as_flattened());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Save more than fits in memory twice
+//!
+//! A lazy array produces its bytes while the file is written, in as many pieces as it likes.
+//!
+//! ```
+//! use stoke_ckpt::{Dtype, Writer};
+//! # let folder = tempfile::tempdir()?;
+//!
+//! let frames = vec![[0u8; 84 * 84]; 10];
+//! let mut writer = Writer::new();
+//! writer.part("replay", 1)?.lazy_array("frames", Dtype::U8, &[10, 84, 84], |out| {
+//!     frames.iter().try_for_each(|frame| out.write_all(frame))
+//! })?;
+//! writer.save(folder.path().join("replay.safetensors"))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Crash safety
+//!
+//! Wherever a save fails or is killed, the path holds the whole old checkpoint or the whole new
+//! one. The one before stays as `NAME.bk`, and [`Checkpoint::open`] turns to it if the file fails
+//! its checksum. [`write_atomic`] replaces any other file in the same way, without a backup.
+
+mod checksum;
+mod dtype;
+mod error;
+mod header;
+pub mod json;
+mod reader;
+mod safe;
+mod writer;
+
+pub use dtype::Dtype;
+pub use error::Error;
+pub use reader::{Array, Checkpoint, Part};
+pub use safe::write_atomic;
+pub use writer::{PartWriter, Writer};

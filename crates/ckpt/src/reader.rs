@@ -1,0 +1,207 @@
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::de::DeserializeOwned;
+
+use crate::header::{ArrayInfo, Header, PartInfo};
+use crate::{Dtype, Error, json, safe};
+
+/// An open checkpoint, every byte of which has passed the checksum.
+///
+/// Only the header is in memory. Names, types and shapes can all be checked before any array is
+/// read, so a load that does not fit need change nothing. The file stays open, and a later save to
+/// the same path does not affect it.
+#[derive(Debug)]
+pub struct Checkpoint {
+    path: PathBuf,
+    file: Mutex<File>,
+    header: Header,
+    data_start: u64,
+}
+
+impl Checkpoint {
+    /// Opens and verifies `path`. If it is damaged, missing or unreadable, this opens `NAME.bk`
+    /// instead and warns through `tracing`.
+    ///
+    /// # Errors
+    ///
+    /// If neither file can be used, or `path` has a newer format: going back to the backup would
+    /// then throw away good work.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let backup = safe::backup_path(path.as_ref());
+        match Self::open_strict(path) {
+            Err(error @ (Error::Io { .. } | Error::Damaged { .. })) if backup.exists() => {
+                match Self::open_strict(&backup) {
+                    Ok(checkpoint) => {
+                        tracing::warn!("{error}; using the backup {}", backup.display());
+                        Ok(checkpoint)
+                    }
+                    Err(other) => {
+                        Err(Error::BackupFailed { file: error.into(), backup: other.into() })
+                    }
+                }
+            }
+            result => result,
+        }
+    }
+
+    /// Opens and verifies `path`, and never its backup.
+    ///
+    /// # Errors
+    ///
+    /// If the file is unreadable, damaged or of a newer format.
+    pub fn open_strict(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let file = open_regular(path).map_err(Error::io("open", path))?;
+        let (header, data_start) = Header::read_verified(&file, path)?;
+        Ok(Self { path: path.into(), file: Mutex::new(file), header, data_start })
+    }
+
+    /// The file that was opened, which may be the backup.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Every part, sorted by name.
+    pub fn parts(&self) -> impl ExactSizeIterator<Item = Part<'_>> {
+        self.header.parts.iter().map(|(name, info)| Part { checkpoint: self, name, info })
+    }
+
+    /// Whether there is a part of this name.
+    pub fn has_part(&self, name: &str) -> bool {
+        self.header.parts.contains_key(name)
+    }
+
+    /// The part of this name. `supported` is the newest version of it that the caller can read.
+    ///
+    /// # Errors
+    ///
+    /// If the part is missing or newer.
+    pub fn part(&self, name: &str, supported: u32) -> Result<Part<'_>, Error> {
+        let Some((name, info)) = self.header.parts.get_key_value(name) else {
+            let names: Vec<_> = self.header.parts.keys().collect();
+            return Err(self.missing(format!("part `{name}`; its parts are {names:?}")));
+        };
+        if info.version > supported {
+            let (path, part) = (self.path.clone(), name.clone());
+            return Err(Error::NewerPart { path, part, found: info.version, supported });
+        }
+        Ok(Part { checkpoint: self, name, info })
+    }
+
+    fn missing(&self, what: String) -> Error {
+        Error::Missing { path: self.path.clone(), what }
+    }
+
+    fn mismatch(&self, name: String, reason: String) -> Error {
+        Error::Mismatch { path: self.path.clone(), name, reason }
+    }
+}
+
+/// Refuses anything but a regular file, since opening a pipe can block for ever.
+fn open_regular(path: &Path) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(safe::not_a_file());
+    }
+    File::open(path)
+}
+
+/// A part of an open [`Checkpoint`].
+#[derive(Clone, Copy, Debug)]
+pub struct Part<'a> {
+    checkpoint: &'a Checkpoint,
+    name: &'a str,
+    info: &'a PartInfo,
+}
+
+impl<'a> Part<'a> {
+    /// The part's name.
+    pub fn name(self) -> &'a str {
+        self.name
+    }
+
+    /// The version that the part was saved with.
+    pub fn version(self) -> u32 {
+        self.info.version
+    }
+
+    /// Reads the part's value.
+    ///
+    /// # Errors
+    ///
+    /// If the part has no value, or it is not a `T`.
+    pub fn value<T: DeserializeOwned>(self) -> Result<T, Error> {
+        let Some(text) = &self.info.json else {
+            return Err(self.checkpoint.missing(format!("value in part `{}`", self.name)));
+        };
+        json::from_str(text).map_err(|e| self.checkpoint.mismatch(self.name.into(), e.to_string()))
+    }
+
+    /// Every array of the part, sorted by path.
+    pub fn arrays(self) -> impl ExactSizeIterator<Item = Array<'a>> {
+        self.info.arrays.iter().map(move |(path, info)| Array { part: self, path, info })
+    }
+
+    /// The array at `path`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none.
+    pub fn array(self, path: &str) -> Result<Array<'a>, Error> {
+        match self.info.arrays.get_key_value(path) {
+            Some((path, info)) => Ok(Array { part: self, path, info }),
+            None => Err(self.checkpoint.missing(format!("array `{path}` in part `{}`", self.name))),
+        }
+    }
+}
+
+/// An array of a [`Part`]. Its bytes stay in the file until [`read_into`](Self::read_into).
+#[derive(Clone, Copy, Debug)]
+pub struct Array<'a> {
+    part: Part<'a>,
+    path: &'a str,
+    info: &'a ArrayInfo,
+}
+
+impl<'a> Array<'a> {
+    /// The dotted path within the part.
+    pub fn path(self) -> &'a str {
+        self.path
+    }
+
+    /// The type of the elements.
+    pub fn dtype(self) -> Dtype {
+        self.info.dtype
+    }
+
+    /// The dimensions; a scalar has none.
+    pub fn shape(self) -> &'a [usize] {
+        &self.info.shape
+    }
+
+    /// The size of the array in bytes.
+    pub fn byte_len(self) -> usize {
+        self.info.len
+    }
+
+    /// Reads the array's bytes straight from the file into `buffer`.
+    ///
+    /// # Errors
+    ///
+    /// If `buffer` is not [`byte_len`](Self::byte_len) long, which leaves it untouched, or if the
+    /// disk fails.
+    pub fn read_into(self, buffer: &mut [u8]) -> Result<(), Error> {
+        let checkpoint = self.part.checkpoint;
+        let ArrayInfo { dtype, shape, offset, len } = self.info;
+        if buffer.len() != *len {
+            let reason = format!("{dtype}{shape:?} takes {len} bytes, not {}", buffer.len());
+            return Err(checkpoint.mismatch(format!("{}.{}", self.part.name, self.path), reason));
+        }
+        let mut file = checkpoint.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(checkpoint.data_start + *offset as u64))
+            .and_then(|_| file.read_exact(buffer))
+            .map_err(Error::io("read", &checkpoint.path))
+    }
+}

@@ -1,0 +1,188 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::checksum::Summing;
+use crate::header::{ArrayInfo, Header, PartInfo};
+use crate::safe::{self, Disk, Os};
+use crate::{Dtype, Error, json};
+
+/// Collects the parts of a checkpoint, then streams them to a file. It copies no array.
+///
+/// The file's bytes depend only on the contents, not on the order in which they were added.
+#[derive(Debug, Default)]
+pub struct Writer<'a> {
+    parts: BTreeMap<String, PartWriter<'a>>,
+}
+
+/// A part of a checkpoint that is being put together. [`Writer::part`] makes one.
+#[derive(Debug)]
+pub struct PartWriter<'a> {
+    name: String,
+    version: u32,
+    json: Option<String>,
+    arrays: BTreeMap<String, LazyArray<'a>>,
+}
+
+type Fill<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+struct LazyArray<'a> {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    len: usize,
+    fill: Fill<'a>,
+}
+
+impl<'a> Writer<'a> {
+    /// Starts a checkpoint with no parts.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an empty part. Raise `version` whenever the meaning of its contents changes.
+    ///
+    /// # Errors
+    ///
+    /// If the name is empty, contains a dot or is taken.
+    pub fn part(&mut self, name: &str, version: u32) -> Result<&mut PartWriter<'a>, Error> {
+        if name.is_empty() || name.contains('.') {
+            return Err(Error::invalid(name, "a part's name must not be empty or contain a dot"));
+        }
+        let Entry::Vacant(entry) = self.parts.entry(name.into()) else {
+            return Err(Error::invalid(name, "there is already a part of this name"));
+        };
+        let arrays = BTreeMap::new();
+        Ok(entry.insert(PartWriter { name: name.into(), version, json: None, arrays }))
+    }
+
+    /// Writes the checkpoint to `path`, creating its folders. The file that was there becomes
+    /// `NAME.bk`, unless it is damaged and there is a backup already.
+    ///
+    /// # Errors
+    ///
+    /// If a file operation or a lazy array fails, or the values take more than 100 MB as JSON.
+    /// `path` then holds the whole old checkpoint or the whole new one.
+    pub fn save(self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.save_on(&Os, path.as_ref())
+    }
+
+    pub(crate) fn save_on(self, disk: &impl Disk, path: &Path) -> Result<(), Error> {
+        let mut header = Header::default();
+        let mut arrays = Vec::new();
+        for (name, part) in self.parts {
+            arrays.extend(part.arrays.into_iter().map(|(key, array)| (name.clone(), key, array)));
+            let info = PartInfo { version: part.version, json: part.json, ..PartInfo::default() };
+            header.parts.insert(name, info);
+        }
+        // With the widest elements first, every array is aligned and needs no padding.
+        arrays.sort_by_key(|(_, _, array)| Reverse(array.dtype.size()));
+
+        let mut fills = Vec::new();
+        let mut offset = 0;
+        for (part, key, LazyArray { dtype, shape, len, fill }) in arrays {
+            let name = format!("{part}.{key}");
+            let info = ArrayInfo { dtype, shape, offset, len };
+            header.parts.entry(part).or_default().arrays.insert(key, info);
+            offset = (offset.checked_add(len).filter(|&end| isize::try_from(end).is_ok()))
+                .ok_or_else(|| Error::invalid(&name, "the checkpoint is too large"))?;
+            fills.push((name, len, fill));
+        }
+        let header = header.encode(offset)?;
+        safe::write_with_backup(disk, path, |out| stream(out, &header, fills))
+    }
+}
+
+fn stream(out: &mut dyn Write, header: &[u8], fills: Vec<(String, usize, Fill)>) -> io::Result<()> {
+    let mut out = Summing::new(out);
+    out.write_all(header)?;
+    for (name, len, fill) in fills {
+        let named = |kind, reason| io::Error::new(kind, format!("array `{name}`: {reason}"));
+        let start = out.written();
+        fill(&mut out).map_err(|error| named(error.kind(), error.to_string()))?;
+        let given = out.written() - start;
+        if given != len {
+            return Err(named(io::ErrorKind::InvalidInput, wrong_length(len, given)));
+        }
+    }
+    out.finish()
+}
+
+impl<'a> PartWriter<'a> {
+    /// Stores the part's one value, as the [`json`] module writes it.
+    ///
+    /// # Errors
+    ///
+    /// If the part has a value already, or JSON cannot express this one.
+    pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&mut Self, Error> {
+        if self.json.is_some() {
+            return Err(Error::invalid(&self.name, "the part already has a value"));
+        }
+        self.json = Some(json::to_string(value).map_err(|e| Error::invalid(&self.name, e))?);
+        Ok(self)
+    }
+
+    /// Adds an array whose bytes are borrowed until the save.
+    ///
+    /// # Errors
+    ///
+    /// If `path` is taken, or `bytes` is not as long as `dtype` and `shape` say.
+    pub fn array(
+        &mut self,
+        path: &str,
+        dtype: Dtype,
+        shape: &[usize],
+        bytes: &'a [u8],
+    ) -> Result<&mut Self, Error> {
+        let len = self.byte_len(path, dtype, shape)?;
+        if bytes.len() != len {
+            return Err(self.invalid(path, wrong_length(len, bytes.len())));
+        }
+        self.lazy_array(path, dtype, shape, move |out| out.write_all(bytes))
+    }
+
+    /// Adds an array whose bytes `fill` writes during the save, so that only one array at a time
+    /// has to be in host memory. The save fails unless it writes exactly the array's bytes.
+    ///
+    /// # Errors
+    ///
+    /// If `path` is taken, or the array's size overflows.
+    pub fn lazy_array(
+        &mut self,
+        path: &str,
+        dtype: Dtype,
+        shape: &[usize],
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'a,
+    ) -> Result<&mut Self, Error> {
+        if self.arrays.contains_key(path) {
+            return Err(self.invalid(path, "there is already an array at this path".into()));
+        }
+        let len = self.byte_len(path, dtype, shape)?;
+        let array = LazyArray { dtype, shape: shape.into(), len, fill: Box::new(fill) };
+        self.arrays.insert(path.into(), array);
+        Ok(self)
+    }
+
+    fn byte_len(&self, path: &str, dtype: Dtype, shape: &[usize]) -> Result<usize, Error> {
+        let len = shape.iter().try_fold(dtype.size(), |len, &dim| len.checked_mul(dim));
+        len.ok_or_else(|| self.invalid(path, format!("the shape {shape:?} is too large")))
+    }
+
+    fn invalid(&self, path: &str, reason: String) -> Error {
+        Error::invalid(&format!("{}.{path}", self.name), reason)
+    }
+}
+
+fn wrong_length(expected: usize, given: usize) -> String {
+    format!("its type and shape call for {expected} bytes, but {given} were given")
+}
+
+impl fmt::Debug for LazyArray<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.shape)
+    }
+}
