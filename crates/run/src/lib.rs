@@ -1,1 +1,23 @@
-//! Config files and run folders for training programs.
+//! What a training program needs around its loop.
+//!
+//! [`config`] reads typed settings from presets, YAML or JSON files and `KEY=VALUE` overrides, and
+//! writes them back.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use stoke_run::config::{self, Layers};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! struct Settings {
+//!     steps: u64,
+//!     lr: f64,
+//!     hidden: Vec<usize>,
+//! }
+//!
+//! let preset = Settings { steps: 1000, lr: 3e-4, hidden: vec![64, 64] };
+//! let settings = Layers::new().text("ppo.yaml", "steps: 1e6")?.set("lr=1e-5")?.load(&preset)?;
+//! assert_eq!(config::to_yaml(&settings)?, "steps: 1000000\nlr: 1.0e-5\nhidden: [64, 64]\n");
+//! # Ok::<(), config::Error>(())
+//! ```
+
+pub mod config;
