@@ -1,0 +1,86 @@
+use serde::{Deserialize, Serialize};
+
+use crate::sink::Guarded;
+use crate::tally::{Tallies, Tally};
+use crate::{Number, Row, Sink};
+
+/// Gathers values by key, and turns them into rows for its sinks.
+///
+/// It serialises without its sinks. Use a format that keeps NaN and infinity, such as a
+/// checkpoint's value or [`stoke_ckpt::json`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Logger {
+    pending: Tallies,
+    rows: u64,
+    history: Option<Vec<Row>>,
+    #[serde(skip)]
+    sinks: Vec<Guarded>,
+}
+
+impl Logger {
+    /// Creates a logger with no sinks and no history.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sends every later row to `sink` as well.
+    #[must_use]
+    pub fn with_sink(mut self, sink: impl Sink + 'static) -> Self {
+        self.sinks.push(Guarded::new(sink));
+        self
+    }
+
+    /// Keeps every later row for [`history`](Self::history). Without this, neither the logger nor
+    /// its saved state grows with the length of the run.
+    #[must_use]
+    pub fn with_history(mut self) -> Self {
+        self.history.get_or_insert_default();
+        self
+    }
+
+    /// Sets the value of `key` in the next row, replacing whatever it had.
+    pub fn log(&mut self, key: &str, value: impl Number) {
+        let tally = self.pending.of(key);
+        *tally = Tally::default();
+        tally.push(value.to_f64());
+    }
+
+    /// Adds a sample to `key`. The next row gets the samples' mean and standard deviation.
+    ///
+    /// This is meant for inner loops: it allocates only the first time that it sees a key.
+    #[inline]
+    pub fn push(&mut self, key: &str, value: impl Number) {
+        self.pending.of(key).push(value.to_f64());
+    }
+
+    /// Closes the row, gives it to the sinks and returns it. A key that got no value since the last
+    /// row is left out.
+    pub fn step(&mut self, step: u64, epoch: u64) -> Row {
+        let row = Row { step, epoch, metrics: self.pending.take() };
+        for sink in &mut self.sinks {
+            sink.attempt(|sink| sink.write(&row));
+        }
+        if let Some(history) = &mut self.history {
+            history.push(row.clone());
+        }
+        self.rows = self.rows.saturating_add(1);
+        row
+    }
+
+    /// Makes the rows so far survive a crash. Call it before saving a checkpoint, and at the end.
+    pub fn flush(&mut self) {
+        for sink in &mut self.sinks {
+            sink.attempt(|sink| sink.flush());
+        }
+    }
+
+    /// How many rows have been closed, including those before a restore.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The rows since [`with_history`](Self::with_history), oldest first.
+    pub fn history(&self) -> &[Row] {
+        self.history.as_deref().unwrap_or_default()
+    }
+}
