@@ -1,1 +1,19 @@
-//! Burn devices, and a module's parameters, gradients and state by path.
+#![doc = include_str!("../README.md")]
+
+mod device;
+mod error;
+#[doc(hidden)]
+pub mod fused;
+mod grads;
+mod members;
+mod state;
+mod tensor;
+#[doc(hidden)]
+pub mod walk;
+
+pub use device::{auto_device, device, device_name, instruction_set, seed};
+pub use error::{Error, Mismatch, Result};
+pub use grads::Grads;
+pub use members::{Member, Role, count_parameters, declare_buffer, deep_clone, members};
+pub use state::{Entry, StateDict, Stateful};
+pub use tensor::AnyTensor;

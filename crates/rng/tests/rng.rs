@@ -9,13 +9,17 @@ use stoke_rng::{Rng, derive_seed};
 #[test]
 fn the_stream_is_xoshiro256_plus_plus() {
     let mut rng = Rng::new(7);
-    assert_eq!([(); 3].map(|()| rng.next_u64()), [1021219803524665661, 3174977118032272916, 13236943193235544178]);
+    assert_eq!(
+        [(); 3].map(|()| rng.next_u64()),
+        [1021219803524665661, 3174977118032272916, 13236943193235544178]
+    );
 }
 
 #[test]
 fn derived_seeds_are_pinned_and_distinct() {
     assert_eq!([0, 1].map(|i| derive_seed(7, i)), [13309476754707697221, 11984929618412882174]);
-    let seeds: HashSet<_> = (0..100).flat_map(|s| (0..100).map(move |i| derive_seed(s, i))).collect();
+    let seeds: HashSet<_> =
+        (0..100).flat_map(|s| (0..100).map(move |i| derive_seed(s, i))).collect();
     assert_eq!(seeds.len(), 10_000);
 }
 

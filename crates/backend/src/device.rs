@@ -1,0 +1,170 @@
+//! Choosing and seeding a device.
+
+use burn::tensor::Device;
+use stoke_rng::Rng;
+
+use crate::{Error, Result, fused};
+
+/// A family of devices, as the command line names it.
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Cuda,
+    TchCuda,
+    Wgpu,
+    TchMps,
+    Cpu,
+    Tch,
+}
+
+impl Family {
+    /// In the order in which `auto` prefers them.
+    const ALL: [Self; 6] =
+        [Self::Cuda, Self::TchCuda, Self::Wgpu, Self::TchMps, Self::Cpu, Self::Tch];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::TchCuda => "tch-cuda",
+            Self::Wgpu => "wgpu",
+            Self::TchMps => "tch-mps",
+            Self::Cpu => "cpu",
+            Self::Tch => "tch",
+        }
+    }
+
+    fn feature(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Wgpu => "wgpu",
+            Self::Cpu => "flex",
+            Self::TchCuda | Self::TchMps | Self::Tch => "tch",
+        }
+    }
+
+    fn is_indexed(self) -> bool {
+        matches!(self, Self::Cuda | Self::TchCuda | Self::Wgpu)
+    }
+
+    /// The devices on this machine, or `None` if the backend is not compiled in. `software` adds
+    /// the adapters that only emulate a GPU, after the real ones.
+    #[allow(unused_variables, reason = "only some backends look at `software`")]
+    fn devices(self, software: bool) -> Option<Vec<Device>> {
+        match self {
+            #[cfg(feature = "flex")]
+            Self::Cpu => Some(vec![Device::flex()]),
+            #[cfg(feature = "cuda")]
+            Self::Cuda => Some(Device::enumerate(burn::tensor::DeviceType::Cuda).into_vec()),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => Some(wgpu_devices(software)),
+            #[cfg(feature = "tch")]
+            Self::Tch | Self::TchCuda | Self::TchMps => Some(tch_devices(self)),
+            #[allow(unreachable_patterns, reason = "a build may hold every backend")]
+            _ => None,
+        }
+    }
+}
+
+#[cfg(feature = "wgpu")]
+fn wgpu_devices(software: bool) -> Vec<Device> {
+    use burn::tensor::{DeviceKind, DeviceType};
+
+    let found = Device::enumerate(DeviceType::Wgpu);
+    let of_kind = |kind: fn(usize) -> DeviceKind| {
+        (0..found.len()).map(move |index| Device::wgpu(kind(index)))
+    };
+    let real = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::VirtualGpu]
+        .into_iter()
+        .flat_map(of_kind);
+    let emulated = software.then(|| Device::wgpu(DeviceKind::Cpu));
+    real.chain(emulated).filter(|device| found.contains(device)).collect()
+}
+
+#[cfg(feature = "tch")]
+#[allow(
+    deprecated,
+    reason = "Burn 0.22 deprecates LibTorch, which is still the tested way to CUDA"
+)]
+fn tch_devices(family: Family) -> Vec<Device> {
+    match family {
+        Family::TchCuda => Device::enumerate(burn::tensor::DeviceType::LibTorch).into_vec(),
+        // LibTorch has MPS wherever it is built for Apple silicon.
+        Family::TchMps if cfg!(all(target_os = "macos", target_arch = "aarch64")) => {
+            vec![Device::libtorch_mps()]
+        }
+        Family::TchMps => Vec::new(),
+        _ => vec![Device::libtorch()],
+    }
+}
+
+/// The best device that works here: a real GPU if there is one, else the CPU.
+///
+/// A software rasteriser does not count as a GPU. Small networks are usually faster on the CPU,
+/// which [`device`] gives by name.
+///
+/// # Errors
+///
+/// If there is no GPU, and no CPU backend is compiled in.
+pub fn auto_device() -> Result<Device> {
+    let first = |family: Family| family.devices(false)?.into_iter().next();
+    Family::ALL.into_iter().find_map(first).map_or_else(|| device("cpu"), Ok)
+}
+
+/// The device called `auto`, `cpu`, `wgpu[:N]`, `cuda[:N]`, `tch`, `tch-cuda[:N]` or `tch-mps`.
+///
+/// `wgpu:N` counts discrete, integrated and virtual GPUs in that order, then a software rasteriser.
+///
+/// # Errors
+///
+/// If the name is unknown, its backend is not compiled in, or the machine lacks the device. There is
+/// never a fallback to another device.
+pub fn device(name: &str) -> Result<Device> {
+    let lower = name.trim().to_ascii_lowercase();
+    if lower == "auto" {
+        return auto_device();
+    }
+    let unknown = || Error::UnknownDevice(name.to_owned());
+    let (stem, index) =
+        lower.split_once(':').map_or((&*lower, None), |(stem, index)| (stem, Some(index)));
+    let family =
+        Family::ALL.into_iter().find(|family| family.name() == stem).ok_or_else(unknown)?;
+    let index: usize = match index {
+        None => 0,
+        Some(index) if family.is_indexed() => index.parse().map_err(|_| unknown())?,
+        Some(_) => return Err(unknown()),
+    };
+    let (name, feature) = (name.to_owned(), family.feature());
+    let Some(devices) = family.devices(true) else {
+        return Err(Error::NotCompiled { name, feature });
+    };
+    devices.get(index).cloned().ok_or(Error::MissingDevice { name, feature, found: devices.len() })
+}
+
+/// The name under which [`device`] finds `device`, or Burn's description if it has none.
+pub fn device_name(device: &Device) -> String {
+    let device = device.clone().without_autodiff();
+    // CPUs first, so that naming one starts no GPU driver.
+    let named = Family::ALL.into_iter().rev().find_map(|family| {
+        let index = family.devices(true)?.iter().position(|found| *found == device)?;
+        Some(if family.is_indexed() {
+            format!("{}:{index}", family.name())
+        } else {
+            family.name().to_owned()
+        })
+    });
+    named.unwrap_or_else(|| format!("{device:?}"))
+}
+
+/// The instruction set of the fused kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or
+/// `None` where Burn's own operations run instead.
+pub fn instruction_set(device: &Device) -> Option<&'static str> {
+    fused::instruction_set(device)
+}
+
+/// Seeds the device, and returns the generator of that seed.
+///
+/// The device's generator, which Dropout uses, is shared by the process and cannot be saved. A loop
+/// that is to resume exactly saves the returned one, and seeds the device from it before each update.
+pub fn seed(device: &Device, seed: u64) -> Rng {
+    device.seed(seed);
+    Rng::new(seed)
+}

@@ -1,0 +1,73 @@
+//! Output buffers, reused from step to step.
+//!
+//! A training step frees all its large tensors at once. glibc then hands the pages back to the
+//! system and faults them in again a moment later, which costs more than the arithmetic. So each
+//! thread keeps a handle to the large buffers it made, and reuses one as soon as that handle is the
+//! last. A thread's pool holds no more buffers of a size than were once alive together.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use burn::backend::flex::{FlexTensor, Layout};
+use burn::tensor::{Shape, TensorData};
+
+/// Lengths that are pooled. The allocator keeps shorter ones itself, and longer ones are too much
+/// memory to hold idle.
+const POOLED: std::ops::RangeInclusive<usize> = 1 << 10..=1 << 24;
+/// The most buffers of one size that a pool watches.
+const WATCHED: usize = 128;
+
+thread_local! {
+    /// Queue `i` holds buffers of `2^i` elements, the most recently used last.
+    static POOL: RefCell<[VecDeque<FlexTensor>; POOLED.end().ilog2() as usize + 1]> = RefCell::default();
+}
+
+/// A tensor that is being written. It starts with arbitrary values.
+pub(super) struct Buffer {
+    storage: FlexTensor,
+    shape: Shape,
+    len: usize,
+}
+
+fn size_class(len: usize) -> Option<usize> {
+    POOLED.contains(&len).then(|| len.next_power_of_two().ilog2() as usize)
+}
+
+impl Buffer {
+    pub(super) fn new(shape: impl Into<Shape>) -> Self {
+        let shape = shape.into();
+        let len = shape.num_elements();
+        let allocate = |len| FlexTensor::from_data(TensorData::new(vec![0f32; len], [len]));
+        let storage = match size_class(len) {
+            Some(class) => POOL.with_borrow_mut(|pool| {
+                let idle = pool[class].iter().rposition(FlexTensor::is_unique);
+                idle.and_then(|at| pool[class].remove(at)).unwrap_or_else(|| allocate(1 << class))
+            }),
+            None => allocate(len),
+        };
+        Self { storage, shape, len }
+    }
+
+    /// A tensor that `write` fills.
+    pub(super) fn fill(shape: impl Into<Shape>, write: impl FnOnce(&mut [f32])) -> FlexTensor {
+        let mut buffer = Self::new(shape);
+        write(buffer.values());
+        buffer.finish()
+    }
+
+    pub(super) fn values(&mut self) -> &mut [f32] {
+        &mut self.storage.storage_mut()[..self.len]
+    }
+
+    pub(super) fn finish(self) -> FlexTensor {
+        if let Some(class) = size_class(self.len) {
+            POOL.with_borrow_mut(|pool| {
+                if pool[class].len() == WATCHED {
+                    pool[class].pop_front();
+                }
+                pool[class].push_back(self.storage.clone());
+            });
+        }
+        self.storage.with_layout(Layout::contiguous(self.shape))
+    }
+}

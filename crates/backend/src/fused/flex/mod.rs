@@ -1,0 +1,51 @@
+//! The fused operations on the flex backend. Each returns `None` for tensors that it cannot serve.
+
+mod buffer;
+mod extension;
+mod mlp;
+mod optim;
+mod terms;
+
+use burn::backend::flex::FlexTensor;
+use burn::backend::{BackendTensor, DispatchTensor, DispatchTensorKind};
+use burn::tensor::{DType, Tensor};
+
+pub(super) use mlp::mlp;
+pub(super) use optim::{adamw, lerp, norm};
+pub(super) use terms::{
+    categorical_entropy, categorical_log_prob, clipped_surrogate, gaussian_log_prob, mse,
+};
+
+/// The flex tensor inside, if it is one of `f32`.
+fn primitive(kind: &DispatchTensorKind) -> Option<&FlexTensor> {
+    let tensor = match kind {
+        DispatchTensorKind::Autodiff(inner) => return primitive(inner),
+        DispatchTensorKind::Flex(BackendTensor::Float(tensor)) => tensor,
+        DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) => tensor.primitive(),
+        _ => return None,
+    };
+    (tensor.dtype() == DType::F32).then_some(tensor)
+}
+
+/// The tensor as an operand of a fused operation, if it can be one.
+fn operand<const D: usize>(tensor: &Tensor<D>) -> Option<DispatchTensor> {
+    Some(tensor.clone().into_dispatch()).filter(|tensor| primitive(&tensor.kind).is_some())
+}
+
+/// The tensor, copied only if its elements are not in row-major order.
+fn dense(tensor: FlexTensor) -> FlexTensor {
+    if tensor.is_contiguous() { tensor } else { tensor.to_contiguous() }
+}
+
+/// The elements of a [`dense`] tensor.
+fn values(tensor: &FlexTensor) -> &[f32] {
+    // An empty view may start past the end of its storage.
+    if tensor.layout().num_elements() == 0 {
+        return &[];
+    }
+    tensor.as_slice().expect("operands are contiguous f32")
+}
+
+fn dims(tensor: &FlexTensor) -> &[usize] {
+    tensor.layout().shape()
+}

@@ -1,0 +1,81 @@
+//! Updates of parameters, which run outside autodiff.
+
+use burn::backend::flex::FlexTensor;
+use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
+use burn::tensor::{DType, Tensor};
+
+use super::buffer::Buffer;
+use super::{dense, dims, operand, primitive, values};
+use crate::fused::{AdamStep, Moments};
+use crate::{AnyTensor, Grads};
+
+fn read(tensor: &AnyTensor) -> Option<FlexTensor> {
+    primitive(&tensor.0.kind).cloned().map(dense)
+}
+
+/// The elements, to be changed in place. They are copied first if another tensor shares them.
+fn write(tensor: &mut AnyTensor) -> Option<&mut [f32]> {
+    let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut tensor.0.kind else {
+        return None;
+    };
+    if tensor.dtype() != DType::F32 {
+        return None;
+    }
+    if !tensor.is_contiguous() {
+        *tensor = tensor.to_contiguous();
+    }
+    let (start, end) = tensor.layout().contiguous_offsets()?;
+    tensor.storage_mut().get_mut(start..end)
+}
+
+fn wrap(tensor: FlexTensor) -> DispatchTensor {
+    DispatchTensor {
+        kind: DispatchTensorKind::Flex(BackendTensor::Float(tensor)),
+        autodiff: DispatchAutodiffContext::Disabled,
+    }
+}
+
+pub(in crate::fused) fn norm(grads: &Grads) -> Option<Option<Tensor<1>>> {
+    let squares =
+        grads.iter().map(|(_, grad)| Some(stoke_kernels::sum_of_squares(values(&read(grad)?))));
+    let norm = squares.sum::<Option<f64>>()?.sqrt();
+    Some(Some(Tensor::from_dispatch(wrap(Buffer::fill([1], |out| out[0] = norm as f32)))))
+}
+
+pub(in crate::fused) fn adamw(
+    param: &AnyTensor,
+    grad: &AnyTensor,
+    moments: &mut Moments,
+    scale: Option<&Tensor<1>>,
+    step: &AdamStep,
+) -> Option<AnyTensor> {
+    let (param, grad) = (read(param)?, read(grad)?);
+    let step = stoke_kernels::AdamStep {
+        grad_scale: match scale {
+            Some(scale) => *values(primitive(&operand(scale)?.kind)?).first()?,
+            None => 1.0,
+        },
+        shrink: step.shrink() as f32,
+        mean_weight: (1.0 - step.betas.0) as f32,
+        square_weight: (1.0 - step.betas.1) as f32,
+        step_size: step.step_size() as f32,
+        root_correction: step.root_correction() as f32,
+        eps: step.eps as f32,
+    };
+    let (mean, square) = (write(&mut moments.mean)?, write(&mut moments.square)?);
+    // Not in place: the model, and any graph that is still alive, share the old parameter.
+    let stepped = Buffer::fill(dims(&param), |out| {
+        stoke_kernels::adamw(out, mean, square, values(&param), values(&grad), step)
+    });
+    Some(AnyTensor(wrap(stepped)))
+}
+
+pub(in crate::fused) fn lerp(
+    target: &mut AnyTensor,
+    source: &AnyTensor,
+    weight: f64,
+) -> Option<()> {
+    let source = read(source)?;
+    stoke_kernels::lerp(write(target)?, values(&source), weight as f32);
+    Some(())
+}

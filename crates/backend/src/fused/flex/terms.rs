@@ -1,0 +1,184 @@
+//! The terms of a loss, each as one operation.
+
+use burn::backend::flex::FlexTensor;
+use burn::tensor::{Int, Tensor};
+use stoke_kernels::categorical::{self, Softmax};
+use stoke_kernels::{gaussian, loss};
+
+use super::buffer::Buffer;
+use super::extension::{Op, Sink, run};
+use super::{dims, operand, values};
+
+pub(in crate::fused) fn categorical_log_prob(
+    logits: &Tensor<2>,
+    actions: &Tensor<1, Int>,
+) -> Option<Tensor<1>> {
+    let [batch, classes] = logits.dims();
+    let inputs = vec![operand(logits).filter(|_| classes > 0 && actions.dims() == [batch])?];
+    Some(run(Categorical::LogProb(actions.try_to_vec_as().ok()?), inputs))
+}
+
+pub(in crate::fused) fn categorical_entropy(logits: &Tensor<2>) -> Option<Tensor<1>> {
+    Some(run(Categorical::Entropy, vec![operand(logits).filter(|_| logits.dims()[1] > 0)?]))
+}
+
+pub(in crate::fused) fn gaussian_log_prob(
+    mean: &Tensor<2>,
+    log_std: &Tensor<2>,
+    value: &Tensor<2>,
+) -> Option<Tensor<1>> {
+    let shape @ [_, dims] = mean.dims();
+    let fits = dims > 0 && value.dims() == shape && [shape, [1, dims]].contains(&log_std.dims());
+    let inputs = vec![operand(mean)?, operand(log_std)?, operand(value)?];
+    fits.then(|| run(GaussianLogProb, inputs))
+}
+
+pub(in crate::fused) fn mse<const D: usize>(
+    prediction: &Tensor<D>,
+    target: &Tensor<D>,
+) -> Option<Tensor<1>> {
+    let inputs = vec![operand(prediction)?, operand(target)?];
+    (prediction.dims() == target.dims()).then(|| run(MeanLoss::Squared, inputs))
+}
+
+pub(in crate::fused) fn clipped_surrogate(
+    log_prob: &Tensor<1>,
+    old_log_prob: &Tensor<1>,
+    advantage: &Tensor<1>,
+    clip: f64,
+) -> Option<Tensor<1>> {
+    let constant = |tensor: &Tensor<1>| {
+        operand(&tensor.clone().without_autodiff()).filter(|_| tensor.dims() == log_prob.dims())
+    };
+    let inputs = vec![operand(log_prob)?, constant(old_log_prob)?, constant(advantage)?];
+    Some(run(MeanLoss::Surrogate { clip: clip as f32 }, inputs))
+}
+
+/// `factor` times each element.
+fn scaled(tensor: &FlexTensor, factor: f32) -> FlexTensor {
+    Buffer::fill(dims(tensor), |out| {
+        out.iter_mut().zip(values(tensor)).for_each(|(out, x)| *out = x * factor)
+    })
+}
+
+/// Takes the logits. Saves the probabilities, their logarithms and the output.
+#[derive(Debug)]
+enum Categorical {
+    LogProb(Vec<i64>),
+    Entropy,
+}
+
+fn softmax(saved: &[FlexTensor]) -> Softmax<'_> {
+    Softmax { classes: dims(&saved[0])[1], probs: values(&saved[0]), log_probs: values(&saved[1]) }
+}
+
+impl Op for Categorical {
+    fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
+        let shape = dims(&inputs[0]);
+        let (mut probs, mut log_probs) = (Buffer::new(shape), Buffer::new(shape));
+        categorical::softmax(probs.values(), log_probs.values(), values(&inputs[0]), shape[1]);
+        saved.extend([probs.finish(), log_probs.finish()]);
+        let output = Buffer::fill([shape[0]], |out| match self {
+            Self::LogProb(actions) => softmax(saved).log_prob(out, actions),
+            Self::Entropy => softmax(saved).entropy(out),
+        });
+        saved.push(output.clone());
+        output
+    }
+
+    fn backward(
+        &self,
+        inputs: &[FlexTensor],
+        saved: &[FlexTensor],
+        grad: FlexTensor,
+        sink: &mut Sink,
+    ) {
+        sink.give(0, || {
+            Buffer::fill(dims(&inputs[0]), |out| match self {
+                Self::LogProb(actions) => {
+                    softmax(saved).log_prob_backward(out, values(&grad), actions)
+                }
+                Self::Entropy => {
+                    softmax(saved).entropy_backward(out, values(&grad), values(&saved[2]))
+                }
+            })
+        });
+    }
+}
+
+/// Takes the mean, the log of the standard deviation and the value. Saves the standard scores and
+/// the inverse of the standard deviation.
+#[derive(Debug)]
+struct GaussianLogProb;
+
+impl Op for GaussianLogProb {
+    fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
+        let (mean, log_std, value) = (&inputs[0], &inputs[1], &inputs[2]);
+        let shape = dims(mean);
+        let (mut scores, mut inverse_std) = (Buffer::new(shape), Buffer::new(dims(log_std)));
+        gaussian::standardise(
+            scores.values(),
+            inverse_std.values(),
+            values(value),
+            values(mean),
+            values(log_std),
+        );
+        saved.extend([scores.finish(), inverse_std.finish()]);
+        Buffer::fill([shape[0]], |out| {
+            gaussian::log_prob(out, values(&saved[0]), values(log_std), shape[1])
+        })
+    }
+
+    fn backward(
+        &self,
+        inputs: &[FlexTensor],
+        saved: &[FlexTensor],
+        grad: FlexTensor,
+        sink: &mut Sink,
+    ) {
+        let shape = dims(&inputs[0]);
+        let (mut mean, mut log_std) = (Buffer::new(shape), Buffer::new(dims(&inputs[1])));
+        gaussian::log_prob_backward(
+            mean.values(),
+            log_std.values(),
+            values(&grad),
+            values(&saved[0]),
+            values(&saved[1]),
+            shape[1],
+        );
+        let mean = mean.finish();
+        sink.give(2, || scaled(&mean, -1.0));
+        sink.give(1, || log_std.finish());
+        sink.give(0, || mean);
+    }
+}
+
+/// A mean over elements. Saves its derivative by the first input.
+#[derive(Debug)]
+enum MeanLoss {
+    /// Takes the prediction and the target.
+    Squared,
+    /// Takes the new and the old log-probabilities, and the advantages. The last two are constants.
+    Surrogate { clip: f32 },
+}
+
+impl Op for MeanLoss {
+    fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
+        let mut slope = Buffer::new(dims(&inputs[0]));
+        let (first, second) = (values(&inputs[0]), values(&inputs[1]));
+        let loss = match *self {
+            Self::Squared => loss::mse(slope.values(), first, second),
+            Self::Surrogate { clip } => {
+                loss::clipped_surrogate(slope.values(), first, second, values(&inputs[2]), clip)
+            }
+        };
+        saved.push(slope.finish());
+        Buffer::fill([1], |out| out[0] = loss)
+    }
+
+    fn backward(&self, _: &[FlexTensor], saved: &[FlexTensor], grad: FlexTensor, sink: &mut Sink) {
+        let grad = values(&grad)[0];
+        sink.give(0, || scaled(&saved[0], grad));
+        sink.give(1, || scaled(&saved[0], -grad));
+    }
+}

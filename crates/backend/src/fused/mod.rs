@@ -1,0 +1,215 @@
+//! The fused operations. For Stoke's own crates only.
+//!
+//! Each function here runs a SIMD kernel if all its tensors are `f32` on flex and their shapes
+//! agree, and otherwise its twin in [`plain`], which is also what reports a wrong shape. Only this
+//! module looks at the `flex` feature, so no mix of features can lose the fast path.
+
+#[cfg(feature = "flex")]
+mod flex;
+pub mod plain;
+
+use burn::tensor::{Device, Int, Tensor};
+use serde::{Deserialize, Serialize};
+
+pub use stoke_kernels::orthonormalise_rows;
+
+use crate::{AnyTensor, Grads};
+
+/// Returns the fused result from the calling function, if there is one.
+macro_rules! try_flex {
+    ($function:ident($($argument:expr),*)) => {
+        #[cfg(feature = "flex")]
+        if let Some(result) = flex::$function($($argument),*) {
+            return result;
+        }
+    };
+}
+
+/// An element-wise activation function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Activation {
+    /// No change.
+    Identity,
+    /// `max(x, 0)`.
+    Relu,
+    /// `x` above zero, else `0.01 x`.
+    LeakyRelu,
+    /// `tanh x`.
+    Tanh,
+    /// `x` above zero, else `exp x - 1`.
+    Elu,
+    /// `x sigmoid(x)`.
+    Silu,
+    /// `x Φ(x)`, with the exact normal distribution function.
+    Gelu,
+}
+
+/// One layer of [`mlp`]: `activation(x weight + bias)`.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// `[inputs, outputs]`.
+    pub weight: Tensor<2>,
+    /// `[outputs]`.
+    pub bias: Option<Tensor<1>>,
+    /// Applied last.
+    pub activation: Activation,
+}
+
+/// The settings of one parameter's AdamW step.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamStep {
+    /// The learning rate.
+    pub lr: f64,
+    /// The decay rates of the two moments.
+    pub betas: (f64, f64),
+    /// Added to the denominator.
+    pub eps: f64,
+    /// Decoupled weight decay.
+    pub weight_decay: f64,
+    /// The number of this step, from 1.
+    pub count: u64,
+}
+
+impl AdamStep {
+    fn shrink(&self) -> f64 {
+        1.0 - self.lr * self.weight_decay
+    }
+
+    fn step_size(&self) -> f64 {
+        self.lr / (1.0 - self.betas.0.powf(self.count as f64))
+    }
+
+    fn root_correction(&self) -> f64 {
+        (1.0 - self.betas.1.powf(self.count as f64)).sqrt().recip()
+    }
+}
+
+/// The running mean and mean square of a parameter's gradient.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    /// PyTorch's `exp_avg`.
+    pub mean: AnyTensor,
+    /// PyTorch's `exp_avg_sq`.
+    pub square: AnyTensor,
+}
+
+impl Moments {
+    /// Zeros like `param`.
+    pub fn zeros(param: &AnyTensor) -> Self {
+        let zeros = || AnyTensor::from_flat(param.clone().flat().zeros_like(), param.shape());
+        Self { mean: zeros(), square: zeros() }
+    }
+}
+
+#[cfg_attr(not(feature = "flex"), expect(unused_variables))]
+pub(crate) fn instruction_set(device: &Device) -> Option<&'static str> {
+    #[cfg(feature = "flex")]
+    if device.clone().without_autodiff() == Device::flex() {
+        return Some(stoke_kernels::Isa::current().name());
+    }
+    None
+}
+
+/// Applies the layers in turn to the last dimension of `input`.
+pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
+    try_flex!(mlp(&input, layers));
+    plain::mlp(input, layers)
+}
+
+/// `[batch, classes]`, `[batch]` to `[batch]`. An action out of range gives NaN.
+pub fn categorical_log_prob(logits: Tensor<2>, actions: Tensor<1, Int>) -> Tensor<1> {
+    try_flex!(categorical_log_prob(&logits, &actions));
+    plain::categorical_log_prob(logits, actions)
+}
+
+/// `[batch, classes]` to `[batch]`.
+pub fn categorical_entropy(logits: Tensor<2>) -> Tensor<1> {
+    try_flex!(categorical_entropy(&logits));
+    plain::categorical_entropy(logits)
+}
+
+/// `[batch, dims]` to `[batch]`; `log_std` may also be `[1, dims]`.
+pub fn gaussian_log_prob(mean: Tensor<2>, log_std: Tensor<2>, value: Tensor<2>) -> Tensor<1> {
+    try_flex!(gaussian_log_prob(&mean, &log_std, &value));
+    plain::gaussian_log_prob(mean, log_std, value)
+}
+
+/// The mean squared error, as `[1]`.
+pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    try_flex!(mse(&prediction, &target));
+    plain::mse(prediction, target)
+}
+
+/// PPO's policy loss, as `[1]`. Only `log_prob` gets a gradient.
+pub fn clipped_surrogate(
+    log_prob: Tensor<1>,
+    old_log_prob: Tensor<1>,
+    advantage: Tensor<1>,
+    clip: f64,
+) -> Tensor<1> {
+    try_flex!(clipped_surrogate(&log_prob, &old_log_prob, &advantage, clip));
+    plain::clipped_surrogate(log_prob, old_log_prob, advantage, clip)
+}
+
+/// The L2 norm of all gradients, as `[1]`, if there are any.
+pub fn norm(grads: &Grads) -> Option<Tensor<1>> {
+    if grads.is_empty() {
+        return None;
+    }
+    try_flex!(norm(grads));
+    plain::norm(grads)
+}
+
+/// What gradients of this `norm` are multiplied by, to clip them to `max`. NaN stays NaN.
+pub fn clip_factor(norm: Tensor<1>, max: f64) -> Tensor<1> {
+    let factor = (norm + 1e-6).recip() * max.max(0.0);
+    factor.clone().mask_fill(factor.greater_elem(1.0), 1.0)
+}
+
+/// `values` times the one element of `factor`, which may differ in its device and precision.
+pub(crate) fn scaled(values: Tensor<1>, factor: &Tensor<1>) -> Tensor<1> {
+    let factor = factor
+        .clone()
+        .cast(burn::tensor::FloatDType::from(values.dtype()))
+        .to_device(&values.device());
+    values * factor
+}
+
+/// Steps `param` along `grad` times `scale`, and returns it with its new moments. All the tensors
+/// but `scale` are of one shape, dtype and device.
+pub fn adamw(
+    param: AnyTensor,
+    grad: &AnyTensor,
+    moments: Moments,
+    scale: Option<&Tensor<1>>,
+    step: &AdamStep,
+) -> (AnyTensor, Moments) {
+    #[cfg(feature = "flex")]
+    let moments = {
+        let mut moments = moments;
+        if let Some(param) = flex::adamw(&param, grad, &mut moments, scale, step) {
+            return (param, moments);
+        }
+        moments
+    };
+    plain::adamw(param, grad, moments, scale, step)
+}
+
+/// Moves `target` the fraction `weight` of the way to `source`, which is of the same shape.
+pub fn lerp(target: AnyTensor, source: &AnyTensor, weight: f64) -> AnyTensor {
+    let source = source.clone().like(&target);
+    if weight == 1.0 {
+        return source;
+    }
+    #[cfg(feature = "flex")]
+    let target = {
+        let mut target = target;
+        if flex::lerp(&mut target, &source, weight).is_some() {
+            return target;
+        }
+        target
+    };
+    plain::lerp(target, source, weight)
+}

@@ -1,0 +1,118 @@
+//! The twins of the fused operations, in ordinary Burn operations. They serve every other backend
+//! and dtype, read nothing back from the device, and are the kernels' test oracle.
+
+use burn::tensor::{FloatDType, Int, Tensor, activation, module};
+
+use super::{Activation, AdamStep, Layer, Moments, scaled};
+use crate::{AnyTensor, Grads};
+
+/// Applies an activation.
+pub fn activate<const D: usize>(x: Tensor<D>, activation: Activation) -> Tensor<D> {
+    match activation {
+        Activation::Identity => x,
+        Activation::Relu => activation::relu(x),
+        // Burn's own has slope 1 at zero, where PyTorch's has the leak.
+        Activation::LeakyRelu => x.clone().mask_where(x.clone().lower_equal_elem(0.0), x * 0.01),
+        Activation::Tanh => x.tanh(),
+        // Clamped, or the branch not taken would overflow and turn the gradient into NaN.
+        Activation::Elu => {
+            x.clone().mask_where(x.clone().lower_elem(0.0), x.clamp_max(0.0).exp() - 1.0)
+        }
+        Activation::Silu => activation::silu(x),
+        Activation::Gelu => activation::gelu(x),
+    }
+}
+
+/// The twin of [`super::mlp`].
+pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
+    layers.iter().fold(input, |x, layer| {
+        activate(module::linear(x, layer.weight.clone(), layer.bias.clone()), layer.activation)
+    })
+}
+
+/// The twin of [`super::categorical_log_prob`].
+pub fn categorical_log_prob(logits: Tensor<2>, actions: Tensor<1, Int>) -> Tensor<1> {
+    let [batch, classes] = logits.dims();
+    let valid = actions.clone().clamp(0, classes as i64 - 1);
+    let picked = activation::log_softmax(logits, 1).gather(1, valid.clone().reshape([batch, 1]));
+    picked.reshape([batch]).mask_fill(valid.not_equal(actions), f32::NAN)
+}
+
+/// The twin of [`super::categorical_entropy`].
+pub fn categorical_entropy(logits: Tensor<2>) -> Tensor<1> {
+    // Far below where `exp` reaches 0; it keeps an impossible class from giving 0 times infinity.
+    let log_probs = activation::log_softmax(logits, 1);
+    let log_probs = log_probs.clone().mask_fill(log_probs.lower_elem(-1e4), -1e4);
+    -(log_probs.clone().exp() * log_probs).sum_dim(1).squeeze_dim(1)
+}
+
+/// The twin of [`super::gaussian_log_prob`].
+pub fn gaussian_log_prob(mean: Tensor<2>, log_std: Tensor<2>, value: Tensor<2>) -> Tensor<1> {
+    let score = (value - mean) * log_std.clone().neg().exp();
+    (score.square() * -0.5 - log_std - std::f64::consts::TAU.ln() / 2.0).sum_dim(1).squeeze_dim(1)
+}
+
+/// The twin of [`super::mse`].
+pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    (prediction - target).square().mean()
+}
+
+/// The twin of [`super::clipped_surrogate`].
+pub fn clipped_surrogate(
+    log_prob: Tensor<1>,
+    old_log_prob: Tensor<1>,
+    advantage: Tensor<1>,
+    clip: f64,
+) -> Tensor<1> {
+    let advantage = advantage.without_autodiff();
+    let ratio = (log_prob - old_log_prob.without_autodiff()).exp();
+    let free = ratio.clone() * advantage.clone();
+    let clipped = ratio.clamp(1.0 - clip, 1.0 + clip) * advantage;
+    -free.clone().mask_where(clipped.clone().lower(free), clipped).mean()
+}
+
+/// The twin of [`super::norm`].
+pub fn norm(grads: &Grads) -> Option<Tensor<1>> {
+    let (_, first) = grads.iter().next()?;
+    let device = first.device();
+    let dtype = if FloatDType::from(first.dtype()) == FloatDType::F64 {
+        FloatDType::F64
+    } else {
+        FloatDType::F32
+    };
+    let all = Tensor::cat(
+        grads.iter().map(|(_, grad)| grad.clone().flat().cast(dtype).to_device(&device)).collect(),
+        0,
+    );
+    // Divided by the largest first, so that the squares neither overflow nor underflow.
+    let largest = all.clone().max_abs().clamp(f32::MIN_POSITIVE, 1e37);
+    Some((all / largest.clone()).square().sum().sqrt() * largest)
+}
+
+/// The twin of [`super::adamw`].
+pub fn adamw(
+    param: AnyTensor,
+    grad: &AnyTensor,
+    moments: Moments,
+    scale: Option<&Tensor<1>>,
+    step: &AdamStep,
+) -> (AnyTensor, Moments) {
+    let shape = param.shape();
+    let grad = grad.clone().flat();
+    let grad = if let Some(scale) = scale { scaled(grad, scale) } else { grad };
+    let (beta1, beta2) = step.betas;
+    let mean = moments.mean.flat() * beta1 + grad.clone() * (1.0 - beta1);
+    let square = moments.square.flat() * beta2 + grad.square() * (1.0 - beta2);
+    let denominator = square.clone().sqrt() * step.root_correction() + step.eps;
+    let param = param.flat() * step.shrink() - mean.clone() * step.step_size() / denominator;
+    let [param, mean, square] =
+        [param, mean, square].map(|flat| AnyTensor::from_flat(flat, shape.clone()));
+    (param, Moments { mean, square })
+}
+
+/// The twin of [`super::lerp`].
+pub fn lerp(target: AnyTensor, source: AnyTensor, weight: f64) -> AnyTensor {
+    let shape = target.shape();
+    let target = target.flat();
+    AnyTensor::from_flat((source.flat() - target.clone()) * weight + target, shape)
+}

@@ -1,0 +1,130 @@
+//! One module's gradients.
+
+use std::collections::{BTreeMap, HashMap, hash_map};
+
+use burn::module::Module;
+use burn::tensor::{Gradients, Tensor};
+
+use crate::{AnyTensor, Mismatch, Result, Role, fused, walk};
+
+/// One module's gradients, by the dotted paths of its parameters.
+///
+/// A parameter that took no part in the loss has none. Tied weights have one, under their first
+/// path. Only [`norm`](Self::norm) reads from the device.
+#[derive(Clone, Debug, Default)]
+pub struct Grads(BTreeMap<String, AnyTensor>);
+
+impl Grads {
+    /// Takes `module`'s share of the result of `backward()`. The result is only borrowed, so one
+    /// backward pass can feed several optimisers.
+    pub fn of(module: &impl Module, gradients: &Gradients) -> Self {
+        let mut grads = Self::default();
+        let mut ties = HashMap::new();
+        walk::visit(module, |leaf, held| {
+            if leaf.role != Role::Trainable {
+                return;
+            }
+            let param = held.tracked();
+            let grad = param.grad(gradients);
+            let path = match ties.entry(leaf.id) {
+                hash_map::Entry::Vacant(slot) => {
+                    &slot.insert((leaf.place.path().to_owned(), vec![param])).0
+                }
+                hash_map::Entry::Occupied(slot) => {
+                    // Clones of a parameter are one node of the graph, with one gradient. After
+                    // `fork` or `train` they are several nodes, whose gradients add up.
+                    let (path, nodes) = slot.into_mut();
+                    if nodes.iter().any(|node| is_same_node(node, &param)) {
+                        return;
+                    }
+                    nodes.push(param);
+                    path
+                }
+            };
+            if let Some(grad) = grad {
+                grads.add(path.clone(), grad.into());
+            }
+        });
+        grads
+    }
+
+    /// The gradient of the parameter at `path`.
+    pub fn get(&self, path: &str) -> Option<&AnyTensor> {
+        self.0.get(path)
+    }
+
+    /// The gradients, in path order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &AnyTensor)> {
+        self.0.iter().map(|(path, grad)| (path.as_str(), grad))
+    }
+
+    /// Whether no parameter has a gradient.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds another batch's gradients to these. To average `k` batches, [`scale`](Self::scale) the
+    /// sum by `1 / k`.
+    ///
+    /// # Errors
+    ///
+    /// If a path has two shapes. Nothing is changed then.
+    pub fn accumulate(&mut self, other: Self) -> Result<()> {
+        let mut mismatch = Mismatch::default();
+        for (path, grad) in other.iter() {
+            if let Some(own) = self.get(path).filter(|own| own.shape() != grad.shape()) {
+                mismatch.misshapen.push([path.to_owned(), own.describe(), grad.describe()]);
+            }
+        }
+        mismatch.into_result()?;
+        other.0.into_iter().for_each(|(path, grad)| self.add(path, grad));
+        Ok(())
+    }
+
+    /// Multiplies every gradient by `factor`.
+    pub fn scale(&mut self, factor: f64) {
+        self.map(|grad| grad * factor);
+    }
+
+    /// The L2 norm of all gradients as one vector; 0 if there are none. This waits for the device.
+    pub fn norm(&self) -> f64 {
+        fused::norm(self).map_or(0.0, Tensor::into_scalar)
+    }
+
+    /// Scales all gradients by one factor, so that their [`norm`](Self::norm) is at most `max`, as
+    /// PyTorch's `clip_grad_norm_` does. (Burn clips each tensor on its own.) A negative `max`
+    /// counts as 0.
+    pub fn clip_norm(&mut self, max: f64) {
+        if let Some(norm) = fused::norm(self) {
+            let factor = fused::clip_factor(norm, max);
+            self.map(|grad| fused::scaled(grad, &factor));
+        }
+    }
+
+    fn add(&mut self, path: String, grad: AnyTensor) {
+        let sum = match self.0.remove(&path) {
+            Some(own) => {
+                let (shape, grad) = (own.shape(), grad.like(&own));
+                AnyTensor::from_flat(own.flat() + grad.flat(), shape)
+            }
+            None => grad,
+        };
+        self.0.insert(path, sum);
+    }
+
+    fn map(&mut self, f: impl Fn(Tensor<1>) -> Tensor<1>) {
+        let apply = |(path, grad): (String, AnyTensor)| {
+            let shape = grad.shape();
+            (path, AnyTensor::from_flat(f(grad.flat()), shape))
+        };
+        self.0 = std::mem::take(&mut self.0).into_iter().map(apply).collect();
+    }
+}
+
+/// Whether two leaves are one node of the autodiff graph. Burn hides the nodes' ids, so this files a
+/// gradient under one and looks for it under the other.
+fn is_same_node(a: &Tensor<1>, b: &Tensor<1>) -> bool {
+    let mut scratch = Tensor::<1>::zeros([1], &a.device()).require_grad().backward();
+    a.grad_replace(&mut scratch, a.clone().inner());
+    b.grad(&scratch).is_some()
+}

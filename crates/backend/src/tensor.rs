@@ -1,0 +1,166 @@
+//! A tensor whose rank is known only at run time.
+
+use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::tensor::kind::Autodiff;
+use burn::tensor::{Bool, DType, Device, Float, Int, Shape, Tensor, TensorData};
+
+use crate::{Error, Result};
+
+/// A float, integer or boolean tensor of any rank, on a device and outside any autodiff graph.
+///
+/// A clone shares the data, as with [`Tensor`].
+#[derive(Clone, Debug)]
+pub struct AnyTensor(pub(crate) DispatchTensor);
+
+impl<const D: usize, K: Autodiff> From<Tensor<D, K>> for AnyTensor {
+    fn from(tensor: Tensor<D, K>) -> Self {
+        Self(tensor.without_autodiff().into_dispatch())
+    }
+}
+
+/// Evaluates `$body` with `$K` standing for the tensor kind of `$dtype`.
+macro_rules! with_kind {
+    ($dtype:expr, $K:ident => $body:expr) => {
+        match Kind::of($dtype) {
+            Kind::Float => {
+                type $K = Float;
+                $body
+            }
+            Kind::Int => {
+                type $K = Int;
+                $body
+            }
+            Kind::Bool => {
+                type $K = Bool;
+                $body
+            }
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Float,
+    Int,
+    Bool,
+}
+
+impl Kind {
+    pub(crate) fn of(dtype: DType) -> Self {
+        match dtype {
+            DType::Bool(_) => Self::Bool,
+            _ if dtype.is_int() || dtype.is_uint() => Self::Int,
+            _ => Self::Float,
+        }
+    }
+}
+
+impl AnyTensor {
+    /// Puts host data on a device, with its shape and its dtype. (`Tensor::from_data` converts to
+    /// the device's default dtype.)
+    ///
+    /// # Errors
+    ///
+    /// If the device has no such dtype.
+    pub fn from_data(data: TensorData, device: &Device) -> Result<Self> {
+        let device = device.clone().without_autodiff();
+        // How a boolean is stored is each device's own affair.
+        let dtype =
+            if data.dtype().is_bool() { device.settings().bool_dtype.into() } else { data.dtype() };
+        if !device.supports_dtype(dtype) {
+            return Err(Error::Tensor(format!(
+                "{device:?} has no tensors of dtype {}",
+                dtype.name()
+            )));
+        }
+        let (data, device) = (data.convert_dtype(dtype), device.as_dispatch());
+        Ok(Self(match Kind::of(dtype) {
+            Kind::Float => Dispatch::float_from_data(data, device),
+            Kind::Int => Dispatch::int_from_data(data, device),
+            Kind::Bool => Dispatch::bool_from_data(data, device),
+        }))
+    }
+
+    /// Copies the tensor to the host, with its shape and its dtype. This waits for the device.
+    ///
+    /// # Errors
+    ///
+    /// If the device has failed.
+    pub fn to_data(&self) -> Result<TensorData> {
+        let (shape, dtype) = (self.shape(), self.dtype());
+        if shape.num_elements() == 0 {
+            return Ok(TensorData::from_bytes_vec(Vec::new(), shape, dtype));
+        }
+        with_kind!(dtype, K => Tensor::<1, K>::from_dispatch(self.0.clone()).try_into_data())
+            .map_err(|error| {
+                Error::Tensor(format!("cannot read a tensor from {:?}: {error}", self.device()))
+            })
+    }
+
+    /// The float tensor of rank `D` that this is.
+    ///
+    /// # Errors
+    ///
+    /// If it has another rank, or holds no floats.
+    pub fn to_tensor<const D: usize>(&self) -> Result<Tensor<D>> {
+        if self.0.rank() != D || Kind::of(self.dtype()) != Kind::Float {
+            return Err(Error::Tensor(format!(
+                "expected floats of rank {D}, found {}",
+                self.describe()
+            )));
+        }
+        Ok(Tensor::from_dispatch(self.0.clone()))
+    }
+
+    /// The tensor on another device, which may be another backend's.
+    #[must_use]
+    pub fn to_device(self, device: &Device) -> Self {
+        let device = device.clone().without_autodiff();
+        if self.device() == device {
+            return self;
+        }
+        with_kind!(self.dtype(), K => Tensor::<1, K>::from_dispatch(self.0).to_device(&device).into())
+    }
+
+    /// The length of each dimension.
+    pub fn shape(&self) -> Shape {
+        self.0.shape()
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.0.dtype()
+    }
+
+    /// The device that holds the tensor.
+    pub fn device(&self) -> Device {
+        Device::new(self.0.device())
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        format!("{} {:?}", self.dtype().name(), self.shape().as_slice())
+    }
+
+    /// This tensor with the dtype and on the device of `other`, which is of the same kind.
+    pub(crate) fn like(self, other: &Self) -> Self {
+        let tensor = match Kind::of(other.dtype()) {
+            _ if self.dtype() == other.dtype() => self.0,
+            Kind::Float => Dispatch::float_cast(self.0, other.dtype().into()),
+            Kind::Int => Dispatch::int_cast(self.0, other.dtype().into()),
+            Kind::Bool => self.0,
+        };
+        Self(tensor).to_device(&other.device())
+    }
+
+    /// A float tensor's elements in one row.
+    pub(crate) fn flat(self) -> Tensor<1> {
+        let len = self.shape().num_elements();
+        Tensor::from_dispatch(Dispatch::float_reshape(self.0, [len].into()))
+    }
+
+    /// The inverse of [`flat`](Self::flat).
+    pub(crate) fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
+        Self(Dispatch::float_reshape(Self::from(flat).0, shape))
+    }
+}

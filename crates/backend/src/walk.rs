@@ -1,0 +1,260 @@
+//! Visiting and replacing a module's tensors by dotted path. For Stoke's own crates only.
+
+use std::collections::HashMap;
+
+use burn::backend::{DispatchAutodiffContext, DispatchTensor, TensorMetadata};
+use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, ParameterValue};
+use burn::tensor::kind::Autodiff;
+use burn::tensor::{Bool, Int, Tensor};
+
+use crate::members::is_buffer;
+use crate::tensor::Kind;
+use crate::{AnyTensor, Role};
+
+/// Where a walk is.
+#[derive(Debug, Default)]
+pub struct Place {
+    path: String,
+    /// The type names of all frames, end to end.
+    types: String,
+    frames: Vec<Frame>,
+}
+
+/// One step of a path.
+#[derive(Debug)]
+struct Frame {
+    path_start: usize,
+    type_start: usize,
+    in_buffer: bool,
+}
+
+impl Place {
+    /// The dotted path from the root module.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The type of the nearest struct or enum, and its field or variant that leads here. Vectors,
+    /// arrays and tuples in between are passed over.
+    pub fn owner(&self) -> (&str, &str) {
+        let mut type_end = self.types.len();
+        for frame in self.frames.iter().rev() {
+            if frame.type_start < type_end {
+                let rest = self.path[frame.path_start..].trim_start_matches('.');
+                return (
+                    &self.types[frame.type_start..type_end],
+                    rest.split('.').next().unwrap_or(rest),
+                );
+            }
+            type_end = frame.type_start;
+        }
+        ("", "")
+    }
+
+    fn enter(&mut self, field: &str, container: &str) {
+        // Burn writes "Struct:Linear" or "Enum:Head", and a bare "Vec", "Array" or "Tuple".
+        let owner = container.split_once(':').map_or("", |(_, name)| name);
+        let in_buffer = self.in_buffer() || is_buffer(owner, field);
+        self.frames.push(Frame {
+            path_start: self.path.len(),
+            type_start: self.types.len(),
+            in_buffer,
+        });
+        if !self.path.is_empty() {
+            self.path.push('.');
+        }
+        self.path.push_str(field);
+        self.types.push_str(owner);
+    }
+
+    fn exit(&mut self) {
+        if let Some(frame) = self.frames.pop() {
+            self.path.truncate(frame.path_start);
+            self.types.truncate(frame.type_start);
+        }
+    }
+
+    fn in_buffer(&self) -> bool {
+        self.frames.last().is_some_and(|frame| frame.in_buffer)
+    }
+
+    fn float_leaf<const D: usize>(&self, param: &Param<Tensor<D>>) -> Leaf<'_> {
+        let role = match () {
+            _ if self.in_buffer() => Role::Buffer,
+            _ if param.is_require_grad() => Role::Trainable,
+            _ => Role::Frozen,
+        };
+        Leaf { place: self, id: param.id, role }
+    }
+
+    /// Integers and booleans cannot be learnt, so they are buffers wherever they are.
+    fn discrete_leaf(&self, id: ParamId) -> Leaf<'_> {
+        Leaf { place: self, id, role: Role::Buffer }
+    }
+}
+
+/// A parameter or a buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Leaf<'a> {
+    /// Where it is.
+    pub place: &'a Place,
+    /// Equal for tied weights.
+    pub id: ParamId,
+    /// What it is.
+    pub role: Role,
+}
+
+/// A leaf's tensor as the module holds it, with its place in the autodiff graph.
+#[derive(Debug)]
+pub struct Held(DispatchTensor);
+
+impl Held {
+    /// The values alone.
+    pub fn value(self) -> AnyTensor {
+        match Kind::of(self.0.dtype()) {
+            Kind::Float => self.tracked().into(),
+            Kind::Int => Tensor::<1, Int>::from_dispatch(self.0).into(),
+            Kind::Bool => Tensor::<1, Bool>::from_dispatch(self.0).into(),
+        }
+    }
+
+    pub(crate) fn is_autodiff(&self) -> bool {
+        self.0.autodiff != DispatchAutodiffContext::Disabled
+    }
+
+    /// A float leaf, for calls that ignore the rank.
+    pub(crate) fn tracked(self) -> Tensor<1> {
+        Tensor::from_dispatch(self.0)
+    }
+}
+
+/// Calls `leaf` on every parameter and buffer, in the order of the fields.
+pub fn visit(module: &impl Module, leaf: impl FnMut(Leaf, Held)) {
+    visit_all(module, |_| {}, leaf);
+}
+
+/// [`visit`], and calls `enter` on each field or element on the way.
+pub(crate) fn visit_all(
+    module: &impl Module,
+    mut enter: impl FnMut(&Place),
+    mut leaf: impl FnMut(Leaf, Held),
+) {
+    module.visit(&mut Visitor { place: Place::default(), enter: &mut enter, leaf: &mut leaf });
+}
+
+struct Visitor<'a> {
+    place: Place,
+    enter: &'a mut dyn FnMut(&Place),
+    leaf: &'a mut dyn FnMut(Leaf, Held),
+}
+
+impl ModuleVisitor for Visitor<'_> {
+    fn enter_module(&mut self, name: &str, container: &str) {
+        self.place.enter(name, container);
+        (self.enter)(&self.place);
+    }
+
+    fn exit_module(&mut self, _: &str, _: &str) {
+        self.place.exit();
+    }
+
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        (self.leaf)(self.place.float_leaf(param), Held(param.base().into_dispatch()));
+    }
+
+    fn visit_int<const D: usize>(&mut self, param: &Param<Tensor<D, Int>>) {
+        (self.leaf)(self.place.discrete_leaf(param.id), Held(param.base().into_dispatch()));
+    }
+
+    fn visit_bool<const D: usize>(&mut self, param: &Param<Tensor<D, Bool>>) {
+        (self.leaf)(self.place.discrete_leaf(param.id), Held(param.base().into_dispatch()));
+    }
+}
+
+/// Gives each leaf for which `select` has an answer the value `apply(answer, old value)`, which must
+/// be of the old value's shape and kind.
+///
+/// A leaf keeps its id and its place in autodiff. Once a trainable one is replaced, those tied to it
+/// take the very same tensor, and `select` is not asked about them.
+pub fn map<M: Module, T>(
+    module: M,
+    select: impl FnMut(Leaf) -> Option<T>,
+    apply: impl FnMut(T, AnyTensor) -> AnyTensor,
+) -> M {
+    module.map(&mut Mapper { place: Place::default(), select, apply, tied: HashMap::new() })
+}
+
+struct Mapper<S, A> {
+    place: Place,
+    select: S,
+    apply: A,
+    tied: HashMap<ParamId, DispatchTensor>,
+}
+
+impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Mapper<S, A> {
+    fn map_discrete<const D: usize, K: Autodiff>(
+        &mut self,
+        param: Param<Tensor<D, K>>,
+    ) -> Param<Tensor<D, K>>
+    where
+        Tensor<D, K>: ParameterValue,
+    {
+        match (self.select)(self.place.discrete_leaf(param.id)) {
+            Some(answer) => param.map(|old| {
+                let autodiff = old.is_autodiff();
+                let new = Tensor::from_dispatch((self.apply)(answer, old.into()).0);
+                if autodiff { new.autodiff() } else { new }
+            }),
+            None => param,
+        }
+    }
+}
+
+impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> ModuleMapper
+    for Mapper<S, A>
+{
+    fn enter_module(&mut self, name: &str, container: &str) {
+        self.place.enter(name, container);
+    }
+
+    fn exit_module(&mut self, _: &str, _: &str) {
+        self.place.exit();
+    }
+
+    fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        let leaf = self.place.float_leaf(&param);
+        let (id, trainable) = (leaf.id, leaf.role == Role::Trainable);
+        if trainable && let Some(shared) = self.tied.get(&id) {
+            return param.map(|_| Tensor::from_dispatch(shared.clone()));
+        }
+        let Some(answer) = (self.select)(leaf) else {
+            return param;
+        };
+        param.map(|old| {
+            let (strategy, require_grad) =
+                (old.gradient_checkpointing_strategy(), old.is_require_grad());
+            let mut new = Tensor::from_dispatch((self.apply)(answer, old.into()).0);
+            if let Some(strategy) = strategy {
+                new = new.autodiff().with_gradient_checkpointing_strategy(strategy);
+            }
+            if require_grad {
+                new = new.require_grad();
+            }
+            if trainable {
+                self.tied.insert(id, new.clone().into_dispatch());
+            }
+            new
+        })
+    }
+
+    fn map_int<const D: usize>(&mut self, param: Param<Tensor<D, Int>>) -> Param<Tensor<D, Int>> {
+        self.map_discrete(param)
+    }
+
+    fn map_bool<const D: usize>(
+        &mut self,
+        param: Param<Tensor<D, Bool>>,
+    ) -> Param<Tensor<D, Bool>> {
+        self.map_discrete(param)
+    }
+}

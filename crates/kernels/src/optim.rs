@@ -1,0 +1,85 @@
+//! Updates of parameters.
+
+use pulp::Simd;
+use rayon::prelude::*;
+
+use crate::isa::{Isa, vectorize};
+use crate::parallel::JOB;
+use crate::simd::{V, elementwise};
+
+/// The constants of one AdamW step.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamStep {
+    /// Multiplies the gradient first: the coefficient of global clipping.
+    pub grad_scale: f32,
+    /// `1 - lr * weight_decay`.
+    pub shrink: f32,
+    /// `1 - beta1`.
+    pub mean_weight: f32,
+    /// `1 - beta2`.
+    pub square_weight: f32,
+    /// `lr / (1 - beta1^t)`.
+    pub step_size: f32,
+    /// `1 / sqrt(1 - beta2^t)`.
+    pub root_correction: f32,
+    /// Added to the denominator.
+    pub eps: f32,
+}
+
+/// Updates the running `mean` and `square` of `grad`, and writes the stepped `param` to `out`.
+///
+/// A moment too small to be a normal number becomes zero. Those of dead units would otherwise decay
+/// into subnormal numbers and stay there, where arithmetic is many times slower.
+pub fn adamw(
+    out: &mut [f32],
+    mean: &mut [f32],
+    square: &mut [f32],
+    param: &[f32],
+    grad: &[f32],
+    step: AdamStep,
+) {
+    elementwise!([out, mean, square], [param, grad], |[_, m, v], [p, g]| {
+        let zero = g.constant(0.0);
+        let g = g * step.grad_scale;
+        let m = (g - m).mul_add(g.constant(step.mean_weight), m);
+        let v = (g * step.square_weight).mul_add(g, v * (1.0 - step.square_weight));
+        let m = m.abs().if_below(f32::MIN_POSITIVE, zero, m);
+        let v = v.if_below(f32::MIN_POSITIVE, zero, v);
+        let denominator = v.sqrt() * step.root_correction + step.eps;
+        [p * step.shrink - m * step.step_size / denominator, m, v]
+    });
+}
+
+/// Moves `target` the fraction `weight` of the way to `source`.
+pub fn lerp(target: &mut [f32], source: &[f32], weight: f32) {
+    elementwise!([target], [source], |[t], [s]| [(s - t).mul_add(t.constant(weight), t)]);
+}
+
+/// The sum of the squares, without the overflow and underflow of `f32`.
+pub fn sum_of_squares(values: &[f32]) -> f64 {
+    let isa = Isa::current();
+    let job = |values: &[f32]| vectorize!(isa, |simd| sum_of_squares_with(simd, values));
+    if values.len() < 4 * JOB {
+        return job(values);
+    }
+    // Collected first, so that the order of the sum does not depend on the threads.
+    values.par_chunks(JOB).map(job).collect::<Vec<_>>().iter().sum()
+}
+
+#[inline(always)]
+fn sum_of_squares_with<S: Simd>(simd: S, values: &[f32]) -> f64 {
+    let mut total = 0.0;
+    // Blocks are short enough for their f32 sums to be accurate.
+    for block in values.chunks(64 * S::F32_LANES) {
+        let mut sum = V::splat(simd, 0.0);
+        for lanes in block.chunks(S::F32_LANES) {
+            let x = V::load(simd, lanes);
+            sum = x.mul_add(x, sum);
+        }
+        total += match sum.sum() {
+            sum @ 1e-30..=f32::MAX => f64::from(sum),
+            _ => block.iter().map(|&x| f64::from(x).powi(2)).sum(),
+        };
+    }
+    total
+}

@@ -1,0 +1,163 @@
+//! The kernels against `f64` arithmetic, for each instruction set of this machine. The fused
+//! operations built from them are tested against Burn in `stoke-backend`.
+
+use proptest::prelude::*;
+use stoke_kernels::{
+    Activation, AdamStep, Isa, Matrix, Start, adamw, column_sums, exp, matmul, sum_of_squares,
+};
+
+fn for_each_isa(test: impl Fn(&str)) {
+    for isa in Isa::available() {
+        isa.scope(|| test(isa.name()));
+    }
+}
+
+/// Values in [-1, 1] with no pattern that a wrong index could share.
+fn noise(len: usize, seed: usize) -> Vec<f32> {
+    (0..len).map(|i| (((i + 31 * seed) as f64).powi(2) * 0.37).sin() as f32).collect()
+}
+
+/// A spread of every finite `f32`, of both signs.
+fn every_magnitude() -> Vec<f32> {
+    (0..f32::MAX.to_bits()).step_by(1999).map(f32::from_bits).flat_map(|x| [x, -x]).collect()
+}
+
+#[test]
+fn tanh_is_within_a_millionth() {
+    let inputs = every_magnitude();
+    for_each_isa(|isa| {
+        let mut outputs = inputs.clone();
+        Activation::Tanh.apply(&mut outputs);
+        for (&x, &y) in inputs.iter().zip(&outputs) {
+            let exact = f64::from(x).tanh();
+            assert!(
+                (f64::from(y) - exact).abs() <= 1e-6 * exact.abs() && y.abs() <= 1.0,
+                "{isa}: tanh({x}) = {y}"
+            );
+        }
+    });
+}
+
+#[test]
+fn exp_is_within_a_millionth() {
+    let inputs = every_magnitude();
+    for_each_isa(|isa| {
+        let mut outputs = inputs.clone();
+        exp(&mut outputs);
+        for (&x, &y) in inputs.iter().zip(&outputs) {
+            let right = match x {
+                ..-87.0 => (0.0..2e-38).contains(&y),
+                -87.0..=88.0 => (f64::from(y) / f64::from(x).exp() - 1.0).abs() <= 1e-6,
+                _ => y > 1.6e38,
+            };
+            assert!(right, "{isa}: exp({x}) = {y}");
+        }
+    });
+}
+
+#[test]
+fn nan_stays_nan_and_infinities_reach_their_limits() {
+    use Activation::{Elu, LeakyRelu, Relu, Tanh};
+    const INF: f32 = f32::INFINITY;
+    for_each_isa(|isa| {
+        for (activation, limits) in
+            [(Relu, [0.0, INF]), (LeakyRelu, [-INF, INF]), (Tanh, [-1.0, 1.0]), (Elu, [-1.0, INF])]
+        {
+            let mut values = [-INF, INF, f32::NAN].repeat(7);
+            activation.apply(&mut values);
+            assert!(
+                values.chunks(3).all(|y| y[..2] == limits && y[2].is_nan()),
+                "{isa} {activation:?}: {values:?}"
+            );
+        }
+        let mut values = [-INF, INF, f32::NAN].repeat(7);
+        exp(&mut values);
+        assert!(
+            values.chunks(3).all(|y| y[..2] == [0.0, INF] && y[2].is_nan()),
+            "{isa}: {values:?}"
+        );
+    });
+}
+
+/// Sizes around the edges of registers, tiles and blocks.
+fn size() -> impl Strategy<Value = usize> {
+    prop_oneof![6 => 0..20usize, 3 => 20..70usize, 1 => 250..290usize]
+}
+
+proptest! {
+    #[test]
+    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, start in 0..3) {
+        let (a, b, bias, before) = (noise(m * k, 1), noise(k * n, 2), noise(n, 3), noise(m * n, 4));
+        let left = if a_t { Matrix::new(&a, k, m).t() } else { Matrix::new(&a, m, k) };
+        let right = if b_t { Matrix::new(&b, n, k).t() } else { Matrix::new(&b, k, n) };
+        let expected: Vec<f64> = (0..m * n).map(|at| {
+            let (i, j) = (at / n, at % n);
+            let term = |p| f64::from(a[if a_t { p * m + i } else { i * k + p }]) * f64::from(b[if b_t { j * k + p } else { p * n + j }]);
+            f64::from([0.0, bias[j], before[at]][start as usize]) + (0..k).map(term).sum::<f64>()
+        }).collect();
+        for_each_isa(|isa| {
+            let mut out = before.clone();
+            matmul(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize]);
+            for (got, want) in out.iter().zip(&expected) {
+                assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
+            }
+        });
+    }
+
+    #[test]
+    fn column_sums_add_the_rows(rows in size(), cols in size()) {
+        let values = noise(rows * cols, 0);
+        for_each_isa(|isa| {
+            let mut sums = vec![f32::NAN; cols];
+            column_sums(&mut sums, &values);
+            for (col, got) in sums.iter().enumerate() {
+                let want: f64 = (0..rows).map(|row| f64::from(values[row * cols + col])).sum();
+                assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
+            }
+        });
+    }
+}
+
+#[test]
+fn threads_change_no_bit() {
+    let (m, k, n) = (515, 300, 530);
+    let (a, b) = (noise(m * k, 1), noise(k * n, 2));
+    let run = |threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let mut out = vec![0.0; m * n];
+            matmul(&mut out, Matrix::new(&a, m, k), Matrix::new(&b, k, n), Start::Bias(&b[..n]));
+            Activation::Tanh.apply(&mut out);
+            (sum_of_squares(&out), out)
+        })
+    };
+    let alone = run(1);
+    assert!([2, 3, 8].into_iter().all(|threads| run(threads) == alone));
+}
+
+#[test]
+fn sum_of_squares_neither_overflows_nor_underflows() {
+    for_each_isa(|isa| {
+        for x in [1e-30f32, 1.0, 1e20] {
+            let ratio = sum_of_squares(&[x; 37]) / (37.0 * f64::from(x).powi(2));
+            assert!((ratio - 1.0).abs() < 1e-6, "{isa}: {x}");
+        }
+    });
+}
+
+#[test]
+fn moments_without_a_gradient_decay_to_exactly_zero() {
+    let step = AdamStep {
+        grad_scale: 1.0,
+        shrink: 1.0,
+        mean_weight: 0.1,
+        square_weight: 0.1,
+        step_size: 1e-3,
+        root_correction: 1.0,
+        eps: 1e-8,
+    };
+    let (mut out, mut mean, mut square) = ([0.0], [-1.0], [1.0]);
+    for _ in 0..1000 {
+        adamw(&mut out, &mut mean, &mut square, &[1.0], &[0.0], step);
+    }
+    assert_eq!((mean, square), ([0.0], [0.0]));
+}
