@@ -1,1 +1,9 @@
-//! Reinforcement-learning algorithms built from Stoke's public crates.
+#![doc = include_str!("../README.md")]
+
+mod actor_critic;
+mod error;
+mod ppo;
+
+pub use actor_critic::{ActorCritic, ActorCriticConfig};
+pub use error::{Error, Result};
+pub use ppo::{Decay, Ppo, PpoConfig, PpoStats};

@@ -1,1 +1,12 @@
-//! MLPs, spectral norm, initialisers, target networks and action distributions for Burn.
+#![doc = include_str!("../README.md")]
+
+pub mod distribution;
+mod error;
+mod init;
+pub mod loss;
+mod mlp;
+
+pub use error::{Error, Result};
+pub use init::Init;
+pub use mlp::{Mlp, MlpConfig};
+pub use stoke_backend::fused::Activation;

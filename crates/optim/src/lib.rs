@@ -1,1 +1,9 @@
-//! PyTorch's AdamW for Burn, with parameter groups, schedules and global clipping.
+#![doc = include_str!("../README.md")]
+
+mod adamw;
+mod config;
+mod error;
+
+pub use adamw::AdamW;
+pub use config::AdamWConfig;
+pub use error::{Error, Result};

@@ -1,0 +1,240 @@
+//! Proximal policy optimisation (Schulman et al., 2017), with the semantics of Stable-Baselines3.
+
+mod config;
+mod loss;
+
+use burn::module::Module;
+use burn::tensor::Device;
+use rand::Rng as _;
+use rand::seq::SliceRandom;
+use stoke_backend::Grads;
+use stoke_envs::{Episode, VecEnv};
+use stoke_optim::{AdamW, AdamWConfig};
+use stoke_rng::Rng;
+use stoke_rollout::{ActionChoice, Collector, Policy, RolloutStorage};
+
+pub use config::{Decay, PpoConfig};
+use loss::Loss;
+
+use crate::error::require;
+use crate::{ActorCritic, Error, Result};
+
+/// A PPO agent. Your loop calls [`step`](Self::step) until [`is_finished`](Self::is_finished).
+#[derive(Debug)]
+pub struct Ppo<P = ActorCritic> {
+    config: PpoConfig,
+    device: Device,
+    policy: P,
+    optimizer: AdamW,
+    collector: Collector,
+    storage: RolloutStorage,
+    rng: Rng,
+    updates: u64,
+}
+
+/// What one [`Ppo::step`] did. The losses are those of its last minibatch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PpoStats {
+    /// The episodes that ended, each with the step count at its end.
+    pub episodes: Vec<(u64, Episode)>,
+    /// The learning rate used.
+    pub lr: f64,
+    /// The clipped surrogate loss.
+    pub policy_loss: f64,
+    /// The mean squared error of the values.
+    pub value_loss: f64,
+    /// The mean entropy.
+    pub entropy: f64,
+    /// An estimate of the KL divergence from the policy that collected the rollout.
+    pub approx_kl: f64,
+    /// The share of probability ratios outside the clip range.
+    pub clip_fraction: f64,
+    /// How much of the returns' variance the values explained, before the update.
+    pub explained_variance: f64,
+}
+
+impl PpoStats {
+    /// The numbers, under the names that CleanRL logs them by.
+    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        [
+            ("charts/learning_rate", self.lr),
+            ("losses/policy_loss", self.policy_loss),
+            ("losses/value_loss", self.value_loss),
+            ("losses/entropy", self.entropy),
+            ("losses/approx_kl", self.approx_kl),
+            ("losses/clipfrac", self.clip_fraction),
+            ("losses/explained_variance", self.explained_variance),
+        ]
+        .into_iter()
+    }
+}
+
+impl Ppo {
+    /// An agent with the default policy for the spaces of `envs`. `rng` decides all that is random.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, `envs` are not `config.num_envs` many, or they fail to reset.
+    pub fn new(
+        config: PpoConfig,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        mut rng: Rng,
+    ) -> Result<Self> {
+        let policy =
+            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        Self::with_policy(config, policy, envs, device, rng)
+    }
+}
+
+impl<P: Policy + Module> Ppo<P> {
+    /// An agent that trains your own `policy`, which lives on `device`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ppo::new`].
+    pub fn with_policy(
+        config: PpoConfig,
+        policy: P,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        mut rng: Rng,
+    ) -> Result<Self> {
+        config.check()?;
+        require(
+            config.num_envs == envs.num_envs(),
+            "num_envs",
+            "the number of envs given",
+            config.num_envs,
+        )?;
+        let policy = policy.train();
+        let optimizer = AdamWConfig::new(config.lr)
+            .with_eps(1e-5)
+            .with_weight_decay(0.0)
+            .with_max_grad_norm(config.max_grad_norm)
+            .init(&policy)?;
+        let storage = RolloutStorage::new(&*envs);
+        let collector = Collector::new(envs, device, rng.next_u64())?;
+        Ok(Self {
+            config,
+            device: device.clone(),
+            policy,
+            optimizer,
+            collector,
+            storage,
+            rng,
+            updates: 0,
+        })
+    }
+
+    /// Collects one rollout, and trains on it.
+    ///
+    /// # Errors
+    ///
+    /// If an environment fails, the policy does not fit it, or a loss or a gradient is not finite.
+    pub fn step(&mut self) -> Result<PpoStats> {
+        let config = &self.config;
+        // The device's own generator cannot be saved, so it follows the one that can.
+        self.device.seed(self.rng.next_u64());
+
+        let behaviour = self.policy.valid();
+        let mut episodes = Vec::new();
+        self.storage.clear();
+        for _ in 0..config.rollout_steps {
+            let steps = self.collector.steps() + config.num_envs as u64;
+            let ended = self.collector.step(
+                &behaviour,
+                ActionChoice::Sample(&mut self.rng),
+                &mut [&mut self.storage],
+            )?;
+            episodes.extend(ended.iter().map(|episode| (steps, *episode)));
+        }
+        let rollout =
+            self.storage.finish(&behaviour, &self.device, config.gamma, config.gae_lambda)?;
+
+        let steps = self.collector.steps();
+        let lr = config.lr * config.lr_decay.factor(steps, config.steps);
+        let clip = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
+        self.optimizer.set_lr(lr)?;
+
+        let mut order: Vec<usize> = (0..self.storage.len()).collect();
+        let batches = order.len().div_ceil(config.batch_size);
+        let mut index = 0;
+        let last = loop {
+            if index % batches == 0 {
+                order.shuffle(&mut self.rng);
+            }
+            let first = index % batches * config.batch_size;
+            let rows = &order[first..order.len().min(first.saturating_add(config.batch_size))];
+            index += 1;
+            let is_last = index / batches == config.update_epochs;
+
+            let batch = rollout.minibatch(rows, config.normalize_advantage)?;
+            let loss = Loss::new(
+                &self.policy,
+                batch,
+                config,
+                clip,
+                is_last || config.target_kl.is_some(),
+            )?;
+            if config.target_kl.is_some_and(|target| loss.approx_kl() > 1.5 * target) {
+                break loss;
+            }
+            let grads = Grads::of(&self.policy, &loss.total.backward());
+            self.optimizer.step(&mut self.policy, grads)?;
+            self.updates += 1;
+            if is_last {
+                break loss;
+            }
+        };
+
+        let stats = PpoStats {
+            episodes,
+            lr,
+            policy_loss: last.policy(),
+            value_loss: last.value(),
+            entropy: last.entropy(),
+            approx_kl: last.approx_kl(),
+            clip_fraction: last.clip_fraction(clip),
+            explained_variance: stoke_metrics::explained_variance(
+                rollout.values(),
+                rollout.returns(),
+            )
+            .unwrap_or(f64::NAN),
+        };
+        // A gradient that is not finite spoils the weights and so every later loss: checking the last
+        // update checks them all.
+        let grad_norm = self.optimizer.grad_norm().unwrap_or(0.0);
+        for (what, value) in [
+            ("policy loss", stats.policy_loss),
+            ("value loss", stats.value_loss),
+            ("gradient norm", grad_norm),
+        ] {
+            if !value.is_finite() {
+                return Err(Error::NotFinite { what, value, step: steps });
+            }
+        }
+        Ok(stats)
+    }
+
+    /// Whether the configured steps are taken.
+    pub fn is_finished(&self) -> bool {
+        self.steps() >= self.config.steps
+    }
+
+    /// The environment steps taken, over all envs.
+    pub fn steps(&self) -> u64 {
+        self.collector.steps()
+    }
+
+    /// The minibatch updates made.
+    pub fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    /// The policy, in training mode. Act with its `valid()` form.
+    pub fn policy(&self) -> &P {
+        &self.policy
+    }
+}

@@ -1,0 +1,64 @@
+//! Normal distributions with independent dimensions.
+
+use std::f64::consts::{E, TAU};
+
+use burn::tensor::Tensor;
+use stoke_backend::fused;
+use stoke_rng::Rng;
+
+use super::noise;
+use crate::error::{Result, require};
+
+/// A diagonal Gaussian. Actions are `[batch, dims]`.
+#[derive(Clone, Debug)]
+pub struct Gaussian {
+    mean: Tensor<2>,
+    log_std: Tensor<2>,
+}
+
+impl Gaussian {
+    /// From the mean, `[batch, dims]`, and the log of the standard deviation: of that shape too, or
+    /// `[1, dims]` if all rows share it.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes do not fit, or `dims` is zero.
+    pub fn new(mean: Tensor<2>, log_std: Tensor<2>) -> Result<Self> {
+        let shape @ [_, dims] = mean.dims();
+        require(dims > 0, "mean", "[batch, dims] with at least one dimension", shape)?;
+        let fits = [shape, [1, dims]].contains(&log_std.dims());
+        require(fits, "log_std", format_args!("{shape:?} or [1, {dims}]"), log_std.dims())?;
+        Ok(Self { mean, log_std })
+    }
+
+    /// Draws an action for each row, with no gradient.
+    pub fn sample(&self, rng: &mut Rng) -> Tensor<2> {
+        Self {
+            mean: self.mean.clone().without_autodiff(),
+            log_std: self.log_std.clone().without_autodiff(),
+        }
+        .rsample(rng)
+    }
+
+    /// Draws `mean + std * noise`, through which gradients flow.
+    pub fn rsample(&self, rng: &mut Rng) -> Tensor<2> {
+        noise(&self.mean, || rng.normal()) * self.log_std.clone().exp() + self.mean.clone()
+    }
+
+    /// The mean.
+    pub fn mode(&self) -> Tensor<2> {
+        self.mean.clone()
+    }
+
+    /// The log-density of each row's action.
+    pub fn log_prob(&self, actions: Tensor<2>) -> Tensor<1> {
+        fused::gaussian_log_prob(self.mean.clone(), self.log_std.clone(), actions)
+    }
+
+    /// The differential entropy, in nats.
+    pub fn entropy(&self) -> Tensor<1> {
+        let [batch, dims] = self.mean.dims();
+        let entropy = self.log_std.clone().sum_dim(1) + dims as f64 * (TAU * E).ln() / 2.0;
+        entropy.squeeze_dim::<1>(1).expand([batch])
+    }
+}

@@ -1,0 +1,67 @@
+//! The settings of the optimiser.
+
+use burn::module::Module;
+use serde::{Deserialize, Serialize};
+
+use crate::error::non_negative;
+use crate::{AdamW, Error, Result};
+
+/// The settings of an [`AdamW`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdamWConfig {
+    pub(crate) lr: f64,
+    pub(crate) betas: (f64, f64),
+    pub(crate) eps: f64,
+    pub(crate) weight_decay: f64,
+    pub(crate) max_grad_norm: Option<f64>,
+}
+
+impl AdamWConfig {
+    /// This learning rate, and PyTorch's defaults: betas 0.9 and 0.999, eps 1e-8, weight decay 0.01.
+    pub fn new(lr: f64) -> Self {
+        Self { lr, betas: (0.9, 0.999), eps: 1e-8, weight_decay: 0.01, max_grad_norm: None }
+    }
+
+    /// Sets the decay rates of the gradient's running mean and mean square.
+    #[must_use]
+    pub fn with_betas(self, beta1: f64, beta2: f64) -> Self {
+        Self { betas: (beta1, beta2), ..self }
+    }
+
+    /// Sets the term that is added to the denominator.
+    #[must_use]
+    pub fn with_eps(self, eps: f64) -> Self {
+        Self { eps, ..self }
+    }
+
+    /// Sets the weight decay. With 0, this is Adam.
+    #[must_use]
+    pub fn with_weight_decay(self, weight_decay: f64) -> Self {
+        Self { weight_decay, ..self }
+    }
+
+    /// Clips the global L2 norm of the gradients in each step, as `clip_grad_norm_` does.
+    #[must_use]
+    pub fn with_max_grad_norm(self, max: f64) -> Self {
+        Self { max_grad_norm: Some(max), ..self }
+    }
+
+    /// Creates the optimiser of `model`, with its state on the model's devices.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or the model has no parameters.
+    pub fn init(&self, model: &impl Module) -> Result<AdamW> {
+        non_negative("lr", self.lr)?;
+        non_negative("eps", self.eps)?;
+        non_negative("weight_decay", self.weight_decay)?;
+        self.max_grad_norm.map_or(Ok(()), |max| non_negative("max_grad_norm", max))?;
+        for (name, found) in [("beta1", self.betas.0), ("beta2", self.betas.1)] {
+            if !(0.0..1.0).contains(&found) {
+                return Err(Error::Invalid { name, expected: "at least 0 and below 1", found });
+            }
+        }
+        AdamW::new(self.clone(), model)
+    }
+}
