@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fs;
+use std::process::Command;
 
 use proptest::prelude::*;
 use safetensors::SafeTensors;
@@ -83,6 +84,28 @@ fn an_array_of_many_buffers_comes_back_whole() {
     let checkpoint = Checkpoint::open(&path).unwrap();
     checkpoint.part("replay", 1).unwrap().array("x").unwrap().read_into(&mut read).unwrap();
     assert!(read == bytes);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pythons_safetensors_opens_a_checkpoint() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("state.safetensors");
+    let weight = [1.0f32, -2.0, 0.5, 4.0].map(f32::to_le_bytes);
+    let mut writer = Writer::new();
+    let part = writer.part("model", 1).unwrap().value(&[f64::NEG_INFINITY]).unwrap();
+    part.array("a", Dtype::Bool, &[], &[1]).unwrap().array("b", Dtype::I64, &[0], &[]).unwrap();
+    part.array("w", Dtype::F32, &[2, 2], weight.as_flattened()).unwrap();
+    writer.save(&path).unwrap();
+
+    let script = "import json, sys, safetensors
+file = safetensors.safe_open(sys.argv[1], framework='numpy')
+print([file.get_tensor('model.' + name).tolist() for name in 'abw'])
+print(float(json.loads(file.metadata()['stoke.value.model'])[0]))";
+    let python = std::env::var_os("STOKE_PYTHON").unwrap_or("python3".into());
+    let output = Command::new(python).args(["-c", script]).arg(path).output().unwrap();
+    let lines: Vec<_> = str::from_utf8(&output.stdout).unwrap().lines().collect();
+    assert_eq!(lines, ["[True, [], [[1.0, -2.0], [0.5, 4.0]]]", "-inf"], "{output:?}");
 }
 
 fn array() -> impl Strategy<Value = (Dtype, Vec<usize>, Vec<u8>)> {
