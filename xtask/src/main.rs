@@ -1,2 +1,62 @@
-//! Tasks.
-fn main() {}
+//! Stoke's development tasks. `cargo xtask --help` lists them.
+
+#![expect(clippy::print_stdout, clippy::print_stderr, reason = "this is a program")]
+
+mod bench;
+mod ci;
+mod layering;
+mod process;
+mod python;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::python::Python;
+use crate::workspace::Workspace;
+
+/// Stoke's development tasks.
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check formatting, dependency rules, lints, tests, docs and feature combinations.
+    Ci {
+        /// Add the wgpu and tch backends, and all that needs Python.
+        #[arg(long)]
+        full: bool,
+    },
+    /// Regenerate the test fixtures from PyTorch, Gymnasium and SciPy.
+    Fixtures {
+        /// Write nothing, and fail if a committed fixture differs.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Run the long studies, optimised: the ignored tests named `release_check`.
+    ReleaseCheck,
+    /// Time Stoke beside stock Burn, PyTorch and Stable-Baselines3.
+    Bench(bench::Options),
+}
+
+impl Task {
+    fn run(self) -> Result<()> {
+        let workspace = Workspace::find()?;
+        match self {
+            Self::Ci { full } => ci::run(&workspace, full),
+            Self::Fixtures { check } => Python::set_up(&workspace)?.fixtures(check),
+            Self::ReleaseCheck => ci::release_check(&workspace),
+            Self::Bench(options) => bench::run(&workspace, &options),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match Task::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

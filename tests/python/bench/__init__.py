@@ -1,0 +1,1 @@
+"""The Python contenders of `cargo xtask bench`."""

@@ -1,0 +1,31 @@
+"""Times one contender on one job, and prints the result as one JSON line."""
+
+import argparse
+import json
+
+import torch
+
+from bench import ppo, update
+
+JOBS = {"update": update, "ppo": ppo}
+"""Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    jobs = parser.add_subparsers(dest="job", required=True)
+    for name, module in JOBS.items():
+        job = jobs.add_parser(name, help=module.__doc__)
+        job.add_argument("contender", choices=module.CONTENDERS)
+        job.add_argument("--threads", type=int, default=1)
+        job.add_argument("--seed", type=int, default=0)
+        module.add_arguments(job)
+    options = parser.parse_args()
+
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(options.seed)
+    print(json.dumps(JOBS[options.job].CONTENDERS[options.contender](options)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""One update of an MLP: forward, mean squared error, backward and AdamW."""
+
+from argparse import ArgumentParser, Namespace
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from bench.timing import median_seconds
+
+ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
+
+
+def widths(text: str) -> list[int]:
+    """Reads the widths of the input, the hidden layers and the output."""
+    values = [int(width) for width in text.split(",")]
+    if len(values) < 2 or min(values) < 1:
+        raise ValueError(text)
+    return values
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--widths", type=widths, required=True, help="such as 4,64,64,2")
+    parser.add_argument("--activation", choices=ACTIVATIONS, required=True)
+    parser.add_argument("--batch", type=int, required=True)
+
+
+def pytorch(options: Namespace) -> dict[str, float]:
+    """Eager PyTorch with its fused AdamW, on a fixed batch of normal inputs and targets."""
+    layers: list[nn.Module] = []
+    for fan_in, fan_out in pairwise(options.widths):
+        layers += [nn.Linear(fan_in, fan_out), ACTIVATIONS[options.activation]()]
+    model = nn.Sequential(*layers[:-1])
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, weight_decay=0.01, fused=True)
+    inputs = torch.randn(options.batch, options.widths[0])
+    targets = torch.randn(options.batch, options.widths[-1])
+
+    def update() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss = nn.functional.mse_loss(model(inputs), targets)
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        return loss
+
+    first = update().item()
+    seconds = median_seconds(update)
+    last = update().item()
+    if not last < first:
+        raise RuntimeError(f"the loss went from {first} to {last}, so the updates do not learn")
+    return {"seconds": seconds}
+
+
+CONTENDERS = {"torch": pytorch}

@@ -1,0 +1,43 @@
+//! The Rust contenders of `cargo xtask bench`. Each prints one JSON line with the seconds that one
+//! operation takes. The allocator is the system's, as in a user's program.
+
+#![expect(clippy::print_stdout, reason = "this is a program")]
+
+mod timing;
+mod update;
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Times one contender on one job.
+#[derive(Debug, Parser)]
+struct Options {
+    #[command(subcommand)]
+    job: Job,
+    /// The size of the thread pool.
+    #[arg(long, global = true, default_value = "1")]
+    threads: NonZeroUsize,
+    /// The seed of the weights and the data.
+    #[arg(long, global = true, default_value_t = 0)]
+    seed: u64,
+}
+
+#[derive(Debug, Subcommand)]
+enum Job {
+    /// One update of an MLP: forward, mean squared error, backward and AdamW.
+    Update(update::Update),
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    rayon::ThreadPoolBuilder::new().num_threads(options.threads.get()).build_global()?;
+    let device = stoke_backend::device("cpu")?.autodiff();
+    let mut rng = stoke_backend::seed(&device, options.seed);
+    let seconds = match options.job {
+        Job::Update(update) => update.time(&device, &mut rng)?,
+    };
+    println!("{}", serde_json::json!({ "seconds": seconds }));
+    Ok(())
+}

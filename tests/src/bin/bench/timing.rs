@@ -1,0 +1,29 @@
+//! The stopwatch. `tests/python/bench/timing.py` works the same way.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+const WARM_UP: Duration = Duration::from_millis(250);
+const CHUNK: Duration = Duration::from_millis(50);
+const CHUNKS: usize = 21;
+
+/// The seconds that one call takes: after a warm-up, the median over chunks of calls.
+pub(crate) fn median_seconds(mut operation: impl FnMut() -> Result<()>) -> Result<f64> {
+    let mut mean_over = |span: Duration| -> Result<f64> {
+        let start = Instant::now();
+        let mut calls = 0.0;
+        loop {
+            operation()?;
+            calls += 1.0;
+            let elapsed = start.elapsed();
+            if elapsed >= span {
+                return Ok(elapsed.as_secs_f64() / calls);
+            }
+        }
+    };
+    mean_over(WARM_UP)?;
+    let mut means = (0..CHUNKS).map(|_| mean_over(CHUNK)).collect::<Result<Vec<_>>>()?;
+    means.sort_by(f64::total_cmp);
+    Ok(means[CHUNKS / 2])
+}

@@ -1,0 +1,76 @@
+//! The checks that a change must pass, and the longer ones that a release must.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::layering;
+use crate::process::{Run, step};
+use crate::python::Python;
+use crate::workspace::Workspace;
+
+/// An ignored test with this in its name is a long study.
+const RELEASE_CHECK: &str = "release_check";
+
+/// Runs the checks, quickest first, and stops at the first that fails.
+pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
+    let start = Instant::now();
+    step("rustfmt", || workspace.command("cargo").args(["fmt", "--all", "--check"]).run())?;
+    step("dependency rules", || layering::check(&workspace.packages))?;
+
+    let mut env = Vec::new();
+    if full {
+        let python = Python::set_up(workspace)?;
+        python.lint()?;
+        python.fixtures(true)?;
+        env = python.cargo_env()?;
+    }
+    let cargo = |action: &str| {
+        let mut command = workspace.command("cargo");
+        command.args([action, "--workspace", "--locked"]).envs(env.iter().cloned());
+        command
+    };
+
+    // Cargo compiles Burn again for each selection of packages and features, so these steps share
+    // one. `cuda` is never in it: its build script needs the network.
+    let with_backends = |action: &str| {
+        let mut command = cargo(action);
+        command.args(full.then_some("--features=wgpu,tch"));
+        command
+    };
+    step("clippy", || {
+        with_backends("clippy").args(["--all-targets", "--", "-D", "warnings"]).run()
+    })?;
+    step("tests", || {
+        let ignored: &[&str] =
+            if full { &["--include-ignored", "--skip", RELEASE_CHECK] } else { &[] };
+        with_backends("test").args(["--tests", "--no-fail-fast", "--"]).args(ignored).run()
+    })?;
+    step("doctests", || with_backends("test").args(["--doc", "--no-fail-fast"]).run())?;
+    step("rustdoc", || {
+        // `--examples` brings in the features of dev-dependencies, so clippy's build is reused.
+        let args = ["--no-deps", "--lib", "--bins", "--examples"];
+        with_backends("doc").args(args).env("RUSTDOCFLAGS", "-D warnings").run()
+    })?;
+
+    let libraries = || {
+        let mut command = cargo("check");
+        command.args(layering::PROGRAMS.into_iter().flat_map(|name| ["--exclude", name]));
+        command
+    };
+    step("libraries with no features", || libraries().run())?;
+    step("libraries with flex", || libraries().arg("--features=flex").run())?;
+
+    eprintln!("==> all checks passed in {:.1} s", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+/// Runs the long studies one at a time, with their output shown.
+pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
+    step("release check", || {
+        (workspace.command("cargo"))
+            .args(["test", "--workspace", "--locked", "--release", "--tests", "--"])
+            .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
+            .run()
+    })
+}
