@@ -1,10 +1,11 @@
 //! Tensors and numbers by dotted path: where models, optimisers and checkpoints meet.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map};
 
 use burn::module::Module;
+use burn::tensor::DType;
 
-use crate::tensor::Kind;
+use crate::tensor::{Kind, describe};
 use crate::{AnyTensor, Mismatch, Result, Role, walk};
 
 /// One value of a [`StateDict`].
@@ -28,21 +29,17 @@ impl Entry {
         }
     }
 
-    /// Tensors fit if they are of one shape and kind; the precision is converted on loading.
-    fn fits(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Tensor(a), Self::Tensor(b)) => {
-                a.shape() == b.shape() && Kind::of(a.dtype()) == Kind::of(b.dtype())
-            }
-            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
-        }
+    /// The dimensions. A number has none.
+    pub fn shape(&self) -> Vec<usize> {
+        self.as_tensor().map_or_else(Vec::new, |tensor| tensor.shape().to_vec())
     }
 
-    fn describe(&self) -> String {
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
         match self {
-            Self::Tensor(tensor) => tensor.describe(),
-            Self::Int(_) => "a whole number".to_owned(),
-            Self::Float(_) => "a real number".to_owned(),
+            Self::Tensor(tensor) => tensor.dtype(),
+            Self::Int(_) => DType::I64,
+            Self::Float(_) => DType::F64,
         }
     }
 }
@@ -92,20 +89,31 @@ impl StateDict {
         self.iter().filter_map(inner).collect()
     }
 
-    /// How `given` differs from this one in its paths, shapes and kinds.
-    pub fn compare(&self, given: &Self) -> Mismatch {
+    /// How entries of the `given` paths, shapes and dtypes differ from these. Dtypes fit if both are
+    /// floats, integers or booleans: the precision is converted on loading.
+    pub fn compare<'a>(
+        &self,
+        given: impl IntoIterator<Item = (&'a str, Vec<usize>, DType)>,
+    ) -> Mismatch {
         let mut mismatch = Mismatch::default();
-        for (path, entry) in given.iter() {
+        let mut missing: BTreeSet<&str> = self.0.keys().map(String::as_str).collect();
+        for (path, shape, dtype) in given {
+            missing.remove(path);
             match self.get(path) {
                 None => mismatch.unexpected.push(path.to_owned()),
-                Some(own) if !own.fits(entry) => {
-                    mismatch.misshapen.push([path.to_owned(), own.describe(), entry.describe()])
-                }
-                Some(_) => {}
+                Some(own) if own.shape() == shape && Kind::of(own.dtype()) == Kind::of(dtype) => {}
+                Some(own) => mismatch.misshapen.push([
+                    path.to_owned(),
+                    describe(&own.shape(), own.dtype()),
+                    describe(&shape, dtype),
+                ]),
             }
         }
-        mismatch.missing.extend(self.0.keys().filter(|path| !given.0.contains_key(*path)).cloned());
-        mismatch
+        Mismatch { missing: missing.into_iter().map(str::to_owned).collect(), ..mismatch }
+    }
+
+    fn layout(&self) -> impl Iterator<Item = (&str, Vec<usize>, DType)> {
+        self.iter().map(|(path, entry)| (path, entry.shape(), entry.dtype()))
     }
 
     /// Checks that each of `given`'s entries fits one here, as [`Stateful::load_partial`] must.
@@ -114,7 +122,7 @@ impl StateDict {
     ///
     /// Lists every unexpected and misshapen path.
     pub fn check_partial(&self, given: &Self) -> Result<(), Mismatch> {
-        Mismatch { missing: Vec::new(), ..self.compare(given) }.into_result()
+        Mismatch { missing: Vec::new(), ..self.compare(given.layout()) }.into_result()
     }
 }
 
@@ -152,7 +160,7 @@ pub trait Stateful {
     ///
     /// Lists every missing, unexpected and misshapen path. Nothing is changed then.
     fn load_state_dict(&mut self, state: &StateDict) -> Result<()> {
-        self.state_dict().compare(state).into_result()?;
+        self.state_dict().compare(state.layout()).into_result()?;
         self.load_partial(state)
     }
 }

@@ -139,7 +139,7 @@ impl AnyTensor {
     }
 
     pub(crate) fn describe(&self) -> String {
-        format!("{} {:?}", self.dtype().name(), self.shape().as_slice())
+        describe(&self.shape(), self.dtype())
     }
 
     /// This tensor with the dtype and on the device of `other`, which is of the same kind.
@@ -163,4 +163,8 @@ impl AnyTensor {
     pub(crate) fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(Self::from(flat).0, shape))
     }
+}
+
+pub(crate) fn describe(shape: &[usize], dtype: DType) -> String {
+    format!("{} {shape:?}", dtype.name())
 }

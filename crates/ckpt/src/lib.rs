@@ -56,10 +56,14 @@ mod header;
 pub mod json;
 mod reader;
 mod safe;
+#[cfg(feature = "tensor")]
+mod tensor;
 mod writer;
 
 pub use dtype::Dtype;
 pub use error::Error;
 pub use reader::{Array, Checkpoint, Part};
 pub use safe::write_atomic;
+#[cfg(feature = "tensor")]
+pub use tensor::digest;
 pub use writer::{PartWriter, Writer};

@@ -136,7 +136,12 @@ impl<'a> Part<'a> {
         let Some(text) = &self.info.json else {
             return Err(self.checkpoint.missing(format!("value in part `{}`", self.name)));
         };
-        json::from_str(text).map_err(|e| self.checkpoint.mismatch(self.name.into(), e.to_string()))
+        json::from_str(text).map_err(|error| self.mismatch(error))
+    }
+
+    /// An error that says why the part does not fit what it is loaded into.
+    pub(crate) fn mismatch(self, reason: impl ToString) -> Error {
+        self.checkpoint.mismatch(self.name.into(), reason.to_string())
     }
 
     /// Every array of the part, sorted by path.

@@ -1,2 +1,47 @@
-//! The `stoke` command.
-fn main() {}
+//! The `stoke` command: trains and evaluates agents with nothing but Stoke's public crates.
+
+mod args;
+mod console;
+mod eval;
+mod settings;
+mod train;
+
+use std::fmt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use args::Command;
+
+/// An error in the arguments or the config, found before anything was written.
+#[derive(Debug)]
+struct BadInput(anyhow::Error);
+
+impl fmt::Display for BadInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for BadInput {}
+
+fn bad_input(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    BadInput(error.into()).into()
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Train(args) => train::train(&args),
+        Command::Eval(args) => eval::command(&args).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    console::show_warnings();
+    run(command).unwrap_or_else(|error| {
+        console::note(format_args!("error: {error:#}"));
+        ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+    })
+}

@@ -67,6 +67,15 @@ impl Isa {
     }
 }
 
+/// Runs `body` inside a function that has the instructions of `simd`.
+///
+/// The bound makes the closure a true `FnOnce`. One inferred to be `Fn` is called through a shim that
+/// is not inlined, which turns every intrinsic into a function call.
+#[inline(always)]
+pub(crate) fn enter<S: pulp::Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
+}
+
 /// Compiles `$body` once for each instruction set, and runs the copy for `$isa`.
 ///
 /// Only code inlined into the body gets the instructions, so whatever it calls, closures included,
@@ -76,19 +85,19 @@ macro_rules! vectorize {
         match $isa.0 {
             $crate::isa::Kind::Portable($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            $crate::isa::Kind::Avx2($simd) => pulp::Simd::vectorize(
+            $crate::isa::Kind::Avx2($simd) => $crate::isa::enter(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "x86_64")]
-            $crate::isa::Kind::Avx512($simd) => pulp::Simd::vectorize(
+            $crate::isa::Kind::Avx512($simd) => $crate::isa::enter(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "aarch64")]
-            $crate::isa::Kind::Neon($simd) => pulp::Simd::vectorize(
+            $crate::isa::Kind::Neon($simd) => $crate::isa::enter(
                 $simd,
                 #[inline(always)]
                 || $body,

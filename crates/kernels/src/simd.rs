@@ -1,6 +1,7 @@
 //! A vector of `f32` with operators, so that kernels read like their formulas.
 
 use std::ops::{Add, Div, Mul, Sub};
+use std::slice;
 
 use pulp::Simd;
 
@@ -157,22 +158,28 @@ impl<S: Simd> V<S> {
 #[inline(always)]
 pub(crate) fn map<S: Simd, const W: usize, const R: usize>(
     simd: S,
-    mut writes: [&mut [f32]; W],
+    writes: [&mut [f32]; W],
     reads: [&[f32]; R],
     f: impl Fn([V<S>; W], [V<S>; R]) -> [V<S>; W],
 ) {
     let len = writes[0].len();
     assert!(writes.iter().all(|s| s.len() == len) && reads.iter().all(|s| s.len() == len));
+    let targets = writes.map(<[f32]>::as_mut_ptr);
+    // If the compiler sees that a lane may be stored where it was loaded, it uses a masked store,
+    // which is six times slower on AMD's processors.
+    let old = std::hint::black_box(targets.map(<*mut f32>::cast_const));
+    let reads = reads.map(<[f32]>::as_ptr);
+
     let full = len - len % S::F32_LANES;
     let mut at = 0;
     while at < full {
         // SAFETY: `at + LANES <= full <= len`, the length of every slice.
-        unsafe { map_range(simd, &mut writes, &reads, at, S::F32_LANES, &f) };
+        unsafe { map_range(simd, targets, old, reads, at, S::F32_LANES, &f) };
         at += S::F32_LANES;
     }
     if full < len {
         // SAFETY: the range ends at `len`, the length of every slice.
-        unsafe { map_range(simd, &mut writes, &reads, full, len - full, &f) };
+        unsafe { map_range(simd, targets, old, reads, full, len - full, &f) };
     }
 }
 
@@ -180,29 +187,30 @@ pub(crate) fn map<S: Simd, const W: usize, const R: usize>(
 ///
 /// # Safety
 ///
-/// `at..at + count` must lie within every slice.
+/// Every pointer must be valid for `at + count` values, and `targets` for writing them.
 #[inline(always)]
 unsafe fn map_range<S: Simd, const W: usize, const R: usize>(
     simd: S,
-    writes: &mut [&mut [f32]; W],
-    reads: &[&[f32]; R],
+    targets: [*mut f32; W],
+    old: [*const f32; W],
+    reads: [*const f32; R],
     at: usize,
     count: usize,
     f: &impl Fn([V<S>; W], [V<S>; R]) -> [V<S>; W],
 ) {
     let zero = V::splat(simd, 0.0);
-    let (mut old, mut read) = ([zero; W], [zero; R]);
-    // SAFETY: the caller guarantees the range.
+    let (mut before, mut read) = ([zero; W], [zero; R]);
+    // SAFETY: the caller guarantees the range, and no two of these slices are alive together.
     unsafe {
         for i in 0..W {
-            old[i] = V::load(simd, writes[i].get_unchecked(at..at + count));
+            before[i] = V::load(simd, slice::from_raw_parts(old[i].add(at), count));
         }
         for i in 0..R {
-            read[i] = V::load(simd, reads[i].get_unchecked(at..at + count));
+            read[i] = V::load(simd, slice::from_raw_parts(reads[i].add(at), count));
         }
-        let new = (*f)(old, read);
+        let after = (*f)(before, read);
         for i in 0..W {
-            new[i].store(writes[i].get_unchecked_mut(at..at + count));
+            after[i].store(slice::from_raw_parts_mut(targets[i].add(at), count));
         }
     }
 }

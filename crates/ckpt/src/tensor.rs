@@ -1,0 +1,165 @@
+//! Models and optimisers as parts of a checkpoint.
+
+use std::io::{self, Write};
+
+use burn::tensor::{BoolStore, Bytes, DType, Device, TensorData};
+use stoke_backend::{AnyTensor, Entry, StateDict, Stateful};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::{Array, Dtype, Error, Part, PartWriter};
+
+/// How much of a part is read before it replaces what the target held.
+const LOAD_BYTES: usize = 16 << 20;
+
+const DTYPES: [(Dtype, DType); 13] = [
+    (Dtype::Bool, DType::Bool(BoolStore::Native)),
+    (Dtype::U8, DType::U8),
+    (Dtype::I8, DType::I8),
+    (Dtype::U16, DType::U16),
+    (Dtype::I16, DType::I16),
+    (Dtype::U32, DType::U32),
+    (Dtype::I32, DType::I32),
+    (Dtype::U64, DType::U64),
+    (Dtype::I64, DType::I64),
+    (Dtype::F16, DType::F16),
+    (Dtype::BF16, DType::BF16),
+    (Dtype::F32, DType::F32),
+    (Dtype::F64, DType::F64),
+];
+
+impl Dtype {
+    fn to_burn(self) -> DType {
+        DTYPES.iter().find(|pair| pair.0 == self).expect("the table has every dtype").1
+    }
+
+    fn of(path: &str, entry: &Entry) -> Result<Self, Error> {
+        match entry.dtype() {
+            DType::Bool(_) => Ok(Self::Bool),
+            DType::Flex32 => Ok(Self::F32),
+            dtype => {
+                (DTYPES.iter().find(|pair| pair.1 == dtype).map(|pair| pair.0)).ok_or_else(|| {
+                    Error::invalid(path, format!("safetensors has no dtype {}", dtype.name()))
+                })
+            }
+        }
+    }
+}
+
+/// Writes an entry's elements as a file holds them.
+fn write_entry(entry: &Entry, dtype: Dtype, out: &mut dyn Write) -> io::Result<()> {
+    match entry {
+        Entry::Int(number) => out.write_all(&number.to_le_bytes()),
+        Entry::Float(number) => out.write_all(&number.to_le_bytes()),
+        Entry::Tensor(tensor) => out.write_all(
+            tensor.to_data().map_err(io::Error::other)?.convert_dtype(dtype.to_burn()).as_bytes(),
+        ),
+    }
+}
+
+impl PartWriter<'_> {
+    /// Adds the state of a model or an optimiser. Its tensors leave their device one at a time,
+    /// during the save. A number becomes an array with no dimensions.
+    ///
+    /// # Errors
+    ///
+    /// If a path is taken, or a tensor is quantised.
+    pub fn state(&mut self, source: &impl Stateful) -> Result<&mut Self, Error> {
+        for (path, entry) in source.state_dict() {
+            let (dtype, shape) = (Dtype::of(&path, &entry)?, entry.shape());
+            self.lazy_array(&path, dtype, &shape, move |out| write_entry(&entry, dtype, out))?;
+        }
+        Ok(self)
+    }
+}
+
+impl Part<'_> {
+    /// Loads the part into a model or an optimiser, on whichever device that is. The extra memory is
+    /// the largest tensor plus 16 MiB.
+    ///
+    /// # Errors
+    ///
+    /// Lists every missing, unexpected and misshapen path, and changes nothing then. Only a disk that
+    /// fails after the file was verified can leave `target` partly loaded.
+    pub fn load_into(self, target: &mut impl Stateful) -> Result<(), Error> {
+        let own = target.state_dict();
+        let layout = self
+            .arrays()
+            .map(|array| (array.path(), array.shape().to_vec(), array.dtype().to_burn()));
+        own.compare(layout).into_result().map_err(|mismatch| self.mismatch(mismatch))?;
+        // Both are in path order. Consuming `own` lets each old tensor go when it is replaced.
+        let (mut pending, mut bytes) = (StateDict::new(), 0);
+        for (array, (path, old)) in self.arrays().zip(own) {
+            let data = array.to_data()?;
+            let entry = match old {
+                Entry::Tensor(old) => on_device(data.convert_dtype(old.dtype()), &old.device())
+                    .map_err(|error| self.mismatch(error))?,
+                Entry::Int(_) => Entry::Int(data.iter().next().unwrap_or_default()),
+                Entry::Float(_) => Entry::Float(data.iter().next().unwrap_or_default()),
+            };
+            pending.insert(path, entry);
+            bytes += array.byte_len();
+            if bytes >= LOAD_BYTES {
+                target
+                    .load_partial(&std::mem::take(&mut pending))
+                    .map_err(|error| self.mismatch(error))?;
+                bytes = 0;
+            }
+        }
+        target.load_partial(&pending).map_err(|error| self.mismatch(error))
+    }
+}
+
+fn on_device(data: TensorData, device: &Device) -> stoke_backend::Result<Entry> {
+    AnyTensor::from_data(data, device).map(Entry::Tensor)
+}
+
+impl Array<'_> {
+    /// Reads the array into host memory.
+    ///
+    /// # Errors
+    ///
+    /// If the disk fails.
+    pub fn to_data(self) -> Result<TensorData, Error> {
+        let len = self.byte_len() / self.dtype().size();
+        // Typed, so that the bytes are aligned for their elements.
+        let mut bytes = match self.dtype().size() {
+            1 => Bytes::from_elems(vec![0u8; len]),
+            2 => Bytes::from_elems(vec![0u16; len]),
+            4 => Bytes::from_elems(vec![0u32; len]),
+            _ => Bytes::from_elems(vec![0u64; len]),
+        };
+        self.read_into(&mut bytes)?;
+        if self.dtype() == Dtype::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(TensorData::from_bytes(bytes, self.shape().to_vec(), self.dtype().to_burn()))
+    }
+}
+
+/// A 128-bit xxh3 digest, in hexadecimal, of the paths, dtypes, shapes and values of a state, in path
+/// order. Equal digests mean the same bits.
+///
+/// # Errors
+///
+/// If a tensor is quantised, or cannot be read.
+pub fn digest(source: &impl Stateful) -> Result<String, Error> {
+    struct Hasher(Xxh3);
+    impl Write for Hasher {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.update(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut hasher = Hasher(Xxh3::new());
+    for (path, entry) in source.state_dict() {
+        let dtype = Dtype::of(&path, &entry)?;
+        hasher.0.update(format!("{path} {dtype} {:?}\n", entry.shape()).as_bytes());
+        write_entry(&entry, dtype, &mut hasher).map_err(|error| Error::invalid(&path, error))?;
+    }
+    Ok(format!("{:032x}", hasher.0.digest128()))
+}

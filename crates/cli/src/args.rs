@@ -1,0 +1,70 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::settings::Algo;
+
+/// Reinforcement learning on Burn.
+#[derive(Debug, Parser)]
+#[command(name = "stoke", version)]
+pub(crate) enum Command {
+    /// Train an agent
+    Train(TrainArgs),
+    /// Play a saved agent, and print its return
+    Eval(EvalArgs),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct TrainArgs {
+    /// The algorithm
+    #[arg(ignore_case = true)]
+    pub(crate) algo: Algo,
+    /// The environment's id, such as CartPole-v1
+    pub(crate) env: String,
+    /// A YAML or JSON file of settings, laid over the preset
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Override one setting, as in lr=1e-4 or policy.hidden=[128,128]
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+    /// The seed [default: drawn at random]
+    #[arg(long, value_name = "N")]
+    pub(crate) seed: Option<u64>,
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+    /// The run folder [default: runs/ALGO_ENV_SEED]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Overrides {
+    /// Environment steps over all envs, such as 100000 or 1e6
+    #[arg(long, value_name = "N")]
+    pub(crate) steps: Option<String>,
+    /// auto, cpu, wgpu[:N], cuda[:N], tch, tch-cuda[:N] or tch-mps
+    #[arg(long, value_name = "D")]
+    #[allow(rustdoc::broken_intra_doc_links, reason = "this is help text")]
+    pub(crate) device: Option<String>,
+    /// Threads for the cpu device; the result does not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub(crate) threads: Option<usize>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct EvalArgs {
+    /// A run folder, or a checkpoint from one
+    #[arg(value_name = "DIR|FILE")]
+    pub(crate) path: PathBuf,
+    /// Episodes to play [default: the run's eval_episodes]
+    #[arg(long, value_name = "N")]
+    pub(crate) episodes: Option<usize>,
+    /// The device [default: the run's if this machine has it, else auto]
+    #[arg(long, value_name = "D")]
+    pub(crate) device: Option<String>,
+    /// Print a JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
+}

@@ -1,0 +1,39 @@
+//! Results go to stdout, and everything else to stderr. A closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+pub(crate) fn result(line: impl Display) -> io::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+pub(crate) fn note(line: impl Display) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Prints what the libraries warn about.
+pub(crate) fn show_warnings() {
+    tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::WARN)
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .with_target(false)
+        .without_time()
+        .init();
+}
+
+/// A bar over environment steps. It draws itself only on a terminal.
+pub(crate) fn progress(done: u64, total: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} steps, {eta} left {msg}");
+    let bar = ProgressBar::new(total)
+        .with_position(done)
+        .with_finish(indicatif::ProgressFinish::AndClear);
+    bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

@@ -1,0 +1,95 @@
+//! Evaluation: at the end of a run, along the way, and as `stoke eval`.
+
+use std::fmt;
+
+use anyhow::Result;
+use burn::module::Module;
+use burn::tensor::Device;
+use serde::Serialize;
+use stoke_agents::ActorCritic;
+use stoke_ckpt::Checkpoint;
+use stoke_envs::Registry;
+use stoke_metrics::RunningMoments;
+use stoke_rng::{Rng, derive_seed};
+use stoke_rollout::Collector;
+use stoke_run::config::Layers;
+
+use crate::args::EvalArgs;
+use crate::settings::{RunSettings, Settings};
+use crate::{bad_input, console};
+
+/// The most environments that play side by side.
+const ENVS: usize = 10;
+/// The stream of the run's seed that evaluation draws from, apart from training's.
+const SEED_STREAM: u64 = 1;
+
+/// The fields are those of `summary.json`.
+#[derive(Debug, Serialize)]
+pub(crate) struct Evaluation {
+    pub(crate) eval_episodes: usize,
+    pub(crate) eval_return_mean: f64,
+    pub(crate) eval_return_std: f64,
+}
+
+impl fmt::Display for Evaluation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { eval_episodes, eval_return_mean, eval_return_std } = self;
+        write!(
+            f,
+            "evaluation return {eval_return_mean:.2} ± {eval_return_std:.2} over {eval_episodes} episodes"
+        )
+    }
+}
+
+/// Plays the likeliest actions in environments of its own, so training is not disturbed.
+pub(crate) fn evaluate(
+    policy: &ActorCritic,
+    run: &RunSettings,
+    device: &Device,
+) -> Result<Evaluation> {
+    let envs = Registry::builtin().make_vec(&run.env, run.eval_episodes.min(ENVS))?;
+    let collector = Collector::new(envs, device, derive_seed(run.seed, SEED_STREAM))?;
+    let episodes = stoke_rollout::evaluate(&policy.valid(), collector, run.eval_episodes)?;
+    let returns: RunningMoments = episodes.iter().map(|episode| episode.total_reward).collect();
+    Ok(Evaluation {
+        eval_episodes: episodes.len(),
+        eval_return_mean: returns.mean().unwrap_or(f64::NAN),
+        eval_return_std: returns.population_std().unwrap_or(f64::NAN),
+    })
+}
+
+pub(crate) fn command(args: &EvalArgs) -> Result<()> {
+    let file = if args.path.is_dir() {
+        args.path.join(crate::train::STATE_FILE)
+    } else {
+        args.path.clone()
+    };
+    if !file.exists() {
+        return Err(bad_input(anyhow::anyhow!("there is no checkpoint at {}", file.display())));
+    }
+    let checkpoint = Checkpoint::open(&file)?;
+    let mut layers = Layers::new();
+    layers.text(&file.display().to_string(), &checkpoint.part("config", 1)?.value::<String>()?)?;
+    if let Some(episodes) = args.episodes {
+        layers.set_value("eval_episodes", &episodes)?;
+    }
+    let Settings { run, ppo } = Settings::resolve(&layers).map_err(bad_input)?;
+    let device = match &args.device {
+        Some(name) => stoke_backend::device(name),
+        None => stoke_backend::device(&run.device).or_else(|_| stoke_backend::auto_device()),
+    };
+    let device = device.map_err(bad_input)?;
+
+    let env = Registry::builtin().make(&run.env)?;
+    let mut policy = ppo.policy.init(
+        &env.observation_space(),
+        &env.action_space(),
+        &device,
+        &mut Rng::new(0),
+    )?;
+    checkpoint.part("policy", 1)?.load_into(&mut policy)?;
+    let evaluation = evaluate(&policy, &run, &device)?;
+    let text =
+        if args.json { stoke_ckpt::json::to_string(&evaluation)? } else { evaluation.to_string() };
+    Ok(console::result(text)?)
+}

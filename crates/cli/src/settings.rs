@@ -1,0 +1,127 @@
+//! A run's settings: the preset, then a config file, then flags.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use stoke_agents::PpoConfig;
+use stoke_envs::Registry;
+use stoke_run::config::{self, Layers};
+
+use crate::args::{Overrides, TrainArgs};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Algo {
+    /// Proximal policy optimisation
+    Ppo,
+}
+
+impl Algo {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ppo => "ppo",
+        }
+    }
+}
+
+/// What every algorithm has. `docs/configuration.md` describes the keys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunSettings {
+    pub(crate) algo: Algo,
+    pub(crate) env: String,
+    pub(crate) seed: u64,
+    pub(crate) device: String,
+    pub(crate) threads: Option<usize>,
+    pub(crate) run_epochs: u64,
+    pub(crate) log_every: u64,
+    pub(crate) eval_every: Option<u64>,
+    pub(crate) eval_episodes: usize,
+}
+
+/// The keys of both halves share the top level of `config.yaml`.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) run: RunSettings,
+    pub(crate) ppo: PpoConfig,
+}
+
+impl Settings {
+    pub(crate) fn from_args(args: &TrainArgs) -> Result<Self> {
+        let mut layers = Layers::new();
+        if let Some(file) = &args.config {
+            layers.file(file)?;
+        }
+        for assignment in &args.set {
+            layers.set(assignment)?;
+        }
+        layers.set_value("algo", &args.algo)?.set_value("env", &args.env)?;
+        if let Some(seed) = args.seed {
+            layers.set_value("seed", &seed)?;
+        }
+        args.overrides.lay_over(&mut layers)?;
+        Self::resolve(&layers)
+    }
+
+    /// Lays `layers` over the preset of the algorithm and the env that they name.
+    pub(crate) fn resolve(layers: &Layers) -> Result<Self> {
+        let algo = layers.get("algo")?.context("the settings have no `algo`")?;
+        let env: String = layers.get("env")?.context("the settings have no `env`")?;
+        let ppo = PpoConfig::preset(&env);
+        let steps = layers.get("steps")?.unwrap_or(ppo.steps);
+        let run = RunSettings {
+            algo,
+            env,
+            // Short enough to type, and for any JSON reader to keep exact.
+            seed: rand::random::<u32>().into(),
+            device: "auto".into(),
+            threads: None,
+            run_epochs: 10,
+            log_every: steps.div_ceil(200).max(1),
+            eval_every: None,
+            eval_episodes: 100,
+        };
+        let (run, ppo) = layers.load_pair(&run, &ppo)?;
+        run.check()?;
+        ppo.check()?;
+        Ok(Self { run, ppo })
+    }
+
+    pub(crate) fn to_yaml(&self) -> Result<String> {
+        Ok(config::pair_to_yaml(&self.run, &self.ppo)?)
+    }
+}
+
+impl RunSettings {
+    fn check(&self) -> Result<()> {
+        Registry::builtin().make(&self.env)?;
+        let counts = [
+            ("threads", self.threads.map(|threads| threads as u64), 1024),
+            ("run_epochs", Some(self.run_epochs), 1_000_000),
+            ("log_every", Some(self.log_every), 1 << 60),
+            ("eval_every", self.eval_every, 1 << 60),
+            ("eval_episodes", Some(self.eval_episodes as u64), 1_000_000),
+        ];
+        for (key, count, most) in counts {
+            let count = count.unwrap_or(1);
+            ensure!(
+                (1..=most).contains(&count),
+                "`{key}` must be from 1 to {most}, but is {count}"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Overrides {
+    pub(crate) fn lay_over(&self, layers: &mut Layers) -> Result<()> {
+        if let Some(steps) = &self.steps {
+            layers.set(&format!("steps={steps}"))?;
+        }
+        if let Some(device) = &self.device {
+            layers.set_value("device", device)?;
+        }
+        if let Some(threads) = self.threads {
+            layers.set_value("threads", &threads)?;
+        }
+        Ok(())
+    }
+}
