@@ -1,5 +1,7 @@
 //! The command line.
 
+#![allow(rustdoc::broken_intra_doc_links, reason = "the doc comments are help text")]
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
@@ -46,7 +48,6 @@ pub(crate) struct Overrides {
     pub(crate) steps: Option<String>,
     /// auto, cpu, wgpu[:N], cuda[:N], tch, tch-cuda[:N] or tch-mps
     #[arg(long, value_name = "D")]
-    #[allow(rustdoc::broken_intra_doc_links, reason = "this is help text")]
     pub(crate) device: Option<String>,
     /// Threads for the cpu device; the result does not depend on it [default: all cores]
     #[arg(long, value_name = "N")]

@@ -39,7 +39,9 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let cases = select(options.filter.as_deref().unwrap_or_default())?;
     let bench = Bench { workspace, python: Python::set_up(workspace)? };
     step("release build", || {
-        workspace.command("cargo").args(["build", "--workspace", "--locked", "--release"]).run()
+        // `--examples` brings in the features of dev-dependencies, so `release-check` shares the build.
+        let args = ["build", "--workspace", "--locked", "--release", "--bins", "--examples"];
+        workspace.command("cargo").args(args).run()
     })?;
 
     let machine = report::machine(workspace, &bench.python)?;

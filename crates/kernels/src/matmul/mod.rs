@@ -1,9 +1,10 @@
 //! Matrix products.
 //!
-//! Every element of a product is one chain of multiply-adds, in the order of the inner index. How
-//! the work is cut into tiles, blocks and threads therefore changes no bit, and a row's result does
-//! not depend on the other rows of its batch.
+//! Every element of a product is one chain of multiply-adds, in the order of the inner index (or in
+//! a narrow product, one chain a lane). How the work is cut into tiles, blocks and threads therefore
+//! changes no bit, and a row's result does not depend on the other rows of its batch.
 
+mod narrow;
 mod pack;
 mod tile;
 
@@ -69,6 +70,16 @@ pub enum Start<'a> {
     Output,
 }
 
+impl Start<'_> {
+    fn fill(self, out: &mut [f32]) {
+        match self {
+            Self::Zero => out.fill(0.0),
+            Self::Bias(bias) => out.iter_mut().zip(bias.iter().cycle()).for_each(|(x, b)| *x = *b),
+            Self::Output => {}
+        }
+    }
+}
+
 /// Writes `start + a b` to `out`, row by row.
 pub fn matmul(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     let (rows, cols) = (a.rows, b.cols);
@@ -78,15 +89,18 @@ pub fn matmul(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
         return;
     }
     if a.cols == 0 {
-        return match start {
-            Start::Zero => out.fill(0.0),
-            Start::Bias(bias) => {
-                out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(bias))
-            }
-            Start::Output => {}
-        };
+        start.fill(out);
+    } else if narrow::suits(a, b) {
+        narrow::multiply(out, a, b, start);
+    } else {
+        general(out, a, b, start);
     }
+}
 
+/// [`matmul`], for operands that fit each other and are not empty.
+fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+    let (rows, cols) = (a.rows, b.cols);
+    assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
     let worth = out.len().saturating_mul(a.cols) / JOB_WORK;
     let threads = if worth < 2 { 1 } else { worth.min(rayon::current_num_threads()) };
@@ -206,9 +220,23 @@ pub fn column_sums(out: &mut [f32], values: &[f32]) {
 #[inline(always)]
 fn add_rows<S: Simd>(simd: S, out: &mut [f32], values: &[f32]) {
     let cols = out.len();
+    // Four registers at a time where they fit, so that the additions overlap.
+    let wide = cols - cols % (4 * S::F32_LANES);
     // A few rows at a time: enough to keep a sum in a register, few enough to stay in the cache.
-    for rows in values.chunks(8 * cols) {
-        for lanes in blocks(0..cols, S::F32_LANES) {
+    for rows in values.chunks(16 * cols) {
+        for group in blocks(0..wide, 4 * S::F32_LANES) {
+            let mut sums = [V::splat(simd, 0.0); 4];
+            for row in rows.chunks_exact(cols) {
+                let row = &row[group.start..][..4 * S::F32_LANES];
+                for (sum, lanes) in sums.iter_mut().zip(row.chunks_exact(S::F32_LANES)) {
+                    *sum = *sum + V::load(simd, lanes);
+                }
+            }
+            for (sum, out) in sums.into_iter().zip(out[group].chunks_exact_mut(S::F32_LANES)) {
+                (V::load(simd, out) + sum).store(out);
+            }
+        }
+        for lanes in blocks(wide..cols, S::F32_LANES) {
             let mut sum = V::splat(simd, 0.0);
             let mut at = lanes.start;
             while at < rows.len() {

@@ -2,45 +2,47 @@
 //!
 //! A training step frees all its large tensors at once. glibc then hands the pages back to the
 //! system and faults them in again a moment later, which costs more than the arithmetic. So each
-//! thread keeps a handle to the large buffers it made, and reuses one as soon as that handle is the
-//! last. A thread's pool holds no more buffers of a size than were once alive together.
+//! thread keeps a handle to the buffers it made, and reuses one as soon as that handle is the last.
+//! A thread's pool holds no more buffers of a size than were once alive together.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use burn::backend::flex::{FlexTensor, Layout};
-use burn::tensor::{Shape, TensorData};
+use burn::tensor::{Bytes, DType, Shape};
 
-/// Lengths that are pooled. The allocator keeps shorter ones itself, and longer ones are too much
-/// memory to hold idle.
-const POOLED: std::ops::RangeInclusive<usize> = 1 << 10..=1 << 24;
+/// Shorter buffers are rounded up to this length.
+const SHORTEST: usize = 16;
+/// Longer buffers are too much memory to hold idle.
+const LONGEST: usize = 1 << 24;
 /// The most buffers of one size that a pool watches.
 const WATCHED: usize = 128;
 
 thread_local! {
     /// Queue `i` holds buffers of `2^i` elements, the most recently used last.
-    static POOL: RefCell<[VecDeque<FlexTensor>; POOLED.end().ilog2() as usize + 1]> = RefCell::default();
+    static POOL: RefCell<[VecDeque<Arc<Bytes>>; LONGEST.ilog2() as usize + 1]> = RefCell::default();
 }
 
 /// A tensor that is being written. It starts with arbitrary values.
 pub(super) struct Buffer {
-    storage: FlexTensor,
+    storage: Arc<Bytes>,
     shape: Shape,
     len: usize,
 }
 
 fn size_class(len: usize) -> Option<usize> {
-    POOLED.contains(&len).then(|| len.next_power_of_two().ilog2() as usize)
+    (len <= LONGEST).then(|| len.max(SHORTEST).next_power_of_two().ilog2() as usize)
 }
 
 impl Buffer {
     pub(super) fn new(shape: impl Into<Shape>) -> Self {
         let shape = shape.into();
         let len = shape.num_elements();
-        let allocate = |len| FlexTensor::from_data(TensorData::new(vec![0f32; len], [len]));
+        let allocate = |len| Arc::new(Bytes::from_elems(vec![0f32; len]));
         let storage = match size_class(len) {
             Some(class) => POOL.with_borrow_mut(|pool| {
-                let idle = pool[class].iter().rposition(FlexTensor::is_unique);
+                let idle = pool[class].iter().rposition(|bytes| Arc::strong_count(bytes) == 1);
                 idle.and_then(|at| pool[class].remove(at)).unwrap_or_else(|| allocate(1 << class))
             }),
             None => allocate(len),
@@ -56,7 +58,8 @@ impl Buffer {
     }
 
     pub(super) fn values(&mut self) -> &mut [f32] {
-        &mut self.storage.storage_mut()[..self.len]
+        let bytes: &mut Bytes = Arc::make_mut(&mut self.storage);
+        &mut bytemuck::cast_slice_mut(bytes)[..self.len]
     }
 
     pub(super) fn finish(self) -> FlexTensor {
@@ -65,9 +68,9 @@ impl Buffer {
                 if pool[class].len() == WATCHED {
                     pool[class].pop_front();
                 }
-                pool[class].push_back(self.storage.clone());
+                pool[class].push_back(Arc::clone(&self.storage));
             });
         }
-        self.storage.with_layout(Layout::contiguous(self.shape))
+        FlexTensor::from_arc(self.storage, Layout::contiguous(self.shape), DType::F32)
     }
 }

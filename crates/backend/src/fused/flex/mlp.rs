@@ -74,20 +74,20 @@ fn matrix(tensor: &FlexTensor) -> Matrix<'_> {
 
 impl Op for Chain {
     fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
-        let mut x = inputs[0].clone();
+        saved.reserve_exact(self.0.len());
         for link in &self.0 {
+            let x = saved.last().unwrap_or(&inputs[0]);
             let weight = &inputs[link.weight];
             let mut shape = x.layout().shape().clone();
             let last = shape.num_dims() - 1;
             shape[last] = dims(weight)[1];
             let start = link.bias.map_or(Start::Zero, |bias| Start::Bias(values(&inputs[bias])));
-            x = Buffer::fill(shape, |out| {
-                matmul(out, matrix(&x), matrix(weight), start);
+            saved.push(Buffer::fill(shape, |out| {
+                matmul(out, matrix(x), matrix(weight), start);
                 link.activation.apply(out);
-            });
-            saved.push(x.clone());
+            }));
         }
-        x
+        saved.last().unwrap_or(&inputs[0]).clone()
     }
 
     fn backward(

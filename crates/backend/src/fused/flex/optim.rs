@@ -1,16 +1,23 @@
 //! Updates of parameters, which run outside autodiff.
 
+use std::borrow::Cow;
+
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
 use burn::tensor::{DType, Tensor};
 
 use super::buffer::Buffer;
-use super::{dense, dims, operand, primitive, values};
+use super::{dims, operand, primitive, values};
 use crate::fused::{AdamStep, Moments};
 use crate::{AnyTensor, Grads};
 
-fn read(tensor: &AnyTensor) -> Option<FlexTensor> {
-    primitive(&tensor.0.kind).cloned().map(dense)
+fn read(tensor: &AnyTensor) -> Option<Cow<'_, FlexTensor>> {
+    let tensor = primitive(&tensor.0.kind)?;
+    Some(if tensor.is_contiguous() {
+        Cow::Borrowed(tensor)
+    } else {
+        Cow::Owned(tensor.to_contiguous())
+    })
 }
 
 /// The elements, to be changed in place. They are copied first if another tensor shares them.
@@ -37,7 +44,7 @@ fn wrap(tensor: FlexTensor) -> DispatchTensor {
 
 pub(in crate::fused) fn norm(grads: &Grads) -> Option<Option<Tensor<1>>> {
     let squares =
-        grads.iter().map(|(_, grad)| Some(stoke_kernels::sum_of_squares(values(&read(grad)?))));
+        grads.iter().map(|(_, grad)| Some(stoke_kernels::sum_of_squares(values(&*read(grad)?))));
     let norm = squares.sum::<Option<f64>>()?.sqrt();
     Some(Some(Tensor::from_dispatch(wrap(Buffer::fill([1], |out| out[0] = norm as f32)))))
 }

@@ -1,0 +1,71 @@
+//! Tests of the `stoke` command, run as a user runs it.
+
+mod learning;
+mod train;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working folder for the command.
+struct Sandbox(TempDir);
+
+impl Sandbox {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// The command with these arguments, which are split at spaces.
+    fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stoke"));
+        command.args(args.split_whitespace()).current_dir(self.path());
+        command
+    }
+
+    fn output(&self, args: &str) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// What a command that must succeed prints.
+    #[track_caller]
+    fn run(&self, args: &str) -> String {
+        let output = self.output(args);
+        assert!(output.status.success(), "stoke {args}: {}", text(&output.stderr));
+        text(&output.stdout)
+    }
+
+    /// Runs a command that must fail with this code and say this.
+    #[track_caller]
+    fn fails(&self, args: &str, code: i32, expected: &str) {
+        let output = self.output(args);
+        let message = text(&output.stderr);
+        assert_eq!(output.status.code(), Some(code), "stoke {args}: {message}");
+        assert!(message.contains(expected), "stoke {args}: {message:?} lacks {expected:?}");
+    }
+
+    #[track_caller]
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path().join(file)).unwrap()
+    }
+
+    #[track_caller]
+    fn summary(&self, run: &str) -> Value {
+        serde_json::from_str(&self.read(&format!("{run}/summary.json"))).unwrap()
+    }
+
+    fn metrics(&self, run: &str) -> Vec<Value> {
+        let text = self.read(&format!("{run}/metrics.jsonl"));
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

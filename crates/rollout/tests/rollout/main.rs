@@ -1,0 +1,64 @@
+//! Tests of the public API.
+
+mod collect;
+mod gae;
+
+use burn::tensor::{Device, Tensor};
+use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};
+use stoke_nn::distribution::Categorical;
+use stoke_rollout::{Collector, Policy, PolicyInput, PolicyOutput, Result};
+use stoke_spaces::{Sample, Space};
+
+/// Episodes of a fixed length with a reward of 1 a step. The observation is 10 after an episode's
+/// last step, and 0 otherwise.
+#[derive(Clone, Copy)]
+struct Corridor {
+    length: u64,
+    terminates: bool,
+    truncates: bool,
+    steps: u64,
+}
+
+impl Corridor {
+    fn new(length: u64) -> Self {
+        Self { length, terminates: true, truncates: false, steps: 0 }
+    }
+}
+
+impl Env for Corridor {
+    fn observation_space(&self) -> Space {
+        Space::uniform_box(0f32, 10.0, &[1]).unwrap()
+    }
+
+    fn action_space(&self) -> Space {
+        Space::discrete(2).unwrap()
+    }
+
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+        self.steps = 0;
+        out.set(&[0f32])
+    }
+
+    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+        self.steps += 1;
+        let last = self.steps == self.length;
+        out.set(&[if last { 10f32 } else { 0.0 }])?;
+        let step = Step::new(1.0).with_terminated(last && self.terminates);
+        Ok(step.with_truncated(last && self.truncates))
+    }
+}
+
+/// Takes action 1 three times in four. The value of an observation is the observation.
+struct Biased;
+
+impl Policy for Biased {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        let value = input.observations();
+        let logits = Tensor::<2>::from_floats([[0.0, 3f32.ln()]], &value.device());
+        Ok(PolicyOutput::new(Categorical::new(logits.repeat_dim(0, value.dims()[0]))?, value))
+    }
+}
+
+fn collector<E: Env + 'static>(envs: impl Into<Vec<E>>) -> Collector {
+    Collector::new(Box::new(SyncVecEnv::new(envs.into()).unwrap()), &Device::flex(), 0).unwrap()
+}
