@@ -168,3 +168,11 @@ pub fn seed(device: &Device, seed: u64) -> Rng {
     device.seed(seed);
     Rng::new(seed)
 }
+
+/// [`seed`] with a seed drawn from the system. Record the returned seed to repeat the run; it is
+/// also reported through `tracing`.
+pub fn seed_randomly(device: &Device) -> (Rng, u64) {
+    let drawn = stoke_rng::random_seed();
+    tracing::info!(seed = drawn, "drew a seed");
+    (seed(device, drawn), drawn)
+}

@@ -55,6 +55,11 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
+    /// Adds a path that has the wrong shape, kind or value.
+    pub fn add_misshapen(&mut self, path: &str, expected: impl ToString, given: impl ToString) {
+        self.misshapen.push([path.to_owned(), expected.to_string(), given.to_string()]);
+    }
+
     /// `Ok` if there is no difference.
     pub fn into_result(self) -> Result<(), Self> {
         if self == Self::default() { Ok(()) } else { Err(self) }

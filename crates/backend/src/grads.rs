@@ -1,6 +1,6 @@
 //! One module's gradients.
 
-use std::collections::{BTreeMap, HashMap, hash_map};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
@@ -19,30 +19,31 @@ impl Grads {
     /// backward pass can feed several optimisers.
     pub fn of(module: &impl Module, gradients: &Gradients) -> Self {
         let mut grads = Self::default();
-        let mut ties = HashMap::new();
+        // Ties are rare, so a leaf is compared with others only once its id turns up again.
+        let (mut seen, mut is_tied) = (BTreeSet::new(), false);
+        walk::visit(module, |leaf, held| {
+            if leaf.role == Role::Trainable {
+                is_tied |= !seen.insert(leaf.id.val());
+                grads.add_from(leaf.place.path(), &held.tracked(), gradients);
+            }
+        });
+        if is_tied { Self::of_tied(module, gradients) } else { grads }
+    }
+
+    fn of_tied(module: &impl Module, gradients: &Gradients) -> Self {
+        let (mut grads, mut ties) = (Self::default(), HashMap::new());
         walk::visit(module, |leaf, held| {
             if leaf.role != Role::Trainable {
                 return;
             }
+            let (path, nodes) =
+                ties.entry(leaf.id).or_insert_with(|| (leaf.place.path().to_owned(), Vec::new()));
+            // Clones of a parameter are one node of the graph, with one gradient. After `fork` or
+            // `train` they are several nodes, whose gradients add up.
             let param = held.tracked();
-            let grad = param.grad(gradients);
-            let path = match ties.entry(leaf.id) {
-                hash_map::Entry::Vacant(slot) => {
-                    &slot.insert((leaf.place.path().to_owned(), vec![param])).0
-                }
-                hash_map::Entry::Occupied(slot) => {
-                    // Clones of a parameter are one node of the graph, with one gradient. After
-                    // `fork` or `train` they are several nodes, whose gradients add up.
-                    let (path, nodes) = slot.into_mut();
-                    if nodes.iter().any(|node| is_same_node(node, &param)) {
-                        return;
-                    }
-                    nodes.push(param);
-                    path
-                }
-            };
-            if let Some(grad) = grad {
-                grads.add(path.clone(), grad.into());
+            if !nodes.iter().any(|node| is_same_node(node, &param)) {
+                grads.add_from(path, &param, gradients);
+                nodes.push(param);
             }
         });
         grads
@@ -73,7 +74,7 @@ impl Grads {
         let mut mismatch = Mismatch::default();
         for (path, grad) in other.iter() {
             if let Some(own) = self.get(path).filter(|own| own.shape() != grad.shape()) {
-                mismatch.misshapen.push([path.to_owned(), own.describe(), grad.describe()]);
+                mismatch.add_misshapen(path, own.describe(), grad.describe());
             }
         }
         mismatch.into_result()?;
@@ -88,16 +89,20 @@ impl Grads {
 
     /// The L2 norm of all gradients as one vector; 0 if there are none. This waits for the device.
     pub fn norm(&self) -> f64 {
-        fused::norm(self).map_or(0.0, Tensor::into_scalar)
+        fused::norm(self).read()
     }
 
     /// Scales all gradients by one factor, so that their [`norm`](Self::norm) is at most `max`, as
     /// PyTorch's `clip_grad_norm_` does. (Burn clips each tensor on its own.) A negative `max`
     /// counts as 0.
     pub fn clip_norm(&mut self, max: f64) {
-        if let Some(norm) = fused::norm(self) {
-            let factor = fused::clip_factor(norm, max);
-            self.map(|grad| fused::scaled(grad, &factor));
+        let factor = fused::norm(self).clip_factor(max);
+        self.map(|grad| factor.times(grad));
+    }
+
+    fn add_from(&mut self, path: &str, param: &Tensor<1>, gradients: &Gradients) {
+        if let Some(grad) = param.grad(gradients) {
+            self.add(path.to_owned(), grad.into());
         }
     }
 

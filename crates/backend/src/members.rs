@@ -54,7 +54,7 @@ pub fn members(module: &impl Module) -> Vec<Member> {
             // A walk enters a field before it knows that the field is a tensor.
             let mut found = found.borrow_mut();
             found.pop_if(|last| last.path == leaf.place.path());
-            found.push(member(leaf.place, leaf.role, Some(held.value().shape())));
+            found.push(member(leaf.place, leaf.role, Some(held.layout().0)));
         },
     );
     found.into_inner()
@@ -66,7 +66,7 @@ pub fn count_parameters(module: &impl Module) -> usize {
     let (mut seen, mut count) = (HashSet::new(), 0);
     walk::visit(module, |leaf, held| {
         if leaf.role != Role::Buffer && seen.insert((leaf.id, leaf.role)) {
-            count += held.value().shape().num_elements();
+            count += held.layout().0.num_elements();
         }
     });
     count

@@ -102,11 +102,11 @@ impl StateDict {
             match self.get(path) {
                 None => mismatch.unexpected.push(path.to_owned()),
                 Some(own) if own.shape() == shape && Kind::of(own.dtype()) == Kind::of(dtype) => {}
-                Some(own) => mismatch.misshapen.push([
-                    path.to_owned(),
+                Some(own) => mismatch.add_misshapen(
+                    path,
                     describe(&own.shape(), own.dtype()),
                     describe(&shape, dtype),
-                ]),
+                ),
             }
         }
         Mismatch { missing: missing.into_iter().map(str::to_owned).collect(), ..mismatch }
@@ -114,6 +114,15 @@ impl StateDict {
 
     fn layout(&self) -> impl Iterator<Item = (&str, Vec<usize>, DType)> {
         self.iter().map(|(path, entry)| (path, entry.shape(), entry.dtype()))
+    }
+
+    /// Checks that `given` has the same paths, shapes and kinds.
+    ///
+    /// # Errors
+    ///
+    /// Lists every missing, unexpected and misshapen path.
+    pub fn check(&self, given: &Self) -> Result<(), Mismatch> {
+        self.compare(given.layout()).into_result()
     }
 
     /// Checks that each of `given`'s entries fits one here, as [`Stateful::load_partial`] must.
@@ -160,7 +169,7 @@ pub trait Stateful {
     ///
     /// Lists every missing, unexpected and misshapen path. Nothing is changed then.
     fn load_state_dict(&mut self, state: &StateDict) -> Result<()> {
-        self.state_dict().compare(state.layout()).into_result()?;
+        self.state_dict().check(state)?;
         self.load_partial(state)
     }
 }

@@ -2,7 +2,7 @@
 
 use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
-use burn::tensor::kind::Autodiff;
+use burn::tensor::kind::{Autodiff, TensorKind};
 use burn::tensor::{Bool, DType, Device, Float, Int, Shape, Tensor, TensorData};
 
 use crate::{Error, Result};
@@ -98,16 +98,16 @@ impl AnyTensor {
             })
     }
 
-    /// The float tensor of rank `D` that this is.
+    /// The tensor of rank `D` and kind `K` that this is.
     ///
     /// # Errors
     ///
-    /// If it has another rank, or holds no floats.
-    pub fn to_tensor<const D: usize>(&self) -> Result<Tensor<D>> {
-        if self.0.rank() != D || Kind::of(self.dtype()) != Kind::Float {
+    /// If it has another rank or kind.
+    pub fn to_tensor<const D: usize, K: Autodiff>(&self) -> Result<Tensor<D, K>> {
+        if self.0.rank() != D || with_kind!(self.dtype(), Own => Own::KIND != K::KIND) {
+            let (kind, found) = (K::name(), self.describe());
             return Err(Error::Tensor(format!(
-                "expected floats of rank {D}, found {}",
-                self.describe()
+                "expected a tensor of rank {D} and kind {kind}, found {found}"
             )));
         }
         Ok(Tensor::from_dispatch(self.0.clone()))
@@ -142,10 +142,11 @@ impl AnyTensor {
         describe(&self.shape(), self.dtype())
     }
 
-    /// This tensor with the dtype and on the device of `other`, which is of the same kind.
-    pub(crate) fn like(self, other: &Self) -> Self {
+    /// This tensor on the device of `other`, and in its precision if both are floats or integers.
+    #[must_use]
+    pub fn like(self, other: &Self) -> Self {
         let tensor = match Kind::of(other.dtype()) {
-            _ if self.dtype() == other.dtype() => self.0,
+            kind if self.dtype() == other.dtype() || Kind::of(self.dtype()) != kind => self.0,
             Kind::Float => Dispatch::float_cast(self.0, other.dtype().into()),
             Kind::Int => Dispatch::int_cast(self.0, other.dtype().into()),
             Kind::Bool => self.0,

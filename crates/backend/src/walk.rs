@@ -1,18 +1,19 @@
 //! Visiting and replacing a module's tensors by dotted path. For Stoke's own crates only.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use burn::backend::{DispatchAutodiffContext, DispatchTensor, TensorMetadata};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, ParameterValue};
 use burn::tensor::kind::Autodiff;
-use burn::tensor::{Bool, Int, Tensor};
+use burn::tensor::{Bool, DType, Device, Int, Shape, Tensor};
 
 use crate::members::is_buffer;
 use crate::tensor::Kind;
 use crate::{AnyTensor, Role};
 
 /// Where a walk is.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Place {
     path: String,
     /// The type names of all frames, end to end.
@@ -49,6 +50,38 @@ impl Place {
             type_end = frame.type_start;
         }
         ("", "")
+    }
+
+    /// Whether a struct or enum of this type lies on the way here.
+    pub fn is_within(&self, owner: &str) -> bool {
+        let ends =
+            self.frames.iter().skip(1).map(|frame| frame.type_start).chain([self.types.len()]);
+        self.frames.iter().zip(ends).any(|(frame, end)| self.types[frame.type_start..end] == *owner)
+    }
+
+    /// Whether this is the `weight` or the `bias` of a Linear or a convolution, and which.
+    pub fn layer_field(&self) -> Option<&str> {
+        let (owner, field) = self.owner();
+        let is_layer = matches!(
+            owner,
+            "Linear"
+                | "SpectralLinear"
+                | "Conv1d"
+                | "Conv2d"
+                | "Conv3d"
+                | "SpectralConv2d"
+                | "ConvTranspose1d"
+                | "ConvTranspose2d"
+                | "ConvTranspose3d"
+                | "DeformConv2d"
+        );
+        (is_layer && matches!(field, "weight" | "bias")).then_some(field)
+    }
+
+    fn new() -> Self {
+        // Roomy, so that a walk rarely grows them.
+        let text = || String::with_capacity(96);
+        Self { path: text(), types: text(), frames: Vec::with_capacity(12) }
     }
 
     fn enter(&mut self, field: &str, container: &str) {
@@ -105,26 +138,59 @@ pub struct Leaf<'a> {
 }
 
 /// A leaf's tensor as the module holds it, with its place in the autodiff graph.
-#[derive(Debug)]
-pub struct Held(DispatchTensor);
+#[derive(Clone, Copy, Debug)]
+pub struct Held<'a>(&'a dyn Stored);
 
-impl Held {
+/// A tensor of any rank and kind, borrowed: a clone costs several allocations.
+trait Stored: Debug {
+    fn layout(&self) -> (Shape, DType);
+    fn location(&self) -> Device;
+    fn dispatch(&self) -> DispatchTensor;
+}
+
+impl<const D: usize, K: Autodiff> Stored for Tensor<D, K> {
+    fn layout(&self) -> (Shape, DType) {
+        (self.shape(), self.dtype())
+    }
+
+    fn location(&self) -> Device {
+        self.device()
+    }
+
+    fn dispatch(&self) -> DispatchTensor {
+        self.clone().into_dispatch()
+    }
+}
+
+impl Held<'_> {
+    /// The shape and the dtype.
+    pub fn layout(self) -> (Shape, DType) {
+        self.0.layout()
+    }
+
+    /// The device, without autodiff.
+    pub fn device(self) -> Device {
+        self.0.location().without_autodiff()
+    }
+
     /// The values alone.
     pub fn value(self) -> AnyTensor {
-        match Kind::of(self.0.dtype()) {
-            Kind::Float => self.tracked().into(),
-            Kind::Int => Tensor::<1, Int>::from_dispatch(self.0).into(),
-            Kind::Bool => Tensor::<1, Bool>::from_dispatch(self.0).into(),
+        let tensor = self.0.dispatch();
+        match Kind::of(tensor.dtype()) {
+            _ if tensor.autodiff == DispatchAutodiffContext::Disabled => AnyTensor(tensor),
+            Kind::Float => Tensor::<1>::from_dispatch(tensor).into(),
+            Kind::Int => Tensor::<1, Int>::from_dispatch(tensor).into(),
+            Kind::Bool => Tensor::<1, Bool>::from_dispatch(tensor).into(),
         }
     }
 
-    pub(crate) fn is_autodiff(&self) -> bool {
-        self.0.autodiff != DispatchAutodiffContext::Disabled
+    pub(crate) fn is_autodiff(self) -> bool {
+        self.0.location().is_autodiff()
     }
 
     /// A float leaf, for calls that ignore the rank.
     pub(crate) fn tracked(self) -> Tensor<1> {
-        Tensor::from_dispatch(self.0)
+        Tensor::from_dispatch(self.0.dispatch())
     }
 }
 
@@ -139,7 +205,7 @@ pub(crate) fn visit_all(
     mut enter: impl FnMut(&Place),
     mut leaf: impl FnMut(Leaf, Held),
 ) {
-    module.visit(&mut Visitor { place: Place::default(), enter: &mut enter, leaf: &mut leaf });
+    module.visit(&mut Visitor { place: Place::new(), enter: &mut enter, leaf: &mut leaf });
 }
 
 struct Visitor<'a> {
@@ -159,15 +225,15 @@ impl ModuleVisitor for Visitor<'_> {
     }
 
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-        (self.leaf)(self.place.float_leaf(param), Held(param.base().into_dispatch()));
+        (self.leaf)(self.place.float_leaf(param), Held(&**param));
     }
 
     fn visit_int<const D: usize>(&mut self, param: &Param<Tensor<D, Int>>) {
-        (self.leaf)(self.place.discrete_leaf(param.id), Held(param.base().into_dispatch()));
+        (self.leaf)(self.place.discrete_leaf(param.id), Held(&**param));
     }
 
     fn visit_bool<const D: usize>(&mut self, param: &Param<Tensor<D, Bool>>) {
-        (self.leaf)(self.place.discrete_leaf(param.id), Held(param.base().into_dispatch()));
+        (self.leaf)(self.place.discrete_leaf(param.id), Held(&**param));
     }
 }
 
@@ -181,14 +247,14 @@ pub fn map<M: Module, T>(
     select: impl FnMut(Leaf) -> Option<T>,
     apply: impl FnMut(T, AnyTensor) -> AnyTensor,
 ) -> M {
-    module.map(&mut Mapper { place: Place::default(), select, apply, tied: HashMap::new() })
+    module.map(&mut Mapper { place: Place::new(), select, apply, tied: BTreeMap::new() })
 }
 
 struct Mapper<S, A> {
     place: Place,
     select: S,
     apply: A,
-    tied: HashMap<ParamId, DispatchTensor>,
+    tied: BTreeMap<u64, Box<DispatchTensor>>,
 }
 
 impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Mapper<S, A> {
@@ -223,9 +289,9 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
 
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
         let leaf = self.place.float_leaf(&param);
-        let (id, trainable) = (leaf.id, leaf.role == Role::Trainable);
+        let (id, trainable) = (leaf.id.val(), leaf.role == Role::Trainable);
         if trainable && let Some(shared) = self.tied.get(&id) {
-            return param.map(|_| Tensor::from_dispatch(shared.clone()));
+            return param.map(|_| Tensor::from_dispatch((**shared).clone()));
         }
         let Some(answer) = (self.select)(leaf) else {
             return param;
@@ -241,7 +307,7 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
                 new = new.require_grad();
             }
             if trainable {
-                self.tied.insert(id, new.clone().into_dispatch());
+                self.tied.insert(id, new.clone().into_dispatch().into());
             }
             new
         })

@@ -70,8 +70,7 @@ impl Settings {
         let run = RunSettings {
             algo,
             env,
-            // Short enough to type, and for any JSON reader to keep exact.
-            seed: rand::random::<u32>().into(),
+            seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,
             run_epochs: 10,

@@ -17,6 +17,9 @@ pub enum Error {
         /// What it is.
         found: String,
     },
+    /// An initialiser found no layer of the kind that it draws.
+    #[error("the module has no {0} to initialise, or the filter picked none")]
+    NothingToInitialise(&'static str),
     /// Tensors do not fit each other, or cannot be made.
     #[error(transparent)]
     Backend(#[from] stoke_backend::Error),

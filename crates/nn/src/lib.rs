@@ -1,12 +1,20 @@
 #![doc = include_str!("../README.md")]
 
 pub mod distribution;
+mod encoder;
 mod error;
 mod init;
 pub mod loss;
 mod mlp;
+mod multiply;
+mod spectral;
+mod target;
 
+pub use encoder::{DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig};
 pub use error::{Error, Result};
-pub use init::Init;
-pub use mlp::{Mlp, MlpConfig};
+pub use init::{Init, init_lstm};
+pub use mlp::{Mlp, MlpConfig, SpectralLayers};
+pub use multiply::Multiply;
+pub use spectral::{SpectralConv2d, SpectralLinear, SpectralNormConfig};
 pub use stoke_backend::fused::Activation;
+pub use target::Target;

@@ -4,23 +4,39 @@ use burn::module::Module;
 use serde::{Deserialize, Serialize};
 
 use crate::error::non_negative;
-use crate::{AdamW, Error, Result};
+use crate::{AdamW, Error, Group, Result, Schedule};
 
 /// The settings of an [`AdamW`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// Only the weights of Linear layers and convolutions decay, with those inside LSTMs, GRUs, attention
+/// and spectral layers. Biases, norm layers, embeddings and bare parameters do not. This is decided by
+/// a parameter's owner type and field, never by a substring of its path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AdamWConfig {
     pub(crate) lr: f64,
     pub(crate) betas: (f64, f64),
     pub(crate) eps: f64,
     pub(crate) weight_decay: f64,
+    pub(crate) decay_everything: bool,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) schedule: Schedule,
     pub(crate) max_grad_norm: Option<f64>,
 }
 
 impl AdamWConfig {
     /// This learning rate, and PyTorch's defaults: betas 0.9 and 0.999, eps 1e-8, weight decay 0.01.
     pub fn new(lr: f64) -> Self {
-        Self { lr, betas: (0.9, 0.999), eps: 1e-8, weight_decay: 0.01, max_grad_norm: None }
+        Self {
+            lr,
+            betas: (0.9, 0.999),
+            eps: 1e-8,
+            weight_decay: 0.01,
+            decay_everything: false,
+            groups: Vec::new(),
+            schedule: Schedule::constant(),
+            max_grad_norm: None,
+        }
     }
 
     /// Sets the decay rates of the gradient's running mean and mean square.
@@ -41,6 +57,38 @@ impl AdamWConfig {
         Self { weight_decay, ..self }
     }
 
+    /// Decays biases, norm layers, embeddings and bare parameters too, as
+    /// `torch.optim.AdamW(model.parameters())` does.
+    #[must_use]
+    pub fn with_decay_on_everything(self) -> Self {
+        Self { decay_everything: true, ..self }
+    }
+
+    /// Excludes the module or parameter at this dotted path from weight decay.
+    #[must_use]
+    pub fn without_decay(self, path: impl Into<String>) -> Self {
+        self.with_group(Group::new(path).with_weight_decay(0.0))
+    }
+
+    /// Adds a group with settings of its own.
+    #[must_use]
+    pub fn with_group(mut self, group: Group) -> Self {
+        self.groups.push(group);
+        self
+    }
+
+    /// Multiplies every learning rate by a [`Schedule::warmup`] of this many steps.
+    #[must_use]
+    pub fn with_warmup(self, steps: u64) -> Self {
+        self.with_schedule(Schedule::warmup(steps))
+    }
+
+    /// Multiplies every learning rate by a schedule of the optimiser's steps, and by any given before.
+    #[must_use]
+    pub fn with_schedule(self, schedule: Schedule) -> Self {
+        Self { schedule: self.schedule * schedule, ..self }
+    }
+
     /// Clips the global L2 norm of the gradients in each step, as `clip_grad_norm_` does.
     #[must_use]
     pub fn with_max_grad_norm(self, max: f64) -> Self {
@@ -51,7 +99,7 @@ impl AdamWConfig {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, or the model has no parameters.
+    /// If a setting is out of range, the model has no parameters, or a group or an exclusion holds none.
     pub fn init(&self, model: &impl Module) -> Result<AdamW> {
         non_negative("lr", self.lr)?;
         non_negative("eps", self.eps)?;

@@ -20,9 +20,12 @@ pub enum Error {
     /// The model has nothing to optimise.
     #[error("the model has no parameters")]
     NoParameters,
+    /// A group or an exclusion names no part of the model.
+    #[error("no parameter lies at or under `{0}`")]
+    EmptyGroup(String),
     /// A step had nothing to do.
     #[error(
-        "no parameter has a gradient: is the model on an autodiff device and in training mode, and did this version of it compute the loss?"
+        "no parameter has a gradient: is the model on an autodiff device and in training mode, was it moved with `fork` and not `to_device`, and did this version of it compute the loss?"
     )]
     NoGradients,
     /// The model or its gradients are not those that the optimiser was made for.

@@ -3,7 +3,12 @@
 mod adamw;
 mod config;
 mod error;
+mod groups;
+mod schedule;
+mod state;
 
 pub use adamw::AdamW;
 pub use config::AdamWConfig;
 pub use error::{Error, Result};
+pub use groups::{Group, ParamSettings};
+pub use schedule::{Schedule, Scheduler};

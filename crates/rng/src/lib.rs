@@ -74,6 +74,12 @@ impl TryRng for Rng {
     }
 }
 
+/// A seed from the system's entropy. It has 32 bits, so it is short enough to type and any JSON
+/// reader keeps it exact.
+pub fn random_seed() -> u64 {
+    rand::random::<u32>().into()
+}
+
 /// Returns the seed of stream number `index` of `seed`, without touching any generator.
 ///
 /// For one `seed`, different indices always give different seeds. Unlike `seed + index`, runs with

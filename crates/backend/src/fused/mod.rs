@@ -7,10 +7,12 @@
 #[cfg(feature = "flex")]
 mod flex;
 pub mod plain;
+mod scalar;
 
 use burn::tensor::{Device, Int, Tensor};
 use serde::{Deserialize, Serialize};
 
+pub use scalar::Scalar;
 pub use stoke_kernels::orthonormalise_rows;
 
 use crate::{AnyTensor, Grads};
@@ -153,47 +155,22 @@ pub fn clipped_surrogate(
     plain::clipped_surrogate(log_prob, old_log_prob, advantage, clip)
 }
 
-/// The L2 norm of all gradients, as `[1]`, if there are any.
-pub fn norm(grads: &Grads) -> Option<Tensor<1>> {
-    if grads.is_empty() {
-        return None;
-    }
+/// The L2 norm of all gradients.
+pub fn norm(grads: &Grads) -> Scalar {
     try_flex!(norm(grads));
     plain::norm(grads)
 }
 
-/// What gradients of this `norm` are multiplied by, to clip them to `max`. NaN stays NaN.
-pub fn clip_factor(norm: Tensor<1>, max: f64) -> Tensor<1> {
-    let factor = (norm + 1e-6).recip() * max.max(0.0);
-    factor.clone().mask_fill(factor.greater_elem(1.0), 1.0)
-}
-
-/// `values` times the one element of `factor`, which may differ in its device and precision.
-pub(crate) fn scaled(values: Tensor<1>, factor: &Tensor<1>) -> Tensor<1> {
-    let factor = factor
-        .clone()
-        .cast(burn::tensor::FloatDType::from(values.dtype()))
-        .to_device(&values.device());
-    values * factor
-}
-
-/// Steps `param` along `grad` times `scale`, and returns it with its new moments. All the tensors
-/// but `scale` are of one shape, dtype and device.
+/// Steps `param` along `grad` times `scale`, and updates its moments. All the tensors are of one
+/// shape, dtype and device.
 pub fn adamw(
-    param: AnyTensor,
+    param: &AnyTensor,
     grad: &AnyTensor,
-    moments: Moments,
-    scale: Option<&Tensor<1>>,
+    moments: &mut Moments,
+    scale: &Scalar,
     step: &AdamStep,
-) -> (AnyTensor, Moments) {
-    #[cfg(feature = "flex")]
-    let moments = {
-        let mut moments = moments;
-        if let Some(param) = flex::adamw(&param, grad, &mut moments, scale, step) {
-            return (param, moments);
-        }
-        moments
-    };
+) -> AnyTensor {
+    try_flex!(adamw(param, grad, moments, scale, step));
     plain::adamw(param, grad, moments, scale, step)
 }
 

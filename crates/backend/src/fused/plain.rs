@@ -3,7 +3,7 @@
 
 use burn::tensor::{FloatDType, Int, Tensor, activation, module};
 
-use super::{Activation, AdamStep, Layer, Moments, scaled};
+use super::{Activation, AdamStep, Layer, Moments, Scalar};
 use crate::{AnyTensor, Grads};
 
 /// Applies an activation.
@@ -72,8 +72,12 @@ pub fn clipped_surrogate(
 }
 
 /// The twin of [`super::norm`].
-pub fn norm(grads: &Grads) -> Option<Tensor<1>> {
-    let (_, first) = grads.iter().next()?;
+pub fn norm(grads: &Grads) -> Scalar {
+    let filled =
+        || grads.iter().map(|(_, grad)| grad).filter(|grad| grad.shape().num_elements() > 0);
+    let Some(first) = filled().next() else {
+        return Scalar::Host(0.0);
+    };
     let device = first.device();
     let dtype = if FloatDType::from(first.dtype()) == FloatDType::F64 {
         FloatDType::F64
@@ -81,33 +85,35 @@ pub fn norm(grads: &Grads) -> Option<Tensor<1>> {
         FloatDType::F32
     };
     let all = Tensor::cat(
-        grads.iter().map(|(_, grad)| grad.clone().flat().cast(dtype).to_device(&device)).collect(),
+        filled().map(|grad| grad.clone().flat().cast(dtype).to_device(&device)).collect(),
         0,
     );
     // Divided by the largest first, so that the squares neither overflow nor underflow.
     let largest = all.clone().max_abs().clamp(f32::MIN_POSITIVE, 1e37);
-    Some((all / largest.clone()).square().sum().sqrt() * largest)
+    Scalar::Device(((all / largest.clone()).square().sum().sqrt() * largest).into())
 }
 
 /// The twin of [`super::adamw`].
 pub fn adamw(
-    param: AnyTensor,
+    param: &AnyTensor,
     grad: &AnyTensor,
-    moments: Moments,
-    scale: Option<&Tensor<1>>,
+    moments: &mut Moments,
+    scale: &Scalar,
     step: &AdamStep,
-) -> (AnyTensor, Moments) {
-    let shape = param.shape();
-    let grad = grad.clone().flat();
-    let grad = if let Some(scale) = scale { scaled(grad, scale) } else { grad };
+) -> AnyTensor {
+    // Flattened first and shaped last, so that all that lies between can fuse into one kernel.
+    let [old, grad, mean, square] =
+        [param, grad, &moments.mean, &moments.square].map(|tensor| tensor.clone().flat());
+    let grad = scale.times(grad);
     let (beta1, beta2) = step.betas;
-    let mean = moments.mean.flat() * beta1 + grad.clone() * (1.0 - beta1);
-    let square = moments.square.flat() * beta2 + grad.square() * (1.0 - beta2);
+    let mean = mean * beta1 + grad.clone() * (1.0 - beta1);
+    let square = square * beta2 + grad.square() * (1.0 - beta2);
     let denominator = square.clone().sqrt() * step.root_correction() + step.eps;
-    let param = param.flat() * step.shrink() - mean.clone() * step.step_size() / denominator;
-    let [param, mean, square] =
-        [param, mean, square].map(|flat| AnyTensor::from_flat(flat, shape.clone()));
-    (param, Moments { mean, square })
+    let new = old * step.shrink() - mean.clone() * step.step_size() / denominator;
+    let [new, mean, square] =
+        [new, mean, square].map(|flat| AnyTensor::from_flat(flat, param.shape()));
+    *moments = Moments { mean, square };
+    new
 }
 
 /// The twin of [`super::lerp`].

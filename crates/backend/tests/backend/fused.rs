@@ -3,7 +3,7 @@
 use burn::module::{Module, Param};
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 use proptest::prelude::*;
-use stoke_backend::fused::{self, Activation, AdamStep, Layer, Moments, plain};
+use stoke_backend::fused::{self, Activation, AdamStep, Layer, Moments, Scalar, plain};
 use stoke_backend::{AnyTensor, Grads};
 use stoke_kernels::Isa;
 use stoke_rng::Rng;
@@ -225,15 +225,17 @@ proptest! {
         let mut inputs = Inputs::new(seed);
         let [param, grad, mean] = forms.map(|form| AnyTensor::from(inputs.view([rows, cols], 1.0, form.view)));
         let moments = Moments { mean, square: inputs.normal([rows, cols], 1.0).abs().into() };
-        let scale = clipped.then(|| Tensor::from_floats([0.3], &Device::flex()));
+        let scale = if clipped { Scalar::Device(Tensor::from_floats([0.3], &Device::flex()).into()) } else { Scalar::Host(1.0) };
         let step = AdamStep { lr: 0.1, betas: (0.9, 0.99), eps: 1e-5, weight_decay: 0.2, count };
-        let read = |tensor: &AnyTensor| floats(tensor.to_tensor::<2>().unwrap());
+        let read = |tensor: &AnyTensor| floats(tensor.to_tensor::<2, _>().unwrap());
         let before = [&param, &moments.mean].map(read);
 
-        let (want, want_moments) = plain::adamw(param.clone(), &grad, moments.clone(), scale.as_ref(), &step);
+        let mut want_moments = moments.clone();
+        let want = plain::adamw(&param, &grad, &mut want_moments, &scale, &step);
         let want_blend = plain::lerp(param.clone(), grad.clone(), 0.3);
         for isa in Isa::available() {
-            let (got, got_moments) = isa.scope(|| fused::adamw(param.clone(), &grad, moments.clone(), scale.as_ref(), &step));
+            let mut got_moments = moments.clone();
+            let got = isa.scope(|| fused::adamw(&param, &grad, &mut got_moments, &scale, &step));
             let blend = isa.scope(|| fused::lerp(param.clone(), &grad, 0.3));
             for (got, want) in [(&got, &want), (&got_moments.mean, &want_moments.mean), (&got_moments.square, &want_moments.square), (&blend, &want_blend)] {
                 assert_close(isa.name(), &read(got), &read(want));
@@ -248,9 +250,9 @@ proptest! {
         let weights = Weights { all: shapes.iter().map(|&shape| Param::from_tensor(inputs.normal(shape, 1.0).autodiff())).collect() };
         let term = |weight: &Param<Tensor<2>>| if transposed { weight.val().transpose() } else { weight.val() }.square().sum();
         let grads = Grads::of(&weights, &weights.all.iter().map(term).reduce(|a, b| a + b).unwrap().backward());
-        let want = floats(plain::norm(&grads).unwrap());
+        let want = [plain::norm(&grads).read() as f32];
         for isa in Isa::available() {
-            assert_close(isa.name(), &floats(isa.scope(|| fused::norm(&grads)).unwrap()), &want);
+            assert_close(isa.name(), &[isa.scope(|| fused::norm(&grads)).read() as f32], &want);
         }
     }
 }

@@ -1,13 +1,16 @@
 //! One choice among classes.
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Bool, Int, Tensor, activation};
 use rand::RngExt;
 use rand::distr::Open01;
 use stoke_backend::fused;
 use stoke_rng::Rng;
 
-use super::noise;
-use crate::error::{Result, require};
+use super::{noise, require_width, same_shape, total};
+use crate::Result;
+
+/// The logit of a class that is ruled out. It is finite, so that no product with it is NaN.
+const IMPOSSIBLE: f32 = -1e30;
 
 /// A choice of one class. Actions are `[batch]` indices.
 #[derive(Clone, Debug)]
@@ -22,13 +25,19 @@ impl Categorical {
     ///
     /// If there is no class.
     pub fn new(logits: Tensor<2>) -> Result<Self> {
-        require(
-            logits.dims()[1] > 0,
-            "logits",
-            "[batch, classes] with at least one class",
-            logits.dims(),
-        )?;
+        require_width("logits", &logits)?;
         Ok(Self { logits })
+    }
+
+    /// Rules out the classes where `allowed`, `[batch, classes]`, is false. They are never drawn, add
+    /// nothing to the entropy and get no gradient. Each row must allow a class.
+    ///
+    /// # Errors
+    ///
+    /// If the shape differs.
+    pub fn with_mask(self, allowed: Tensor<2, Bool>) -> Result<Self> {
+        same_shape("allowed", allowed.dims(), self.dims())?;
+        Ok(Self { logits: self.logits.mask_fill(allowed.bool_not(), IMPOSSIBLE) })
     }
 
     /// Draws an action for each row.
@@ -45,11 +54,35 @@ impl Categorical {
 
     /// The log-probability of each row's action: NaN for one that is out of range.
     pub fn log_prob(&self, actions: Tensor<1, Int>) -> Tensor<1> {
+        assert_eq!(
+            actions.dims()[0],
+            self.dims()[0],
+            "log_prob: one action is needed for each row"
+        );
         fused::categorical_log_prob(self.logits.clone(), actions)
     }
 
     /// The entropy, in nats.
     pub fn entropy(&self) -> Tensor<1> {
         fused::categorical_entropy(self.logits.clone())
+    }
+
+    /// The Kullback-Leibler divergence from `other`, `KL(self || other)`. A class that only `other` rules
+    /// out makes it huge, where PyTorch's is infinite.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes differ.
+    pub fn kl(&self, other: &Self) -> Result<Tensor<1>> {
+        same_shape("other", other.dims(), self.dims())?;
+        let [own, other] = [self, other].map(|side| {
+            let log_probs = activation::log_softmax(side.logits.clone(), 1);
+            log_probs.clone().mask_fill(log_probs.lower_elem(IMPOSSIBLE), IMPOSSIBLE)
+        });
+        Ok(total(own.clone().exp() * (own - other)))
+    }
+
+    pub(super) fn dims(&self) -> [usize; 2] {
+        self.logits.dims()
     }
 }

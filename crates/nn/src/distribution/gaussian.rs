@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use stoke_backend::fused;
 use stoke_rng::Rng;
 
-use super::noise;
+use super::{noise, require_width, same_shape, total};
 use crate::error::{Result, require};
 
 /// A diagonal Gaussian. Actions are `[batch, dims]`.
@@ -25,7 +25,7 @@ impl Gaussian {
     /// If the shapes do not fit, or `dims` is zero.
     pub fn new(mean: Tensor<2>, log_std: Tensor<2>) -> Result<Self> {
         let shape @ [_, dims] = mean.dims();
-        require(dims > 0, "mean", "[batch, dims] with at least one dimension", shape)?;
+        require_width("mean", &mean)?;
         let fits = [shape, [1, dims]].contains(&log_std.dims());
         require(fits, "log_std", format_args!("{shape:?} or [1, {dims}]"), log_std.dims())?;
         Ok(Self { mean, log_std })
@@ -52,6 +52,11 @@ impl Gaussian {
 
     /// The log-density of each row's action.
     pub fn log_prob(&self, actions: Tensor<2>) -> Tensor<1> {
+        assert_eq!(
+            actions.dims(),
+            self.mean.dims(),
+            "log_prob: the actions must have the shape of the mean"
+        );
         fused::gaussian_log_prob(self.mean.clone(), self.log_std.clone(), actions)
     }
 
@@ -60,5 +65,17 @@ impl Gaussian {
         let [batch, dims] = self.mean.dims();
         let entropy = self.log_std.clone().sum_dim(1) + dims as f64 * (TAU * E).ln() / 2.0;
         entropy.squeeze_dim::<1>(1).expand([batch])
+    }
+
+    /// The Kullback-Leibler divergence from `other`, `KL(self || other)`.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes of the means differ.
+    pub fn kl(&self, other: &Self) -> Result<Tensor<1>> {
+        same_shape("other", other.mean.dims(), self.mean.dims())?;
+        let log_ratio = self.log_std.clone() - other.log_std.clone();
+        let shift = (self.mean.clone() - other.mean.clone()) * (-other.log_std.clone()).exp();
+        Ok(total((shift.square() + (log_ratio.clone() * 2.0).exp() - 1.0) * 0.5 - log_ratio))
     }
 }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
-use burn::tensor::{DType, Tensor};
+use burn::tensor::DType;
 
 use super::buffer::Buffer;
-use super::{dims, operand, primitive, values};
-use crate::fused::{AdamStep, Moments};
+use super::{dims, primitive, values};
+use crate::fused::{AdamStep, Moments, Scalar};
 use crate::{AnyTensor, Grads};
 
 fn read(tensor: &AnyTensor) -> Option<Cow<'_, FlexTensor>> {
@@ -42,26 +42,22 @@ fn wrap(tensor: FlexTensor) -> DispatchTensor {
     }
 }
 
-pub(in crate::fused) fn norm(grads: &Grads) -> Option<Option<Tensor<1>>> {
+pub(in crate::fused) fn norm(grads: &Grads) -> Option<Scalar> {
     let squares =
         grads.iter().map(|(_, grad)| Some(stoke_kernels::sum_of_squares(values(&*read(grad)?))));
-    let norm = squares.sum::<Option<f64>>()?.sqrt();
-    Some(Some(Tensor::from_dispatch(wrap(Buffer::fill([1], |out| out[0] = norm as f32)))))
+    Some(Scalar::Host(squares.sum::<Option<f64>>()?.abs().sqrt()))
 }
 
 pub(in crate::fused) fn adamw(
     param: &AnyTensor,
     grad: &AnyTensor,
     moments: &mut Moments,
-    scale: Option<&Tensor<1>>,
+    scale: &Scalar,
     step: &AdamStep,
 ) -> Option<AnyTensor> {
     let (param, grad) = (read(param)?, read(grad)?);
     let step = stoke_kernels::AdamStep {
-        grad_scale: match scale {
-            Some(scale) => *values(primitive(&operand(scale)?.kind)?).first()?,
-            None => 1.0,
-        },
+        grad_scale: scale.read() as f32,
         shrink: step.shrink() as f32,
         mean_weight: (1.0 - step.betas.0) as f32,
         square_weight: (1.0 - step.betas.1) as f32,

@@ -1,4 +1,6 @@
-//! Initialisers, drawn on the host so that one seed gives the same weights on every backend.
+//! Initialisers.
+
+mod module;
 
 use burn::module::Param;
 use burn::nn::Linear;
@@ -8,12 +10,15 @@ use serde::{Deserialize, Serialize};
 use stoke_backend::fused::orthonormalise_rows;
 use stoke_rng::Rng;
 
+pub use module::init_lstm;
+
 use crate::error::{Result, require};
 
 /// The most elements in one weight: 8 GiB of `f32`.
 const MAX_WEIGHTS: usize = i32::MAX as usize;
 
-/// How the weights and biases of a layer are drawn.
+/// How the weights and biases of a layer are drawn. They are drawn on the host from your generator, so
+/// one seed gives the same weights on every backend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

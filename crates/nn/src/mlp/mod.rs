@@ -1,0 +1,65 @@
+//! The multilayer perceptron.
+
+mod config;
+mod dense;
+
+use burn::module::Module;
+use burn::nn::LayerNorm;
+use burn::tensor::Tensor;
+use stoke_backend::fused::{self, Layer, plain};
+
+pub use config::{MlpConfig, SpectralLayers};
+use dense::Dense;
+
+use crate::Activation;
+
+/// A multilayer perceptron, made by [`MlpConfig`].
+///
+/// Its state is `layers.N.weight` (`[inputs, outputs]`) and `layers.N.bias`, with `layers.N.u` and
+/// `layers.N.v` for a spectral layer, and `norms.N.gamma` and `norms.N.beta` for a layer norm.
+#[derive(Module, Debug)]
+pub struct Mlp {
+    layers: Vec<Dense>,
+    /// One for each hidden layer, or none.
+    norms: Vec<LayerNorm>,
+    #[module(skip)]
+    activation: Activation,
+    #[module(skip)]
+    output_activation: Activation,
+    multiplier: f64,
+}
+
+impl Mlp {
+    /// `[..., inputs]` to `[..., outputs]`.
+    ///
+    /// # Panics
+    ///
+    /// If the last dimension is not `inputs`, as Burn's layers do.
+    pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
+        let layers = (0..self.layers.len()).map(|index| self.layer(index));
+        if self.norms.is_empty() {
+            return fused::mlp(input, &layers.collect::<Vec<_>>());
+        }
+        layers.enumerate().fold(input, |x, (index, layer)| match self.norms.get(index) {
+            Some(norm) => {
+                let linear = Layer { activation: Activation::Identity, ..layer };
+                plain::activate(norm.forward(fused::mlp(x, &[linear])), self.activation)
+            }
+            None => fused::mlp(x, &[layer]),
+        })
+    }
+
+    fn layer(&self, index: usize) -> Layer {
+        let (mut weight, mut bias) = self.layers[index].tensors();
+        if self.multiplier != 1.0 {
+            weight = weight * self.multiplier;
+            bias = bias.map(|bias| bias * self.multiplier);
+        }
+        let is_last = index + 1 == self.layers.len();
+        Layer {
+            weight,
+            bias,
+            activation: if is_last { self.output_activation } else { self.activation },
+        }
+    }
+}

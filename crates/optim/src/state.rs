@@ -1,0 +1,63 @@
+//! The optimiser's state by path.
+
+use stoke_backend::{Entry, Mismatch, Result, StateDict, Stateful};
+
+use crate::AdamW;
+
+/// The state is `step` and `lr`, and for each parameter `state.PATH.exp_avg`, `state.PATH.exp_avg_sq`
+/// and `state.PATH.step`, named as in PyTorch. The other settings come from the config.
+impl Stateful for AdamW {
+    fn state_dict(&self) -> StateDict {
+        let mut state = StateDict::new();
+        state.insert("step", Entry::Int(self.steps.cast_signed()));
+        state.insert("lr", Entry::Float(self.config.lr));
+        for slot in &self.slots {
+            let [mean, square, steps] = keys(&slot.path);
+            state.insert(mean, Entry::Tensor(slot.moments.mean.clone()));
+            state.insert(square, Entry::Tensor(slot.moments.square.clone()));
+            state.insert(steps, Entry::Int(slot.steps.cast_signed()));
+        }
+        state
+    }
+
+    fn load_partial(&mut self, state: &StateDict) -> Result<()> {
+        self.state_dict().check_partial(state)?;
+        let mut mismatch = Mismatch::default();
+        for (path, entry) in state.iter() {
+            match *entry {
+                Entry::Int(count) if count < 0 => mismatch.add_misshapen(path, "at least 0", count),
+                Entry::Float(lr) if !(0.0..f64::INFINITY).contains(&lr) => {
+                    mismatch.add_misshapen(path, "finite and at least 0", lr);
+                }
+                _ => {}
+            }
+        }
+        mismatch.into_result()?;
+
+        let load_count = |key: &str, count: &mut u64| {
+            if let Some(Entry::Int(saved)) = state.get(key) {
+                *count = saved.cast_unsigned();
+            }
+        };
+        load_count("step", &mut self.steps);
+        if let Some(Entry::Float(lr)) = state.get("lr") {
+            self.config.lr = *lr;
+        }
+        for slot in &mut self.slots {
+            let [mean, square, steps] = keys(&slot.path);
+            load_count(&steps, &mut slot.steps);
+            for (key, moment) in
+                [(mean, &mut slot.moments.mean), (square, &mut slot.moments.square)]
+            {
+                if let Some(Entry::Tensor(saved)) = state.get(&key) {
+                    *moment = saved.clone().like(moment);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn keys(path: &str) -> [String; 3] {
+    ["exp_avg", "exp_avg_sq", "step"].map(|name| format!("state.{path}.{name}"))
+}
