@@ -1,0 +1,70 @@
+//! Holds Stoke against PyTorch on one device. The fixtures are compiled in, so the binary can be copied
+//! to a host with a GPU.
+
+#![expect(clippy::print_stdout, reason = "this is a program")]
+
+mod distributions;
+mod fixture;
+mod init;
+mod networks;
+mod state;
+mod training;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use burn::tensor::Device;
+use clap::Parser;
+
+/// Holds Stoke against PyTorch on one device.
+#[derive(Debug, Parser)]
+struct Options {
+    /// cpu, wgpu, tch, tch-cuda and so on. There is no fallback to another.
+    device: String,
+    /// Run only the cases whose name contains this.
+    #[arg(default_value = "")]
+    filter: String,
+}
+
+/// A name, and a check on an autodiff device.
+type Case = (&'static str, fn(&Device) -> Result<()>);
+
+macro_rules! cases {
+    ($($module:ident: $($case:ident)*;)*) => {
+        &[$($((concat!(stringify!($module), "::", stringify!($case)), $module::$case),)*)*]
+    };
+}
+
+const CASES: &[Case] = cases! {
+    state: host_round_trip gradient_norm_and_clipping;
+    init: orthogonal bounds_and_variance lstm same_weights_as_on_the_cpu;
+    networks: mlp_variants spectral_conv spectral_by_hand zero_spectral_weight target_update dict_encoder;
+    distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
+    training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
+};
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let device = stoke_backend::device(&options.device)?;
+    println!("device: {} ({device:?})", stoke_backend::device_name(&device));
+    let device = device.autodiff();
+
+    let (mut ran, mut failed) = (0, 0);
+    for (name, case) in CASES.iter().filter(|(name, _)| name.contains(&options.filter)) {
+        let start = Instant::now();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| case(&device)));
+        match outcome.unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
+            Ok(()) => println!("ok     {name} ({:.1} s)", start.elapsed().as_secs_f64()),
+            Err(error) => {
+                println!("FAILED {name}: {error:#}");
+                failed += 1;
+            }
+        }
+        ran += 1;
+    }
+    ensure!(ran > 0, "no case has `{}` in its name", options.filter);
+    ensure!(failed == 0, "{failed} of {ran} cases failed");
+    println!("all {ran} cases passed");
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Tests that span crates or backends.
+
+mod conformance;
+#[cfg(target_os = "linux")]
+mod memory;
