@@ -68,7 +68,7 @@ impl AnyTensor {
         // How a boolean is stored is each device's own affair.
         let dtype =
             if data.dtype().is_bool() { device.settings().bool_dtype.into() } else { data.dtype() };
-        if !device.supports_dtype(dtype) {
+        if !crate::device::holds(&device, dtype) {
             return Err(Error::Tensor(format!(
                 "{device:?} has no tensors of dtype {}",
                 dtype.name()
@@ -93,6 +93,8 @@ impl AnyTensor {
             return Ok(TensorData::from_bytes_vec(Vec::new(), shape, dtype));
         }
         with_kind!(dtype, K => Tensor::<1, K>::from_dispatch(self.0.clone()).try_into_data())
+            // LibTorch returns all integers as i64.
+            .map(|data| data.convert_dtype(dtype))
             .map_err(|error| {
                 Error::Tensor(format!("cannot read a tensor from {:?}: {error}", self.device()))
             })

@@ -19,6 +19,13 @@ def widths(text: str) -> list[int]:
     return values
 
 
+def mlp(sizes: list[int], activation: type[nn.Module]) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for fan_in, fan_out in pairwise(sizes):
+        layers += [nn.Linear(fan_in, fan_out), activation()]
+    return nn.Sequential(*layers[:-1])
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--widths", type=widths, required=True, help="such as 4,64,64,2")
     parser.add_argument("--activation", choices=ACTIVATIONS, required=True)
@@ -27,10 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def pytorch(options: Namespace) -> dict[str, float]:
     """Eager PyTorch with its fused AdamW, on a fixed batch of normal inputs and targets."""
-    layers: list[nn.Module] = []
-    for fan_in, fan_out in pairwise(options.widths):
-        layers += [nn.Linear(fan_in, fan_out), ACTIVATIONS[options.activation]()]
-    model = nn.Sequential(*layers[:-1])
+    model = mlp(options.widths, ACTIVATIONS[options.activation])
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, weight_decay=0.01, fused=True)
     inputs = torch.randn(options.batch, options.widths[0])
     targets = torch.randn(options.batch, options.widths[-1])

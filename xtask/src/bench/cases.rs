@@ -1,5 +1,7 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
+use Contender::{Python, Rust, Train};
+
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
 pub(super) struct Case {
@@ -35,32 +37,57 @@ impl Contender {
     }
 }
 
-pub(super) const CASES: &[Case] = {
-    use Contender::{Python, Rust, Train};
-    &[
-        Case {
-            name: "update 4-64-64-2 tanh, batch 256",
-            job: "update",
-            args: &["--widths=4,64,64,2", "--activation=tanh", "--batch=256"],
-            threads: 1,
-            rounds: 5,
-            contenders: &[Rust("stoke"), Rust("burn"), Python("torch")],
-        },
-        Case {
-            name: "ppo CartPole-v1",
-            job: "ppo",
-            args: &["CartPole-v1"],
-            threads: 1,
-            rounds: 3,
-            contenders: &[Train, Python("sb3")],
-        },
-        Case {
-            name: "ppo Pendulum-v1",
-            job: "ppo",
-            args: &["Pendulum-v1"],
-            threads: 1,
-            rounds: 3,
-            contenders: &[Train, Python("sb3")],
-        },
-    ]
-};
+/// Stoke beside PyTorch.
+const fn duel(
+    name: &'static str,
+    job: &'static str,
+    args: &'static [&'static str],
+    threads: usize,
+) -> Case {
+    Case { name, job, args, threads, rounds: 3, contenders: &[Rust("stoke"), Python("torch")] }
+}
+
+/// A whole run beside SB3's.
+const fn recipe(
+    name: &'static str,
+    job: &'static str,
+    env: &'static [&'static str],
+    threads: usize,
+) -> Case {
+    Case { contenders: &[Train, Python("sb3")], ..duel(name, job, env, threads) }
+}
+
+/// Networks of 4,610 and of 10,006,011 parameters.
+const SMALL: &str = "--widths=4,64,64,2";
+const LARGE: &str = "--widths=23,2230,2230,2230,1";
+
+pub(super) const CASES: &[Case] = &[
+    Case {
+        contenders: &[Rust("stoke"), Rust("burn"), Python("torch")],
+        ..duel(
+            "update 4-64-64-2 tanh, batch 256",
+            "update",
+            &[SMALL, "--activation=tanh", "--batch=256"],
+            1,
+        )
+    },
+    duel(
+        "update 23-256-256-1 ReLU, batch 256",
+        "update",
+        &["--widths=23,256,256,1", "--activation=relu", "--batch=256"],
+        1,
+    ),
+    duel(
+        "update 23-1024-1024-1 ReLU, batch 1024",
+        "update",
+        &["--widths=23,1024,1024,1", "--activation=relu", "--batch=1024"],
+        2,
+    ),
+    duel("params: orthogonal init, 3136 x 512", "params", &["orthogonal", "--widths=3136,512"], 2),
+    duel("params: AdamW step, 5 thousand", "params", &["adamw", SMALL], 1),
+    duel("params: AdamW step, 10 million", "params", &["adamw", LARGE], 2),
+    duel("params: soft update, 5 thousand", "params", &["lerp", SMALL], 1),
+    duel("params: soft update, 10 million", "params", &["lerp", LARGE], 2),
+    recipe("ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
+    recipe("ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),
+];

@@ -19,7 +19,8 @@ pub fn activate<const D: usize>(x: Tensor<D>, activation: Activation) -> Tensor<
             x.clone().mask_where(x.clone().lower_elem(0.0), x.clamp_max(0.0).exp() - 1.0)
         }
         Activation::Silu => activation::silu(x),
-        Activation::Gelu => activation::gelu(x),
+        // On GPUs, Burn's own has the gradient of the tanh approximation.
+        Activation::Gelu => x.clone() * ((x * std::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5,
     }
 }
 

@@ -1,3 +1,4 @@
 //! Tests of `stoke-backend` on the CPU.
 
 mod fused;
+mod modules;

@@ -1,5 +1,7 @@
 //! Tests of the `stoke` command, run as a user runs it.
 
+#[cfg(any(feature = "wgpu", feature = "tch"))]
+mod devices;
 mod learning;
 mod train;
 

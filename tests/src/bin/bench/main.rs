@@ -3,6 +3,7 @@
 
 #![expect(clippy::print_stdout, reason = "this is a program")]
 
+mod params;
 mod timing;
 mod update;
 
@@ -28,6 +29,8 @@ struct Options {
 enum Job {
     /// One update of an MLP: forward, mean squared error, backward and AdamW.
     Update(update::Update),
+    /// An operation on an MLP's parameters alone.
+    Params(params::Params),
 }
 
 fn main() -> Result<()> {
@@ -37,6 +40,7 @@ fn main() -> Result<()> {
     let mut rng = stoke_backend::seed(&device, options.seed);
     let seconds = match options.job {
         Job::Update(update) => update.time(&device, &mut rng)?,
+        Job::Params(params) => params.time(&device, &mut rng)?,
     };
     println!("{}", serde_json::json!({ "seconds": seconds }));
     Ok(())

@@ -121,7 +121,7 @@ pub(crate) fn sampling(device: &Device) -> Result<()> {
     let allowed = rows(&[1.0, 0.0, 1.0, 1.0, 1.0]).greater_elem(0.5);
     let choices = MultiCategorical::new(logits, &[3, 2])?.with_mask(allowed)?;
     let draws = choices.sample(rng).float();
-    close(draws.clone().narrow(1, 0, 1).equal_elem(1.0).float().sum(), &[0.0], 0.0)?;
+    ensure!(!floats(draws.clone().narrow(1, 0, 1))?.contains(&1.0), "a masked class was drawn");
     mean(draws / rows(&[2.0, 1.0]), &[0.75, 0.2], 0.5).context("categorical")?;
     first(choices.mode().float(), &[2.0, 0.0])?;
 

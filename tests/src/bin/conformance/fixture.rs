@@ -92,7 +92,7 @@ impl Fixture {
 
 /// Shaders compute functions such as `exp` less exactly.
 pub(crate) fn tolerance(device: &Device) -> f32 {
-    if stoke_backend::device_name(device).starts_with("wgpu") { 1e-4 } else { 1e-5 }
+    if format!("{device:?}").contains("Wgpu") { 1e-4 } else { 1e-5 }
 }
 
 pub(crate) fn floats(tensor: impl Into<AnyTensor>) -> Result<Vec<f32>> {

@@ -7,6 +7,8 @@ mod distributions;
 mod fixture;
 mod init;
 mod networks;
+#[cfg(feature = "wgpu")]
+mod software;
 mod state;
 mod training;
 
@@ -48,6 +50,8 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let device = stoke_backend::device(&options.device)?;
     println!("device: {} ({device:?})", stoke_backend::device_name(&device));
+    #[cfg(feature = "wgpu")]
+    let device = software::reopen(device)?;
     let device = device.autodiff();
 
     let (mut ran, mut failed) = (0, 0);

@@ -1,6 +1,9 @@
 //! Choosing and seeding a device.
 
-use burn::tensor::Device;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+
+use burn::tensor::{DType, Device};
 use stoke_rng::Rng;
 
 use crate::{Error, Result, fused};
@@ -55,28 +58,13 @@ impl Family {
             #[cfg(feature = "cuda")]
             Self::Cuda => Some(Device::enumerate(burn::tensor::DeviceType::Cuda).into_vec()),
             #[cfg(feature = "wgpu")]
-            Self::Wgpu => Some(wgpu_devices(software)),
+            Self::Wgpu => Some(wgpu::devices(software)),
             #[cfg(feature = "tch")]
             Self::Tch | Self::TchCuda | Self::TchMps => Some(tch_devices(self)),
             #[allow(unreachable_patterns, reason = "a build may hold every backend")]
             _ => None,
         }
     }
-}
-
-#[cfg(feature = "wgpu")]
-fn wgpu_devices(software: bool) -> Vec<Device> {
-    use burn::tensor::{DeviceKind, DeviceType};
-
-    let found = Device::enumerate(DeviceType::Wgpu);
-    let of_kind = |kind: fn(usize) -> DeviceKind| {
-        (0..found.len()).map(move |index| Device::wgpu(kind(index)))
-    };
-    let real = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::VirtualGpu]
-        .into_iter()
-        .flat_map(of_kind);
-    let emulated = software.then(|| Device::wgpu(DeviceKind::Cpu));
-    real.chain(emulated).filter(|device| found.contains(device)).collect()
 }
 
 #[cfg(feature = "tch")]
@@ -152,6 +140,16 @@ pub fn device_name(device: &Device) -> String {
         })
     });
     named.unwrap_or_else(|| format!("{device:?}"))
+}
+
+/// Whether the device has tensors of this dtype.
+pub(crate) fn holds(device: &Device, dtype: DType) -> bool {
+    // LibTorch has these too, but Burn's answer for it covers only floats.
+    let is_torch_type = matches!(
+        dtype,
+        DType::I64 | DType::I32 | DType::I16 | DType::I8 | DType::U8 | DType::Bool(_)
+    );
+    device.supports_dtype(dtype) || (is_torch_type && device_name(device).starts_with("tch"))
 }
 
 /// The instruction set of the fused kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or
