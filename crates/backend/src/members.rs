@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use burn::module::{Flag, Module, ModuleMapper, Param, ParamId, ParameterValue};
 use burn::tensor::{Bool, Int, Shape, Tensor};
@@ -72,7 +72,7 @@ pub fn count_parameters(module: &impl Module) -> usize {
     count
 }
 
-static DECLARED: RwLock<Vec<(&str, &str)>> = RwLock::new(Vec::new());
+static DECLARED: OnceLock<RwLock<Vec<(&str, &str)>>> = OnceLock::new();
 
 /// Declares that whatever is in `field` of your module type `M` is a buffer: saved and copied to
 /// targets, never trained, decayed or counted.
@@ -84,7 +84,11 @@ pub fn declare_buffer<M: Module>(field: &'static str) {
     let name = std::any::type_name::<M>();
     let name = name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(name);
     if !is_buffer(name, field) {
-        DECLARED.write().unwrap_or_else(PoisonError::into_inner).push((name, field));
+        DECLARED
+            .get_or_init(RwLock::default)
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((name, field));
     }
 }
 
@@ -94,7 +98,9 @@ pub(crate) fn is_buffer(owner: &str, field: &str) -> bool {
         ("BatchNorm", "running_mean" | "running_var")
             | ("SpectralLinear" | "SpectralConv2d", "u" | "v")
             | ("Target", "target")
-    ) || DECLARED.read().unwrap_or_else(PoisonError::into_inner).contains(&(owner, field))
+    ) || DECLARED.get().is_some_and(|all| {
+        all.read().unwrap_or_else(PoisonError::into_inner).contains(&(owner, field))
+    })
 }
 
 /// A copy that is a model of its own: equal values, fresh parameter ids, and its own buffers and

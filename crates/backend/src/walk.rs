@@ -86,7 +86,10 @@ impl Place {
 
     fn enter(&mut self, field: &str, container: &str) {
         // Burn writes "Struct:Linear" or "Enum:Head", and a bare "Vec", "Array" or "Tuple".
-        let owner = container.split_once(':').map_or("", |(_, name)| name);
+        let owner = container
+            .strip_prefix("Struct:")
+            .or_else(|| container.strip_prefix("Enum:"))
+            .unwrap_or("");
         let in_buffer = self.in_buffer() || is_buffer(owner, field);
         self.frames.push(Frame {
             path_start: self.path.len(),
@@ -250,6 +253,16 @@ pub fn map<M: Module, T>(
     module.map(&mut Mapper { place: Place::new(), select, apply, tied: BTreeMap::new() })
 }
 
+/// Moves the module out, so that its parameters have one owner. What stays behind has empty ones.
+pub fn take<M: Module>(module: &mut M) -> M {
+    let taken = module.clone();
+    let empty = |(), old: AnyTensor| {
+        AnyTensor::from_flat(Tensor::empty([0], &old.device()), vec![0; old.shape().len()].into())
+    };
+    *module = map(module.clone(), |leaf| (leaf.role == Role::Trainable).then_some(()), empty);
+    taken
+}
+
 struct Mapper<S, A> {
     place: Place,
     select: S,
@@ -297,6 +310,11 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
             return param;
         };
         param.map(|old| {
+            let old = old.into_dispatch();
+            if old.autodiff == DispatchAutodiffContext::Disabled {
+                return Tensor::from_dispatch((self.apply)(answer, AnyTensor(old)).0);
+            }
+            let old = Tensor::<D>::from_dispatch(old);
             let (strategy, require_grad) =
                 (old.gradient_checkpointing_strategy(), old.is_require_grad());
             let mut new = Tensor::from_dispatch((self.apply)(answer, old.into()).0);

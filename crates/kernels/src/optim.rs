@@ -26,19 +26,18 @@ pub struct AdamStep {
     pub eps: f32,
 }
 
-/// Updates the running `mean` and `square` of `grad`, and writes the stepped `param` to `out`.
+/// Updates the running `mean` and `square` of `grad`, and steps `param`.
 ///
 /// A moment too small to be a normal number becomes zero. Those of dead units would otherwise decay
 /// into subnormal numbers and stay there, where arithmetic is many times slower.
 pub fn adamw(
-    out: &mut [f32],
+    param: &mut [f32],
     mean: &mut [f32],
     square: &mut [f32],
-    param: &[f32],
     grad: &[f32],
     step: AdamStep,
 ) {
-    elementwise!([out, mean, square], [param, grad], |[_, m, v], [p, g]| {
+    elementwise!([param, mean, square], [grad], |[p, m, v], [g]| {
         let zero = g.constant(0.0);
         let g = g * step.grad_scale;
         let m = (g - m).mul_add(g.constant(step.mean_weight), m);

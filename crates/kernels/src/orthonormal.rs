@@ -2,7 +2,7 @@
 
 use crate::{Matrix, Start, matmul, sum_of_squares};
 
-/// Makes the rows of `matrix`, each `cols` long, orthonormal: the Q of a QR decomposition whose R has
+/// Makes the rows of a Gaussian `matrix`, each `cols` long, orthonormal: the Q of a QR decomposition whose R has
 /// a positive diagonal. There must be no more rows than columns, and they must be independent.
 pub fn orthonormalise_rows(matrix: &mut [f32], cols: usize) {
     if matrix.is_empty() {
@@ -10,8 +10,11 @@ pub fn orthonormalise_rows(matrix: &mut [f32], cols: usize) {
     }
     assert!(matrix.len().is_multiple_of(cols) && matrix.len() / cols <= cols);
     // One pass leaves an error that grows with the condition number. A second starts from a nearly
-    // orthogonal matrix, and leaves only rounding.
-    for _ in 0..2 {
+    // orthogonal matrix, and leaves only rounding. A large one that is four times as wide as it is
+    // tall has a condition number near 3 to begin with.
+    let rows = matrix.len() / cols;
+    let passes = if rows >= 32 && cols >= 4 * rows { 1 } else { 2 };
+    for _ in 0..passes {
         pass(matrix, cols);
     }
 }

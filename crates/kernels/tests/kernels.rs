@@ -157,7 +157,7 @@ fn moments_without_a_gradient_decay_to_exactly_zero() {
     };
     let (mut out, mut mean, mut square) = ([0.0], [-1.0], [1.0]);
     for _ in 0..1000 {
-        adamw(&mut out, &mut mean, &mut square, &[1.0], &[0.0], step);
+        adamw(&mut out, &mut mean, &mut square, &[0.0], step);
     }
     assert_eq!((mean, square), ([0.0], [0.0]));
 }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use burn::module::{
     Content, Devices, Module, ModuleDisplay, ModuleDisplayDefault, ModuleMapper, ModuleVisitor,
 };
-use burn::tensor::{Device, Shape};
+use burn::tensor::Device;
 use stoke_backend::{AnyTensor, Mismatch, Role, Stateful, deep_clone, fused, walk};
 
 use crate::Result;
@@ -29,24 +29,27 @@ use crate::error::require;
 /// let value = target.forward(Tensor::<2>::zeros([8, 3], &device));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Target<M>(
+pub struct Target<M> {
     /// Taken only during an update, so that the tensors have one owner and change in place.
-    Option<M>,
-);
-
-/// A tensor of the online network.
-struct Source {
-    /// Where its path ends among the paths of all.
-    path_end: usize,
-    shape: Shape,
-    value: AnyTensor,
-    is_buffer: bool,
+    network: Option<M>,
+    /// The network's, once an update has needed it.
+    layout: Option<Layout>,
 }
+
+/// The paths, shapes and kinds of a module's tensors, in a form that is quick to make and to compare.
+#[derive(PartialEq)]
+struct Layout {
+    paths: String,
+    numbers: Vec<usize>,
+}
+
+/// A tensor, and whether it is a buffer.
+type Source = (AnyTensor, bool);
 
 impl<M: Module> Target<M> {
     /// A copy of `online`.
     pub fn new(online: &M) -> Self {
-        Self(Some(deep_clone(&online.valid())))
+        Self { network: Some(deep_clone(&online.valid())), layout: None }
     }
 
     /// Sets each parameter to `tau * online + (1 - tau) * target`, and copies the buffers. Nothing is
@@ -57,17 +60,21 @@ impl<M: Module> Target<M> {
     /// If `tau` is outside [0, 1], or the networks differ in a path or a shape. Nothing is changed then.
     pub fn soft_update(&mut self, online: &M, tau: f64) -> Result<()> {
         require((0.0..=1.0).contains(&tau), "tau", "from 0 to 1", tau)?;
-        let (mut paths, mut sources) = gather(online);
-        if sources.iter().any(|source| source.is_buffer) {
-            // Running statistics are one update late until `valid` brings them up to date.
-            (paths, sources) = gather(&online.valid());
+        let (layout, mut sources) = gather(online);
+        if self.layout.as_ref() != Some(&layout) {
+            self.check(online, &layout)?;
+            self.layout = Some(layout);
         }
-        self.check(online, &paths, &sources)?;
-        let mut sources = sources.into_iter();
-        let blend = |source: Source, old| {
-            fused::lerp(old, &source.value, if source.is_buffer { 1.0 } else { tau })
+        if sources.iter().any(|(_, is_buffer)| *is_buffer) {
+            // Running statistics are one update late until `valid` brings them up to date.
+            sources = gather(&online.valid()).1;
+        }
+        let mut sources = sources.iter();
+        let blend = |(new, is_buffer): &Source, old| {
+            fused::lerp(old, new, if *is_buffer { 1.0 } else { tau })
         };
-        self.0 = self.0.take().map(|target| walk::map(target, |_| sources.next(), blend));
+        self.network =
+            self.network.take().map(|target| walk::map(target, |_| sources.next(), blend));
         Ok(())
     }
 
@@ -80,52 +87,46 @@ impl<M: Module> Target<M> {
         self.soft_update(online, 1.0)
     }
 
-    fn check(&self, online: &M, paths: &str, sources: &[Source]) -> Result<()> {
-        let (mut rest, mut path_start, mut fits) = (sources.iter(), 0, true);
-        walk::visit(&**self, |leaf, held| {
-            fits &= rest.next().is_some_and(|source| {
-                let path =
-                    &paths[std::mem::replace(&mut path_start, source.path_end)..source.path_end];
-                path == leaf.place.path() && source.shape == held.layout().0
-            });
-        });
-        if fits && rest.next().is_none() {
+    fn check(&self, online: &M, layout: &Layout) -> Result<()> {
+        if gather(&**self).0 == *layout {
             return Ok(());
         }
-        let mut mismatch = Mismatch::default();
-        mismatch.add_misshapen("online", "the target's order of fields", "in another order");
-        let mismatch = (**self).state_dict().check(&online.state_dict()).err().unwrap_or(mismatch);
+        let mut otherwise = Mismatch::default();
+        otherwise.add_misshapen("online", "the target's order of fields", "in another order");
+        let mismatch = (**self).state_dict().check(&online.state_dict()).err().unwrap_or(otherwise);
         Err(stoke_backend::Error::from(mismatch).into())
     }
 
     fn with(self, change: impl FnOnce(M) -> M) -> Self {
-        Self(self.0.map(change))
+        Self { network: self.network.map(change), layout: None }
     }
 }
 
-/// The paths of a module's tensors, end to end, and the tensors.
-fn gather(module: &impl Module) -> (String, Vec<Source>) {
-    let (mut paths, mut sources) = (String::with_capacity(256), Vec::with_capacity(8));
+fn gather(module: &impl Module) -> (Layout, Vec<Source>) {
+    let mut layout = Layout { paths: String::with_capacity(256), numbers: Vec::with_capacity(64) };
+    let mut sources = Vec::with_capacity(8);
     walk::visit(module, |leaf, held| {
-        paths.push_str(leaf.place.path());
-        let (shape, is_buffer) = (held.layout().0, leaf.role == Role::Buffer);
-        sources.push(Source { path_end: paths.len(), shape, value: held.value(), is_buffer });
+        let (shape, dtype) = held.layout();
+        layout.paths.push_str(leaf.place.path());
+        layout.numbers.extend([layout.paths.len(), dtype.is_float().into(), shape.len()]);
+        layout.numbers.extend_from_slice(&shape);
+        sources.push((held.value(), leaf.role == Role::Buffer));
     });
-    (paths, sources)
+    (layout, sources)
 }
 
 impl<M> Deref for Target<M> {
     type Target = M;
 
     fn deref(&self) -> &M {
-        self.0.as_ref().expect("the network is lost only if an update panicked")
+        self.network.as_ref().expect("the network is lost only if an update panicked")
     }
 }
 
 impl<M: Module> Clone for Target<M> {
     fn clone(&self) -> Self {
         // Unlike `clone`, this gives running statistics storage of their own.
-        Self(self.0.valid())
+        Self { network: self.network.valid(), layout: None }
     }
 }
 
@@ -140,7 +141,7 @@ const PLACE: (&str, &str) = ("target", "Struct:Target");
 
 impl<M: Module> Module for Target<M> {
     fn collect_devices(&self, devices: Devices) -> Devices {
-        self.0.collect_devices(devices)
+        self.network.collect_devices(devices)
     }
 
     fn fork(self, device: &Device) -> Self {
@@ -165,7 +166,7 @@ impl<M: Module> Module for Target<M> {
 
     fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
         visitor.enter_module(PLACE.0, PLACE.1);
-        self.0.visit(visitor);
+        self.network.visit(visitor);
         visitor.exit_module(PLACE.0, PLACE.1);
     }
 

@@ -99,13 +99,19 @@ impl AdamW {
         non_negative("the schedule's factor", factor)?;
 
         let Self { config, slots, paths, .. } = self;
+        let is_large = |Slot { place: Place((shape, _), device), .. }: &Slot| {
+            shape.num_elements() >= fused::IN_PLACE_LEN
+                && stoke_backend::instruction_set(device).is_some()
+        };
+        let in_place = slots.iter().any(is_large);
         let norm = config.max_grad_norm.map(|max| (fused::norm(&grads), max));
         let scale = norm.as_ref().map_or(Scalar::Host(1.0), |(norm, max)| norm.clip_factor(*max));
         let select = |leaf: walk::Leaf| {
             let path = leaf.place.path();
             Some((*paths.get(path)?, grads.get(path)?))
         };
-        *model = walk::map(model.clone(), select, |(slot, grad), param| {
+        let owned = if in_place { walk::take(model) } else { model.clone() };
+        *model = walk::map(owned, select, |(slot, grad), param| {
             let Slot { moments, steps, assigned, .. } = &mut slots[slot];
             *steps += 1;
             let step = AdamStep {
@@ -115,7 +121,7 @@ impl AdamW {
                 weight_decay: assigned.weight_decay,
                 count: *steps,
             };
-            fused::adamw(&param, grad, moments, &scale, &step)
+            fused::adamw(param, grad, moments, &scale, &step)
         });
         self.grad_norm = norm.map(|(norm, _)| norm);
         self.steps += 1;

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import torch
 from torch import nn
 
-from bench.timing import median_seconds
+from bench.timing import median_of, median_seconds, timed
 from bench.update import mlp, widths
 
 
@@ -15,14 +15,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def pytorch(options: Namespace) -> dict[str, float]:
-    """`orthogonal_` on the first layer, fused AdamW with fixed gradients, or `_foreach_lerp_`."""
+    """`orthogonal_` on the first layer, a step of fused AdamW, or `_foreach_lerp_`."""
     model = mlp(options.widths, nn.ReLU)
     online: list[torch.Tensor] = list(model.parameters())
     if options.operation == "orthogonal":
         return {"seconds": median_seconds(lambda: nn.init.orthogonal_(online[0]))}
     if options.operation == "adamw":
-        model(torch.rand(8, options.widths[0])).square().mean().backward()
-        return {"seconds": median_seconds(torch.optim.AdamW(online, lr=1e-3, fused=True).step)}
+        optimizer = torch.optim.AdamW(online, lr=1e-3, fused=True)
+        inputs = torch.rand(8, options.widths[0])
+
+        def step() -> float:
+            optimizer.zero_grad()
+            model(inputs).mean().backward()
+            return timed(optimizer.step)
+
+        return {"seconds": median_of(step)}
     target: list[torch.Tensor] = list(mlp(options.widths, nn.ReLU).parameters())
     with torch.no_grad():
         return {"seconds": median_seconds(lambda: torch._foreach_lerp_(target, online, 0.005))}

@@ -27,6 +27,10 @@ macro_rules! try_flex {
     };
 }
 
+/// From this length on, a parameter is worth [taking](crate::walk::take) out of its model, so that
+/// [`adamw`] changes it in place.
+pub const IN_PLACE_LEN: usize = 1 << 17;
+
 /// An element-wise activation function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -163,30 +167,31 @@ pub fn norm(grads: &Grads) -> Scalar {
 
 /// Steps `param` along `grad` times `scale`, and updates its moments. All the tensors are of one
 /// shape, dtype and device.
+#[cfg_attr(not(feature = "flex"), expect(unused_mut))]
 pub fn adamw(
-    param: &AnyTensor,
+    mut param: AnyTensor,
     grad: &AnyTensor,
     moments: &mut Moments,
     scale: &Scalar,
     step: &AdamStep,
 ) -> AnyTensor {
-    try_flex!(adamw(param, grad, moments, scale, step));
-    plain::adamw(param, grad, moments, scale, step)
+    #[cfg(feature = "flex")]
+    if flex::adamw(&mut param, grad, moments, scale, step).is_some() {
+        return param;
+    }
+    plain::adamw(&param, grad, moments, scale, step)
 }
 
 /// Moves `target` the fraction `weight` of the way to `source`, which is of the same shape.
-pub fn lerp(target: AnyTensor, source: &AnyTensor, weight: f64) -> AnyTensor {
-    let source = source.clone().like(&target);
+#[cfg_attr(not(feature = "flex"), expect(unused_mut))]
+pub fn lerp(mut target: AnyTensor, source: &AnyTensor, weight: f64) -> AnyTensor {
     if weight == 1.0 {
-        return source;
+        return source.clone().like(&target);
     }
     #[cfg(feature = "flex")]
-    let target = {
-        let mut target = target;
-        if flex::lerp(&mut target, &source, weight).is_some() {
-            return target;
-        }
-        target
-    };
+    if flex::lerp(&mut target, source, weight).is_some() {
+        return target;
+    }
+    let source = source.clone().like(&target);
     plain::lerp(target, source, weight)
 }

@@ -235,7 +235,7 @@ proptest! {
         let want_blend = plain::lerp(param.clone(), grad.clone(), 0.3);
         for isa in Isa::available() {
             let mut got_moments = moments.clone();
-            let got = isa.scope(|| fused::adamw(&param, &grad, &mut got_moments, &scale, &step));
+            let got = isa.scope(|| fused::adamw(param.clone(), &grad, &mut got_moments, &scale, &step));
             let blend = isa.scope(|| fused::lerp(param.clone(), &grad, 0.3));
             for (got, want) in [(&got, &want), (&got_moments.mean, &want_moments.mean), (&got_moments.square, &want_moments.square), (&blend, &want_blend)] {
                 assert_close(isa.name(), &read(got), &read(want));

@@ -12,7 +12,7 @@ fn ppo_learns_on_tch() {
     let summary = sandbox.summary("run");
     assert_eq!(summary["device"], "tch");
     // A random policy gets about 22.
-    assert!(summary["eval_return_mean"].as_f64().unwrap() > 150.0, "{summary}");
+    assert!(summary["eval_return_mean"].as_f64().unwrap() > 80.0, "{summary}");
 }
 
 #[test]

@@ -157,7 +157,7 @@ impl MlpConfig {
             let init = self.output_init.filter(|_| index == last).unwrap_or(self.init);
             let linear = init.linear(fans, device, rng);
             Ok(match self.spectral_layers.has(index, last) {
-                true => Dense::Spectral(self.spectral_norm.linear(linear, rng)?),
+                true => Dense::Spectral(self.spectral_norm.linear(linear, rng)?.into()),
                 false => Dense::Plain(linear),
             })
         };

@@ -11,10 +11,9 @@ use crate::SpectralLinear;
 
 /// A derived `Module` would put the variant's name into every path, so this one is written out.
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "an MLP has few layers")]
 pub(super) enum Dense {
     Plain(Linear),
-    Spectral(SpectralLinear),
+    Spectral(Box<SpectralLinear>),
 }
 
 macro_rules! with_layer {
@@ -30,7 +29,7 @@ macro_rules! map_layer {
     ($dense:expr, $layer:ident => $body:expr) => {
         match $dense {
             Dense::Plain($layer) => Dense::Plain($body),
-            Dense::Spectral($layer) => Dense::Spectral($body),
+            Dense::Spectral($layer) => Dense::Spectral(Box::new($body)),
         }
     };
 }
@@ -81,7 +80,10 @@ impl Module for Dense {
 
 impl ModuleDisplayDefault for Dense {
     fn content(&self, content: Content) -> Option<Content> {
-        with_layer!(self, layer => content.add_single(layer).optional())
+        match self {
+            Self::Plain(layer) => content.add_single(layer).optional(),
+            Self::Spectral(layer) => content.add_single(&**layer).optional(),
+        }
     }
 }
 

@@ -113,3 +113,17 @@ fn a_step_that_does_not_fit_names_the_path_and_changes_nothing() {
     let mut optim = config.with_schedule(Schedule::from_fn(|_| -1.0)).init(&model).unwrap();
     assert!(matches!(step(&mut optim, &mut model), Err(Error::Invalid { .. })));
 }
+
+#[test]
+fn a_step_of_a_large_layer_leaves_its_clones_alone() {
+    let initializer = burn::nn::Initializer::Ones;
+    let mut model =
+        vec![LinearConfig::new(1, 1 << 17).with_initializer(initializer).init(&device())];
+    let mut optim = AdamWConfig::new(0.125).with_weight_decay(0.0).init(&model).unwrap();
+    let largest = |model: &Vec<Linear>| model[0].weight.val().max().into_scalar::<f32>();
+    step(&mut optim, &mut model).unwrap();
+    let kept = model.valid();
+    step(&mut optim, &mut model).unwrap();
+    assert_eq!(largest(&kept), 0.875);
+    assert!((largest(&model) - 0.75).abs() < 0.01);
+}

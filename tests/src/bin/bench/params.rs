@@ -9,7 +9,7 @@ use stoke_nn::{Init, Mlp, MlpConfig, Target};
 use stoke_optim::AdamWConfig;
 use stoke_rng::Rng;
 
-use crate::timing::median_seconds;
+use crate::timing::{median_of, median_seconds, timed};
 
 #[derive(Debug, Args)]
 pub(crate) struct Params {
@@ -29,7 +29,7 @@ enum Contender {
 enum Operation {
     /// Orthogonal initialisation of the first layer.
     Orthogonal,
-    /// An AdamW step with fixed gradients.
+    /// An AdamW step, after a backward pass that is not timed.
     Adamw,
     /// A soft update of a target.
     Lerp,
@@ -50,9 +50,11 @@ impl Params {
             }
             Operation::Adamw => {
                 let input = Tensor::<2>::random([8, inputs], Default::default(), device);
-                let grads = Grads::of(&model, &model.forward(input).square().mean().backward());
                 let mut optim = AdamWConfig::new(1e-3).with_decay_on_everything().init(&model)?;
-                median_seconds(|| Ok(optim.step(&mut model, grads.clone())?))
+                median_of(|| {
+                    let grads = Grads::of(&model, &model.forward(input.clone()).mean().backward());
+                    timed(|| Ok(optim.step(&mut model, grads)?))
+                })
             }
             Operation::Lerp => {
                 let mut target = Target::new(&config.init(device, rng)?);

@@ -10,17 +10,24 @@ const CHUNKS: usize = 21;
 
 /// The seconds that one call takes: after a warm-up, the median over chunks of calls.
 pub(crate) fn median_seconds(mut operation: impl FnMut() -> Result<()>) -> Result<f64> {
+    median_of(|| timed(&mut operation))
+}
+
+pub(crate) fn timed(operation: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    let start = Instant::now();
+    operation()?;
+    Ok(start.elapsed())
+}
+
+/// [`median_seconds`] of a call that times a part of itself.
+pub(crate) fn median_of(mut call: impl FnMut() -> Result<Duration>) -> Result<f64> {
     let mut mean_over = |span: Duration| -> Result<f64> {
-        let start = Instant::now();
-        let mut calls = 0.0;
-        loop {
-            operation()?;
+        let (mut total, mut calls) = (Duration::ZERO, 0.0);
+        while total < span {
+            total += call()?;
             calls += 1.0;
-            let elapsed = start.elapsed();
-            if elapsed >= span {
-                return Ok(elapsed.as_secs_f64() / calls);
-            }
         }
+        Ok(total.as_secs_f64() / calls)
     };
     mean_over(WARM_UP)?;
     let mut means = (0..CHUNKS).map(|_| mean_over(CHUNK)).collect::<Result<Vec<_>>>()?;

@@ -33,7 +33,7 @@ fn is_orthogonal(matrix: &[f32], rows: usize, gain: f64) -> Result<()> {
 }
 
 pub(crate) fn orthogonal(device: &Device) -> Result<()> {
-    for (inputs, outputs) in [(1, 1), (1, 7), (33, 5), (5, 33), (64, 64)] {
+    for (inputs, outputs) in [(1, 1), (1, 7), (33, 5), (5, 33), (64, 64), (128, 32)] {
         let (weight, bias) =
             drawn(LinearConfig::new(inputs, outputs).init(device), Init::Orthogonal(1.5))?;
         is_orthogonal(&weight, inputs, 1.5).with_context(|| format!("{inputs} x {outputs}"))?;

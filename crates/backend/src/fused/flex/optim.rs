@@ -8,7 +8,7 @@ use burn::tensor::DType;
 
 use super::buffer::Buffer;
 use super::{dims, primitive, values};
-use crate::fused::{AdamStep, Moments, Scalar};
+use crate::fused::{AdamStep, IN_PLACE_LEN, Moments, Scalar};
 use crate::{AnyTensor, Grads};
 
 fn read(tensor: &AnyTensor) -> Option<Cow<'_, FlexTensor>> {
@@ -49,13 +49,13 @@ pub(in crate::fused) fn norm(grads: &Grads) -> Option<Scalar> {
 }
 
 pub(in crate::fused) fn adamw(
-    param: &AnyTensor,
+    param: &mut AnyTensor,
     grad: &AnyTensor,
     moments: &mut Moments,
     scale: &Scalar,
     step: &AdamStep,
-) -> Option<AnyTensor> {
-    let (param, grad) = (read(param)?, read(grad)?);
+) -> Option<()> {
+    let grad = read(grad)?;
     let step = stoke_kernels::AdamStep {
         grad_scale: scale.read() as f32,
         shrink: step.shrink() as f32,
@@ -66,11 +66,17 @@ pub(in crate::fused) fn adamw(
         eps: step.eps as f32,
     };
     let (mean, square) = (write(&mut moments.mean)?, write(&mut moments.square)?);
-    // Not in place: the model, and any graph that is still alive, share the old parameter.
-    let stepped = Buffer::fill(dims(&param), |out| {
-        stoke_kernels::adamw(out, mean, square, values(&param), values(&grad), step)
-    });
-    Some(AnyTensor(wrap(stepped)))
+    let old = read(param)?;
+    if old.is_unique() || old.layout().num_elements() >= IN_PLACE_LEN {
+        stoke_kernels::adamw(write(param)?, mean, square, values(&grad), step);
+    } else {
+        // The model, or a graph that is still alive, shares the old parameter.
+        *param = AnyTensor(wrap(Buffer::fill(dims(&old), |out| {
+            out.copy_from_slice(values(&old));
+            stoke_kernels::adamw(out, mean, square, values(&grad), step);
+        })));
+    }
+    Some(())
 }
 
 pub(in crate::fused) fn lerp(
