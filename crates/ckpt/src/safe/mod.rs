@@ -33,8 +33,16 @@ const BUFFER: usize = 64 << 10;
 ///
 /// If a file operation fails, or `path` names something other than a regular file.
 pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(), Error> {
-    let target = Target::prepare(&Os, path.as_ref())?;
-    let new = target.stage(|out| out.write_all(bytes.as_ref()))?;
+    replace(path.as_ref(), |out| out.write_all(bytes.as_ref()))
+}
+
+/// [`write_atomic`] with what `fill` writes.
+pub(crate) fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    let target = Target::prepare(&Os, path)?;
+    let new = target.stage(fill)?;
     target.commit(new)
 }
 
