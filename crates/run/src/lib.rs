@@ -1,5 +1,10 @@
 //! What a training program needs around its loop.
 //!
+//! - [`RunFolder`] creates, locks and finishes a run's folder.
+//! - [`Shutdown`] turns SIGINT and SIGTERM into a request to stop, and [`Retry`] repeats what fails.
+//! - [`worker_seeds`] and [`Samplers`] give workers their seeds, indices and devices.
+//! - [`Prompt`] asks for a choice or a run's name.
+//!
 //! [`config`] reads typed settings from presets, YAML or JSON files and `KEY=VALUE` overrides, and
 //! writes them back.
 //!
@@ -21,3 +26,16 @@
 //! ```
 
 pub mod config;
+mod error;
+mod folder;
+mod prompt;
+mod retry;
+mod samplers;
+mod shutdown;
+
+pub use error::Error;
+pub use folder::RunFolder;
+pub use prompt::Prompt;
+pub use retry::Retry;
+pub use samplers::{Mode, SamplerArgs, Samplers, worker_seeds};
+pub use shutdown::Shutdown;

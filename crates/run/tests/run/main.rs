@@ -1,7 +1,13 @@
 //! Tests of the public API.
 
 mod errors;
+mod folder;
 mod load;
+#[cfg(unix)]
+mod process;
+mod prompt;
+mod retry;
+mod samplers;
 mod write;
 
 use serde::{Deserialize, Serialize};
@@ -63,7 +69,7 @@ fn load_bytes(bytes: &[u8]) -> Result<Settings, Error> {
 }
 
 #[track_caller]
-fn assert_says<T: std::fmt::Debug>(result: Result<T, Error>, expected: &str) {
+fn assert_says<T: std::fmt::Debug>(result: Result<T, impl ToString>, expected: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(expected), "{message:?} lacks {expected:?}");
 }

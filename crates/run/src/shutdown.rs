@@ -1,0 +1,76 @@
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::Error;
+
+/// A request to stop, which a loop checks wherever it can stop safely. Clones share the request.
+///
+/// ```
+/// let shutdown = stoke_run::Shutdown::on_signals()?;
+/// let mut steps = 0;
+/// while !shutdown.is_requested() {
+///     steps += 1;
+///     if steps == 3 {
+///         shutdown.request(); // or Ctrl-C
+///     }
+/// }
+/// assert_eq!((steps, shutdown.exit_code()), (3, None));
+/// # Ok::<(), stoke_run::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[doc(alias = "GracefulKiller")]
+pub struct Shutdown {
+    requested: Arc<AtomicBool>,
+    /// Zero until a signal arrives.
+    exit_code: Arc<AtomicUsize>,
+}
+
+impl Shutdown {
+    /// Installs no handler, so only [`request`](Self::request) asks for a stop.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes the first SIGINT or SIGTERM ask for a stop. A second one ends the process at once,
+    /// with code 130 or 143. The handlers stay for the life of the process.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses a handler.
+    pub fn on_signals() -> Result<Self, Error> {
+        let shutdown = Self::new();
+        shutdown.install().map_err(|cause| Error::Signal { cause })?;
+        Ok(shutdown)
+    }
+
+    fn install(&self) -> io::Result<()> {
+        // Apart from `requested`, so that one signal after `request` still lets the program save.
+        let signalled = Arc::new(AtomicBool::new(false));
+        for (signal, code) in [(SIGINT, 130u8), (SIGTERM, 143)] {
+            // Actions run in this order, so the first signal finds `signalled` unset.
+            flag::register_conditional_shutdown(signal, code.into(), signalled.clone())?;
+            flag::register(signal, signalled.clone())?;
+            flag::register_usize(signal, self.exit_code.clone(), code.into())?;
+        }
+        Ok(())
+    }
+
+    /// Asks for a stop. This does not count as a signal.
+    pub fn request(&self) {
+        self.requested.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether a stop was asked for. This is cheap enough for every step.
+    pub fn is_requested(&self) -> bool {
+        self.requested.load(Ordering::SeqCst) || self.exit_code().is_some()
+    }
+
+    /// The code to exit with if a signal asked for the stop: 130 for SIGINT, 143 for SIGTERM.
+    pub fn exit_code(&self) -> Option<u8> {
+        u8::try_from(self.exit_code.load(Ordering::SeqCst)).ok().filter(|&code| code != 0)
+    }
+}
