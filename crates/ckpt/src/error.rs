@@ -89,6 +89,33 @@ pub enum Error {
         /// The rule that it breaks.
         reason: String,
     },
+    /// A stream failed.
+    #[error("cannot {action} the stream: {cause}")]
+    #[non_exhaustive]
+    Stream {
+        /// `read` or `write`.
+        action: &'static str,
+        /// What the stream reported.
+        cause: io::Error,
+    },
+    /// A setting is out of range.
+    #[error("invalid `{name}`: {reason}")]
+    #[non_exhaustive]
+    Setting {
+        /// The setting.
+        name: &'static str,
+        /// What was given, and what was expected.
+        reason: &'static str,
+    },
+    /// An epoch was saved, but its metric was not recorded or older epochs were not removed.
+    #[error("{saved} is saved, but the rotation failed: {cause}")]
+    #[non_exhaustive]
+    Rotation {
+        /// The new checkpoint, which is whole.
+        saved: PathBuf,
+        /// What failed.
+        cause: Box<Error>,
+    },
     /// A function of [`json`](crate::json) failed.
     #[error("{reason}")]
     #[non_exhaustive]

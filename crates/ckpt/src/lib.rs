@@ -43,6 +43,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! # Epochs and single values
+//!
+//! [`Versions`] keeps a checkpoint for each epoch and thins them out. [`save_value`] saves one serde
+//! value by itself.
+//!
 //! # Crash safety
 //!
 //! Wherever a save fails or is killed, the path holds the whole old checkpoint or the whole new
@@ -58,6 +63,10 @@ mod reader;
 mod safe;
 #[cfg(feature = "tensor")]
 mod tensor;
+#[cfg(feature = "tensor")]
+mod torch;
+mod value;
+mod versions;
 mod writer;
 
 pub use dtype::Dtype;
@@ -66,4 +75,8 @@ pub use reader::{Array, Checkpoint, Part};
 pub use safe::write_atomic;
 #[cfg(feature = "tensor")]
 pub use tensor::digest;
+#[cfg(feature = "tensor")]
+pub use torch::Weights;
+pub use value::{load_value, read_value, save_value, write_value};
+pub use versions::{Best, Versions, save_import_info};
 pub use writer::{PartWriter, Writer};

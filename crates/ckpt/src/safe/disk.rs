@@ -1,9 +1,11 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// The operations by which a save changes the disk. Tests make each of them fail.
+/// The operations of a save or a rotation. Tests make each of them fail.
 pub(crate) trait Disk {
+    fn list_files(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
+    fn open(&self, path: &Path) -> io::Result<File>;
     fn create_folder(&self, path: &Path) -> io::Result<()>;
     fn create(&self, path: &Path) -> io::Result<File>;
     fn write(&self, file: &File, bytes: &[u8]) -> io::Result<usize>;
@@ -18,6 +20,16 @@ pub(crate) trait Disk {
 pub(crate) struct Os;
 
 impl Disk for Os {
+    fn list_files(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+        paths.filter(|path| path.as_ref().map_or(true, |path| path.is_file())).collect()
+    }
+
+    fn open(&self, path: &Path) -> io::Result<File> {
+        // Opening a pipe can block for ever.
+        if fs::metadata(path)?.is_file() { File::open(path) } else { Err(super::not_a_file()) }
+    }
+
     fn create_folder(&self, path: &Path) -> io::Result<()> {
         // Unlike `create_dir`, this succeeds when another process has just made the folder.
         fs::create_dir_all(path)

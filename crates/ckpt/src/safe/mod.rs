@@ -2,6 +2,8 @@
 
 mod disk;
 #[cfg(test)]
+pub(crate) mod faulty;
+#[cfg(test)]
 mod tests;
 
 use std::fs::{self, File};
@@ -41,7 +43,15 @@ pub(crate) fn replace(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Error> {
-    let target = Target::prepare(&Os, path)?;
+    replace_on(&Os, path, fill)
+}
+
+pub(crate) fn replace_on(
+    disk: &impl Disk,
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    let target = Target::prepare(disk, path)?;
     let new = target.stage(fill)?;
     target.commit(new)
 }

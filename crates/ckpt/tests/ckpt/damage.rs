@@ -77,6 +77,16 @@ fn a_valid_checksum_does_not_excuse_a_wrong_header() {
 
 proptest! {
     #[test]
+    fn arbitrary_bytes_are_damage_even_with_a_valid_length_and_checksum(
+        bytes in prop::collection::vec(any::<u8>(), 0..200),
+        header in r#"[\[\]{}":,0-9a-z_ -]{0,60}"#,
+    ) {
+        for file in [assemble(&header, &bytes), bytes] {
+            prop_assert!(matches!(open(&file), Err(Error::Damaged { .. })), "{file:?}");
+        }
+    }
+
+    #[test]
     fn only_consistent_shapes_and_offsets_open(
         shape in prop::collection::vec(prop_oneof![0..3u64, Just(1 << 32), Just(u64::MAX)], 0..4),
         offsets in prop::sample::select(vec![[0, 4], [1, 4], [4, 0], [0, u64::MAX]]),

@@ -4,6 +4,8 @@ mod backup;
 mod damage;
 mod format;
 mod json;
+mod value;
+mod versions;
 
 use std::fs;
 use std::path::Path;
