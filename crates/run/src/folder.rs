@@ -199,9 +199,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_system_without_locks_is_no_failure() {
+    fn a_file_system_without_locks_gives_a_warning() {
         let unsupported = TryLockError::Error(io::ErrorKind::Unsupported.into());
-        assert!(judge_lock(Err(unsupported), Path::new("run")).is_ok());
-        assert!(judge_lock(Err(TryLockError::WouldBlock), Path::new("run")).is_err());
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+        let judge = || judge_lock(Err(unsupported), Path::new("run"));
+        tracing::subscriber::with_default(subscriber, judge).unwrap();
+        let log = fs::read_to_string(log).unwrap();
+        assert!(log.contains("WARN") && log.contains("cannot lock run"), "{log}");
     }
 }

@@ -19,14 +19,19 @@ fn act_as_child(folder: &str) {
     if folder.ends_with("requested") {
         shutdown.request();
     }
-    writeln!(io::stderr(), "ready {}", shutdown.is_requested()).unwrap();
+    report(format!("ready {}", shutdown.is_requested()));
     thread::spawn(move || {
         while shutdown.exit_code().is_none() {
             thread::sleep(Duration::from_millis(1));
         }
-        writeln!(io::stderr(), "{:?} {}", shutdown.exit_code(), shutdown.is_requested()).unwrap();
+        report(format!("{:?} {}", shutdown.exit_code(), shutdown.is_requested()));
     });
     io::read_to_string(io::stdin()).unwrap();
+}
+
+/// Unlike `eprintln!`, this is not captured by the test harness.
+fn report(line: String) {
+    io::stderr().write_all((line + "\n").as_bytes()).unwrap();
 }
 
 fn send(signal: &str, child: &Child) {
