@@ -27,6 +27,8 @@ pub struct ActorCriticConfig {
     pub orthogonal_init: bool,
     /// The standard deviation of continuous actions at the start.
     pub initial_std: f64,
+    /// The probability with which the critic drops each hidden unit in training.
+    pub critic_dropout: f64,
 }
 
 impl Default for ActorCriticConfig {
@@ -36,6 +38,7 @@ impl Default for ActorCriticConfig {
             activation: Activation::Tanh,
             orthogonal_init: true,
             initial_std: 1.0,
+            critic_dropout: 0.0,
         }
     }
 }
@@ -62,6 +65,13 @@ impl ActorCriticConfig {
             "finite and above 0",
             self.initial_std,
         )?;
+        let dropout = self.critic_dropout;
+        require(
+            (0.0..1.0).contains(&dropout),
+            "policy.critic_dropout",
+            "at least 0 and below 1",
+            dropout,
+        )?;
         let continuous = matches!(actions, Space::Box(space) if matches!(space.dtype(), DType::F32 | DType::F64));
         let supported = continuous || matches!(actions, Space::Discrete(_));
         require(
@@ -72,18 +82,19 @@ impl ActorCriticConfig {
         )?;
 
         let init = |gain| if self.orthogonal_init { Init::Orthogonal(gain) } else { Init::Uniform };
-        let mut network = |outputs, output_gain| {
+        let mut network = |outputs, output_gain, dropout| {
             MlpConfig::new(observations.flat_size(), outputs)
                 .with_hidden(self.hidden.iter().copied())
                 .with_activation(self.activation)
+                .with_dropout(dropout)
                 .with_init(init(SQRT_2))
                 .with_output_init(init(output_gain))
                 .init(device, rng)
         };
         let width = actions.flat_size();
         Ok(ActorCritic {
-            actor: network(width, 0.01)?,
-            critic: network(1, 1.0)?,
+            actor: network(width, 0.01, 0.0)?,
+            critic: network(1, 1.0, self.critic_dropout)?,
             log_std: continuous.then(|| {
                 Param::from_tensor(Tensor::full([1, width], self.initial_std.ln(), device))
             }),

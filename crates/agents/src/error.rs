@@ -35,6 +35,9 @@ pub enum Error {
     /// The optimiser refused its settings or a step.
     #[error(transparent)]
     Optim(#[from] stoke_optim::Error),
+    /// A checkpoint could not be written, or does not fit.
+    #[error(transparent)]
+    Checkpoint(#[from] stoke_ckpt::Error),
     /// Collecting experience failed.
     #[error(transparent)]
     Rollout(#[from] stoke_rollout::Error),

@@ -100,6 +100,11 @@ impl AnyTensor {
             })
     }
 
+    /// The elements in row-major order, if they lie like that in host memory and need no copy.
+    pub fn host_bytes(&self) -> Option<&[u8]> {
+        crate::fused::host_bytes(self)
+    }
+
     /// The tensor of rank `D` and kind `K` that this is.
     ///
     /// # Errors

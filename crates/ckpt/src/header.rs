@@ -88,29 +88,10 @@ impl Header {
     }
 
     /// Checks all of a newly opened file. Returns its header and the position of its data.
-    pub(crate) fn read_verified(mut file: &File, path: &Path) -> Result<(Self, u64), Error> {
+    pub(crate) fn read_verified(file: &File, path: &Path) -> Result<(Self, u64), Error> {
         let damaged = |reason: String| Error::Damaged { path: path.into(), reason };
 
-        let file_len = file.metadata().map_err(Error::io("read", path))?.len();
-        let Some(rest) = file_len.checked_sub(PREFIX_LEN) else {
-            return Err(damaged(format!("it has only {file_len} bytes")));
-        };
-        let mut prefix = [0; PREFIX_LEN as usize];
-        file.read_exact(&mut prefix).map_err(Error::io("read", path))?;
-        let len = u64::from_le_bytes(prefix);
-        if len > rest.min(MAX_LEN) {
-            let limit = rest.min(MAX_LEN);
-            return Err(damaged(format!("its header claims {len} bytes of at most {limit}")));
-        }
-        let mut json = vec![0; len as usize];
-        file.read_exact(&mut json).map_err(Error::io("read", path))?;
-        let layout = serde_json::from_slice::<Metadata>(&json)
-            .map_err(|error| damaged(format!("its header is not valid safetensors: {error}")))?;
-
-        let (claimed, held) = (layout.data_len() as u64, rest - len);
-        if claimed != held {
-            return Err(damaged(format!("it should hold {claimed} bytes of data, not {held}")));
-        }
+        let (layout, data_start) = read_layout(file, path)?;
         let found = format_version(&layout).map_err(damaged)?;
         let newer = found > FORMAT_VERSION;
 
@@ -125,7 +106,7 @@ impl Header {
         if newer {
             return Err(Error::NewerFormat { path: path.into(), found, supported: FORMAT_VERSION });
         }
-        Ok((Self::decode(&layout).map_err(damaged)?, PREFIX_LEN + len))
+        Ok((Self::decode(&layout).map_err(damaged)?, data_start))
     }
 
     fn decode(layout: &Metadata) -> Result<Self, String> {
@@ -152,6 +133,38 @@ impl Header {
         }
         Ok(Self { parts })
     }
+}
+
+/// Reads the header of any safetensors file and where its data starts, and checks its claims against
+/// the file's size.
+pub(crate) fn read_layout(mut file: &File, path: &Path) -> Result<(Metadata, u64), Error> {
+    let damaged = |reason: String| Error::Damaged { path: path.into(), reason };
+    let file_len = file.metadata().map_err(Error::io("read", path))?.len();
+    let Some(rest) = file_len.checked_sub(PREFIX_LEN) else {
+        return Err(damaged(format!("it has only {file_len} bytes")));
+    };
+    let mut prefix = [0; PREFIX_LEN as usize];
+    file.read_exact(&mut prefix).map_err(Error::io("read", path))?;
+    let len = u64::from_le_bytes(prefix);
+    if len > rest.min(MAX_LEN) {
+        let limit = rest.min(MAX_LEN);
+        return Err(damaged(format!("its header claims {len} bytes of at most {limit}")));
+    }
+    let mut json = vec![0; len as usize];
+    file.read_exact(&mut json).map_err(Error::io("read", path))?;
+    let layout = serde_json::from_slice::<Metadata>(&json)
+        .map_err(|error| damaged(format!("its header is not valid safetensors: {error}")))?;
+
+    let (claimed, held) = (layout.data_len() as u64, rest - len);
+    if claimed != held {
+        return Err(damaged(format!("it should hold {claimed} bytes of data, not {held}")));
+    }
+    Ok((layout, PREFIX_LEN + len))
+}
+
+#[cfg(feature = "tensor")]
+pub(crate) fn is_checkpoint(layout: &Metadata) -> bool {
+    metadata(layout, FORMAT_KEY).is_some()
 }
 
 fn metadata<'a>(layout: &'a Metadata, key: &str) -> Option<&'a str> {

@@ -47,6 +47,18 @@ impl Checkpoint {
         }
     }
 
+    /// [`open`](Self::open), or `None` if neither the file nor its backup exists.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open). A checkpoint that is damaged is never taken for one that is absent.
+    pub fn open_if_present(path: impl AsRef<Path>) -> Result<Option<Self>, Error> {
+        match Self::open(path) {
+            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
     /// Opens and verifies `path`, and never its backup.
     ///
     /// # Errors
@@ -101,7 +113,7 @@ impl Checkpoint {
 }
 
 /// Refuses anything but a regular file, since opening a pipe can block for ever.
-fn open_regular(path: &Path) -> io::Result<File> {
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(safe::not_a_file());
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use burn::tensor::{BoolStore, Bytes, DType, Device, TensorData};
+use burn::tensor::{BoolStore, Bytes, DType, TensorData};
 use stoke_backend::{AnyTensor, Entry, StateDict, Stateful};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -32,7 +32,7 @@ impl Dtype {
         DTYPES.iter().find(|pair| pair.0 == self).expect("the table has every dtype").1
     }
 
-    fn of(path: &str, entry: &Entry) -> Result<Self, Error> {
+    pub(crate) fn of(path: &str, entry: &Entry) -> Result<Self, Error> {
         match entry.dtype() {
             DType::Bool(_) => Ok(Self::Bool),
             DType::Flex32 => Ok(Self::F32),
@@ -46,13 +46,22 @@ impl Dtype {
 }
 
 /// Writes an entry's elements as a file holds them.
-fn write_entry(entry: &Entry, dtype: Dtype, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_entry(entry: &Entry, dtype: Dtype, out: &mut dyn Write) -> io::Result<()> {
     match entry {
         Entry::Int(number) => out.write_all(&number.to_le_bytes()),
         Entry::Float(number) => out.write_all(&number.to_le_bytes()),
-        Entry::Tensor(tensor) => out.write_all(
-            tensor.to_data().map_err(io::Error::other)?.convert_dtype(dtype.to_burn()).as_bytes(),
-        ),
+        Entry::Tensor(tensor) => {
+            match tensor.host_bytes().filter(|_| tensor.dtype() == dtype.to_burn()) {
+                Some(bytes) => out.write_all(bytes),
+                None => out.write_all(
+                    tensor
+                        .to_data()
+                        .map_err(io::Error::other)?
+                        .convert_dtype(dtype.to_burn())
+                        .as_bytes(),
+                ),
+            }
+        }
     }
 }
 
@@ -81,22 +90,14 @@ impl Part<'_> {
     /// Lists every missing, unexpected and misshapen path, and changes nothing then. Only a disk that
     /// fails after the file was verified can leave `target` partly loaded.
     pub fn load_into(self, target: &mut impl Stateful) -> Result<(), Error> {
-        let own = target.state_dict();
-        let layout = self
-            .arrays()
-            .map(|array| (array.path(), array.shape().to_vec(), array.dtype().to_burn()));
-        own.compare(layout).into_result().map_err(|mismatch| self.mismatch(mismatch))?;
-        // Both are in path order. Consuming `own` lets each old tensor go when it is replaced.
+        self.check(target)?;
+        // Both are in path order. Consuming the target's lets each old tensor go when it is replaced.
         let (mut pending, mut bytes) = (StateDict::new(), 0);
-        for (array, (path, old)) in self.arrays().zip(own) {
-            let data = array.to_data()?;
-            let entry = match old {
-                Entry::Tensor(old) => on_device(data.convert_dtype(old.dtype()), &old.device())
-                    .map_err(|error| self.mismatch(error))?,
-                Entry::Int(_) => Entry::Int(data.iter().next().unwrap_or_default()),
-                Entry::Float(_) => Entry::Float(data.iter().next().unwrap_or_default()),
-            };
-            pending.insert(path, entry);
+        for (array, (path, old)) in self.arrays().zip(target.state_dict()) {
+            let new = on_device_of(&old, array.to_data()?)
+                .map_err(|reason| self.mismatch(format!("`{path}` {reason}")))?;
+            drop(old);
+            pending.insert(path, new);
             bytes += array.byte_len();
             if bytes >= LOAD_BYTES {
                 target
@@ -107,10 +108,58 @@ impl Part<'_> {
         }
         target.load_partial(&pending).map_err(|error| self.mismatch(error))
     }
+
+    /// Checks that the part fits `target`. To load several parts or none, check them all first.
+    ///
+    /// # Errors
+    ///
+    /// Lists every missing, unexpected and misshapen path.
+    pub fn check(self, target: &impl Stateful) -> Result<(), Error> {
+        let layout = self
+            .arrays()
+            .map(|array| (array.path(), array.shape().to_vec(), array.dtype().to_burn()));
+        target
+            .state_dict()
+            .compare(layout)
+            .into_result()
+            .map_err(|mismatch| self.mismatch(mismatch))
+    }
 }
 
-fn on_device(data: TensorData, device: &Device) -> stoke_backend::Result<Entry> {
-    AnyTensor::from_data(data, device).map(Entry::Tensor)
+/// `data` as an entry like `old`: of its dtype, and on its device.
+pub(crate) fn on_device_of(old: &Entry, data: TensorData) -> Result<Entry, String> {
+    if data.dtype().is_float() != old.dtype().is_float() {
+        return Err(format!("is {}, expected {}", data.dtype().name(), old.dtype().name()));
+    }
+    Ok(match old {
+        Entry::Tensor(old) => {
+            let tensor = AnyTensor::from_data(data.convert_dtype(old.dtype()), &old.device());
+            Entry::Tensor(tensor.map_err(|error| format!("cannot be loaded: {error}"))?)
+        }
+        Entry::Int(_) => Entry::Int(data.iter().next().unwrap_or_default()),
+        Entry::Float(_) => Entry::Float(data.iter().next().unwrap_or_default()),
+    })
+}
+
+/// Host memory that `fill` writes with bytes as a file holds them.
+pub(crate) fn host_data(
+    dtype: Dtype,
+    shape: Vec<usize>,
+    fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
+) -> Result<TensorData, Error> {
+    let len = shape.iter().product();
+    // Typed, so that the bytes are aligned for their elements.
+    let mut bytes = match dtype.size() {
+        1 => Bytes::from_elems(vec![0u8; len]),
+        2 => Bytes::from_elems(vec![0u16; len]),
+        4 => Bytes::from_elems(vec![0u32; len]),
+        _ => Bytes::from_elems(vec![0u64; len]),
+    };
+    fill(&mut bytes)?;
+    if dtype == Dtype::Bool {
+        bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    Ok(TensorData::from_bytes(bytes, shape, dtype.to_burn()))
 }
 
 impl Array<'_> {
@@ -120,19 +169,7 @@ impl Array<'_> {
     ///
     /// If the disk fails.
     pub fn to_data(self) -> Result<TensorData, Error> {
-        let len = self.byte_len() / self.dtype().size();
-        // Typed, so that the bytes are aligned for their elements.
-        let mut bytes = match self.dtype().size() {
-            1 => Bytes::from_elems(vec![0u8; len]),
-            2 => Bytes::from_elems(vec![0u16; len]),
-            4 => Bytes::from_elems(vec![0u32; len]),
-            _ => Bytes::from_elems(vec![0u64; len]),
-        };
-        self.read_into(&mut bytes)?;
-        if self.dtype() == Dtype::Bool {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-        }
-        Ok(TensorData::from_bytes(bytes, self.shape().to_vec(), self.dtype().to_burn()))
+        host_data(self.dtype(), self.shape().to_vec(), |bytes| self.read_into(bytes))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser};
+use clap::{Args, Parser, Subcommand};
 
 use crate::settings::Algo;
 
@@ -14,8 +14,13 @@ use crate::settings::Algo;
 pub(crate) enum Command {
     /// Train an agent
     Train(TrainArgs),
+    /// Go on with a run that was stopped or killed, or extend a finished one
+    Resume(ResumeArgs),
     /// Play a saved agent, and print its return
     Eval(EvalArgs),
+    /// Look into a checkpoint, check it, or convert one of PyTorch's
+    #[command(subcommand)]
+    Ckpt(CkptCommand),
 }
 
 #[derive(Debug, Args)]
@@ -39,6 +44,32 @@ pub(crate) struct TrainArgs {
     /// The run folder [default: runs/ALGO_ENV_SEED]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
+    /// Start from the policy in a checkpoint, a PyTorch file or a safetensors file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) init_from: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ResumeArgs {
+    /// The run folder
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum CkptCommand {
+    /// List the parts, dtypes and shapes in a checkpoint, a PyTorch file or a safetensors file
+    Inspect { file: PathBuf },
+    /// Check every byte of one checkpoint, without turning to its backup
+    Verify { file: PathBuf },
+    /// Write the tensors of a PyTorch file as safetensors, without running its code
+    Convert {
+        file: PathBuf,
+        /// [default: FILE with the extension .safetensors]
+        out: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, Args)]

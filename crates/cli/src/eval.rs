@@ -60,14 +60,14 @@ pub(crate) fn evaluate(
 
 pub(crate) fn command(args: &EvalArgs) -> Result<()> {
     let file = if args.path.is_dir() {
-        args.path.join(crate::train::STATE_FILE)
+        args.path.join(crate::training::STATE_FILE)
     } else {
         args.path.clone()
     };
-    if !file.exists() {
-        return Err(bad_input(anyhow::anyhow!("there is no checkpoint at {}", file.display())));
-    }
-    let checkpoint = Checkpoint::open(&file)?;
+    let checkpoint = Checkpoint::open_if_present(&file)?;
+    let checkpoint = checkpoint.ok_or_else(|| {
+        bad_input(anyhow::anyhow!("there is no checkpoint at {}", file.display()))
+    })?;
     let mut layers = Layers::new();
     layers.text(&file.display().to_string(), &checkpoint.part("config", 1)?.value::<String>()?)?;
     if let Some(episodes) = args.episodes {

@@ -1,10 +1,14 @@
 //! The `stoke` command: trains and evaluates agents with nothing but Stoke's public crates.
 
 mod args;
+mod ckpt;
 mod console;
+mod episodes;
 mod eval;
+mod init_from;
 mod settings;
 mod train;
+mod training;
 
 use std::fmt;
 use std::process::ExitCode;
@@ -33,6 +37,8 @@ fn bad_input(error: impl Into<anyhow::Error>) -> anyhow::Error {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Train(args) => train::train(&args),
+        Command::Resume(args) => train::resume(&args),
+        Command::Ckpt(command) => ckpt::command(&command).map(|()| ExitCode::SUCCESS),
         Command::Eval(args) => eval::command(&args).map(|()| ExitCode::SUCCESS),
     }
 }

@@ -1,5 +1,7 @@
 //! A run's settings: the preset, then a config file, then flags.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use stoke_agents::PpoConfig;
@@ -31,7 +33,11 @@ pub(crate) struct RunSettings {
     pub(crate) seed: u64,
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
+    pub(crate) init_from: Option<PathBuf>,
     pub(crate) run_epochs: u64,
+    pub(crate) keep_versions_every: u64,
+    pub(crate) keep_versions: Option<usize>,
+    pub(crate) checkpoint_every_seconds: f64,
     pub(crate) log_every: u64,
     pub(crate) eval_every: Option<u64>,
     pub(crate) eval_episodes: usize,
@@ -57,8 +63,14 @@ impl Settings {
         if let Some(seed) = args.seed {
             layers.set_value("seed", &seed)?;
         }
+        if let Some(file) = &args.init_from {
+            layers.set_value("init_from", file)?;
+        }
         args.overrides.lay_over(&mut layers)?;
-        Self::resolve(&layers)
+        let mut settings = Self::resolve(&layers)?;
+        // A run that is killed before its first checkpoint may be resumed from another folder.
+        settings.run.init_from = settings.run.init_from.map(std::path::absolute).transpose()?;
+        Ok(settings)
     }
 
     /// Lays `layers` over the preset of the algorithm and the env that they name.
@@ -73,7 +85,11 @@ impl Settings {
             seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,
+            init_from: None,
             run_epochs: 10,
+            keep_versions_every: 1,
+            keep_versions: None,
+            checkpoint_every_seconds: 600.0,
             log_every: steps.div_ceil(200).max(1),
             eval_every: None,
             eval_episodes: 100,
@@ -92,9 +108,13 @@ impl Settings {
 impl RunSettings {
     fn check(&self) -> Result<()> {
         Registry::builtin().make(&self.env)?;
+        let seconds = self.checkpoint_every_seconds;
+        ensure!(seconds >= 0.0, "`checkpoint_every_seconds` must be at least 0, but is {seconds}");
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),
             ("run_epochs", Some(self.run_epochs), 1_000_000),
+            ("keep_versions_every", Some(self.keep_versions_every), 1_000_000),
+            ("keep_versions", self.keep_versions.map(|keep| keep as u64), 1_000_000),
             ("log_every", Some(self.log_every), 1 << 60),
             ("eval_every", self.eval_every, 1 << 60),
             ("eval_episodes", Some(self.eval_episodes as u64), 1_000_000),

@@ -1,3 +1,4 @@
+use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
 use crate::{EnvError, Observation};
@@ -23,6 +24,21 @@ pub trait Env: Send {
 
     /// Takes one action. Once a step [is done](Step::is_done), the next call is to `reset`.
     fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError>;
+
+    /// All that decides the env's future, in mid-episode too: its generator, counters and physics. An env
+    /// that cannot tell returns `None`, and a run that resumes starts its episode again.
+    fn save(&self) -> Option<Value> {
+        None
+    }
+
+    /// Continues from what [`save`](Self::save) returned.
+    ///
+    /// # Errors
+    ///
+    /// If the state is not one of this env.
+    fn restore(&mut self, _state: &Value) -> Result<(), EnvError> {
+        Err(EnvError::InvalidState("the env cannot restore a state".into()))
+    }
 }
 
 impl<E: Env + ?Sized> Env for Box<E> {
@@ -40,6 +56,14 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
         (**self).step(action, out)
+    }
+
+    fn save(&self) -> Option<Value> {
+        (**self).save()
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+        (**self).restore(state)
     }
 }
 

@@ -22,6 +22,9 @@ pub enum EnvError {
     /// An env, wrapper or vector env cannot be built as asked.
     #[error("{0}")]
     InvalidConfig(String),
+    /// A saved state is not one of this env.
+    #[error("the saved state does not fit the env: {0}")]
+    InvalidState(String),
     /// No episode is running: none has begun, the last has ended, or an env has failed.
     #[error("no episode is running; call reset before step")]
     NeedsReset,

@@ -66,6 +66,7 @@ mod env;
 mod error;
 mod observation;
 mod registry;
+mod state;
 mod time_limit;
 mod vector;
 

@@ -1,3 +1,4 @@
+use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
 use crate::{Env, EnvError, Observation, Step};
@@ -57,5 +58,16 @@ impl<E: Env> Env for TimeLimit<E> {
         step.truncated |= self.steps_left == 1;
         self.steps_left = if step.is_done() { 0 } else { self.steps_left - 1 };
         Ok(step)
+    }
+
+    fn save(&self) -> Option<Value> {
+        crate::state::save((self.steps_left, self.env.save()?))
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+        let (steps_left, inner): (u64, Value) = crate::state::read(state)?;
+        self.env.restore(&inner)?;
+        self.steps_left = steps_left.min(self.max_steps);
+        Ok(())
     }
 }

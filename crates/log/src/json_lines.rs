@@ -2,6 +2,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::{Row, Sink};
@@ -29,6 +30,25 @@ impl JsonLines {
         let path = path.as_ref();
         let file = create_empty(path).map_err(|error| named("create", path, error))?;
         Ok(Self { file, path: path.into(), len: 0 })
+    }
+
+    /// Goes on with the file of a run that resumes at `step`, or creates it. Rows of later steps are
+    /// removed, and so is a line that a kill cut short.
+    ///
+    /// # Errors
+    ///
+    /// If a file operation fails.
+    pub fn resume(path: impl AsRef<Path>, step: u64) -> io::Result<Self> {
+        #[derive(Deserialize)]
+        struct Line {
+            step: u64,
+        }
+        let path = path.as_ref();
+        let is_later =
+            |line: &str| stoke_ckpt::json::from_str(line).is_ok_and(|line: Line| line.step > step);
+        let mut file =
+            crate::rewind(path, is_later).map_err(|error| named("resume", path, error))?;
+        Ok(Self { len: file.stream_position()?, file, path: path.into() })
     }
 
     fn append(&mut self, line: &[u8]) -> io::Result<()> {

@@ -42,6 +42,7 @@
 mod json_lines;
 mod logger;
 mod number;
+mod rewind;
 mod row;
 mod sink;
 mod tally;
@@ -49,5 +50,6 @@ mod tally;
 pub use json_lines::JsonLines;
 pub use logger::Logger;
 pub use number::Number;
+pub use rewind::rewind;
 pub use row::{Metric, Row};
 pub use sink::Sink;

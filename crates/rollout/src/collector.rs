@@ -1,8 +1,9 @@
 //! Steps environments with a policy.
 
 use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
 use stoke_envs::{Episode, VecEnv};
-use stoke_rng::Rng;
+use stoke_rng::{Rng, derive_seed};
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::policy::read;
@@ -24,7 +25,16 @@ pub struct Collector {
     device: Device,
     actions: Batch,
     observations: Batch,
+    seed: u64,
     steps: u64,
+}
+
+/// What a [`Collector`] needs to go on after a restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CollectorState {
+    seed: u64,
+    steps: u64,
+    envs: serde_json::Value,
 }
 
 impl Collector {
@@ -42,6 +52,7 @@ impl Collector {
             device: device.clone().without_autodiff(),
             actions,
             observations,
+            seed,
             steps: 0,
         })
     }
@@ -54,6 +65,25 @@ impl Collector {
     /// The steps taken, over all environments.
     pub fn steps(&self) -> u64 {
         self.steps
+    }
+
+    /// The step count, and the envs in mid-episode.
+    pub fn save(&self) -> CollectorState {
+        CollectorState { seed: self.seed, steps: self.steps, envs: self.envs.save() }
+    }
+
+    /// Goes on from `state`. Envs that cannot save their state start new episodes, with a warning.
+    ///
+    /// # Errors
+    ///
+    /// If the state is of other envs.
+    pub fn restore(&mut self, state: &CollectorState) -> Result<()> {
+        if !self.envs.restore(&state.envs)? {
+            tracing::warn!("the envs cannot save their state, so their episodes start again");
+            self.envs.reset(derive_seed(state.seed, !state.steps))?;
+        }
+        (self.seed, self.steps) = (state.seed, state.steps);
+        Ok(())
     }
 
     /// Takes one step in every environment, adds it to each storage, and returns the episodes that

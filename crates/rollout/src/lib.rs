@@ -7,7 +7,7 @@ mod evaluate;
 mod policy;
 mod storage;
 
-pub use collector::{ActionChoice, Collector};
+pub use collector::{ActionChoice, Collector, CollectorState};
 pub use distribution::ActionDistribution;
 pub use error::{Error, Result};
 pub use evaluate::evaluate;

@@ -5,9 +5,9 @@ import json
 
 import torch
 
-from bench import params, ppo, update
+from bench import checkpoint, params, ppo, update
 
-JOBS = {"update": update, "params": params, "ppo": ppo}
+JOBS = {"update": update, "params": params, "checkpoint": checkpoint, "ppo": ppo}
 """Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""
 
 

@@ -88,6 +88,10 @@ pub(super) const CASES: &[Case] = &[
     duel("params: AdamW step, 10 million", "params", &["adamw", LARGE], 2),
     duel("params: soft update, 5 thousand", "params", &["lerp", SMALL], 1),
     duel("params: soft update, 10 million", "params", &["lerp", LARGE], 2),
+    duel("checkpoint: save 100 MB", "checkpoint", &["save", "--layers=4"], 2),
+    duel("checkpoint: save 1 GB", "checkpoint", &["save", "--layers=40"], 2),
+    duel("checkpoint: load 100 MB", "checkpoint", &["load", "--layers=4"], 2),
+    duel("checkpoint: load 1 GB", "checkpoint", &["load", "--layers=40"], 2),
     recipe("ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
     recipe("ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),
 ];

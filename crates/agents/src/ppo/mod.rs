@@ -2,6 +2,7 @@
 
 mod config;
 mod loss;
+mod state;
 
 use burn::module::Module;
 use burn::tensor::Device;
@@ -236,5 +237,10 @@ impl<P: Policy + Module> Ppo<P> {
     /// The policy, in training mode. Act with its `valid()` form.
     pub fn policy(&self) -> &P {
         &self.policy
+    }
+
+    /// The policy, for loading weights into before training.
+    pub fn policy_mut(&mut self) -> &mut P {
+        &mut self.policy
     }
 }

@@ -118,6 +118,15 @@ pub(crate) fn instruction_set(device: &Device) -> Option<&'static str> {
     None
 }
 
+#[cfg_attr(not(feature = "flex"), expect(unused_variables))]
+pub(crate) fn host_bytes(tensor: &AnyTensor) -> Option<&[u8]> {
+    #[cfg(feature = "flex")]
+    if let Some(bytes) = flex::host_bytes(tensor) {
+        return Some(bytes);
+    }
+    None
+}
+
 /// Applies the layers in turn to the last dimension of `input`.
 pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
     try_flex!(mlp(&input, layers));

@@ -1,8 +1,11 @@
 //! Tests of the `stoke` command, run as a user runs it.
 
+mod ckpt;
 #[cfg(any(feature = "wgpu", feature = "tch"))]
 mod devices;
 mod learning;
+#[cfg(unix)]
+mod resume;
 mod train;
 
 use std::fs;

@@ -1,4 +1,5 @@
 use rand::RngExt;
+use serde_json::Value;
 use stoke_rng::Rng;
 use stoke_spaces::{Discrete, Sample, Space};
 
@@ -100,5 +101,14 @@ impl Env for CartPole {
         self.state = Some(state);
         self.terminated = x.abs() > MAX_POSITION || angle.abs() > MAX_ANGLE;
         Ok(Step::new(1.0).with_terminated(self.terminated))
+    }
+
+    fn save(&self) -> Option<Value> {
+        crate::state::save((&self.state, &self.terminated, &self.rng))
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+        (self.state, self.terminated, self.rng) = crate::state::read(state)?;
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 use std::f64::consts::{PI, TAU};
 
 use rand::RngExt;
+use serde_json::Value;
 use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
@@ -98,5 +99,14 @@ impl Env for Pendulum {
         let speed = (speed + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPEED, MAX_SPEED);
         self.move_to([angle + speed * SECONDS_PER_STEP, speed], out)?;
         Ok(Step::new(-cost))
+    }
+
+    fn save(&self) -> Option<Value> {
+        crate::state::save((&self.state, &self.rng))
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+        (self.state, self.rng) = crate::state::read(state)?;
+        Ok(())
     }
 }

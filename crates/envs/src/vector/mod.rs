@@ -5,6 +5,7 @@ mod sync;
 
 use std::fmt;
 
+use serde_json::Value;
 pub use step::{Episode, VecStep};
 use stoke_spaces::{Batch, Space};
 pub use sync::SyncVecEnv;
@@ -40,6 +41,21 @@ pub trait VecEnv: Send {
     /// What the latest `reset` or `step` returned. Its contents mean nothing before the first
     /// reset, or after an env has failed.
     fn last_step(&self) -> &VecStep;
+
+    /// All that can be saved of the envs, with the observations that they last gave.
+    fn save(&self) -> Value {
+        Value::Null
+    }
+
+    /// Takes back what [`save`](Self::save) returned, and tells whether the episodes go on. If not, because
+    /// an env cannot save its state, [`reset`](Self::reset) must come next.
+    ///
+    /// # Errors
+    ///
+    /// If the state is not one of these envs.
+    fn restore(&mut self, _state: &Value) -> Result<bool, EnvError> {
+        Ok(false)
+    }
 }
 
 impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
@@ -65,6 +81,14 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn last_step(&self) -> &VecStep {
         (**self).last_step()
+    }
+
+    fn save(&self) -> Value {
+        (**self).save()
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+        (**self).restore(state)
     }
 }
 

@@ -161,6 +161,15 @@ impl VecStep {
         Ok(())
     }
 
+    /// The return and the length of an env's episode so far.
+    pub(crate) fn progress(&self, env: usize) -> (f64, u64) {
+        (self.envs[env].total_reward, self.envs[env].length)
+    }
+
+    pub(crate) fn set_progress(&mut self, env: usize, total_reward: f64, length: u64) {
+        (self.envs[env].total_reward, self.envs[env].length) = (total_reward, length);
+    }
+
     #[inline]
     fn observe(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
         let mask = seen.action_mask();

@@ -1,3 +1,5 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Sample, Space};
 
@@ -111,4 +113,52 @@ impl VecEnv for SyncVecEnv {
     fn last_step(&self) -> &VecStep {
         &self.last
     }
+
+    fn save(&self) -> Value {
+        let save = |(index, (env, seen)): (usize, &(Box<dyn Env>, Observation))| {
+            let (total_reward, length) = self.last.progress(index);
+            let (observation, mask) =
+                (seen.sample().clone(), seen.action_mask().map(<[bool]>::to_vec));
+            Some(Saved {
+                env: env.save()?,
+                observation,
+                mask,
+                total_reward_bits: total_reward.to_bits(),
+                length,
+            })
+        };
+        let saved: Option<Vec<_>> = self.envs.iter().enumerate().map(save).collect();
+        saved.filter(|_| self.running).and_then(crate::state::save).unwrap_or_default()
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+        let Some(saved) = crate::state::read::<Option<Vec<Saved>>>(state)? else {
+            return Ok(false);
+        };
+        if saved.len() != self.envs.len() {
+            let (saved, own) = (saved.len(), self.envs.len());
+            return Err(EnvError::InvalidState(format!("it is of {saved} envs, not {own}")));
+        }
+        self.advance_all(|this, index| {
+            let (saved, (env, seen)) = (&saved[index], &mut this.envs[index]);
+            seen.clear_extras();
+            seen.sample_mut().clone_from(&saved.observation);
+            saved.mask.iter().for_each(|mask| seen.set_action_mask(mask));
+            this.last.record_reset(index, seen)?;
+            this.last.set_progress(index, f64::from_bits(saved.total_reward_bits), saved.length);
+            env.restore(&saved.env)
+        })?;
+        Ok(true)
+    }
+}
+
+/// One env, and its episode so far.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    env: Value,
+    observation: Sample,
+    mask: Option<Vec<bool>>,
+    /// JSON has no infinities.
+    total_reward_bits: u64,
+    length: u64,
 }

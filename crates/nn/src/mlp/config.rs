@@ -1,6 +1,6 @@
 //! The settings of a multilayer perceptron.
 
-use burn::nn::LayerNormConfig;
+use burn::nn::{DropoutConfig, LayerNormConfig};
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use stoke_rng::Rng;
@@ -46,8 +46,8 @@ impl SpectralLayers {
 
 /// The settings of an [`Mlp`].
 ///
-/// A hidden layer is a linear map, the multiplier, the layer norm and the activation, in that order.
-/// The last layer has no norm, and its own activation.
+/// A hidden layer is a linear map, the multiplier, dropout, the layer norm and the activation, in that
+/// order. The last layer has no dropout or norm, and its own activation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MlpConfig {
@@ -56,6 +56,7 @@ pub struct MlpConfig {
     hidden: Vec<usize>,
     activation: Activation,
     output_activation: Activation,
+    dropout: f64,
     layer_norm: bool,
     multiplier: f64,
     spectral_layers: SpectralLayers,
@@ -73,6 +74,7 @@ impl MlpConfig {
             hidden: Vec::new(),
             activation: Activation::Relu,
             output_activation: Activation::Identity,
+            dropout: 0.0,
             layer_norm: false,
             multiplier: 1.0,
             spectral_layers: SpectralLayers::None,
@@ -105,6 +107,13 @@ impl MlpConfig {
     #[must_use]
     pub fn with_output_activation(self, output_activation: Activation) -> Self {
         Self { output_activation, ..self }
+    }
+
+    /// Sets the probability with which each hidden unit is dropped in training mode. The device's
+    /// generator decides which.
+    #[must_use]
+    pub fn with_dropout(self, dropout: f64) -> Self {
+        Self { dropout, ..self }
     }
 
     /// Sets whether a LayerNorm comes before each hidden activation.
@@ -164,6 +173,7 @@ impl MlpConfig {
         let normed = self.hidden.iter().filter(|_| self.layer_norm);
         Ok(Mlp {
             layers: fans.into_iter().enumerate().map(layer).collect::<Result<_>>()?,
+            dropout: (self.dropout > 0.0).then(|| DropoutConfig::new(self.dropout).init()),
             norms: normed.map(|&width| LayerNormConfig::new(width).init(device)).collect(),
             activation: self.activation,
             output_activation: self.output_activation,
@@ -178,6 +188,12 @@ impl MlpConfig {
             "hidden",
             format_args!("at most {MAX_DEPTH} layers"),
             format_args!("more"),
+        )?;
+        require(
+            (0.0..1.0).contains(&self.dropout),
+            "dropout",
+            "at least 0 and below 1",
+            self.dropout,
         )?;
         require(self.multiplier.is_finite(), "multiplier", "finite", self.multiplier)?;
         if let SpectralLayers::Chosen(places) = &self.spectral_layers {

@@ -4,7 +4,7 @@ mod config;
 mod dense;
 
 use burn::module::Module;
-use burn::nn::LayerNorm;
+use burn::nn::{Dropout, LayerNorm};
 use burn::tensor::Tensor;
 use stoke_backend::fused::{self, Layer, plain};
 
@@ -20,6 +20,7 @@ use crate::Activation;
 #[derive(Module, Debug)]
 pub struct Mlp {
     layers: Vec<Dense>,
+    dropout: Option<Dropout>,
     /// One for each hidden layer, or none.
     norms: Vec<LayerNorm>,
     #[module(skip)]
@@ -37,15 +38,19 @@ impl Mlp {
     /// If the last dimension is not `inputs`, as Burn's layers do.
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
         let layers = (0..self.layers.len()).map(|index| self.layer(index));
-        if self.norms.is_empty() {
+        if self.norms.is_empty() && self.dropout.is_none() {
             return fused::mlp(input, &layers.collect::<Vec<_>>());
         }
-        layers.enumerate().fold(input, |x, (index, layer)| match self.norms.get(index) {
-            Some(norm) => {
-                let linear = Layer { activation: Activation::Identity, ..layer };
-                plain::activate(norm.forward(fused::mlp(x, &[linear])), self.activation)
+        layers.enumerate().fold(input, |x, (index, layer)| {
+            if index + 1 == self.layers.len() {
+                return fused::mlp(x, &[layer]);
             }
-            None => fused::mlp(x, &[layer]),
+            let x = fused::mlp(x, &[Layer { activation: Activation::Identity, ..layer }]);
+            let x = self.dropout.iter().fold(x, |x, dropout| dropout.forward(x));
+            plain::activate(
+                self.norms.get(index).into_iter().fold(x, |x, norm| norm.forward(x)),
+                self.activation,
+            )
         })
     }
 

@@ -3,6 +3,7 @@
 
 #![expect(clippy::print_stdout, reason = "this is a program")]
 
+mod checkpoint;
 mod params;
 mod timing;
 mod update;
@@ -31,6 +32,8 @@ enum Job {
     Update(update::Update),
     /// An operation on an MLP's parameters alone.
     Params(params::Params),
+    /// Saving or loading a model.
+    Checkpoint(checkpoint::Checkpoint),
 }
 
 fn main() -> Result<()> {
@@ -40,6 +43,7 @@ fn main() -> Result<()> {
     let mut rng = stoke_backend::seed(&device, options.seed);
     let seconds = match options.job {
         Job::Update(update) => update.time(&device, &mut rng)?,
+        Job::Checkpoint(checkpoint) => checkpoint.time(&device)?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };
     println!("{}", serde_json::json!({ "seconds": seconds }));

@@ -34,3 +34,10 @@ pub(crate) fn median_of(mut call: impl FnMut() -> Result<Duration>) -> Result<f6
     means.sort_by(f64::total_cmp);
     Ok(means[CHUNKS / 2])
 }
+
+/// The median of five calls that time themselves, for slow operations.
+pub(crate) fn median_of_few(mut call: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    let mut times = (0..5).map(|_| call()).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[2].as_secs_f64())
+}

@@ -3,6 +3,7 @@
 
 #![expect(clippy::print_stdout, reason = "this is a program")]
 
+mod checkpoint;
 mod distributions;
 mod fixture;
 mod init;
@@ -43,6 +44,7 @@ const CASES: &[Case] = cases! {
     init: orthogonal bounds_and_variance lstm same_weights_as_on_the_cpu;
     networks: mlp_variants spectral_conv spectral_by_hand zero_spectral_weight target_update dict_encoder;
     distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
+    checkpoint: loads_to_and_from_the_cpu;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
 };
 

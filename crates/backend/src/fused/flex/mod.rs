@@ -27,6 +27,11 @@ fn primitive(kind: &DispatchTensorKind) -> Option<&FlexTensor> {
     (tensor.dtype() == DType::F32).then_some(tensor)
 }
 
+pub(super) fn host_bytes(tensor: &crate::AnyTensor) -> Option<&[u8]> {
+    let tensor = primitive(&tensor.0.kind).filter(|tensor| tensor.is_contiguous())?;
+    Some(bytemuck::cast_slice(values(tensor)))
+}
+
 /// The tensor as an operand of a fused operation, if it can be one.
 fn operand<const D: usize>(tensor: &Tensor<D>) -> Option<DispatchTensor> {
     Some(tensor.clone().into_dispatch()).filter(|tensor| primitive(&tensor.kind).is_some())

@@ -1,0 +1,121 @@
+//! Which of a module's tensors make up each of PyTorch's.
+
+use std::collections::{BTreeMap, HashMap};
+
+use burn::module::Module;
+use stoke_backend::{Role, members};
+
+use super::keys::{SPECTRAL, join, split};
+
+/// The gates of an LSTM and of a GRU, in the order in which PyTorch stacks them.
+const GATES: [&str; 7] = [
+    "input_gate",
+    "forget_gate",
+    "cell_gate",
+    "output_gate",
+    "reset_gate",
+    "update_gate",
+    "new_gate",
+];
+
+/// One of PyTorch's tensors.
+#[derive(Debug, Default)]
+pub(super) struct Link {
+    /// The module's tensors, which are stacked along the first dimension.
+    pub(super) paths: BTreeMap<usize, String>,
+    /// Whether the module holds the transpose of each.
+    pub(super) transposed: bool,
+    /// The shape in PyTorch.
+    pub(super) shape: Vec<usize>,
+    /// The type that holds it.
+    pub(super) owner: String,
+}
+
+/// The links by PyTorch's key. `has_list` tells whether the MLP at a key is a list called `layers`, and
+/// not an `nn.Sequential`.
+pub(super) fn links(
+    module: &impl Module,
+    has_list: impl Fn(&str) -> bool,
+) -> BTreeMap<String, Link> {
+    let members = members(module);
+    let owners: HashMap<_, _> =
+        members.iter().map(|member| (member.path.as_str(), member.owner.as_str())).collect();
+    let mut keys = HashMap::from([("", String::new())]);
+    let mut links = BTreeMap::<_, Link>::new();
+    for member in &members {
+        let (parent, name) = split(&member.path);
+        let parent_key = keys.get(parent).cloned().unwrap_or_default();
+        let owner = member.owner.as_str();
+        let Some(shape) = member.shape.as_ref().filter(|_| member.role != Role::Module) else {
+            let name = module_name(&member.path, &owners, |mlp| has_list(&keys[mlp]));
+            keys.insert(&member.path, join(&parent_key, &name));
+            continue;
+        };
+        let gate = (owners.get(parent) == Some(&"GateController"))
+            .then(|| gate(&member.path, &owners))
+            .flatten();
+        let (place, field) = gate.unwrap_or_else(|| (0, field_name(owner, name).to_owned()));
+        keys.insert(&member.path, join(&parent_key, name));
+
+        let link = links.entry(join(&parent_key, &field)).or_default();
+        link.transposed = matches!((owner, name), ("Linear" | "SpectralLinear", "weight"));
+        link.paths.insert(place, member.path.clone());
+        link.owner = owner.to_owned();
+        link.shape = shape.to_vec();
+        if link.transposed {
+            link.shape.reverse();
+        }
+        if let Some(rows) = link.shape.first_mut() {
+            *rows *= link.paths.len();
+        }
+    }
+    links
+}
+
+/// PyTorch's segments for the module at `path`: none for a level that it does not have.
+fn module_name(
+    path: &str,
+    owners: &HashMap<&str, &str>,
+    has_list: impl Fn(&str) -> bool,
+) -> String {
+    let (parent, name) = split(path);
+    let (grandparent, list) = split(parent);
+    match (owners[path], name.parse::<usize>()) {
+        ("Target" | "BiLstm" | "Lstm" | "Gru", _) => String::new(),
+        ("GateController", _) if gate(&join(path, "weight"), owners).is_some() => String::new(),
+        ("NatureCnn", Ok(index)) => (2 * index).to_string(),
+        ("NatureCnn", _) => if name == "convs" { "cnn" } else { "linear.0" }.to_owned(),
+        ("Mlp", Ok(index)) if !has_list(grandparent) => {
+            // A hidden layer is a Linear, perhaps a Dropout and a LayerNorm, and an activation.
+            let has = |field| usize::from(owners.contains_key(join(grandparent, field).as_str()));
+            let (dropout, norm) = (has("dropout.training"), has("norms.0"));
+            (index * (2 + dropout + norm) + if list == "norms" { 1 + dropout } else { 0 })
+                .to_string()
+        }
+        ("Mlp", Err(_)) if !has_list(parent) => String::new(),
+        _ => name.to_owned(),
+    }
+}
+
+/// For `lstm.GATE.TRANSFORM.FIELD`, the gate's place in the stack and PyTorch's name for the stack.
+fn gate(path: &str, owners: &HashMap<&str, &str>) -> Option<(usize, String)> {
+    let (linear, field) = split(path);
+    let (controller, transform) = split(linear);
+    let (cell, gate) = split(controller);
+    let place = GATES.iter().position(|known| *known == gate)?;
+    let side = if transform == "input_transform" { "ih" } else { "hh" };
+    let is_reverse = owners.get(cell) == Some(&"BiLstm") && split(cell).1 == "reverse";
+    Some((place, format!("{field}_{side}_l0{}", if is_reverse { "_reverse" } else { "" })))
+}
+
+fn field_name<'a>(owner: &str, field: &'a str) -> &'a str {
+    match (owner, field) {
+        ("SpectralLinear" | "SpectralConv2d", _) => {
+            SPECTRAL.iter().find(|(own, _)| *own == field).map_or(field, |(_, name)| name)
+        }
+        ("BatchNorm" | "LayerNorm" | "GroupNorm" | "InstanceNorm" | "RmsNorm", "gamma")
+        | ("PRelu", "alpha") => "weight",
+        ("BatchNorm" | "LayerNorm" | "GroupNorm" | "InstanceNorm", "beta") => "bias",
+        _ => field,
+    }
+}

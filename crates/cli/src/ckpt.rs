@@ -1,0 +1,95 @@
+//! `stoke ckpt`.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use stoke_ckpt::{Checkpoint, Weights};
+
+use crate::args::CkptCommand;
+use crate::{bad_input, console};
+
+pub(crate) enum Contents {
+    Checkpoint(Checkpoint),
+    Weights(Weights),
+}
+
+/// Opens this very file, and never its backup.
+pub(crate) fn open(file: &Path) -> Result<Contents> {
+    match Checkpoint::open_strict(file) {
+        Ok(checkpoint) => Ok(Contents::Checkpoint(checkpoint)),
+        Err(error @ stoke_ckpt::Error::Damaged { .. }) => {
+            Weights::open(file).map(Contents::Weights).map_err(|other| anyhow!("{error}\n{other}"))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(crate) fn command(command: &CkptCommand) -> Result<()> {
+    let (CkptCommand::Inspect { file }
+    | CkptCommand::Verify { file }
+    | CkptCommand::Convert { file, .. }) = command;
+    if !file.is_file() {
+        return Err(bad_input(anyhow!("there is no file at {}", file.display())));
+    }
+    let report = match command {
+        CkptCommand::Inspect { .. } => listing(&open(file)?)?,
+        CkptCommand::Verify { .. } => {
+            format!(
+                "{} is whole, with {} parts",
+                file.display(),
+                Checkpoint::open_strict(file)?.parts().len()
+            )
+        }
+        CkptCommand::Convert { out, .. } => {
+            let out = out.clone().unwrap_or_else(|| file.with_extension("safetensors"));
+            if out.exists() {
+                return Err(bad_input(anyhow!(
+                    "{} exists already; remove it, or name another file",
+                    out.display()
+                )));
+            }
+            let weights = Weights::open(file)?;
+            weights.save(&out)?;
+            format!("wrote {} tensors to {}", weights.iter().len(), out.display())
+        }
+    };
+    Ok(console::result(report.trim_end())?)
+}
+
+/// Names come from the file, so control characters in them are escaped.
+fn listing(contents: &Contents) -> Result<String> {
+    let mut text = String::new();
+    match contents {
+        Contents::Weights(weights) => {
+            for (key, dtype, shape) in weights.iter() {
+                writeln!(text, "{} {dtype} {shape:?}", key.escape_debug())?;
+            }
+        }
+        Contents::Checkpoint(checkpoint) => {
+            for part in checkpoint.parts() {
+                let value = if part.value::<serde::de::IgnoredAny>().is_ok() {
+                    ", with a value"
+                } else {
+                    ""
+                };
+                writeln!(
+                    text,
+                    "{} (version {}{value})",
+                    part.name().escape_debug(),
+                    part.version()
+                )?;
+                for array in part.arrays() {
+                    writeln!(
+                        text,
+                        "  {} {} {:?}",
+                        array.path().escape_debug(),
+                        array.dtype(),
+                        array.shape()
+                    )?;
+                }
+            }
+        }
+    }
+    Ok(text)
+}

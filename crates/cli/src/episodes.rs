@@ -1,0 +1,37 @@
+//! `episodes.csv`.
+
+use std::fs::File;
+use std::io::{BufWriter, Seek, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use stoke_envs::Episode;
+
+const CANNOT_WRITE: &str = "cannot write episodes.csv";
+
+pub(crate) struct Episodes(BufWriter<File>);
+
+impl Episodes {
+    /// Goes on after `step`, or creates the file.
+    pub(crate) fn resume(path: &Path, step: u64) -> Result<Self> {
+        let is_later = |line: &str| {
+            line.split(',')
+                .next()
+                .and_then(|own| own.parse().ok())
+                .is_some_and(|own: u64| own > step)
+        };
+        let mut file = stoke_log::rewind(path, is_later).context(CANNOT_WRITE)?;
+        if file.stream_position()? == 0 {
+            file.write_all(b"step,return,length\n").context(CANNOT_WRITE)?;
+        }
+        Ok(Self(BufWriter::new(file)))
+    }
+
+    pub(crate) fn write(&mut self, step: u64, episode: &Episode) -> Result<()> {
+        writeln!(self.0, "{step},{},{}", episode.total_reward, episode.length).context(CANNOT_WRITE)
+    }
+
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        self.0.flush().and_then(|()| self.0.get_ref().sync_data()).context(CANNOT_WRITE)
+    }
+}

@@ -1,0 +1,221 @@
+//! The loop around an agent, and what it saves.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use stoke_agents::Ppo;
+use stoke_ckpt::{Checkpoint, Versions, Writer, json};
+use stoke_envs::Registry;
+use stoke_log::{JsonLines, Logger};
+use stoke_run::{RunFolder, Shutdown};
+
+use crate::episodes::Episodes;
+use crate::eval::evaluate;
+use crate::settings::Settings;
+use crate::{console, init_from};
+
+const CHECKPOINTS: &str = "checkpoints";
+pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
+
+pub(crate) struct Training {
+    settings: Settings,
+    device: Device,
+    agent: Ppo,
+    logger: Logger,
+    progress: Progress,
+}
+
+/// The part `progress`, version 1.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    /// The epochs that are complete.
+    epochs: u64,
+    /// The steps that make `run_epochs` epochs. A run that is extended gets more epochs of that length.
+    planned_steps: u64,
+    train_seconds: f64,
+}
+
+impl Training {
+    /// A run at its first step. Nothing is written.
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        let Settings { run, ppo } = &settings;
+        if let Some(threads) = run.threads {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        }
+        let device = stoke_backend::device(&run.device)?.autodiff();
+        let rng = stoke_backend::seed(&device, run.seed);
+        let envs = Registry::builtin().make_vec(&run.env, ppo.num_envs)?;
+        let agent = Ppo::new(ppo.clone(), envs, &device, rng)?;
+        let progress = Progress { epochs: 0, planned_steps: ppo.steps, train_seconds: 0.0 };
+        Ok(Self { settings, device, agent, logger: Logger::new(), progress })
+    }
+
+    pub(crate) fn load_initial_weights(&mut self) -> Result<()> {
+        self.settings
+            .run
+            .init_from
+            .iter()
+            .try_for_each(|file| init_from::load(file, self.agent.policy_mut()))
+    }
+
+    pub(crate) fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        self.progress = checkpoint.part("progress", 1)?.value()?;
+        self.logger = checkpoint.part("logger", 1)?.value()?;
+        Ok(self.agent.restore(checkpoint)?)
+    }
+
+    /// Trains until the run is over, or a signal stops it.
+    pub(crate) fn run(mut self, folder: &RunFolder, shutdown: &Shutdown) -> Result<ExitCode> {
+        let dir = folder.path();
+        self.announce(dir);
+        let mut clock = Instant::now();
+        let metrics = JsonLines::resume(dir.join("metrics.jsonl"), self.agent.steps())?;
+        self.logger = self.logger.with_sink(metrics);
+        let mut episodes = Episodes::resume(&dir.join("episodes.csv"), self.agent.steps())?;
+
+        let bar = console::progress(self.agent.steps(), self.settings.ppo.steps);
+        let mut saved_at = Instant::now();
+        while !self.agent.is_finished() {
+            let ends_epoch = self.step(&mut episodes, &bar)?;
+            self.progress.train_seconds +=
+                std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
+            if ends_epoch {
+                // First, so that no checkpoint counts an epoch whose version a kill has lost.
+                self.save_version(dir)?;
+            }
+            let is_due =
+                saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
+            let stop = shutdown.exit_code().filter(|_| !self.agent.is_finished());
+            if ends_epoch || is_due || stop.is_some() {
+                episodes.sync()?;
+                self.save_state(dir)?;
+                saved_at = Instant::now();
+            }
+            if let Some(code) = stop {
+                bar.finish_and_clear();
+                let steps = self.agent.steps();
+                console::note(format_args!(
+                    "stopped and saved at step {steps}; go on with: stoke resume {}",
+                    dir.display()
+                ));
+                return Ok(code.into());
+            }
+        }
+        drop(bar);
+        self.progress.train_seconds += clock.elapsed().as_secs_f64();
+        self.finish(folder)
+    }
+
+    fn announce(&self, dir: &Path) {
+        let run = &self.settings.run;
+        let device = stoke_backend::device_name(&self.device);
+        let kernels = stoke_backend::instruction_set(&self.device);
+        let kernels = kernels.map_or_else(String::new, |isa| format!(" with fused {isa} kernels"));
+        let (algo, steps) = (run.algo.name(), self.agent.steps());
+        let start =
+            if steps == 0 { "training".to_owned() } else { format!("resuming at step {steps}:") };
+        console::note(format_args!(
+            "{start} {algo} on {}, seed {}, on {device}{kernels}, in {}",
+            run.env,
+            run.seed,
+            dir.display()
+        ));
+    }
+
+    /// Steps the agent and logs, and tells whether that ends an epoch.
+    fn step(&mut self, episodes: &mut Episodes, bar: &indicatif::ProgressBar) -> Result<bool> {
+        let (run, before) = (&self.settings.run, self.agent.steps());
+        let stats = self.agent.step()?;
+        let (steps, finished) = (self.agent.steps(), self.agent.is_finished());
+        let passed = |every: u64| steps / every > before / every;
+
+        for (step, episode) in &stats.episodes {
+            episodes.write(*step, episode)?;
+            self.logger.push("charts/episodic_return", episode.total_reward);
+            self.logger.push("charts/episodic_length", episode.length);
+        }
+        stats.metrics().for_each(|(key, value)| self.logger.log(key, value));
+        let evaluated = run.eval_every.is_some_and(passed);
+        if evaluated {
+            let evaluation = evaluate(self.agent.policy(), run, &self.device)?;
+            self.logger.log("eval/episodic_return", evaluation.eval_return_mean);
+        }
+        if passed(run.log_every) || evaluated || finished {
+            if before > 0 {
+                self.logger.log("charts/SPS", before as f64 / self.progress.train_seconds);
+            }
+            let row = self.logger.step(steps, self.progress.epochs + 1);
+            if let Some(metric) = row.get("charts/episodic_return") {
+                bar.set_message(format!("return {:.1}", metric.value()));
+            }
+        }
+        bar.set_position(steps);
+
+        let planned = u128::from(self.progress.planned_steps.max(1));
+        let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
+        let ends_epoch = share(steps) > share(before) || finished;
+        self.progress.epochs += u64::from(ends_epoch);
+        Ok(ends_epoch)
+    }
+
+    fn writer(&self) -> Result<Writer<'static>> {
+        let mut writer = Writer::new();
+        writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
+        Ok(writer)
+    }
+
+    fn save_version(&self, dir: &Path) -> Result<()> {
+        let (run, epoch) = (&self.settings.run, self.progress.epochs);
+        let mut writer = self.writer()?;
+        writer.part("policy", 1)?.state(self.agent.policy())?;
+        let versions = Versions::new(dir.join(CHECKPOINTS))
+            .with_rotation(run.keep_versions_every, run.keep_versions)?;
+        versions.save(epoch, writer)?;
+        let name = std::path::absolute(dir)?
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name)?)
+    }
+
+    fn save_state(&mut self, dir: &Path) -> Result<()> {
+        self.logger.flush();
+        let mut writer = self.writer()?;
+        writer.part("progress", 1)?.value(&self.progress)?;
+        writer.part("logger", 1)?.value(&self.logger)?;
+        self.agent.save(&mut writer)?;
+        Ok(writer.save(dir.join(STATE_FILE))?)
+    }
+
+    fn finish(&self, folder: &RunFolder) -> Result<ExitCode> {
+        let run = &self.settings.run;
+        let evaluation = evaluate(self.agent.policy(), run, &self.device)?;
+        let mut summary = json!({
+            "algo": run.algo, "env": run.env, "seed": run.seed,
+            "device": stoke_backend::device_name(&self.device),
+            "steps": self.agent.steps(), "updates": self.agent.updates(),
+            "train_seconds": self.progress.train_seconds,
+            "weights_hash": stoke_ckpt::digest(self.agent.policy())?,
+            "versions": {
+                "stoke": env!("CARGO_PKG_VERSION"),
+                "instruction_set": stoke_backend::instruction_set(&self.device),
+            },
+        });
+        for (key, value) in json::to_value(&evaluation)?.as_object().into_iter().flatten() {
+            summary[key] = value.clone();
+        }
+        stoke_ckpt::write_atomic(
+            folder.path().join("summary.json"),
+            json::to_string_pretty(&summary)? + "\n",
+        )?;
+        folder.mark_over()?;
+        console::result(evaluation)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

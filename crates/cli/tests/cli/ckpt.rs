@@ -1,0 +1,65 @@
+//! `stoke ckpt` and `--init-from`.
+
+use std::process::Command;
+
+use crate::{Sandbox, text};
+
+const STILL: &str = "--device cpu --steps 1 --set rollout_steps=4 --set lr=0 --set eval_episodes=2";
+
+#[test]
+fn a_checkpoint_is_listed_verified_and_started_from() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("train ppo CartPole-v1 {STILL} --seed 1 --out a"));
+    let file = "a/checkpoints/agent_versions/agent_epoch_00001.safetensors";
+    let listing = sandbox.run(&format!("ckpt inspect {file}"));
+    assert!(listing.contains("policy (version 1)\n  actor.layers.0.bias F32 [64]\n"), "{listing}");
+    assert!(sandbox.run(&format!("ckpt verify {file}")).contains("is whole"));
+
+    sandbox.run(&format!("train ppo CartPole-v1 {STILL} --seed 2 --out b --init-from {file}"));
+    assert_eq!(sandbox.summary("b")["weights_hash"], sandbox.summary("a")["weights_hash"]);
+
+    sandbox.fails(
+        &format!("train ppo Pendulum-v1 --out c --init-from {file}"),
+        2,
+        "`log_std` is missing",
+    );
+    sandbox.fails(
+        "train ppo Pendulum-v1 --out c --init-from a/config.yaml",
+        2,
+        "neither safetensors nor",
+    );
+    assert!(!sandbox.path().join("c").exists());
+    sandbox.fails(&format!("ckpt convert {file} out"), 1, "it is a Stoke checkpoint");
+    sandbox.fails(&format!("ckpt convert {file}"), 2, "exists already");
+    sandbox.fails("ckpt inspect absent", 2, "no file at absent");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_policy_of_stable_baselines3_is_converted_and_started_from() {
+    let sandbox = Sandbox::new();
+    let python = |script: &str| {
+        let mut command =
+            Command::new(std::env::var("STOKE_PYTHON").expect("STOKE_PYTHON is not set"));
+        let output = command.args(["-c", script]).current_dir(sandbox.path()).output().unwrap();
+        assert!(output.status.success(), "{}", text(&output.stderr));
+    };
+    python(
+        "import torch, stable_baselines3 as sb3\n\
+         torch.save(sb3.PPO('MlpPolicy', 'Pendulum-v1', device='cpu').policy.state_dict(), 'policy.pth')",
+    );
+    sandbox.run("ckpt convert policy.pth");
+    assert!(
+        sandbox.run("ckpt inspect policy.safetensors").contains("action_net.weight F32 [1, 64]")
+    );
+    for (out, file) in [("a", "policy.pth"), ("b", "policy.safetensors")] {
+        sandbox.run(&format!("train ppo Pendulum-v1 {STILL} --out {out} --init-from {file}"));
+    }
+    assert_eq!(sandbox.summary("a")["weights_hash"], sandbox.summary("b")["weights_hash"]);
+    python(
+        "import torch; from safetensors.torch import load_file\n\
+         theirs, ours = torch.load('policy.pth'), load_file('a/checkpoints/state.safetensors')\n\
+         assert torch.equal(ours['policy.actor.layers.1.weight'].T, theirs['mlp_extractor.policy_net.2.weight'])\n\
+         assert torch.equal(ours['policy.critic.layers.2.weight'].T, theirs['value_net.weight'])",
+    );
+}

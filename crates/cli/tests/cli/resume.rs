@@ -1,0 +1,211 @@
+//! Runs that are killed, stopped, damaged or extended.
+
+#![expect(clippy::print_stdout, reason = "a study reports its figures")]
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rand::RngExt;
+use serde_json::Value;
+use stoke_rng::Rng;
+
+use crate::{Sandbox, text};
+
+/// It saves after every step, so that many kills land in a save.
+const SETTINGS: &str = "--device cpu --threads 1 --seed 5 --set num_envs=4 --set rollout_steps=16 --set batch_size=32 \
+    --set update_epochs=2 --set policy.hidden=[16,16] --set policy.critic_dropout=0.2 --set log_every=200 \
+    --set eval_episodes=2 --set checkpoint_every_seconds=0 --set keep_versions_every=3 --set keep_versions=2";
+
+fn train(env: &str, steps: u64, out: &str) -> String {
+    format!("train ppo {env} {SETTINGS} --steps {steps} --out {out}")
+}
+
+fn spawn(sandbox: &Sandbox, args: &str) -> Child {
+    sandbox.command(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn state(sandbox: &Sandbox, run: &str) -> PathBuf {
+    sandbox.path().join(run).join("checkpoints/state.safetensors")
+}
+
+fn wait_for(child: &mut Child, file: PathBuf) {
+    while !file.exists() {
+        assert!(
+            child.try_wait().unwrap().is_none(),
+            "the run ended without writing {}",
+            file.display()
+        );
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// All that a finished run leaves, but for its timings.
+fn outcome(sandbox: &Sandbox, run: &str) -> (Vec<Value>, String, Vec<PathBuf>) {
+    let mut objects = [sandbox.metrics(run), vec![sandbox.summary(run)]].concat();
+    for object in &mut objects {
+        object
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| key != "charts/SPS" && key != "train_seconds");
+    }
+    let versions =
+        fs::read_dir(sandbox.path().join(run).join("checkpoints/agent_versions")).unwrap();
+    let mut versions: Vec<PathBuf> =
+        versions.map(|entry| entry.unwrap().file_name().into()).collect();
+    versions.retain(|name| name.extension().is_some_and(|extension| extension == "safetensors"));
+    versions.sort();
+    (objects, sandbox.read(&format!("{run}/episodes.csv")), versions)
+}
+
+/// Kills runs at random instants until `kills` have landed, and returns how many were in a save.
+fn kill_and_resume(env: &str, steps: u64, kills: usize) -> usize {
+    let (sandbox, mut rng) = (Sandbox::new(), Rng::new(0));
+    let start = Instant::now();
+    sandbox.run(&train(env, steps, "whole"));
+    let (duration, expected) = (start.elapsed(), outcome(&sandbox, "whole"));
+    let (mut landed, mut in_saves) = (0, 0);
+    for run in (0..).map(|number| format!("run{number}")) {
+        let folder = sandbox.path().join(&run);
+        while !folder.join(".run_is_over").exists() {
+            let has_begun = folder.join("config.yaml").exists();
+            let mut child = spawn(
+                &sandbox,
+                &if has_begun { format!("resume {run}") } else { train(env, steps, &run) },
+            );
+            if landed < kills {
+                std::thread::sleep(duration.mul_f64(rng.random_range(0.0..0.3)));
+                child.kill().unwrap();
+            }
+            let output = child.wait_with_output().unwrap();
+            let message = text(&output.stderr);
+            assert!(
+                output.status.code().is_none_or(|code| code == 0) && !message.contains("WARN"),
+                "{message}"
+            );
+            landed += usize::from(output.status.code().is_none());
+            let mut files = fs::read_dir(folder.join("checkpoints")).into_iter().flatten();
+            in_saves += usize::from(
+                files.any(|file| file.unwrap().file_name().to_string_lossy().contains("stoke-tmp")),
+            );
+        }
+        assert_eq!(outcome(&sandbox, &run), expected, "{run}");
+        if landed >= kills {
+            break;
+        }
+    }
+    in_saves
+}
+
+#[test]
+fn killed_runs_resume_to_the_same_bits() {
+    kill_and_resume("CartPole-v1", 3000, 6);
+    kill_and_resume("Pendulum-v1", 3000, 6);
+}
+
+#[test]
+#[ignore = "a long study"]
+fn release_check_200_kills() {
+    let in_saves =
+        kill_and_resume("CartPole-v1", 10_000, 100) + kill_and_resume("Pendulum-v1", 10_000, 100);
+    println!("200 kills, of which {in_saves} left a half-written checkpoint");
+    assert!(in_saves > 0);
+}
+
+#[test]
+fn a_signal_saves_and_a_second_writer_is_refused() {
+    let sandbox = Sandbox::new();
+    // Only the signal can have saved the state.
+    let args = |out| {
+        train("CartPole-v1", 6000, out) + " --set checkpoint_every_seconds=600 --set run_epochs=1"
+    };
+    sandbox.run(&args("whole"));
+    for (name, code) in [("INT", 130), ("TERM", 143)] {
+        let mut child = spawn(&sandbox, &args(name));
+        wait_for(&mut child, sandbox.path().join(name).join("episodes.csv"));
+        let send = |signal: &str| {
+            let script = format!("kill -{signal} {}", child.id());
+            assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        };
+        send("STOP");
+        let second = sandbox.output(&format!("resume {name}"));
+        send(name);
+        send("CONT");
+        assert!(
+            second.status.code() == Some(2) && text(&second.stderr).contains("another process"),
+            "{second:?}"
+        );
+        assert_eq!(child.wait().unwrap().code(), Some(code));
+
+        assert!(!sandbox.path().join(name).join(".run_is_over").exists());
+        assert!(
+            text(&sandbox.output(&format!("resume {name}")).stderr).starts_with("resuming at step")
+        );
+        assert_eq!(outcome(&sandbox, name), outcome(&sandbox, "whole"));
+    }
+}
+
+#[test]
+fn a_damaged_checkpoint_gives_way_to_its_backup_and_none_at_all_to_a_new_start() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&train("CartPole-v1", 1000, "run"));
+    let (expected, file) = (outcome(&sandbox, "run"), state(&sandbox, "run"));
+    let resume = || {
+        fs::remove_file(sandbox.path().join("run/.run_is_over")).unwrap();
+        let message = text(&sandbox.output("resume run").stderr);
+        assert_eq!(outcome(&sandbox, "run"), expected, "{message}");
+        message
+    };
+    let damages: [fn(&mut Vec<u8>); 2] =
+        [|bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes[9000] ^= 1];
+    for damage in damages {
+        let mut bytes = fs::read(&file).unwrap();
+        damage(&mut bytes);
+        fs::write(&file, bytes).unwrap();
+        sandbox.fails("ckpt verify run/checkpoints/state.safetensors", 1, "damaged");
+        let message = resume();
+        assert!(
+            message.contains("using the backup") && message.contains("resuming at step 960"),
+            "{message}"
+        );
+    }
+    fs::remove_dir_all(file.parent().unwrap()).unwrap();
+    assert!(resume().starts_with("training"));
+
+    for name in [file.clone(), file.with_added_extension("bk")] {
+        fs::write(name, "lost").unwrap();
+    }
+    sandbox.fails("resume run --steps 2000", 1, "its backup is of no use either");
+    assert_eq!(outcome(&sandbox, "run"), expected);
+}
+
+#[test]
+fn a_finished_run_says_so_and_can_be_extended() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&train("Pendulum-v1", 640, "run"));
+    sandbox.fails("resume run", 0, ".run_is_over");
+    sandbox.fails("resume elsewhere", 2, "elsewhere");
+    sandbox.run("resume run --steps 1280");
+    // This preset has no schedule, so the longer run passes through the shorter one.
+    sandbox.run(&train("Pendulum-v1", 1280, "whole"));
+    assert_eq!(sandbox.summary("run")["weights_hash"], sandbox.summary("whole")["weights_hash"]);
+    let versions = ["00015", "00018", "00020"]
+        .map(|epoch| PathBuf::from(format!("agent_epoch_{epoch}.safetensors")));
+    assert_eq!(outcome(&sandbox, "run").2, versions);
+    let info: Value =
+        serde_json::from_str(&sandbox.read("run/checkpoints/info_for_import_script.json")).unwrap();
+    assert_eq!(info, serde_json::json!({ "epoch": 20, "name": "run" }));
+}
+
+#[test]
+fn a_loss_that_is_not_finite_leaves_the_last_good_checkpoint() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&train("Pendulum-v1", 640, "run"));
+    let good = fs::read(state(&sandbox, "run")).unwrap();
+    let config = sandbox.read("run/config.yaml").replace("lr: 0.001", "lr: 1.0e30");
+    fs::write(sandbox.path().join("run/config.yaml"), config).unwrap();
+    sandbox.fails("resume run --steps 2000", 1, "diverged");
+    assert!(fs::read(state(&sandbox, "run")).unwrap() == good);
+    assert!(!sandbox.path().join("run/.run_is_over").exists());
+}

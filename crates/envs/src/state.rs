@@ -1,0 +1,15 @@
+//! Saved state as JSON.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::EnvError;
+
+pub(crate) fn save(state: impl Serialize) -> Option<Value> {
+    serde_json::to_value(state).ok()
+}
+
+pub(crate) fn read<T: DeserializeOwned>(state: &Value) -> Result<T, EnvError> {
+    T::deserialize(state).map_err(|error| EnvError::InvalidState(error.to_string()))
+}

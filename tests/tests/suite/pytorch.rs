@@ -1,0 +1,216 @@
+//! Weights from PyTorch and to it.
+
+use std::path::Path;
+use std::process::Command;
+
+use burn::module::{Module, Param};
+use burn::nn::conv::{Conv2d, Conv2dConfig};
+use burn::nn::gru::{Gru, GruConfig};
+use burn::nn::{
+    BatchNorm, BatchNormConfig, BiLstm, BiLstmConfig, Embedding, EmbeddingConfig, GroupNorm,
+    GroupNormConfig, Lstm, LstmConfig,
+};
+use burn::tensor::{Device, Distribution, Tensor, TensorData, s};
+use stoke_ckpt::{Weights, Writer, digest};
+use stoke_nn::{
+    Activation, Mlp, MlpConfig, NatureCnn, NatureCnnConfig, SpectralConv2d, SpectralLayers,
+    SpectralNormConfig, Target,
+};
+use stoke_rng::Rng;
+
+/// The twin of the model in `exchange.py`.
+#[derive(Module, Debug)]
+struct Model {
+    conv: Conv2d,
+    batch_norm: BatchNorm,
+    spectral_conv: SpectralConv2d,
+    group_norm: GroupNorm,
+    cnn: NatureCnn,
+    words: Embedding,
+    lstm: Lstm,
+    both_ways: BiLstm,
+    cell: Lstm,
+    gru: Gru,
+    deep: Vec<Lstm>,
+    mlp: Mlp,
+    target: Target<Mlp>,
+    log_std: Param<Tensor<1>>,
+}
+
+impl Model {
+    fn new() -> Self {
+        let (device, rng) = (&Device::flex().autodiff(), &mut Rng::new(0));
+        let lstm = || LstmConfig::new(4, 4, true).init(device);
+        let mlp = MlpConfig::new(4, 4)
+            .with_width_and_depth(4, 3)
+            .with_activation(Activation::Tanh)
+            .with_dropout(0.5);
+        let mlp = mlp.with_layer_norm(true).with_spectral_norm(SpectralLayers::Last);
+        Self {
+            conv: Conv2dConfig::new([2, 4], [3, 3]).init(device),
+            batch_norm: BatchNormConfig::new(4).init(device),
+            spectral_conv: SpectralNormConfig::new()
+                .conv2d(Conv2dConfig::new([4, 4], [2, 2]).init(device), rng)
+                .unwrap(),
+            group_norm: GroupNormConfig::new(2, 4).init(device),
+            cnn: NatureCnnConfig::new([2, 36, 36]).with_features(4).init(device, rng).unwrap(),
+            words: EmbeddingConfig::new(5, 4).init(device),
+            lstm: lstm(),
+            both_ways: BiLstmConfig::new(4, 2, true).init(device),
+            cell: lstm(),
+            gru: GruConfig::new(4, 4, true).init(device),
+            deep: vec![lstm(), lstm()],
+            mlp: mlp.init(device, rng).unwrap(),
+            target: Target::new(&MlpConfig::new(4, 4).with_hidden([4]).init(device, rng).unwrap()),
+            log_std: Param::from_tensor(Tensor::random([4], Distribution::Default, device)),
+        }
+    }
+
+    fn forward(&self, images: Tensor<4>) -> Tensor<3> {
+        let maps =
+            self.spectral_conv.forward(self.batch_norm.forward(self.conv.forward(images.clone())));
+        let seen = self
+            .group_norm
+            .forward(maps)
+            .slice(s![.., .., ..3, 0])
+            .squeeze_dim::<3>(3)
+            .swap_dims(1, 2);
+        let steps = self.words.weight.val().narrow(0, 0, 3).unsqueeze() + seen;
+        let first = steps.clone().narrow(1, 0, 1);
+        let vectors = vec![
+            self.cnn.forward(images).unsqueeze_dim(1),
+            self.cell.forward(first.clone(), None).0,
+            self.mlp.forward(first.clone()),
+            self.target.forward(first),
+        ];
+        let parts = vec![
+            self.lstm.forward(steps.clone(), None).0,
+            self.both_ways.forward(steps.clone(), None).0,
+            self.gru.forward(steps.clone(), None),
+            self.deep.iter().fold(steps, |x, layer| layer.forward(x, None).0),
+            Tensor::cat(vectors, 1) + self.log_std.val().unsqueeze(),
+        ];
+        Tensor::cat(parts, 1)
+    }
+}
+
+fn python(action: &str, folder: &Path) {
+    let mut command = Command::new(std::env::var("STOKE_PYTHON").expect("STOKE_PYTHON is not set"));
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/python/exchange.py");
+    assert!(command.args([script, action]).arg(folder).status().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pytorchs_models_give_the_same_outputs_here() {
+    let folder = tempfile::tempdir().unwrap();
+    python("save", folder.path());
+    let results = std::fs::read(folder.path().join("results")).unwrap();
+    let results = safetensors::SafeTensors::deserialize(&results).unwrap();
+    let floats = |key| -> Vec<f32> {
+        results
+            .tensor(key)
+            .unwrap()
+            .data()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| f32::from_le_bytes(*bytes))
+            .collect()
+    };
+    let images =
+        Tensor::from_data(TensorData::new(floats("images"), [2, 2, 36, 36]), &Device::flex());
+    for name in ["current", "older"] {
+        let open = |suffix| Weights::open(folder.path().join(format!("{name}{suffix}"))).unwrap();
+        for weights in [open(".pt").subtree("agent.net").unwrap(), open(""), open(".f64")] {
+            let mut model = Model::new();
+            weights.load_into(&mut model).unwrap();
+            let output = model.valid().forward(images.clone()).try_into_vec_as::<f32>().unwrap();
+            assert_eq!(output.len(), floats(name).len());
+            for (found, expected) in output.into_iter().zip(floats(name)) {
+                assert!(
+                    (found - expected).abs() <= 1e-5 * expected.abs().max(1.0),
+                    "{name}: {found} for {expected}"
+                );
+            }
+        }
+    }
+
+    // Any part of a file of torch.save is an error, never a panic.
+    let (whole, cut) =
+        (std::fs::read(folder.path().join("current.pt")).unwrap(), folder.path().join("cut"));
+    for len in (0..whole.len()).step_by(whole.len() / 50) {
+        std::fs::write(&cut, &whole[..len]).unwrap();
+        assert!(Weights::open(&cut).is_err());
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn stokes_models_give_the_same_outputs_in_pytorch() {
+    #[derive(Module, Debug)]
+    struct Results {
+        images: Param<Tensor<4>>,
+        output: Param<Tensor<3>>,
+    }
+    let (folder, model) = (tempfile::tempdir().unwrap(), Model::new());
+    let images = Tensor::random([2, 2, 36, 36], Distribution::Default, &Device::flex());
+    // This moves the running statistics.
+    model.forward(images.clone().autodiff());
+    Weights::of(&model)
+        .unwrap()
+        .into_cell("cell")
+        .unwrap()
+        .save(folder.path().join("exported"))
+        .unwrap();
+
+    let output = Param::from_tensor(model.valid().forward(images.clone()));
+    let mut writer = Writer::new();
+    writer
+        .part("results", 1)
+        .unwrap()
+        .state(&Results { images: Param::from_tensor(images), output })
+        .unwrap();
+    writer.save(folder.path().join("stoke_results")).unwrap();
+    python("load", folder.path());
+}
+
+#[test]
+fn what_is_exported_loads_again_and_what_does_not_fit_changes_nothing() {
+    let (folder, source, mut model) = (tempfile::tempdir().unwrap(), Model::new(), Model::new());
+    let path = folder.path().join("weights");
+    Weights::of(&source).unwrap().rename("", "actor").unwrap().save(&path).unwrap();
+    let (weights, before) = (Weights::open(&path).unwrap(), digest(&model).unwrap());
+    let says = |result: Result<(), stoke_ckpt::Error>, expected: &str| {
+        let message = result.unwrap_err().to_string();
+        assert!(message.contains(expected), "{message:?} lacks {expected:?}");
+    };
+    says(
+        weights.subtree("act").map(drop),
+        "no tensor under `act`; its keys begin with [\"actor\"]",
+    );
+
+    let weights = weights.subtree("actor").unwrap();
+    let renamed = |from, to| weights.clone().rename(from, to);
+    says(renamed("lstm", "gru").map(drop), "two tensors the key `gru.bias_hh_l0`");
+    says(
+        renamed("conv.bias", "b").unwrap().load_into(&mut model),
+        "`conv.bias` is missing; `b` is unexpected",
+    );
+    let swapped = renamed("gru", "spare").unwrap().rename("lstm", "gru").unwrap();
+    says(swapped.load_into(&mut model), "`gru.weight_ih_l0` is [16, 4], expected [12, 4]");
+    assert_eq!(digest(&model).unwrap(), before);
+
+    weights.load_into(&mut model).unwrap();
+    assert_eq!(digest(&model).unwrap(), digest(&source).unwrap());
+    assert_ne!(digest(&model).unwrap(), before);
+
+    let mut listed = model.mlp.clone().valid();
+    let flat =
+        MlpConfig::new(4, 4).with_hidden([4]).init(&Device::flex(), &mut Rng::new(1)).unwrap();
+    let as_list = Weights::of(&flat).unwrap().rename("", "layers").unwrap();
+    says(as_list.load_into(&mut listed), "`norms.0.weight` is missing");
+    let mut other = (*model.target).clone();
+    as_list.load_into(&mut other).unwrap();
+    assert_eq!(digest(&other).unwrap(), digest(&flat).unwrap());
+}
