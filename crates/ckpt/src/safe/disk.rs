@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 /// The operations of a save or a rotation. Tests make each of them fail.
 pub(crate) trait Disk {
@@ -73,15 +74,42 @@ impl Disk for Os {
     }
 }
 
-/// A file that is written through a [`Disk`].
-pub(super) struct DiskFile<'a, D>(pub(super) &'a D, pub(super) &'a File);
+/// How much is written before the disk is told to start on it.
+const WRITEBACK_BYTES: usize = 16 << 20;
+
+/// A file that is being written. A second thread syncs what a large one has so far, so that the disk
+/// works while the rest is produced, and not only in the final sync.
+pub(super) struct DiskFile<'a, D> {
+    disk: &'a D,
+    file: &'a File,
+    unsynced: usize,
+    writeback: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl<'a, D> DiskFile<'a, D> {
+    pub(super) fn new(disk: &'a D, file: &'a File) -> Self {
+        Self { disk, file, unsynced: 0, writeback: None }
+    }
+}
 
 impl<D: Disk> Write for DiskFile<'_, D> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(self.1, bytes)
+        if self.unsynced >= WRITEBACK_BYTES
+            && self.writeback.as_ref().is_none_or(JoinHandle::is_finished)
+        {
+            self.flush()?;
+            let file = self.file.try_clone()?;
+            self.writeback = thread::Builder::new().spawn(move || file.sync_data()).ok();
+            self.unsynced = 0;
+        }
+        let count = self.disk.write(self.file, bytes)?;
+        self.unsynced += count;
+        Ok(count)
     }
 
+    /// The system reports a failed write to one sync only, so the second thread's result counts.
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        let result = self.writeback.take().map_or(Ok(Ok(())), JoinHandle::join);
+        result.unwrap_or_else(|_| Err(io::Error::other("the thread that syncs the file panicked")))
     }
 }

@@ -134,7 +134,7 @@ impl<'a, D: Disk> Target<'a, D> {
     ) -> Result<Temp<'a, D>, Error> {
         let temp = self.temp();
         let file = self.disk.create(&temp.path).map_err(Error::io("create", self.path))?;
-        let mut out = BufWriter::with_capacity(BUFFER, DiskFile(self.disk, &file));
+        let mut out = BufWriter::with_capacity(BUFFER, DiskFile::new(self.disk, &file));
         fill(&mut out).and_then(|()| out.flush()).map_err(Error::io("write", self.path))?;
         self.disk.sync(&file).map_err(Error::io("sync", self.path))?;
         Ok(temp)

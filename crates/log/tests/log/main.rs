@@ -147,3 +147,15 @@ fn an_existing_log_is_never_overwritten() {
     assert!(error.to_string().contains("metrics.jsonl"), "{error}");
     assert_eq!(fs::read_to_string(&path).unwrap(), "{}\n");
 }
+
+#[test]
+fn a_resumed_log_loses_later_rows_and_a_torn_line() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("metrics.jsonl");
+    let row = |step: u64| format!("{{\"step\":{step},\"epoch\":1}}\n");
+    for tail in [row(3), "{\"step\":2,\"ep".into(), "\0\0\0\n".into(), String::new()] {
+        fs::write(&path, row(1) + &row(2) + &tail).unwrap();
+        Logger::new().with_sink(JsonLines::resume(&path, 2).unwrap()).step(3, 1);
+        assert_eq!(fs::read_to_string(&path).unwrap(), row(1) + &row(2) + &row(3));
+    }
+}
