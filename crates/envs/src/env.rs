@@ -1,7 +1,7 @@
 use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
-use crate::{EnvError, Observation};
+use crate::{EnvError, Frame, Observation};
 
 /// An environment, with Gymnasium's `reset` and `step`.
 ///
@@ -20,6 +20,8 @@ pub trait Env: Send {
     ///
     /// With a seed, the env reseeds its generator, and all that follows depends only on the seed
     /// and the actions. Without one, the generator carries on.
+    ///
+    /// An env with a finite list of tasks returns [`EnvError::NoTasksLeft`] after the last.
     fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError>;
 
     /// Takes one action. Once a step [is done](Step::is_done), the next call is to `reset`.
@@ -38,6 +40,11 @@ pub trait Env: Send {
     /// If the state is not one of this env.
     fn restore(&mut self, _state: &Value) -> Result<(), EnvError> {
         Err(EnvError::InvalidState("the env cannot restore a state".into()))
+    }
+
+    /// A picture of the env as it is, or `None` if it has none to give.
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        Ok(None)
     }
 }
 
@@ -64,6 +71,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
         (**self).restore(state)
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        (**self).render()
     }
 }
 

@@ -28,6 +28,13 @@ pub enum EnvError {
     /// No episode is running: none has begun, the last has ended, or an env has failed.
     #[error("no episode is running; call reset before step")]
     NeedsReset,
+    /// The env has played all its tasks. Returned from `reset`, it makes a vector env
+    /// [pause](crate::VecStep::is_paused) the env.
+    #[error("the env has no tasks left")]
+    NoTasksLeft,
+    /// An env of a vector env panicked, with this message.
+    #[error("panicked: {0}")]
+    Panicked(String),
     /// An action is not in the action space.
     #[error("invalid action: {0}")]
     InvalidAction(SpaceError),

@@ -61,18 +61,25 @@
 //! # Ok::<(), EnvError>(())
 //! ```
 
+mod atari;
 mod classic;
+mod config;
 mod env;
 mod error;
+mod frame;
+mod gym;
 mod observation;
 mod registry;
 mod state;
 mod time_limit;
 mod vector;
 
+pub use atari::AtariConfig;
 pub use classic::{CartPole, Pendulum};
+pub use config::EnvConfig;
 pub use env::{Env, Step};
 pub use error::EnvError;
+pub use frame::Frame;
 pub use observation::{Info, Observation};
 pub use registry::Registry;
 pub use time_limit::TimeLimit;

@@ -2,9 +2,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{CartPole, Env, EnvError, Pendulum, SyncVecEnv, TimeLimit, VecEnv, vector};
+use crate::{CartPole, Env, EnvConfig, EnvError, Pendulum, SyncVecEnv, TimeLimit, VecEnv, vector};
 
-type Factory = Arc<dyn Fn() -> Result<Box<dyn Env>, EnvError> + Send + Sync>;
+/// What the ids of Gymnasium envs begin with.
+const GYM: &str = "gym:";
+
+type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>, EnvError> + Send + Sync>;
 
 /// Makes envs by id. It is a plain value: there is no global registry.
 #[derive(Clone)]
@@ -52,14 +55,34 @@ impl Registry {
 
     /// Makes one env. The error for an unknown id lists the known ones and names the nearest.
     pub fn make(&self, id: &str) -> Result<Box<dyn Env>, EnvError> {
-        self.factory(id)?()
+        self.make_with(&EnvConfig::new(id))
     }
 
     /// Makes a vector env of `num_envs` copies, from 1 to [`SyncVecEnv::MAX_ENVS`].
     pub fn make_vec(&self, id: &str, num_envs: usize) -> Result<Box<dyn VecEnv>, EnvError> {
-        let factory = self.factory(id)?;
+        self.make_vec_with(&EnvConfig::new(id), num_envs)
+    }
+
+    /// Makes one env with the given settings.
+    pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>, EnvError> {
+        if config.id.starts_with(GYM) {
+            return crate::gym::make(config);
+        }
+        self.factory(&config.id)?(config)
+    }
+
+    /// Makes a vector env of `num_envs` copies with the given settings.
+    pub fn make_vec_with(
+        &self,
+        config: &EnvConfig,
+        num_envs: usize,
+    ) -> Result<Box<dyn VecEnv>, EnvError> {
         vector::check_env_count(num_envs)?;
-        let envs: Result<Vec<_>, _> = (0..num_envs).map(|_| factory()).collect();
+        if config.id.starts_with(GYM) {
+            return crate::gym::make_vec(config, num_envs);
+        }
+        let factory = self.factory(&config.id)?;
+        let envs: Result<Vec<_>, _> = (0..num_envs).map(|_| factory(config)).collect();
         Ok(Box::new(SyncVecEnv::from_boxed(envs?)?))
     }
 
@@ -85,7 +108,7 @@ impl Registry {
 fn erase<E: Env + 'static>(
     factory: impl Fn() -> Result<E, EnvError> + Send + Sync + 'static,
 ) -> Factory {
-    Arc::new(move || Ok(Box::new(factory()?)))
+    Arc::new(move |_| Ok(Box::new(factory()?)))
 }
 
 impl fmt::Debug for Registry {

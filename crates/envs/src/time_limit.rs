@@ -1,7 +1,7 @@
 use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
-use crate::{Env, EnvError, Observation, Step};
+use crate::{Env, EnvError, Frame, Observation, Step};
 
 /// Truncates an env's episodes after a number of steps.
 ///
@@ -69,5 +69,9 @@ impl<E: Env> Env for TimeLimit<E> {
         self.env.restore(&inner)?;
         self.steps_left = steps_left.min(self.max_steps);
         Ok(())
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        self.env.render()
     }
 }

@@ -1,5 +1,6 @@
 //! Several envs stepped as one.
 
+mod group;
 mod step;
 mod sync;
 
@@ -10,12 +11,15 @@ pub use step::{Episode, VecStep};
 use stoke_spaces::{Batch, Space};
 pub use sync::SyncVecEnv;
 
-use crate::EnvError;
+use crate::{EnvError, Frame};
 
 /// Several envs with equal spaces, which take a batch of actions and give a batch of observations.
 ///
 /// An env resets in the step that ends its episode, so every step of every env is a real
 /// transition. [`VecStep`] keeps the final observations.
+///
+/// An env whose reset returns [`EnvError::NoTasksLeft`] [pauses](VecStep::is_paused) until the next
+/// [`reset`](Self::reset). It keeps its row, and its action is neither checked nor used.
 pub trait VecEnv: Send {
     /// The number of envs.
     fn num_envs(&self) -> usize;
@@ -56,6 +60,11 @@ pub trait VecEnv: Send {
     fn restore(&mut self, _state: &Value) -> Result<bool, EnvError> {
         Ok(false)
     }
+
+    /// A picture of one env, or `None` if it has none to give.
+    fn render(&mut self, _env: usize) -> Result<Option<Frame>, EnvError> {
+        Ok(None)
+    }
 }
 
 impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
@@ -89,6 +98,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
         (**self).restore(state)
+    }
+
+    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+        (**self).render(env)
     }
 }
 

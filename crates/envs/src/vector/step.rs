@@ -1,4 +1,5 @@
-use stoke_spaces::{Batch, Space};
+use stoke_rng::Rng;
+use stoke_spaces::{Batch, Sample, Space};
 
 use crate::observation::Mask;
 use crate::{EnvError, Info, Observation, Step};
@@ -32,6 +33,7 @@ pub struct VecStep {
     episodes: Vec<Episode>,
     final_observations: Batch,
     mask_len: usize,
+    num_paused: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +42,7 @@ struct PerEnv {
     mask: Mask,
     total_reward: f64,
     length: u64,
+    paused: bool,
 }
 
 impl VecStep {
@@ -47,8 +50,16 @@ impl VecStep {
     pub fn new(observation_space: &Space, action_space: &Space, num_envs: usize) -> Self {
         let mut final_observations = Batch::new(observation_space);
         final_observations.reserve(num_envs);
+        let mut observations = Batch::zeros(observation_space, num_envs);
+        // An env that pauses at once never writes its row, which a policy must still be able to read.
+        if !observation_space.contains(&Sample::zeros(observation_space)) {
+            let filler = observation_space.sample(&mut Rng::new(0));
+            for env in 0..num_envs {
+                observations.write_row(env, &filler).expect("both are of one space");
+            }
+        }
         Self {
-            observations: Batch::zeros(observation_space, num_envs),
+            observations,
             rewards: vec![0.0; num_envs],
             terminated: vec![false; num_envs],
             truncated: vec![false; num_envs],
@@ -56,6 +67,7 @@ impl VecStep {
             episodes: Vec::with_capacity(num_envs),
             final_observations,
             mask_len: action_space.flat_size(),
+            num_paused: 0,
         }
     }
 
@@ -115,6 +127,25 @@ impl VecStep {
         self.envs[env].mask.get()
     }
 
+    /// Whether an env has run out of tasks, and so takes no part in the next step.
+    ///
+    /// The step in which it pauses still holds its last transition and episode. After that it has
+    /// reward 0, no flags, info or mask, and its last observation.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such env.
+    #[inline]
+    pub fn is_paused(&self, env: usize) -> bool {
+        self.envs[env].paused
+    }
+
+    /// How many envs are [paused](Self::is_paused).
+    #[inline]
+    pub fn num_paused(&self) -> usize {
+        self.num_paused
+    }
+
     /// Forgets the rewards, flags and finished episodes. Running episodes keep their totals.
     pub fn clear(&mut self) {
         self.rewards.fill(0.0);
@@ -124,6 +155,9 @@ impl VecStep {
             self.truncated[env] = false;
         }
         self.final_observations.clear();
+        if self.num_paused > 0 {
+            self.envs.iter_mut().filter(|env| env.paused).for_each(|env| env.info.clear());
+        }
     }
 
     /// Records an env's step; call it in the order of the envs. If the step is done, reset the env
@@ -150,15 +184,27 @@ impl VecStep {
         Ok(())
     }
 
-    /// Records the start of an env's episode.
+    /// Records the start of an env's episode, which wakes it if it was paused.
     pub fn record_reset(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
         self.observe(env, seen)?;
-        let PerEnv { info, total_reward, length, .. } = &mut self.envs[env];
+        let PerEnv { info, total_reward, length, paused, .. } = &mut self.envs[env];
+        self.num_paused -= usize::from(std::mem::take(paused));
         if !(self.terminated[env] || self.truncated[env]) {
             info.copy_from(seen.info());
         }
         (*total_reward, *length) = (0.0, 0);
         Ok(())
+    }
+
+    /// Records that an env had no task left to reset to. It stays paused until its next reset.
+    pub fn record_pause(&mut self, env: usize) {
+        let PerEnv { info, mask, total_reward, length, paused } = &mut self.envs[env];
+        self.num_paused += usize::from(!std::mem::replace(paused, true));
+        if !(self.terminated[env] || self.truncated[env]) {
+            info.clear();
+        }
+        mask.set(None);
+        (*total_reward, *length) = (0.0, 0);
     }
 
     /// The return and the length of an env's episode so far.

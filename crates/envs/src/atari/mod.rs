@@ -1,0 +1,5 @@
+//! The Atari pipeline.
+
+mod config;
+
+pub use config::AtariConfig;
