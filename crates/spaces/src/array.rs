@@ -1,14 +1,34 @@
 //! The storage behind samples and batches.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
-use crate::number::Numbers;
 use crate::values::{Values, typed};
-use crate::{DType, Element, SpaceError};
+use crate::{BoxSpace, DType, Element, Space, SpaceError};
 
 /// The number of elements in `shape`, or `None` on overflow.
 pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
     shape.iter().try_fold(1_usize, |count, &dim| count.checked_mul(dim))
+}
+
+/// The number of elements in the shape of a space, if it is within the limits.
+pub(crate) fn checked_size(kind: &str, shape: &[usize]) -> Result<usize, SpaceError> {
+    let (rank, max_rank, max) = (shape.len(), BoxSpace::MAX_RANK, Space::MAX_FLAT_SIZE);
+    let problem = match element_count(shape) {
+        _ if rank > max_rank => format!("a {kind} has at most {max_rank} dimensions, not {rank}"),
+        Some(size) if size <= max => return Ok(size),
+        _ => format!("shape {shape:?} has more than {max} elements"),
+    };
+    Err(SpaceError::InvalidSpace(problem))
+}
+
+/// Writes a list, or the start of a long one.
+pub(crate) fn write_list(f: &mut fmt::Formatter<'_>, list: &[impl fmt::Debug]) -> fmt::Result {
+    const SHOWN: usize = 8;
+    if list.len() <= SHOWN {
+        write!(f, "{list:?}")
+    } else {
+        f.debug_list().entries(&list[..SHOWN]).finish_non_exhaustive()
+    }
 }
 
 /// Rows of one shape and type, end to end. A sample is an array of one row.
@@ -44,6 +64,24 @@ impl Array {
     pub(crate) fn check_shape(&self, expected: &[usize]) -> Result<(), SpaceError> {
         // Shapes are so short that a loop beats the `memcmp` call of `==`.
         if self.shape.iter().eq(expected) { Ok(()) } else { Err(self.shape_error(expected)) }
+    }
+
+    #[inline]
+    pub(crate) fn check_layout(&self, shape: &[usize], expected: DType) -> Result<(), SpaceError> {
+        self.check_shape(shape)?;
+        let found = self.values.dtype();
+        if found == expected { Ok(()) } else { Err(SpaceError::DType { expected, found }) }
+    }
+
+    #[inline]
+    pub(crate) fn check_rows(&self, expected: usize) -> Result<(), SpaceError> {
+        let found = self.rows;
+        if found == expected { Ok(()) } else { Err(SpaceError::Rows { expected, found }) }
+    }
+
+    /// Zeros of the same shape and type.
+    pub(crate) fn zeros_like(&self, rows: usize) -> Self {
+        Self::zeros(rows, &self.shape, self.values.dtype())
     }
 
     #[cold]
@@ -128,24 +166,4 @@ impl Array {
 fn length_error(rows: usize, shape: &[usize], found: usize) -> SpaceError {
     let shape = if rows == 1 { shape.to_vec() } else { [&[rows], shape].concat() };
     SpaceError::Length { shape, found }
-}
-
-/// A sample or a batch as serde sees it. A batch's shape starts with its length.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SavedArray {
-    dtype: DType,
-    pub(crate) shape: Vec<usize>,
-    values: Numbers,
-}
-
-impl SavedArray {
-    pub(crate) fn new(shape: Vec<usize>, values: &Values) -> Self {
-        Self { dtype: values.dtype(), shape, values: Numbers::Many(values.to_numbers()) }
-    }
-
-    pub(crate) fn to_array(&self, rows: usize, shape: &[usize]) -> Result<Array, String> {
-        let values = Values::from_numbers(self.dtype, self.values.as_slice())?;
-        Array::new(rows, shape, values).map_err(|error| error.to_string())
-    }
 }

@@ -1,10 +1,13 @@
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-use crate::array::{Array, SavedArray};
+use crate::array::Array;
+use crate::keys::Keys;
+use crate::tree::{Node, Tree, nested};
 use crate::values::typed;
 use crate::{DType, Element, Sample, Space, SpaceError};
 
 /// Samples of one shape and type, stored end to end in their own type: images stay `u8`.
+///
+/// A batch of nested samples has such a column for each leaf. Columns that are given different
+/// lengths through [`get_mut`](Self::get_mut) make the batch's other methods return an error.
 ///
 /// Like a `Vec`, a batch keeps its memory when it is cleared, so refilling it does not allocate.
 /// Writes check shape and type; [`Space::check_batch`] checks bounds.
@@ -20,7 +23,9 @@ use crate::{DType, Element, Sample, Space, SpaceError};
 /// # Ok::<(), stoke_spaces::SpaceError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Batch(pub(crate) Array);
+pub struct Batch(pub(crate) Node<Self>);
+
+nested!(Batch);
 
 impl Batch {
     /// Creates an empty batch for samples of `space`.
@@ -30,13 +35,35 @@ impl Batch {
 
     /// Creates `len` rows of zeros, which the space may not contain.
     pub fn zeros(space: &Space, len: usize) -> Self {
-        Self(space.zeros(len))
+        space.zeros(len)
+    }
+
+    /// Stacks samples, which must have the same keys, shapes and types, with no space.
+    ///
+    /// No samples give an empty batch with no columns. It suits every space, and takes the layout
+    /// of the first thing appended to it. [`extend`](Self::extend) reuses a batch.
+    pub fn stack<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Result<Self, SpaceError> {
+        let mut batch = Self::blank();
+        batch.extend(samples)?;
+        Ok(batch)
+    }
+
+    fn blank() -> Self {
+        Self(Node::Branch(Keys::tuple(0), Vec::new()))
+    }
+
+    /// Gives a batch with no columns those of `source`.
+    #[inline]
+    fn adopt<T: Tree>(&mut self, source: &Node<T>) {
+        if self.0.is_blank() {
+            *self = source.map(&|array| array.zeros_like(0));
+        }
     }
 
     /// The number of rows.
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.rows
+        self.0.rows()
     }
 
     /// Whether there are no rows.
@@ -45,62 +72,109 @@ impl Batch {
         self.len() == 0
     }
 
-    /// The type of the elements.
+    /// The type of the elements; for a nested batch, that of its first column.
     pub fn dtype(&self) -> DType {
-        self.0.values.dtype()
+        self.0.dtype()
     }
 
-    /// The shape of one row.
+    /// The shape of one row; for a nested batch, that of its first column.
     pub fn row_shape(&self) -> &[usize] {
-        &self.0.shape
+        self.0.shape()
     }
 
     /// The elements of all rows, if they are of type `T`. Discrete values are `i64`.
     #[inline]
     pub fn as_slice<T: Element>(&self) -> Result<&[T], SpaceError> {
-        self.0.values.as_slice()
+        self.0.leaf()?.values.as_slice()
     }
 
     /// The elements of all rows to write, if they are of type `T`.
     #[inline]
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T], SpaceError> {
-        self.0.values.as_mut_slice()
+        self.0.leaf_mut()?.values.as_mut_slice()
     }
 
     /// Overwrites the elements of all rows with as many of the same type.
     #[inline]
     pub fn set<T: Element>(&mut self, values: &[T]) -> Result<(), SpaceError> {
-        self.0.set(values)
+        self.0.leaf_mut()?.set(values)
     }
 
     /// The elements of one row, if they are of type `T`.
     #[inline]
     pub fn row<T: Element>(&self, row: usize) -> Result<&[T], SpaceError> {
-        Ok(&self.as_slice()?[self.0.span(row)?])
+        Ok(&self.as_slice()?[self.0.leaf()?.span(row)?])
     }
 
-    /// Copies a row into a sample of the same shape and type.
+    /// Copies a row into a sample of the same keys, shapes and types.
     #[inline]
     pub fn read_row(&self, row: usize, out: &mut Sample) -> Result<(), SpaceError> {
-        out.0.copy_row(0, &self.0, row)
+        self.check_row(row)?;
+        out.0.write(&self.0, |to, from| to.copy_row(0, from, row))
     }
 
-    /// Overwrites a row with a sample of the same shape and type.
+    /// Copies a row to a new sample. [`read_row`](Self::read_row) reuses one.
+    pub fn to_sample(&self, row: usize) -> Result<Sample, SpaceError> {
+        self.check_row(row)?;
+        let mut sample = self.0.map(&|array| array.zeros_like(1));
+        self.read_row(row, &mut sample)?;
+        Ok(sample)
+    }
+
+    /// Overwrites a row with a sample of the same keys, shapes and types.
     #[inline]
     pub fn write_row(&mut self, row: usize, sample: &Sample) -> Result<(), SpaceError> {
-        self.0.copy_row(row, &sample.0, 0)
+        self.check_row(row)?;
+        self.0.write(&sample.0, |to, from| to.copy_row(row, from, 0))
+    }
+
+    #[inline]
+    fn check_row(&self, row: usize) -> Result<(), SpaceError> {
+        let len = self.len();
+        if row < len { Ok(()) } else { Err(SpaceError::NoSuchRow { row, len }) }
     }
 
     /// Appends one row.
     #[inline]
     pub fn push(&mut self, sample: &Sample) -> Result<(), SpaceError> {
-        self.0.append(&sample.0)
+        self.adopt(&sample.0);
+        self.0.write(&sample.0, Array::append)
+    }
+
+    /// Appends a row for each sample, or none if one does not fit. This is faster than pushing each.
+    pub fn extend<'a>(
+        &mut self,
+        samples: impl IntoIterator<Item = &'a Sample>,
+    ) -> Result<(), SpaceError> {
+        let mut samples = samples.into_iter().peekable();
+        let Some(first) = samples.peek() else { return Ok(()) };
+        self.grow(&first.0, |batch| {
+            batch.reserve(samples.size_hint().0.min(1 << 10));
+            samples.try_for_each(|sample| batch.0.zip(&sample.0, &mut Array::append))
+        })
+    }
+
+    /// Runs `append`, which adds rows like those of `source`, and undoes it if it fails.
+    fn grow<T: Tree>(
+        &mut self,
+        source: &Node<T>,
+        append: impl FnOnce(&mut Self) -> Result<(), SpaceError>,
+    ) -> Result<(), SpaceError> {
+        let (blank, before) = (self.0.is_blank(), self.len());
+        self.0.check_rows(before)?;
+        self.adopt(source);
+        let result = self.0.check_like(source).and_then(|()| append(self));
+        result.inspect_err(|_| if blank { *self = Self::blank() } else { self.truncate(before) })
     }
 
     /// Appends all rows of `source`.
     #[inline]
     pub fn append(&mut self, source: &Self) -> Result<(), SpaceError> {
-        self.0.append(&source.0)
+        match (&mut self.0, &source.0) {
+            (Node::Leaf(to), Node::Leaf(from)) => to.append(from),
+            (_, from) if from.is_blank() => Ok(()),
+            (_, from) => self.grow(from, |batch| batch.0.zip(from, &mut Array::append)),
+        }
     }
 
     /// Appends the given rows of `source`, in the given order.
@@ -109,41 +183,71 @@ impl Batch {
         source: &Self,
         rows: impl IntoIterator<Item = usize>,
     ) -> Result<(), SpaceError> {
-        self.0.append_rows(&source.0, rows.into_iter())
+        let mut rows = rows.into_iter().fuse();
+        match (&mut self.0, &source.0) {
+            (Node::Leaf(to), Node::Leaf(from)) => to.append_rows(from, rows),
+            (_, from) if from.is_blank() => rows.try_for_each(|row| source.check_row(row)),
+            // `rows` can be read only once, so each column takes them from a buffer.
+            (_, from) => self.grow(from, |batch| {
+                let mut buffer = [0; 64];
+                loop {
+                    let len = buffer.iter_mut().zip(&mut rows).map(|(to, row)| *to = row).count();
+                    if len == 0 {
+                        return Ok(());
+                    }
+                    let chunk = buffer[..len].iter().copied();
+                    chunk.clone().try_for_each(|row| source.check_row(row))?;
+                    batch.0.zip(from, &mut |to, from| to.append_rows(from, chunk.clone()))?;
+                }
+            }),
+        }
     }
 
-    /// Copies the given rows to a new batch. [`append_rows`](Self::append_rows) reuses one.
+    /// Copies a range or a list of rows to a new batch. [`append_rows`](Self::append_rows) reuses one.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Self, SpaceError> {
-        let mut selected = Self(Array::zeros(0, self.row_shape(), self.dtype()));
+        let mut selected: Self = self.0.map(&|array| array.zeros_like(0));
         selected.append_rows(self, rows)?;
         Ok(selected)
     }
 
+    /// Copies the rows where `mask`, which has the batch's length, is true to a new batch.
+    pub fn select_mask(&self, mask: &[bool]) -> Result<Self, SpaceError> {
+        if mask.len() != self.len() {
+            return Err(SpaceError::Rows { expected: self.len(), found: mask.len() });
+        }
+        self.select((0..mask.len()).filter(|&row| mask[row]))
+    }
+
     /// Makes room for `rows` more rows.
     pub fn reserve(&mut self, rows: usize) {
-        typed!(&mut self.0.values, vec => vec.reserve(rows.saturating_mul(self.0.width)));
+        self.0.for_each_mut(&|array| {
+            typed!(&mut array.values, vec => vec.reserve(rows.saturating_mul(array.width)));
+        });
     }
 
     /// Removes all rows and keeps the memory.
     #[inline]
     pub fn clear(&mut self) {
-        self.0.truncate(0);
+        self.truncate(0);
+    }
+
+    #[inline]
+    fn truncate(&mut self, rows: usize) {
+        match &mut self.0 {
+            Node::Leaf(array) => array.truncate(rows),
+            nested => nested.for_each_mut(&|array| array.truncate(rows)),
+        }
     }
 }
 
-impl Serialize for Batch {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let shape = [&[self.len()], self.row_shape()].concat();
-        SavedArray::new(shape, &self.0.values).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Batch {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let saved = SavedArray::deserialize(deserializer)?;
-        let Some((&rows, shape)) = saved.shape.split_first() else {
-            return Err(de::Error::custom("a batch's shape must start with its length"));
-        };
-        saved.to_array(rows, shape).map(Self).map_err(de::Error::custom)
+impl From<Sample> for Batch {
+    /// Adds a batch dimension of length one, without copying elements.
+    fn from(sample: Sample) -> Self {
+        Self(match sample.0 {
+            Node::Leaf(array) => Node::Leaf(array),
+            Node::Branch(keys, parts) => {
+                Node::Branch(keys, parts.into_iter().map(Self::from).collect())
+            }
+        })
     }
 }

@@ -3,14 +3,15 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use stoke_rng::Rng;
 
-use crate::array::{Array, element_count};
+use crate::array::{Array, checked_size, write_list};
 use crate::number::Numbers;
-use crate::values::{Arithmetic, Values, typed};
-use crate::{DType, Element, Sample, Space, SpaceError};
+use crate::values::{Values, typed};
+use crate::{DType, Element, SpaceError};
 
 /// Arrays of one shape and type whose elements each lie in a closed interval: Gymnasium's `Box`.
 ///
-/// The bounds' Rust type is the space's [`DType`]. Float bounds may be infinite.
+/// The bounds' Rust type is the space's [`DType`]. Float bounds may be infinite. Gymnasium's
+/// boxes of `bool` are boxes of `u8` from 0 to 1, which have the same values and the same bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BoxSpace {
     shape: Vec<usize>,
@@ -29,17 +30,10 @@ impl BoxSpace {
     /// # Errors
     ///
     /// If an interval is empty or has a NaN end, a bound has the wrong length, or the shape passes
-    /// [`MAX_RANK`](Self::MAX_RANK) or [`Space::MAX_FLAT_SIZE`].
+    /// [`MAX_RANK`](Self::MAX_RANK) or [`MAX_FLAT_SIZE`](crate::Space::MAX_FLAT_SIZE).
     pub fn new<T: Element>(low: &[T], high: &[T], shape: &[usize]) -> Result<Self, SpaceError> {
         let invalid = |problem| Err(SpaceError::InvalidSpace(problem));
-        if shape.len() > Self::MAX_RANK {
-            let (rank, max) = (shape.len(), Self::MAX_RANK);
-            return invalid(format!("a Box has at most {max} dimensions, not {rank}"));
-        }
-        let max = Space::MAX_FLAT_SIZE;
-        let Some(size) = element_count(shape).filter(|&size| size <= max) else {
-            return invalid(format!("shape {shape:?} has more than {max} elements"));
-        };
+        let size = checked_size("Box", shape)?;
         for (name, len) in [("low", low.len()), ("high", high.len())] {
             if len != 1 && len != size {
                 return invalid(format!(
@@ -116,20 +110,8 @@ impl BoxSpace {
         Ok(())
     }
 
-    pub(crate) fn sample(&self, rng: &mut Rng) -> Sample {
-        let values = typed!(&self.low, low => draw(self.intervals(low).take(self.size), rng));
-        Sample(Array { rows: 1, shape: self.shape.clone(), width: self.size, values })
-    }
-
-    #[inline]
-    pub(crate) fn encode(&self, array: &Array, out: &mut Vec<f32>) -> Result<(), SpaceError> {
-        array.check_shape(&self.shape)?;
-        let (expected, found) = (self.dtype(), array.values.dtype());
-        if found != expected {
-            return Err(SpaceError::DType { expected, found });
-        }
-        typed!(&array.values, values => out.extend(values.iter().map(|x| x.to_f32())));
-        Ok(())
+    pub(crate) fn sample(&self, rng: &mut Rng) -> Values {
+        typed!(&self.low, low => draw(self.intervals(low).take(self.size), rng))
     }
 
     /// The elements' intervals, over and over, given the typed contents of `self.low`.
@@ -163,13 +145,11 @@ fn draw<T: Element>(intervals: impl Iterator<Item = (T, T)>, rng: &mut Rng) -> V
 
 impl fmt::Display for BoxSpace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 8;
         f.write_str("Box(")?;
         for bound in [&self.low, &self.high] {
             typed!(bound, values => match values.as_slice() {
                 [all] => write!(f, "{all:?}")?,
-                few if few.len() <= SHOWN => write!(f, "{few:?}")?,
-                many => f.debug_list().entries(&many[..SHOWN]).finish_non_exhaustive()?,
+                each => write_list(f, each)?,
             });
             f.write_str(", ")?;
         }

@@ -11,8 +11,8 @@ use crate::{Sample, Space, SpaceError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Saved")]
 pub struct Discrete {
-    n: usize,
-    start: i64,
+    pub(crate) n: usize,
+    pub(crate) start: i64,
 }
 
 impl Discrete {
@@ -48,7 +48,7 @@ impl Discrete {
     /// The position of a sample among the space's values, from 0 to `n - 1`.
     #[inline]
     pub fn index_of(&self, sample: &Sample) -> Result<usize, SpaceError> {
-        self.index(sample.as_discrete()?, None)
+        self.index(sample.as_discrete()?, None, None)
     }
 
     #[inline]
@@ -57,38 +57,34 @@ impl Discrete {
     }
 
     #[inline]
-    fn index(&self, value: i64, row: Option<usize>) -> Result<usize, SpaceError> {
+    pub(crate) fn index(
+        &self,
+        value: i64,
+        row: Option<usize>,
+        element: Option<usize>,
+    ) -> Result<usize, SpaceError> {
         if (self.start..=self.last()).contains(&value) {
             Ok((value - self.start) as usize)
         } else {
-            Err(self.out_of_range(value, row))
+            Err(self.out_of_range(value, row, element))
         }
     }
 
     #[cold]
-    fn out_of_range(&self, value: i64, row: Option<usize>) -> SpaceError {
+    fn out_of_range(&self, value: i64, row: Option<usize>, element: Option<usize>) -> SpaceError {
         let [value, low, high] = [value, self.start, self.last()].map(|x| x.to_string());
-        SpaceError::OutOfRange { value, low, high, row, element: None }
+        SpaceError::OutOfRange { value, low, high, row, element }
     }
 
     pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
         for (row, &value) in array.view(&[])?.iter().enumerate() {
-            self.index(value, batched.then_some(row))?;
+            self.index(value, batched.then_some(row), None)?;
         }
         Ok(())
     }
 
-    pub(crate) fn sample(&self, rng: &mut Rng) -> Sample {
-        Sample::discrete(rng.random_range(self.start..=self.last()))
-    }
-
-    pub(crate) fn encode(&self, array: &Array, out: &mut Vec<f32>) -> Result<(), SpaceError> {
-        for (row, &value) in array.view(&[])?.iter().enumerate() {
-            let hot = out.len() + self.index(value, Some(row))?;
-            out.resize(out.len() + self.n, 0.0);
-            out[hot] = 1.0;
-        }
-        Ok(())
+    pub(crate) fn sample(&self, rng: &mut Rng) -> i64 {
+        rng.random_range(self.start..=self.last())
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::DType;
+use crate::{DType, Space};
 
 /// Why a space could not be built, or a value does not fit.
 ///
@@ -63,6 +63,91 @@ pub enum SpaceError {
         /// The features in each row.
         flat_size: usize,
     },
+    /// Part of a nested value is wrong.
+    #[error("at `{path}`: {error}")]
+    At {
+        /// The keys that lead to the part, joined by dots.
+        path: String,
+        /// What is wrong with it.
+        error: Box<SpaceError>,
+    },
+    /// A value lacks a key.
+    #[error("missing key `{path}`; found {found:?}")]
+    MissingKey {
+        /// The key, after those that lead to it.
+        path: String,
+        /// The keys that the value has there.
+        found: Vec<String>,
+    },
+    /// A value has a key too many.
+    #[error("unexpected key `{path}`; expected {expected:?}")]
+    ExtraKey {
+        /// The key, after those that lead to it.
+        path: String,
+        /// The keys allowed there.
+        expected: Vec<String>,
+    },
+    /// A key was given twice.
+    #[error("the key `{path}` appears twice")]
+    DuplicateKey {
+        /// The key.
+        path: String,
+    },
+    /// A batch's columns are not in its space's order.
+    #[error("expected keys in the order {expected:?}, found {found:?}; start from `Batch::new`")]
+    KeyOrder {
+        /// The space's keys.
+        expected: Vec<String>,
+        /// The batch's keys.
+        found: Vec<String>,
+    },
+    /// An array, a Tuple or a Dict stands where another of the three belongs.
+    #[error("expected {expected}, found {found}")]
+    Nesting {
+        /// The kind needed.
+        expected: &'static str,
+        /// The kind given.
+        found: &'static str,
+    },
+    /// A Tuple or a Dict is empty.
+    #[error("a Tuple or a Dict needs at least one part")]
+    NoParts,
+    /// Nesting passes [`Space::MAX_DEPTH`].
+    #[error("Tuples and Dicts nest at most {} deep", Space::MAX_DEPTH)]
+    TooDeep,
+    /// A column, or a mask of rows, has another length than its batch.
+    #[error("expected {expected} rows, found {found}")]
+    Rows {
+        /// The batch's length.
+        expected: usize,
+        /// The length given.
+        found: usize,
+    },
+    /// A mask does not suit its space.
+    #[error("invalid mask: {0}")]
+    InvalidMask(String),
+    /// Features stand for no value of their space.
+    #[error("cannot decode row {row}: {problem}")]
+    Decode {
+        /// The row.
+        row: usize,
+        /// What was expected and found.
+        problem: String,
+    },
+}
+
+impl SpaceError {
+    /// Puts `key` at the front of the error's path.
+    #[cold]
+    pub(crate) fn at(mut self, key: &str) -> Self {
+        match &mut self {
+            Self::At { path, .. } | Self::MissingKey { path, .. } | Self::ExtraKey { path, .. } => {
+                *path = format!("{key}.{path}");
+                self
+            }
+            _ => Self::At { path: key.into(), error: Box::new(self) },
+        }
+    }
 }
 
 fn place(row: Option<usize>, element: Option<usize>) -> String {

@@ -1,10 +1,14 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stoke_rng::Rng;
 
 use crate::array::Array;
-use crate::{Batch, BoxSpace, DType, Discrete, Element, Sample, SpaceError};
+use crate::composite::Composite;
+use crate::tree::{Node, Tree};
+use crate::{
+    Batch, BoxSpace, DType, DictSpace, Discrete, Element, MultiBinary, MultiDiscrete, Sample,
+    SpaceError, TupleSpace,
+};
 
 /// The set of values that an observation or an action can take. It is never empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,11 +19,22 @@ pub enum Space {
     Discrete(Discrete),
     /// An array of numbers between bounds.
     Box(BoxSpace),
+    /// An array whose elements are each one of a run of integers.
+    MultiDiscrete(MultiDiscrete),
+    /// An array of zeros and ones.
+    MultiBinary(MultiBinary),
+    /// A sequence of spaces.
+    Tuple(TupleSpace),
+    /// Spaces by name.
+    Dict(DictSpace),
 }
 
 impl Space {
     /// The largest [`flat_size`](Self::flat_size), 2²⁸. Constructors refuse larger spaces.
     pub const MAX_FLAT_SIZE: usize = 1 << 28;
+
+    /// The most Tuples and Dicts that may lie one inside another, in a space or a sample.
+    pub const MAX_DEPTH: usize = 16;
 
     /// Creates the space of the integers `0..n`. See [`Discrete::new`].
     pub fn discrete(n: usize) -> Result<Self, SpaceError> {
@@ -31,105 +46,203 @@ impl Space {
         BoxSpace::new(&[low], &[high], shape).map(Self::Box)
     }
 
+    /// Creates the space of vectors whose element `i` is in `0..nvec[i]`. See [`MultiDiscrete::new`].
+    pub fn multi_discrete(nvec: &[usize]) -> Result<Self, SpaceError> {
+        MultiDiscrete::new(nvec, &vec![0; nvec.len()], &[nvec.len()]).map(Self::MultiDiscrete)
+    }
+
+    /// Creates the space of vectors of `n` zeros and ones. See [`MultiBinary::new`].
+    pub fn multi_binary(n: usize) -> Result<Self, SpaceError> {
+        MultiBinary::new(&[n]).map(Self::MultiBinary)
+    }
+
+    /// Creates a Tuple.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty, or passes [`MAX_DEPTH`](Self::MAX_DEPTH) or
+    /// [`MAX_FLAT_SIZE`](Self::MAX_FLAT_SIZE).
+    pub fn tuple(spaces: impl IntoIterator<Item = Self>) -> Result<Self, SpaceError> {
+        TupleSpace::new(Vec::from_iter(spaces)).map(Self::Tuple)
+    }
+
+    /// Creates a Dict whose keys are sorted by code point: `Z`, `a10`, `a2`, `b`.
+    ///
+    /// # Errors
+    ///
+    /// If a key appears twice, and as [`tuple`](Self::tuple).
+    pub fn dict(
+        entries: impl IntoIterator<Item = (impl Into<String>, Self)>,
+    ) -> Result<Self, SpaceError> {
+        DictSpace::new(entries, true).map(Self::Dict)
+    }
+
+    /// Like [`dict`](Self::dict), but keeps the keys in the order given.
+    pub fn ordered_dict(
+        entries: impl IntoIterator<Item = (impl Into<String>, Self)>,
+    ) -> Result<Self, SpaceError> {
+        DictSpace::new(entries, false).map(Self::Dict)
+    }
+
+    /// The spaces that are not Tuples or Dicts, in encoding order, with their keys joined by dots.
+    ///
+    /// A space that is not nested gives itself, with the empty path.
+    pub fn leaves(&self) -> Vec<(String, &Self)> {
+        let Some(parts) = self.composite() else { return vec![(String::new(), self)] };
+        let mut leaves = Vec::new();
+        for (key, space) in parts.entries() {
+            let dot = if space.composite().is_some() { "." } else { "" };
+            let inner = space.leaves().into_iter();
+            leaves.extend(inner.map(|(path, leaf)| (format!("{key}{dot}{path}"), leaf)));
+        }
+        leaves
+    }
+
     /// The number of features in an encoded sample: Gymnasium's `flatdim`.
     #[inline]
     pub fn flat_size(&self) -> usize {
         match self {
             Self::Discrete(space) => space.n(),
             Self::Box(space) => space.size(),
+            Self::MultiDiscrete(space) => space.flat_size(),
+            Self::MultiBinary(space) => space.size(),
+            Self::Tuple(TupleSpace(parts)) | Self::Dict(DictSpace(parts)) => parts.flat_size(),
         }
     }
 
-    /// Whether `sample` has the space's shape and type and lies within its bounds. NaN never does.
+    /// Whether `sample` has the space's keys, shapes and types and lies within its bounds. NaN
+    /// never does.
     pub fn contains(&self, sample: &Sample) -> bool {
         self.check(sample).is_ok()
     }
 
     /// Like [`contains`](Self::contains), but says what is wrong.
     pub fn check(&self, sample: &Sample) -> Result<(), SpaceError> {
-        self.check_array(&sample.0, false)
+        self.check_node(&sample.0, None)
     }
 
     /// Checks that the space contains every row of `batch`, and names the first that it does not.
+    ///
+    /// A Dict's columns must be in the space's order, as [`Batch::new`] lays them out, so the
+    /// [leaves](Batch::leaves) of a batch that passes line up with the [space's](Self::leaves).
     pub fn check_batch(&self, batch: &Batch) -> Result<(), SpaceError> {
-        self.check_array(&batch.0, true)
+        if batch.0.is_blank() { Ok(()) } else { self.check_node(&batch.0, Some(batch.len())) }
     }
 
-    fn check_array(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
+    /// `rows` is the length of a batch, and `None` for a sample.
+    fn check_node<T: Tree>(&self, node: &Node<T>, rows: Option<usize>) -> Result<(), SpaceError> {
+        let leaf = || node.leaf().and_then(|x| x.check_rows(rows.unwrap_or(1)).map(|()| x));
         match self {
-            Self::Discrete(space) => space.check(array, batched),
-            Self::Box(space) => space.check(array, batched),
+            Self::Discrete(space) => space.check(leaf()?, rows.is_some()),
+            Self::Box(space) => space.check(leaf()?, rows.is_some()),
+            Self::MultiDiscrete(space) => space.check(leaf()?, rows.is_some()),
+            Self::MultiBinary(space) => space.check(leaf()?, rows.is_some()),
+            Self::Tuple(TupleSpace(parts)) | Self::Dict(DictSpace(parts)) => {
+                parts.zip(node, |i, part| parts.spaces[i].check_node(part, rows))?;
+                let (expected, found) = (parts.keys.names(), node.keys());
+                if rows.is_some() && expected != found {
+                    let (expected, found) = (expected.to_vec(), found.to_vec());
+                    return Err(SpaceError::KeyOrder { expected, found });
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Checks keys, shapes, types and lengths, but no values.
+    pub(crate) fn check_layout(&self, node: &Node<Batch>, rows: usize) -> Result<(), SpaceError> {
+        match self.layout() {
+            Layout::Leaf(shape, dtype) => {
+                node.leaf()?.check_layout(shape, dtype)?;
+                node.leaf()?.check_rows(rows)
+            }
+            Layout::Nested(parts) => {
+                parts.zip(node, |i, part| parts.spaces[i].check_layout(part, rows))
+            }
         }
     }
 
     /// Moves each element of a box that is out of bounds to its nearest bound. NaN stays NaN.
     ///
-    /// Discrete values have no nearest neighbour, so one that is out of range is an error.
+    /// Discrete and binary values have no nearest neighbour, so one that is out of range is an error.
     pub fn clip(&self, batch: &mut Batch) -> Result<(), SpaceError> {
-        match self {
-            Self::Discrete(space) => space.check(&batch.0, true),
-            Self::Box(space) => space.clip(&mut batch.0),
+        match (self, &mut batch.0) {
+            (Self::Box(space), Node::Leaf(array)) => space.clip(array),
+            (_, node) if node.is_blank() => Ok(()),
+            (_, node) => {
+                self.check_clippable(node, node.rows())?;
+                self.clip_boxes(node)
+            }
         }
     }
 
-    /// Draws a sample from Gymnasium's distribution for the space.
-    ///
-    /// Integers and bounded floats are uniform. A float with one finite bound lies an exponentially
-    /// distributed distance from it, and one with none is standard normal.
-    pub fn sample(&self, rng: &mut Rng) -> Sample {
-        match self {
-            Self::Discrete(space) => space.sample(rng),
-            Self::Box(space) => space.sample(rng),
+    fn check_clippable(&self, node: &Node<Batch>, rows: usize) -> Result<(), SpaceError> {
+        match (self, self.composite()) {
+            (Self::Box(_), _) => self.check_layout(node, rows),
+            (_, None) => self.check_node(node, Some(rows)),
+            (_, Some(parts)) => {
+                parts.zip(node, |i, part| parts.spaces[i].check_clippable(part, rows))
+            }
         }
     }
 
-    /// Appends `[batch.len(), flat_size]` features to `out`, as Gymnasium's `flatten` gives them.
-    ///
-    /// A discrete value is one-hot at `value - start`. A box's elements are cast to `f32`, unscaled
-    /// and whatever its bounds.
-    ///
-    /// # Errors
-    ///
-    /// If the batch has another shape or type, or a discrete value is out of range. `out` then holds
-    /// what it held before.
+    fn clip_boxes(&self, node: &mut Node<Batch>) -> Result<(), SpaceError> {
+        match (self, self.composite(), node) {
+            (Self::Box(space), _, node) => space.clip(node.leaf_mut()?),
+            (_, Some(parts), Node::Branch(keys, columns)) => {
+                parts.keys.pair(keys, |i, j| parts.spaces[i].clip_boxes(&mut columns[j].0))
+            }
+            _ => Ok(()),
+        }
+    }
+
     #[inline]
-    pub fn encode(&self, batch: &Batch, out: &mut Vec<f32>) -> Result<(), SpaceError> {
-        let (rows, flat_size, before) = (batch.len(), self.flat_size(), out.len());
-        if out.try_reserve(rows.saturating_mul(flat_size)).is_err() {
-            return Err(SpaceError::TooLarge { rows, flat_size });
-        }
+    pub(crate) fn layout(&self) -> Layout<'_> {
         match self {
-            Self::Discrete(space) => space.encode(&batch.0, out),
-            Self::Box(space) => space.encode(&batch.0, out),
+            Self::Discrete(_) => Layout::Leaf(&[], DType::I64),
+            Self::Box(space) => Layout::Leaf(space.shape(), space.dtype()),
+            Self::MultiDiscrete(space) => Layout::Leaf(space.shape(), DType::I64),
+            Self::MultiBinary(space) => Layout::Leaf(space.shape(), DType::U8),
+            Self::Tuple(TupleSpace(parts)) | Self::Dict(DictSpace(parts)) => Layout::Nested(parts),
         }
-        .inspect_err(|_| out.truncate(before))
     }
 
-    pub(crate) fn zeros(&self, rows: usize) -> Array {
-        match self {
-            Self::Discrete(_) => Array::zeros(rows, &[], DType::I64),
-            Self::Box(space) => Array::zeros(rows, space.shape(), space.dtype()),
+    #[inline]
+    pub(crate) fn composite(&self) -> Option<&Composite> {
+        if let Layout::Nested(parts) = self.layout() { Some(parts) } else { None }
+    }
+
+    pub(crate) fn zeros<T: Tree>(&self, rows: usize) -> T {
+        match self.layout() {
+            Layout::Leaf(shape, dtype) => T::wrap(Node::Leaf(Array::zeros(rows, shape, dtype))),
+            Layout::Nested(parts) => parts.build(|space| space.zeros(rows)),
         }
     }
 }
 
-impl From<Discrete> for Space {
-    fn from(space: Discrete) -> Self {
-        Self::Discrete(space)
-    }
+/// How a space's values are stored.
+pub(crate) enum Layout<'a> {
+    Leaf(&'a [usize], DType),
+    Nested(&'a Composite),
 }
 
-impl From<BoxSpace> for Space {
-    fn from(space: BoxSpace) -> Self {
-        Self::Box(space)
-    }
-}
+macro_rules! variants {
+    ($($variant:ident($type:ident)),*) => {
+        $(impl From<$type> for Space {
+            fn from(space: $type) -> Self {
+                Self::$variant(space)
+            }
+        })*
 
-impl fmt::Display for Space {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Discrete(space) => space.fmt(f),
-            Self::Box(space) => space.fmt(f),
+        impl fmt::Display for Space {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self { $(Self::$variant(space) => space.fmt(f),)* }
+            }
         }
-    }
+    };
+}
+
+variants! {
+    Discrete(Discrete), Box(BoxSpace), MultiDiscrete(MultiDiscrete), MultiBinary(MultiBinary),
+    Tuple(TupleSpace), Dict(DictSpace)
 }

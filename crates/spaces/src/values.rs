@@ -28,6 +28,8 @@ pub trait Arithmetic: Sized {
     /// Returns `None` if the type cannot hold the number. Floats round.
     fn from_number(number: Number) -> Option<Self>;
     fn to_f32(self) -> f32;
+    /// Casts as NumPy does, but returns `None` if an integer type has no such number.
+    fn from_f32(x: f32) -> Option<Self>;
     fn draw(low: Self, high: Self, rng: &mut Rng) -> Self;
 }
 
@@ -46,6 +48,10 @@ macro_rules! float {
             #[inline]
             fn to_f32(self) -> f32 {
                 self as f32
+            }
+
+            fn from_f32(x: f32) -> Option<Self> {
+                Some(x.into())
             }
 
             fn draw(low: Self, high: Self, rng: &mut Rng) -> Self {
@@ -69,6 +75,11 @@ macro_rules! integer {
             #[inline]
             fn to_f32(self) -> f32 {
                 self as f32
+            }
+
+            fn from_f32(x: f32) -> Option<Self> {
+                // A wide type's `MAX` rounds up as an `f32`, and the cast saturates back to it.
+                (Self::MIN as f32..=Self::MAX as f32).contains(&x.trunc()).then_some(x as Self)
             }
 
             fn draw(low: Self, high: Self, rng: &mut Rng) -> Self {
