@@ -1,7 +1,8 @@
 use crate::array::Array;
 use crate::keys::Keys;
-use crate::tree::{Node, Tree, nested};
+use crate::tree::{Node, Tree};
 use crate::values::typed;
+use crate::walk::nested;
 use crate::{DType, Element, Sample, Space, SpaceError};
 
 /// Samples of one shape and type, stored end to end in their own type: images stay `u8`.
@@ -109,6 +110,9 @@ impl Batch {
     /// Copies a row into a sample of the same keys, shapes and types.
     #[inline]
     pub fn read_row(&self, row: usize, out: &mut Sample) -> Result<(), SpaceError> {
+        if let (Node::Leaf(to), Node::Leaf(from)) = (&mut out.0, &self.0) {
+            return to.copy_row(0, from, row);
+        }
         self.check_row(row)?;
         out.0.write(&self.0, |to, from| to.copy_row(0, from, row))
     }
@@ -124,6 +128,9 @@ impl Batch {
     /// Overwrites a row with a sample of the same keys, shapes and types.
     #[inline]
     pub fn write_row(&mut self, row: usize, sample: &Sample) -> Result<(), SpaceError> {
+        if let (Node::Leaf(to), Node::Leaf(from)) = (&mut self.0, &sample.0) {
+            return to.copy_row(row, from, 0);
+        }
         self.check_row(row)?;
         self.0.write(&sample.0, |to, from| to.copy_row(row, from, 0))
     }
@@ -137,6 +144,9 @@ impl Batch {
     /// Appends one row.
     #[inline]
     pub fn push(&mut self, sample: &Sample) -> Result<(), SpaceError> {
+        if let (Node::Leaf(to), Node::Leaf(from)) = (&mut self.0, &sample.0) {
+            return to.append(from);
+        }
         self.adopt(&sample.0);
         self.0.write(&sample.0, Array::append)
     }
@@ -147,11 +157,30 @@ impl Batch {
         samples: impl IntoIterator<Item = &'a Sample>,
     ) -> Result<(), SpaceError> {
         let mut samples = samples.into_iter().peekable();
-        let Some(first) = samples.peek() else { return Ok(()) };
+        let Some(&first) = samples.peek() else { return Ok(()) };
         self.grow(&first.0, |batch| {
-            batch.reserve(samples.size_hint().0.min(1 << 10));
-            samples.try_for_each(|sample| batch.0.zip(&sample.0, &mut Array::append))
+            batch.reserve(samples.size_hint().0.min(4 * CHUNK));
+            in_chunks(samples, first, |chunk| batch.append_columns(chunk))
         })
+    }
+
+    /// Appends at most [`CHUNK`] samples, a column at a time.
+    fn append_columns(&mut self, samples: &[&Sample]) -> Result<(), SpaceError> {
+        let alike = |keys: &Keys| {
+            samples.iter().all(|sample| matches!(&sample.0, Node::Branch(own, _) if own == keys))
+        };
+        match &mut self.0 {
+            Node::Leaf(array) => typed!(&mut array.values, vec => samples.iter().try_for_each(|x| {
+                vec.extend_from_slice(x.0.leaf()?.view(&array.shape)?);
+                array.rows += 1;
+                Ok(())
+            })),
+            Node::Branch(keys, columns) if alike(keys) => keys.pair(keys, |i, _| {
+                let parts = samples.iter().map(|sample| &sample.0.parts()[i]);
+                in_chunks(parts, samples[0], |chunk| columns[i].append_columns(chunk))
+            }),
+            node => samples.iter().try_for_each(|sample| node.zip(&sample.0, &mut Array::append)),
+        }
     }
 
     /// Runs `append`, which adds rows like those of `source`, and undoes it if it fails.
@@ -183,22 +212,15 @@ impl Batch {
         source: &Self,
         rows: impl IntoIterator<Item = usize>,
     ) -> Result<(), SpaceError> {
-        let mut rows = rows.into_iter().fuse();
+        let mut rows = rows.into_iter();
         match (&mut self.0, &source.0) {
             (Node::Leaf(to), Node::Leaf(from)) => to.append_rows(from, rows),
             (_, from) if from.is_blank() => rows.try_for_each(|row| source.check_row(row)),
-            // `rows` can be read only once, so each column takes them from a buffer.
             (_, from) => self.grow(from, |batch| {
-                let mut buffer = [0; 64];
-                loop {
-                    let len = buffer.iter_mut().zip(&mut rows).map(|(to, row)| *to = row).count();
-                    if len == 0 {
-                        return Ok(());
-                    }
-                    let chunk = buffer[..len].iter().copied();
-                    chunk.clone().try_for_each(|row| source.check_row(row))?;
-                    batch.0.zip(from, &mut |to, from| to.append_rows(from, chunk.clone()))?;
-                }
+                in_chunks(rows, 0, |chunk| {
+                    chunk.iter().try_for_each(|&row| source.check_row(row))?;
+                    batch.0.zip(from, &mut |to, from| to.append_rows(from, chunk.iter().copied()))
+                })
             }),
         }
     }
@@ -236,6 +258,26 @@ impl Batch {
         match &mut self.0 {
             Node::Leaf(array) => array.truncate(rows),
             nested => nested.for_each_mut(&|array| array.truncate(rows)),
+        }
+    }
+}
+
+const CHUNK: usize = 64;
+
+/// Visits `items` a few at a time from a buffer on the stack, so that each column can read them.
+fn in_chunks<T: Copy>(
+    mut items: impl Iterator<Item = T>,
+    filler: T,
+    mut visit: impl FnMut(&[T]) -> Result<(), SpaceError>,
+) -> Result<(), SpaceError> {
+    let mut buffer = [filler; CHUNK];
+    loop {
+        let len = buffer.iter_mut().zip(&mut items).map(|(slot, item)| *slot = item).count();
+        if len > 0 {
+            visit(&buffer[..len])?;
+        }
+        if len < CHUNK {
+            return Ok(());
         }
     }
 }

@@ -1,20 +1,37 @@
 //! The names of the parts of a Tuple or a Dict.
 
+use std::fmt;
 use std::sync::Arc;
 
 use crate::SpaceError;
 
 /// Distinct keys in order. A space shares its keys with its samples, so comparing them is cheap.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Keys(Arc<Names>);
 
-#[derive(Debug, PartialEq, Eq)]
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple(if self.is_tuple() { "Tuple" } else { "Dict" }).field(&self.names()).finish()
+    }
+}
+
 struct Names {
     tuple: bool,
     names: Vec<String>,
     /// Positions in `names`, in the order of the names' code points.
     sorted: Vec<usize>,
+    /// The names joined by 0xFF, which UTF-8 never has, so that one comparison covers them all.
+    joined: Vec<u8>,
 }
+
+impl PartialEq for Names {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.tuple == other.tuple && self.joined == other.joined
+    }
+}
+
+impl Eq for Names {}
 
 impl Keys {
     /// The keys "0", "1" and so on.
@@ -44,7 +61,8 @@ impl Keys {
     fn new(tuple: bool, names: Vec<String>) -> Self {
         let mut sorted = Vec::from_iter(0..names.len());
         sorted.sort_by_key(|&i| &names[i]);
-        Self(Arc::new(Names { tuple, names, sorted }))
+        let joined = names.iter().flat_map(|name| name.bytes().chain([0xFF])).collect();
+        Self(Arc::new(Names { tuple, names, sorted, joined }))
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! Gym spaces, samples, batches and their encoding.
 //!
 //! A [`Space`] says what an observation or an action may be, a [`Sample`] is one such value, and a
-//! [`Batch`] holds many in one contiguous, typed column. Samples and batches are buffers: make them
-//! once and write into them, and nothing allocates.
+//! [`Batch`] holds many in contiguous, typed columns, one for each leaf of a nested space. Samples
+//! and batches are buffers: make them once and write into them, and nothing allocates.
 //!
 //! # Draw samples and encode them for a network
 //!
@@ -22,6 +22,61 @@
 //! # Ok::<(), stoke_spaces::SpaceError>(())
 //! ```
 //!
+//! # Stack, encode and decode Dict observations
+//!
+//! ```
+//! use stoke_spaces::{Batch, Sample, Space};
+//!
+//! let space = Space::dict([
+//!     ("position", Space::uniform_box(-1.0_f32, 1.0, &[2])?),
+//!     ("mode", Space::discrete(3)?),
+//! ])?;
+//! let mut observation = Sample::zeros(&space);
+//! observation.get_mut("position")?.set(&[0.5_f32, -0.5])?;
+//! observation.get_mut("mode")?.set(&[2_i64])?;
+//!
+//! let mut batch = Batch::new(&space);
+//! batch.extend([&observation])?;
+//! let mut features = Vec::new();
+//! space.encode(&batch, &mut features)?;
+//! // Keys are sorted, so "mode" comes first.
+//! assert_eq!(features, [0.0, 0.0, 1.0, 0.5, -0.5]);
+//! assert_eq!(space.decode(&features, 1)?, batch);
+//!
+//! observation.get_mut("mode")?.set(&[7_i64])?;
+//! let error = space.check(&observation).unwrap_err();
+//! assert_eq!(error.to_string(), "at `mode`: 7 is outside 0..=2");
+//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! ```
+//!
+//! # Stack, select and squash with no space
+//!
+//! ```
+//! use stoke_spaces::{Batch, Sample};
+//!
+//! let step = |t| Sample::dict([("a", Sample::discrete(t)), ("b", Sample::vector(&[t * 10, 0]))]);
+//! let batch = Batch::stack(&[step(1)?, step(2)?, step(3)?])?;
+//! assert_eq!(batch.get("a")?.as_slice::<i64>()?, [1, 2, 3]);
+//!
+//! assert_eq!(batch.to_sample(1)?, step(2)?);
+//! assert_eq!(batch.select(0..1)?, Batch::from(step(1)?));
+//! let ends = batch.select_mask(&[true, false, true])?;
+//! assert_eq!(ends, batch.select([0, 2])?);
+//! assert_eq!(ends.squash()?.as_slice::<f32>()?, [1.0, 10.0, 0.0, 3.0, 30.0, 0.0]);
+//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! ```
+//!
+//! # Draw only legal actions
+//!
+//! ```
+//! use stoke_spaces::{Mask, Space};
+//!
+//! let legal = Mask::Allowed(vec![false, false, true]);
+//! let action = Space::discrete(3)?.sample_masked(&legal, &mut stoke_rng::Rng::new(7))?;
+//! assert_eq!(action.as_discrete()?, 2);
+//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! ```
+//!
 //! # Turn a network's output into actions
 //!
 //! ```
@@ -38,7 +93,8 @@
 //! # Save a space
 //!
 //! Non-finite floats are spelled `"NaN"`, `"inf"` and `"-inf"`, and whatever is read is checked as
-//! the constructors check it. Reading needs a self-describing format, such as JSON or YAML.
+//! the constructors check it. Reading needs a self-describing format, such as JSON or YAML. A Dict
+//! keeps its order, and nesting deeper than [`Space::MAX_DEPTH`] is refused.
 //!
 //! ```
 //! use stoke_spaces::Space;
@@ -66,8 +122,11 @@ mod sample;
 mod sampling;
 mod saved;
 mod space;
+#[cfg(feature = "tensor")]
+mod tensor;
 mod tree;
 mod values;
+mod walk;
 
 pub use batch::Batch;
 pub use box_space::BoxSpace;

@@ -1,7 +1,8 @@
 use crate::array::Array;
 use crate::keys::Keys;
-use crate::tree::{Node, nested};
+use crate::tree::Node;
 use crate::values::{Values, typed};
+use crate::walk::nested;
 use crate::{DType, Element, Space, SpaceError};
 
 /// One observation or action: typed elements in row-major order, and their shape. A

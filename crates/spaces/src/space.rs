@@ -126,7 +126,12 @@ impl Space {
     /// A Dict's columns must be in the space's order, as [`Batch::new`] lays them out, so the
     /// [leaves](Batch::leaves) of a batch that passes line up with the [space's](Self::leaves).
     pub fn check_batch(&self, batch: &Batch) -> Result<(), SpaceError> {
-        if batch.0.is_blank() { Ok(()) } else { self.check_node(&batch.0, Some(batch.len())) }
+        match (self, &batch.0) {
+            (Self::Discrete(space), Node::Leaf(array)) => space.check(array, true),
+            (Self::Box(space), Node::Leaf(array)) => space.check(array, true),
+            (_, node) if node.is_blank() => Ok(()),
+            (_, node) => self.check_node(node, Some(node.rows())),
+        }
     }
 
     /// `rows` is the length of a batch, and `None` for a sample.

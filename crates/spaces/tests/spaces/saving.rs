@@ -5,7 +5,7 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use crate::spaces::{assorted, draw};
 
-fn through_json<T: Serialize + DeserializeOwned>(value: &T) -> T {
+pub(crate) fn through_json<T: Serialize + DeserializeOwned>(value: &T) -> T {
     serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
 }
 
@@ -17,6 +17,9 @@ fn refusal<T: DeserializeOwned + std::fmt::Debug>(json: &str) -> String {
 fn spaces_samples_and_batches_come_back_exactly() {
     for space in assorted() {
         assert_eq!(through_json(&space), space);
+        // A `Value` sorts its maps, and must not reorder a Dict.
+        let value = serde_json::to_value(&space).unwrap();
+        assert_eq!(serde_json::from_value::<Space>(value).unwrap(), space);
         let sample = space.sample(&mut Rng::new(0));
         assert_eq!(through_json(&sample), sample);
         for batch in [draw(&space, 0, 0), draw(&space, 5, 0)] {
@@ -58,6 +61,32 @@ fn reading_a_space_validates_it() {
     }
     assert!(refusal::<Space>(r#"{"type":"discrete","n":0}"#).contains("not 0"));
     assert!(refusal::<Space>(r#"{"type":"discrete","n":2,"strat":1}"#).contains("strat"));
+}
+
+#[test]
+fn reading_checks_nested_spaces_and_values() {
+    let leaf = r#"{"type":"discrete","n":2}"#;
+    let deep = |n| format!("{}{leaf}{}", r#"{"type":"tuple","spaces":["#.repeat(n), "]}".repeat(n));
+    for (json, cause) in [
+        (r#"{"type":"multi_discrete","nvec":[2,0]}"#.into(), "not 0, at element 1"),
+        (r#"{"type":"multi_discrete","nvec":[2],"shape":[3]}"#.into(), "nvec has 1 values"),
+        (r#"{"type":"multi_binary","shape":[99999,99999]}"#.into(), "has more than"),
+        (r#"{"type":"tuple","spaces":[]}"#.into(), "at least one part"),
+        (format!(r#"{{"type":"dict","spaces":[["a",{leaf}],["a",{leaf}]]}}"#), "appears twice"),
+        (deep(Space::MAX_DEPTH + 1), "at most 16 deep"),
+        (deep(100_000), "recursion limit"),
+    ] {
+        let message = refusal::<Space>(&json);
+        assert!(message.contains(cause), "{message}");
+    }
+    let [one, none] = [r#"[1],"values":[1]"#, r#"[0],"values":[]"#]
+        .map(|rest| format!(r#"{{"dtype":"u8","shape":{rest}}}"#));
+    assert!(
+        refusal::<Batch>(&format!(r#"{{"tuple":[{one},{none}]}}"#)).contains("expected 1 rows")
+    );
+    assert!(refusal::<Batch>(r#"{"tuple":[{"tuple":[]}]}"#).contains("at least one part"));
+    assert!(refusal::<Sample>(r#"{"tuple":[]}"#).contains("at least one part"));
+    assert!(refusal::<Sample>(r#"{"dtype":"u8","dict":[]}"#).contains("or `dict`"));
 }
 
 #[test]

@@ -1,5 +1,9 @@
 use stoke_rng::Rng;
-use stoke_spaces::{Batch, BoxSpace, Discrete, Sample, Space, SpaceError};
+use stoke_spaces::{
+    Batch, BoxSpace, Discrete, MultiBinary, MultiDiscrete, Sample, Space, SpaceError,
+};
+
+use crate::nested::robot;
 
 const INF: f64 = f64::INFINITY;
 
@@ -23,6 +27,11 @@ pub(crate) fn assorted() -> Vec<Space> {
         Space::uniform_box(-3_i16, 3, &[2]),
         Space::uniform_box(i32::MIN, 0, &[2]),
         Space::uniform_box(i64::MIN + 1, i64::MAX, &[2]),
+        MultiDiscrete::new(&[2, 1], &[i64::MAX - 1, i64::MIN], &[2, 1]).map(Space::from),
+        Space::multi_discrete(&[]),
+        MultiBinary::new(&[2, 3]).map(Space::from),
+        Space::tuple([Space::multi_binary(0).unwrap()]),
+        Space::ordered_dict([("b", robot()), ("a", Space::multi_binary(0).unwrap())]),
     ]
     .map(Result::unwrap)
     .into()
@@ -34,7 +43,11 @@ pub(crate) fn draw(space: &Space, rows: usize, seed: u64) -> Batch {
     batch
 }
 
-fn encoded(space: &Space, batch: &Batch) -> Vec<f32> {
+pub(crate) fn message<T: std::fmt::Debug>(result: Result<T, SpaceError>) -> String {
+    result.unwrap_err().to_string()
+}
+
+pub(crate) fn encoded(space: &Space, batch: &Batch) -> Vec<f32> {
     let mut features = Vec::new();
     space.encode(batch, &mut features).unwrap();
     features
@@ -107,6 +120,12 @@ fn impossible_spaces_are_errors() {
         Space::uniform_box(0, 1, &[1; BoxSpace::MAX_RANK + 1]),
         BoxSpace::new(&[0, 0], &[1], &[3]).map(Space::from),
         BoxSpace::new(&[0], &[1, -1], &[2]).map(Space::from),
+        Space::multi_discrete(&[2, 0]),
+        Space::multi_discrete(&[usize::MAX, 2]),
+        Space::multi_discrete(&[Space::MAX_FLAT_SIZE, 1]),
+        MultiDiscrete::new(&[2], &[i64::MAX], &[1]).map(Space::from),
+        MultiDiscrete::new(&[2, 2], &[0], &[2]).map(Space::from),
+        MultiBinary::new(&[usize::MAX, 2]).map(Space::from),
     ];
     for result in results {
         assert!(matches!(result, Err(SpaceError::InvalidSpace(_))), "{result:?}");
@@ -173,4 +192,12 @@ fn display_is_short_and_readable() {
     assert_eq!(space.to_string(), "Box(-4.8, [4.8, inf], [2], f32)");
     let space = BoxSpace::new(&[0], &Vec::from_iter(0..100_u8), &[10, 10]).unwrap();
     assert_eq!(space.to_string(), "Box(0, [0, 1, 2, 3, 4, 5, 6, 7, ..], [10, 10], u8)");
+    assert_eq!(Space::multi_discrete(&[2, 3]).unwrap().to_string(), "MultiDiscrete([2, 3])");
+    let space = MultiDiscrete::new(&[2, 3], &[0, -1], &[1, 2]).unwrap();
+    assert_eq!(space.to_string(), "MultiDiscrete([2, 3], start=[0, -1], shape=[1, 2])");
+    let arm = r#"Dict("grip": Discrete(2), "joints": Box(-1.0, 1.0, [2], f32))"#;
+    assert_eq!(
+        robot().to_string(),
+        format!(r#"Dict("arm": {arm}, "lights": Tuple(MultiBinary(2)))"#)
+    );
 }
