@@ -67,8 +67,10 @@ pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
 
 /// Runs the long studies one at a time, with their output shown.
 pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
+    let python = Python::set_up(workspace)?;
     step("release check", || {
         (workspace.command("cargo"))
+            .env("STOKE_PYTHON", python.interpreter())
             .args(["test", "--workspace", "--locked", "--release", "--tests", "--"])
             .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
             .run()

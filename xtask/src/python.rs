@@ -48,7 +48,7 @@ impl<'a> Python<'a> {
         write_stamp(&requirements)
     }
 
-    fn interpreter(&self) -> PathBuf {
+    pub(crate) fn interpreter(&self) -> PathBuf {
         self.venv.join("bin/python")
     }
 

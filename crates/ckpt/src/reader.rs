@@ -103,6 +103,12 @@ impl Checkpoint {
         Ok(Part { checkpoint: self, name, info })
     }
 
+    fn read_at(&self, offset: usize, buffer: &mut [u8]) -> io::Result<()> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.data_start + offset as u64))?;
+        file.read_exact(buffer)
+    }
+
     fn missing(&self, what: String) -> Error {
         Error::Missing { path: self.path.clone(), what }
     }
@@ -203,6 +209,11 @@ impl<'a> Array<'a> {
         self.info.len
     }
 
+    /// The array's bytes as a stream, for one that is too large to hold twice.
+    pub fn reader(self) -> impl Read + 'a {
+        ArrayReader { array: self, done: 0 }
+    }
+
     /// Reads the array's bytes straight from the file into `buffer`.
     ///
     /// # Errors
@@ -216,9 +227,21 @@ impl<'a> Array<'a> {
             let reason = format!("{dtype}{shape:?} takes {len} bytes, not {}", buffer.len());
             return Err(checkpoint.mismatch(format!("{}.{}", self.part.name, self.path), reason));
         }
-        let mut file = checkpoint.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(checkpoint.data_start + *offset as u64))
-            .and_then(|_| file.read_exact(buffer))
-            .map_err(Error::io("read", &checkpoint.path))
+        checkpoint.read_at(*offset, buffer).map_err(Error::io("read", &checkpoint.path))
+    }
+}
+
+struct ArrayReader<'a> {
+    array: Array<'a>,
+    done: usize,
+}
+
+impl Read for ArrayReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (checkpoint, info) = (self.array.part.checkpoint, self.array.info);
+        let len = buffer.len().min(info.len - self.done);
+        checkpoint.read_at(info.offset + self.done, &mut buffer[..len])?;
+        self.done += len;
+        Ok(len)
     }
 }

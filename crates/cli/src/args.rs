@@ -28,7 +28,7 @@ pub(crate) struct TrainArgs {
     /// The algorithm
     #[arg(ignore_case = true)]
     pub(crate) algo: Algo,
-    /// The environment's id, such as CartPole-v1
+    /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5
     pub(crate) env: String,
     /// A YAML or JSON file of settings, laid over the preset
     #[arg(long, value_name = "FILE")]

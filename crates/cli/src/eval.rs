@@ -8,7 +8,7 @@ use burn::tensor::Device;
 use serde::Serialize;
 use stoke_agents::ActorCritic;
 use stoke_ckpt::Checkpoint;
-use stoke_envs::Registry;
+use stoke_envs::{Normalization, VecEnv};
 use stoke_metrics::RunningMoments;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::Collector;
@@ -16,10 +16,8 @@ use stoke_run::config::Layers;
 
 use crate::args::EvalArgs;
 use crate::settings::{RunSettings, Settings};
-use crate::{bad_input, console};
+use crate::{bad_input, console, envs};
 
-/// The most environments that play side by side.
-const ENVS: usize = 10;
 /// The stream of the run's seed that evaluation draws from, apart from training's.
 const SEED_STREAM: u64 = 1;
 
@@ -41,13 +39,13 @@ impl fmt::Display for Evaluation {
     }
 }
 
-/// Plays the likeliest actions in environments of its own, so training is not disturbed.
+/// Plays the likeliest actions.
 pub(crate) fn evaluate(
     policy: &ActorCritic,
+    envs: Box<dyn VecEnv>,
     run: &RunSettings,
     device: &Device,
 ) -> Result<Evaluation> {
-    let envs = Registry::builtin().make_vec(&run.env, run.eval_episodes.min(ENVS))?;
     let collector = Collector::new(envs, device, derive_seed(run.seed, SEED_STREAM))?;
     let episodes = stoke_rollout::evaluate(&policy.valid(), collector, run.eval_episodes)?;
     let returns: RunningMoments = episodes.iter().map(|episode| episode.total_reward).collect();
@@ -80,15 +78,18 @@ pub(crate) fn command(args: &EvalArgs) -> Result<()> {
     };
     let device = device.map_err(bad_input)?;
 
-    let env = Registry::builtin().make(&run.env)?;
+    let statistics = checkpoint
+        .has_part("normalization")
+        .then(|| checkpoint.part("normalization", 1)?.value::<Normalization>());
+    let envs = envs::for_evaluation(&run, statistics.transpose()?.as_ref())?;
     let mut policy = ppo.policy.init(
-        &env.observation_space(),
-        &env.action_space(),
+        envs.observation_space(),
+        envs.action_space(),
         &device,
         &mut Rng::new(0),
     )?;
     checkpoint.part("policy", 1)?.load_into(&mut policy)?;
-    let evaluation = evaluate(&policy, &run, &device)?;
+    let evaluation = evaluate(&policy, envs, &run, &device)?;
     let text =
         if args.json { stoke_ckpt::json::to_string(&evaluation)? } else { evaluation.to_string() };
     Ok(console::result(text)?)

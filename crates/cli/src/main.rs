@@ -3,6 +3,7 @@
 mod args;
 mod ckpt;
 mod console;
+mod envs;
 mod episodes;
 mod eval;
 mod init_from;

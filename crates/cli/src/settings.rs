@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use stoke_agents::PpoConfig;
-use stoke_envs::Registry;
+use stoke_envs::AtariConfig;
 use stoke_run::config::{self, Layers};
 
 use crate::args::{Overrides, TrainArgs};
@@ -30,6 +30,11 @@ impl Algo {
 pub(crate) struct RunSettings {
     pub(crate) algo: Algo,
     pub(crate) env: String,
+    pub(crate) env_kwargs: serde_json::Map<String, serde_json::Value>,
+    pub(crate) env_workers: Option<usize>,
+    pub(crate) atari: Option<AtariConfig>,
+    pub(crate) normalize_observations: bool,
+    pub(crate) normalize_returns: bool,
     pub(crate) seed: u64,
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
@@ -81,7 +86,13 @@ impl Settings {
         let steps = layers.get("steps")?.unwrap_or(ppo.steps);
         let run = RunSettings {
             algo,
-            env,
+            env_kwargs: serde_json::Map::new(),
+            env_workers: None,
+            // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
+            atari: (env.contains("ALE/") || env.contains("NoFrameskip-v"))
+                .then(AtariConfig::atari100k),
+            normalize_observations: false,
+            normalize_returns: false,
             seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,
@@ -92,7 +103,8 @@ impl Settings {
             checkpoint_every_seconds: 600.0,
             log_every: steps.div_ceil(200).max(1),
             eval_every: None,
-            eval_episodes: 100,
+            eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
+            env,
         };
         let (run, ppo) = layers.load_pair(&run, &ppo)?;
         run.check()?;
@@ -107,11 +119,11 @@ impl Settings {
 
 impl RunSettings {
     fn check(&self) -> Result<()> {
-        Registry::builtin().make(&self.env)?;
         let seconds = self.checkpoint_every_seconds;
         ensure!(seconds >= 0.0, "`checkpoint_every_seconds` must be at least 0, but is {seconds}");
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),
+            ("env_workers", self.env_workers.map(|workers| workers as u64), 1024),
             ("run_epochs", Some(self.run_epochs), 1_000_000),
             ("keep_versions_every", Some(self.keep_versions_every), 1_000_000),
             ("keep_versions", self.keep_versions.map(|keep| keep as u64), 1_000_000),

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_agents::Ppo;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
-use stoke_envs::Registry;
 use stoke_log::{JsonLines, Logger};
+use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::episodes::Episodes;
-use crate::eval::evaluate;
+use crate::eval::{Evaluation, evaluate};
 use crate::settings::Settings;
-use crate::{console, init_from};
+use crate::{console, envs, init_from};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
@@ -49,8 +49,7 @@ impl Training {
         }
         let device = stoke_backend::device(&run.device)?.autodiff();
         let rng = stoke_backend::seed(&device, run.seed);
-        let envs = Registry::builtin().make_vec(&run.env, ppo.num_envs)?;
-        let agent = Ppo::new(ppo.clone(), envs, &device, rng)?;
+        let agent = Ppo::new(ppo.clone(), envs::for_training(&settings)?, &device, rng)?;
         let progress = Progress { epochs: 0, planned_steps: ppo.steps, train_seconds: 0.0 };
         Ok(Self { settings, device, agent, logger: Logger::new(), progress })
     }
@@ -132,17 +131,22 @@ impl Training {
         let (run, before) = (&self.settings.run, self.agent.steps());
         let stats = self.agent.step()?;
         let (steps, finished) = (self.agent.steps(), self.agent.is_finished());
-        let passed = |every: u64| steps / every > before / every;
+        let passed =
+            |every| Interval::new(every).is_some_and(|every| every.times_due(before..steps) > 0);
 
         for (step, episode) in &stats.episodes {
             episodes.write(*step, episode)?;
             self.logger.push("charts/episodic_return", episode.total_reward);
             self.logger.push("charts/episodic_length", episode.length);
         }
+        stats
+            .infos
+            .iter()
+            .for_each(|(name, value)| self.logger.push(&format!("info/{name}"), *value));
         stats.metrics().for_each(|(key, value)| self.logger.log(key, value));
         let evaluated = run.eval_every.is_some_and(passed);
         if evaluated {
-            let evaluation = evaluate(self.agent.policy(), run, &self.device)?;
+            let evaluation = self.evaluate()?;
             self.logger.log("eval/episodic_return", evaluation.eval_return_mean);
         }
         if passed(run.log_every) || evaluated || finished {
@@ -163,9 +167,19 @@ impl Training {
         Ok(ends_epoch)
     }
 
+    /// In environments of its own, so that training is not disturbed.
+    fn evaluate(&self) -> Result<Evaluation> {
+        let envs = envs::for_evaluation(&self.settings.run, self.agent.envs().normalization())?;
+        evaluate(self.agent.policy(), envs, &self.settings.run, &self.device)
+    }
+
+    /// A checkpoint with what playing the policy needs besides its weights.
     fn writer(&self) -> Result<Writer<'static>> {
         let mut writer = Writer::new();
         writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
+        if let Some(statistics) = self.agent.envs().normalization() {
+            writer.part("normalization", 1)?.value(statistics)?;
+        }
         Ok(writer)
     }
 
@@ -195,7 +209,7 @@ impl Training {
 
     fn finish(&self, folder: &RunFolder) -> Result<ExitCode> {
         let run = &self.settings.run;
-        let evaluation = evaluate(self.agent.policy(), run, &self.device)?;
+        let evaluation = self.evaluate()?;
         let mut summary = json!({
             "algo": run.algo, "env": run.env, "seed": run.seed,
             "device": stoke_backend::device_name(&self.device),
@@ -207,6 +221,9 @@ impl Training {
                 "instruction_set": stoke_backend::instruction_set(&self.device),
             },
         });
+        for (package, version) in self.agent.envs().versions() {
+            summary["versions"][package] = version.into();
+        }
         for (key, value) in json::to_value(&evaluation)?.as_object().into_iter().flatten() {
             summary[key] = value.clone();
         }

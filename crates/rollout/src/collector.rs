@@ -1,13 +1,17 @@
 //! Steps environments with a policy.
 
-use burn::tensor::Device;
+use std::sync::Arc;
+
+use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_envs::{Episode, VecEnv};
 use stoke_rng::{Rng, derive_seed};
-use stoke_spaces::{Batch, DType, Space};
+use stoke_spaces::Batch;
 
+use crate::actions::{flat_width, unflatten};
 use crate::policy::read;
-use crate::{Error, Policy, PolicyInput, Result, RolloutStorage};
+use crate::storage::{Seen, gather};
+use crate::{ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
 /// How actions are taken from a policy's distribution.
 #[derive(Debug)]
@@ -17,13 +21,25 @@ pub enum ActionChoice<'a> {
     Sample(&'a mut Rng),
     /// The likeliest.
     Mode,
+    /// These flat actions, one for each [active](Collector::active) env.
+    Given(&'a [f32]),
 }
 
 /// Steps a vector env with a policy, and records the transitions.
+///
+/// An env that has no tasks left pauses. The policy's batch, its memory and the transitions then shrink
+/// together, and the other envs keep their ids.
+#[derive(Debug)]
 pub struct Collector {
     envs: Box<dyn VecEnv>,
-    device: Device,
+    preprocessor: Preprocessor,
+    active: Vec<usize>,
+    /// Of every env, paused ones too.
     actions: Batch,
+    flat_actions: Vec<f32>,
+    memory: Vec<f32>,
+    starts: Vec<bool>,
+    /// Of the active envs.
     observations: Batch,
     seed: u64,
     steps: u64,
@@ -34,6 +50,8 @@ pub struct Collector {
 pub struct CollectorState {
     seed: u64,
     steps: u64,
+    memory: Vec<f32>,
+    starts: Vec<bool>,
     envs: serde_json::Value,
 }
 
@@ -45,16 +63,37 @@ impl Collector {
     /// If the reset fails.
     pub fn new(mut envs: Box<dyn VecEnv>, device: &Device, seed: u64) -> Result<Self> {
         envs.reset(seed)?;
-        let actions = Batch::zeros(envs.action_space(), envs.num_envs());
-        let observations = Batch::new(envs.observation_space());
-        Ok(Self {
+        let count = envs.num_envs();
+        let mut collector = Self {
+            preprocessor: Preprocessor::new(envs.observation_space(), device),
+            active: (0..count).collect(),
+            actions: Batch::zeros(envs.action_space(), count),
+            flat_actions: vec![0.0; count * flat_width(envs.action_space())],
+            memory: Vec::new(),
+            starts: vec![true; count],
+            observations: Batch::new(envs.observation_space()),
             envs,
-            device: device.clone().without_autodiff(),
-            actions,
-            observations,
             seed,
             steps: 0,
-        })
+        };
+        collector.drop_paused();
+        Ok(collector)
+    }
+
+    /// Adds a function to the chain that each batch of encoded observations passes through, on the
+    /// device. Make storages after this, so that they prepare their samples alike.
+    #[must_use]
+    pub fn with_preprocessor(
+        mut self,
+        step: impl Fn(Tensor<2>) -> Tensor<2> + Send + Sync + 'static,
+    ) -> Self {
+        self.preprocessor.push(Arc::new(step));
+        self
+    }
+
+    /// How observations reach the policy.
+    pub fn preprocessor(&self) -> &Preprocessor {
+        &self.preprocessor
     }
 
     /// The environments.
@@ -62,14 +101,26 @@ impl Collector {
         &*self.envs
     }
 
+    /// The ids of the envs that are not paused. With none left, a step does nothing.
+    pub fn active(&self) -> &[usize] {
+        &self.active
+    }
+
     /// The steps taken, over all environments.
     pub fn steps(&self) -> u64 {
         self.steps
     }
 
-    /// The step count, and the envs in mid-episode.
+    /// The step count, the policy's memory, and the envs in mid-episode.
     pub fn save(&self) -> CollectorState {
-        CollectorState { seed: self.seed, steps: self.steps, envs: self.envs.save() }
+        let (memory, starts) = (self.memory.clone(), self.starts.clone());
+        CollectorState {
+            seed: self.seed,
+            steps: self.steps,
+            memory,
+            starts,
+            envs: self.envs.save(),
+        }
     }
 
     /// Goes on from `state`. Envs that cannot save their state start new episodes, with a warning.
@@ -78,15 +129,23 @@ impl Collector {
     ///
     /// If the state is of other envs.
     pub fn restore(&mut self, state: &CollectorState) -> Result<()> {
-        if !self.envs.restore(&state.envs)? {
+        let (saved, count) = (state.starts.len(), self.envs.num_envs());
+        if saved != count {
+            return Err(Error::Invalid(format!("the saved state is of {saved} envs, not {count}")));
+        }
+        if self.envs.restore(&state.envs)? {
+            (self.memory, self.starts) = (state.memory.clone(), state.starts.clone());
+        } else {
             tracing::warn!("the envs cannot save their state, so their episodes start again");
             self.envs.reset(derive_seed(state.seed, !state.steps))?;
+            (self.memory, self.starts) = (Vec::new(), vec![true; count]);
         }
-        (self.seed, self.steps) = (state.seed, state.steps);
+        (self.seed, self.steps, self.active) = (state.seed, state.steps, (0..count).collect());
+        self.drop_paused();
         Ok(())
     }
 
-    /// Takes one step in every environment, adds it to each storage, and returns the episodes that
+    /// Takes one step in every active environment, adds it to each storage, and returns the episodes that
     /// it ended.
     ///
     /// Pass the policy's `valid()` form, so that no graph is recorded and Dropout is off.
@@ -98,67 +157,144 @@ impl Collector {
         &mut self,
         policy: &impl Policy,
         choice: ActionChoice,
-        storages: &mut [&mut RolloutStorage],
+        storages: &mut [&mut dyn Storage],
     ) -> Result<&[Episode]> {
-        let count = self.envs.num_envs();
+        self.step_through(policy, Ok, choice, storages)
+    }
+
+    /// [`step`](Self::step) by the distribution that `wrap` makes of the policy's, as for exploration or
+    /// teacher forcing. The log-probabilities are that one's.
+    ///
+    /// # Errors
+    ///
+    /// As [`step`](Self::step).
+    pub fn step_through(
+        &mut self,
+        policy: &impl Policy,
+        wrap: impl FnOnce(ActionDistribution) -> Result<ActionDistribution>,
+        choice: ActionChoice,
+        storages: &mut [&mut dyn Storage],
+    ) -> Result<&[Episode]> {
+        let (count, size) = (self.active.len(), policy.memory_size());
+        if count == 0 {
+            return Ok(&[]);
+        }
+        let (memory, starts, action_masks) = self.look(size)?;
+        let seen = Seen {
+            observations: &self.observations,
+            memory: &memory,
+            memory_size: size,
+            starts: &starts,
+            action_masks: &action_masks,
+        };
+        let input = seen.on_device(&self.preprocessor)?;
+        let (distribution, values, next_memory) =
+            if size > 0 || storages.iter().any(|storage| storage.needs_values()) {
+                let output = policy.forward(&input)?;
+                let next_memory = match output.memory {
+                    None if size == 0 => Vec::new(),
+                    None => {
+                        return Err(Error::Invalid(
+                            "a policy with a memory_size must return its memory".into(),
+                        ));
+                    }
+                    Some(memory) => read("memories", memory, [count, size])?,
+                };
+                (output.distribution, read("values", output.value, [count, 1])?, next_memory)
+            } else {
+                (policy.distribution(&input)?, Vec::new(), Vec::new())
+            };
+
+        let distribution = wrap(distribution)?;
+        let chosen = self.choose(&distribution, choice)?;
+        let actions =
+            read("actions", chosen.clone(), [count, flat_width(self.envs.action_space())])?;
+        let log_probs = match storages.iter().any(|storage| storage.needs_log_probs()) {
+            true => read("log-probabilities", distribution.log_prob(chosen), [count])?,
+            false => Vec::new(),
+        };
+        self.act(&actions, &next_memory)?;
+
+        let transitions = Transitions {
+            envs: &self.active,
+            observations: &self.observations,
+            starts: &starts,
+            memory: &memory,
+            next_memory: &next_memory,
+            action_masks: &action_masks,
+            actions: &actions,
+            log_probs: &log_probs,
+            values: &values,
+            outcome: self.envs.last_step(),
+        };
+        let stored = storages.iter_mut().try_for_each(|storage| storage.push(&transitions));
+        self.drop_paused();
+        stored.map(|()| self.envs.last_step().episodes())
+    }
+
+    /// Gathers the active envs' observations, and returns their memory, starts and masks.
+    fn look(&mut self, memory_size: usize) -> Result<(Vec<f32>, Vec<bool>, Vec<bool>)> {
+        let (last, total) = (self.envs.last_step(), self.envs.num_envs() * memory_size);
+        if self.memory.is_empty() {
+            self.memory.resize(total, 0.0);
+        } else if self.memory.len() != total {
+            return Err(Error::Invalid(
+                "the policy's memory_size differs from that of earlier steps".into(),
+            ));
+        }
         self.observations.clear();
-        self.observations.append(self.envs.last_step().observations())?;
-        let input =
-            PolicyInput::new(self.envs.observation_space(), &self.observations, &self.device)?;
-        let distribution = policy.distribution(&input)?;
-        let chosen = match choice {
-            ActionChoice::Sample(rng) => distribution.sample(rng),
-            ActionChoice::Mode => distribution.mode(),
-        };
-        let flat = read("actions", chosen.clone(), [count, flat_width(self.envs.action_space())])?;
-        let log_probs = match storages {
-            [] => Vec::new(),
-            _ => read("log-probabilities", distribution.log_prob(chosen), [count])?,
-        };
+        self.observations.append_rows(last.observations(), self.active.iter().copied())?;
+        let mut masks = Vec::new();
+        if self.active.iter().any(|&env| last.action_mask(env).is_some()) {
+            let all = vec![true; self.envs.action_space().flat_size()];
+            self.active.iter().for_each(|&env| masks.extend(last.action_mask(env).unwrap_or(&all)));
+        }
+        Ok((
+            gather(&self.memory, memory_size, &self.active),
+            gather(&self.starts, 1, &self.active),
+            masks,
+        ))
+    }
 
-        unflatten(self.envs.action_space(), &flat, &mut self.actions)?;
+    fn choose(&self, distribution: &ActionDistribution, choice: ActionChoice) -> Result<Tensor<2>> {
+        match choice {
+            ActionChoice::Sample(rng) => Ok(distribution.sample(rng)),
+            ActionChoice::Mode => Ok(distribution.mode()),
+            ActionChoice::Given(flat) => match distribution.mode().dims() {
+                shape @ [rows, width] if rows * width == flat.len() => {
+                    Ok(self.preprocessor.tensor(flat.to_vec(), shape))
+                }
+                shape => Err(Error::Invalid(format!(
+                    "{} numbers are no actions of shape {shape:?}",
+                    flat.len()
+                ))),
+            },
+        }
+    }
+
+    /// Steps the envs, and keeps the memory of those whose episode goes on.
+    fn act(&mut self, actions: &[f32], memory: &[f32]) -> Result<()> {
+        let (width, size) = (actions.len() / self.active.len(), memory.len() / self.active.len());
+        for (row, env) in self.active.iter().enumerate() {
+            self.flat_actions[env * width..][..width]
+                .copy_from_slice(&actions[row * width..][..width]);
+        }
+        unflatten(self.envs.action_space(), &self.flat_actions, &mut self.actions)?;
         let outcome = self.envs.step(&self.actions)?;
-        self.steps += count as u64;
-        for storage in storages {
-            storage.push(&self.observations, &flat, &log_probs, outcome)?;
+        self.steps += self.active.len() as u64;
+        for (row, &env) in self.active.iter().enumerate() {
+            self.starts[env] = outcome.terminated()[env] || outcome.truncated()[env];
+            let kept = &mut self.memory[env * size..][..size];
+            if self.starts[env] {
+                kept.fill(0.0)
+            } else {
+                kept.copy_from_slice(&memory[row * size..][..size])
+            }
         }
-        Ok(outcome.episodes())
+        Ok(())
     }
-}
 
-impl std::fmt::Debug for Collector {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Collector")
-            .field("num_envs", &self.envs.num_envs())
-            .field("steps", &self.steps)
-            .finish_non_exhaustive()
+    fn drop_paused(&mut self) {
+        self.active.retain(|&env| !self.envs.last_step().is_paused(env));
     }
-}
-
-/// The floats in one flat action.
-pub(crate) fn flat_width(space: &Space) -> usize {
-    match space {
-        Space::Discrete(_) => 1,
-        _ => space.flat_size(),
-    }
-}
-
-/// Turns flat actions into members of `space`.
-fn unflatten(space: &Space, flat: &[f32], actions: &mut Batch) -> Result<()> {
-    fn convert<T>(to: &mut [T], flat: &[f32], f: impl Fn(f32) -> T) {
-        to.iter_mut().zip(flat).for_each(|(to, &x)| *to = f(x));
-    }
-    match (space, actions.dtype()) {
-        (Space::Discrete(space), _) => {
-            convert(actions.as_mut_slice()?, flat, |x| space.start().saturating_add(x as i64))
-        }
-        (Space::Box(_), DType::F32) => actions.set(flat)?,
-        (Space::Box(_), DType::F64) => convert(actions.as_mut_slice()?, flat, f64::from),
-        _ => {
-            return Err(Error::Invalid(format!(
-                "a policy cannot act in {space}: expected Discrete or a Box of floats"
-            )));
-        }
-    }
-    Ok(space.clip(actions)?)
 }

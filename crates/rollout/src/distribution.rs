@@ -1,67 +1,107 @@
 //! The distributions that a policy can act by.
 
-use burn::tensor::Tensor;
-use stoke_nn::distribution::{Categorical, Gaussian};
+use burn::tensor::{Bool, Tensor};
+use stoke_nn::distribution::{
+    Bernoulli, Categorical, Gaussian, MultiCategorical, SquashedGaussian,
+};
 use stoke_rng::Rng;
+
+use crate::{Error, Result};
 
 /// A batch of distributions over flat actions.
 ///
-/// A flat action is a row of floats, `[batch, width]`: a class's index for a Discrete space, the
-/// elements for a Box.
+/// A flat action is a row of floats, `[batch, width]`: the index from 0 of each choice for a Discrete or
+/// a MultiDiscrete space, and the elements for a MultiBinary or a Box.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "a box would cost an allocation in every step")]
 pub enum ActionDistribution {
     /// For a Discrete space.
     Categorical(Categorical),
+    /// For a MultiDiscrete space.
+    MultiCategorical(MultiCategorical),
+    /// For a MultiBinary space.
+    Bernoulli(Bernoulli),
     /// For a Box space. Actions are clipped to the bounds on their way to the environment.
     Gaussian(Gaussian),
+    /// For a Box space from -1 to 1.
+    SquashedGaussian(SquashedGaussian),
 }
 
 impl ActionDistribution {
+    /// Rules out the actions that a [`PolicyInput::action_mask`](crate::PolicyInput::action_mask) does
+    /// not allow, if there is one.
+    ///
+    /// # Errors
+    ///
+    /// If the mask has another shape, or the actions are not choices among classes.
+    pub fn with_mask(self, allowed: Option<Tensor<2, Bool>>) -> Result<Self> {
+        match (self, allowed) {
+            (unmasked, None) => Ok(unmasked),
+            (Self::Categorical(inner), Some(allowed)) => Ok(inner.with_mask(allowed)?.into()),
+            (Self::MultiCategorical(inner), Some(allowed)) => Ok(inner.with_mask(allowed)?.into()),
+            _ => {
+                Err(Error::Invalid("only Discrete and MultiDiscrete actions can be masked".into()))
+            }
+        }
+    }
+
     /// Draws flat actions, with no gradient.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<2> {
         match self {
-            Self::Categorical(distribution) => distribution.sample(rng).float().unsqueeze_dim(1),
-            Self::Gaussian(distribution) => distribution.sample(rng),
+            Self::Categorical(inner) => inner.sample(rng).float().unsqueeze_dim(1),
+            Self::MultiCategorical(inner) => inner.sample(rng).float(),
+            Self::Bernoulli(inner) => inner.sample(rng),
+            Self::Gaussian(inner) => inner.sample(rng),
+            Self::SquashedGaussian(inner) => inner.sample(rng),
         }
     }
 
     /// The likeliest flat actions.
     pub fn mode(&self) -> Tensor<2> {
         match self {
-            Self::Categorical(distribution) => distribution.mode().float().unsqueeze_dim(1),
-            Self::Gaussian(distribution) => distribution.mode(),
+            Self::Categorical(inner) => inner.mode().float().unsqueeze_dim(1),
+            Self::MultiCategorical(inner) => inner.mode().float(),
+            Self::Bernoulli(inner) => inner.mode(),
+            Self::Gaussian(inner) => inner.mode(),
+            Self::SquashedGaussian(inner) => inner.mode(),
         }
     }
 
     /// The log-probability of flat actions, `[batch]`.
+    ///
+    /// # Panics
+    ///
+    /// If they have another shape than the distribution's own.
     pub fn log_prob(&self, actions: Tensor<2>) -> Tensor<1> {
         match self {
-            Self::Categorical(distribution) => {
-                distribution.log_prob(actions.squeeze_dim::<1>(1).int())
-            }
-            Self::Gaussian(distribution) => distribution.log_prob(actions),
+            Self::Categorical(inner) => inner.log_prob(actions.squeeze_dim::<1>(1).int()),
+            Self::MultiCategorical(inner) => inner.log_prob(actions.int()),
+            Self::Bernoulli(inner) => inner.log_prob(actions),
+            Self::Gaussian(inner) => inner.log_prob(actions),
+            Self::SquashedGaussian(inner) => inner.log_prob(actions),
         }
     }
 
-    /// The entropy, `[batch]`.
-    pub fn entropy(&self) -> Tensor<1> {
+    /// The entropy, `[batch]`, if it has a closed form.
+    pub fn entropy(&self) -> Option<Tensor<1>> {
         match self {
-            Self::Categorical(distribution) => distribution.entropy(),
-            Self::Gaussian(distribution) => distribution.entropy(),
+            Self::Categorical(inner) => Some(inner.entropy()),
+            Self::MultiCategorical(inner) => Some(inner.entropy()),
+            Self::Bernoulli(inner) => Some(inner.entropy()),
+            Self::Gaussian(inner) => Some(inner.entropy()),
+            Self::SquashedGaussian(_) => None,
         }
     }
 }
 
-impl From<Categorical> for ActionDistribution {
-    fn from(distribution: Categorical) -> Self {
-        Self::Categorical(distribution)
-    }
+macro_rules! from_variants {
+    ($($variant:ident)*) => {$(
+        impl From<$variant> for ActionDistribution {
+            fn from(distribution: $variant) -> Self {
+                Self::$variant(distribution)
+            }
+        }
+    )*};
 }
-
-impl From<Gaussian> for ActionDistribution {
-    fn from(distribution: Gaussian) -> Self {
-        Self::Gaussian(distribution)
-    }
-}
+from_variants!(Categorical MultiCategorical Bernoulli Gaussian SquashedGaussian);

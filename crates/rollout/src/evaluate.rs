@@ -9,6 +9,9 @@ use crate::{ActionChoice, Collector, Policy, Result};
 /// Each environment has an equal quota. Taking the first episodes to end instead would favour the
 /// short ones. The episodes must end: wrap an endless environment in a time limit.
 ///
+/// An env that runs out of tasks pauses, and leaves the rest of its quota unplayed. So `usize::MAX` plays
+/// every task of a finite list once.
+///
 /// # Errors
 ///
 /// As [`Collector::step`].
@@ -21,7 +24,7 @@ pub fn evaluate(
     let mut quotas: Vec<_> =
         (0..count).map(|env| episodes / count + usize::from(env < episodes % count)).collect();
     let mut played = Vec::new();
-    while played.len() < episodes {
+    while collector.active().iter().any(|&env| quotas[env] > 0) {
         for episode in collector.step(policy, ActionChoice::Mode, &mut [])? {
             if let Some(left) = quotas[episode.env].checked_sub(1) {
                 quotas[episode.env] = left;

@@ -1,15 +1,24 @@
 #![doc = include_str!("../README.md")]
 
+mod actions;
 mod collector;
 mod distribution;
 mod error;
 mod evaluate;
+mod interval;
+mod on_policy;
 mod policy;
+mod preprocessor;
+mod replay;
 mod storage;
 
 pub use collector::{ActionChoice, Collector, CollectorState};
 pub use distribution::ActionDistribution;
 pub use error::{Error, Result};
 pub use evaluate::evaluate;
+pub use interval::Interval;
+pub use on_policy::{Minibatch, Rollout, RolloutStorage};
 pub use policy::{Policy, PolicyInput, PolicyOutput};
-pub use storage::{Minibatch, Rollout, RolloutStorage};
+pub use preprocessor::Preprocessor;
+pub use replay::{ReplayBatch, ReplayBuffer};
+pub use storage::{Storage, Transitions};

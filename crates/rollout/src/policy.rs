@@ -1,15 +1,15 @@
 //! What acts in an environment.
 
-use burn::tensor::{Device, Tensor, TensorData};
-use stoke_spaces::{Batch, Space};
+use burn::tensor::{Bool, Tensor};
 
 use crate::{ActionDistribution, Error, Result};
 
-/// Maps observations to a distribution over actions, and to their value.
+/// Maps observations, memory, episode starts and an action mask to a distribution over actions, a value
+/// and new memory.
 ///
 /// A policy knows nothing of the algorithm that trains it.
 pub trait Policy {
-    /// The distribution and the value.
+    /// The distribution, the value and the new memory.
     ///
     /// # Errors
     ///
@@ -33,29 +33,61 @@ pub trait Policy {
     fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
         Ok(self.forward(input)?.value)
     }
+
+    /// The floats that a recurrent policy remembers for each env. They are zero at an episode's start.
+    fn memory_size(&self) -> usize {
+        0
+    }
 }
 
 /// A batch of what a [`Policy`] sees.
+///
+/// For a recurrent policy the batch is some steps of some sequences: row `t * sequences + s` is step `t` of
+/// sequence `s`. While acting there is one step.
 #[derive(Clone, Debug)]
 pub struct PolicyInput {
     observations: Tensor<2>,
+    memory: Option<Box<[Tensor<2>; 2]>>,
+    action_mask: Option<Box<Tensor<2, Bool>>>,
 }
 
 impl PolicyInput {
-    /// Encodes observations onto a device.
-    ///
-    /// # Errors
-    ///
-    /// If they are not of `space`.
-    pub fn new(space: &Space, observations: &Batch, device: &Device) -> Result<Self> {
-        let mut flat = Vec::new();
-        space.encode(observations, &mut flat)?;
-        Ok(Self { observations: tensor(flat, [observations.len(), space.flat_size()], device) })
+    /// From encoded observations, `[batch, features]`.
+    pub fn new(observations: Tensor<2>) -> Self {
+        Self { observations, memory: None, action_mask: None }
     }
 
-    /// The encoded observations, `[batch, flat_size]`.
+    /// Adds [`memory`](Self::memory) and [`starts`](Self::starts).
+    #[must_use]
+    pub fn with_memory(self, memory: Tensor<2>, starts: Tensor<2>) -> Self {
+        Self { memory: Some([memory, starts].into()), ..self }
+    }
+
+    /// Adds an [`action_mask`](Self::action_mask).
+    #[must_use]
+    pub fn with_action_mask(self, allowed: Tensor<2, Bool>) -> Self {
+        Self { action_mask: Some(allowed.into()), ..self }
+    }
+
+    /// The encoded observations, `[batch, features]`. Pixels keep their scale.
     pub fn observations(&self) -> Tensor<2> {
         self.observations.clone()
+    }
+
+    /// For a recurrent policy, its memory before each sequence's first step: `[sequences, memory_size]`.
+    pub fn memory(&self) -> Option<Tensor<2>> {
+        self.memory.as_ref().map(|pair| pair[0].clone())
+    }
+
+    /// For a recurrent policy, `[batch, 1]`: 1 where a step starts an episode, and else 0. The policy must
+    /// zero its memory before such a step.
+    pub fn starts(&self) -> Option<Tensor<2>> {
+        self.memory.as_ref().map(|pair| pair[1].clone())
+    }
+
+    /// Which actions are allowed, `[batch, classes]`, if an env has said so.
+    pub fn action_mask(&self) -> Option<Tensor<2, Bool>> {
+        self.action_mask.as_deref().cloned()
     }
 }
 
@@ -67,21 +99,21 @@ pub struct PolicyOutput {
     pub distribution: ActionDistribution,
     /// The expected return, `[batch, 1]`.
     pub value: Tensor<2>,
+    /// A recurrent policy's memory after each sequence's last step, `[sequences, memory_size]`.
+    pub memory: Option<Tensor<2>>,
 }
 
 impl PolicyOutput {
     /// Pairs a distribution with a value of shape `[batch, 1]`.
     pub fn new(distribution: impl Into<ActionDistribution>, value: Tensor<2>) -> Self {
-        Self { distribution: distribution.into(), value }
+        Self { distribution: distribution.into(), value, memory: None }
     }
-}
 
-pub(crate) fn tensor<const D: usize>(
-    values: Vec<f32>,
-    shape: [usize; D],
-    device: &Device,
-) -> Tensor<D> {
-    Tensor::from_data(TensorData::new(values, shape), device)
+    /// Adds the new memory.
+    #[must_use]
+    pub fn with_memory(self, memory: Tensor<2>) -> Self {
+        Self { memory: Some(memory), ..self }
+    }
 }
 
 /// Reads what a policy returned, which must be of this shape.
@@ -91,9 +123,9 @@ pub(crate) fn read<const D: usize>(
     shape: [usize; D],
 ) -> Result<Vec<f32>> {
     if tensor.dims() != shape {
+        let found = tensor.dims();
         return Err(Error::Invalid(format!(
-            "the policy's {what} have shape {:?}, expected {shape:?}",
-            tensor.dims()
+            "the policy's {what} have shape {found:?}, expected {shape:?}"
         )));
     }
     Ok(tensor.try_into_vec_as()?)

@@ -5,9 +5,16 @@ import json
 
 import torch
 
-from bench import checkpoint, params, ppo, update
+from bench import checkpoint, encode, envs, params, ppo, update
 
-JOBS = {"update": update, "params": params, "checkpoint": checkpoint, "ppo": ppo}
+JOBS = {
+    "update": update,
+    "params": params,
+    "checkpoint": checkpoint,
+    "envs": envs,
+    "encode": encode,
+    "ppo": ppo,
+}
 """Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""
 
 

@@ -61,6 +61,9 @@ const fn recipe(
 const SMALL: &str = "--widths=4,64,64,2";
 const LARGE: &str = "--widths=23,2230,2230,2230,1";
 
+const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
+const VECTOR_ENVS: &[Contender] = &[Rust("stoke"), Python("sync"), Python("async")];
+
 pub(super) const CASES: &[Case] = &[
     Case {
         contenders: &[Rust("stoke"), Rust("burn"), Python("torch")],
@@ -92,6 +95,19 @@ pub(super) const CASES: &[Case] = &[
     duel("checkpoint: save 1 GB", "checkpoint", &["save", "--layers=40"], 2),
     duel("checkpoint: load 100 MB", "checkpoint", &["load", "--layers=4"], 2),
     duel("checkpoint: load 1 GB", "checkpoint", &["load", "--layers=40"], 2),
+    Case {
+        contenders: GYMNASIUM,
+        ..duel("envs: CartPole step", "envs", &["CartPole-v1", "--count=1"], 1)
+    },
+    Case { contenders: GYMNASIUM, ..duel("envs: encode 256 Dict observations", "encode", &[], 1) },
+    Case {
+        contenders: VECTOR_ENVS,
+        ..duel("envs: Pong step, 8 envs", "envs", &["gym:ALE/Pong-v5", "--count=8"], 2)
+    },
+    Case {
+        contenders: VECTOR_ENVS,
+        ..duel("envs: HalfCheetah step, 8 envs", "envs", &["gym:HalfCheetah-v5", "--count=8"], 2)
+    },
     recipe("ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
     recipe("ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),
 ];

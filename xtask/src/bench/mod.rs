@@ -122,7 +122,11 @@ impl Bench<'_> {
     }
 
     fn binary(&self, name: &str) -> Command {
-        self.workspace.command(self.workspace.target.join(format!("release/{name}{EXE_SUFFIX}")))
+        let mut command = self
+            .workspace
+            .command(self.workspace.target.join(format!("release/{name}{EXE_SUFFIX}")));
+        command.env("STOKE_PYTHON", self.python.interpreter());
+        command
     }
 }
 

@@ -59,6 +59,7 @@ impl Spread {
 /// A time in the unit that suits it.
 pub(super) fn duration(seconds: f64) -> String {
     match seconds {
+        ..1e-6 => format!("{:.0} ns", seconds * 1e9),
         ..1e-2 => format!("{:.1} µs", seconds * 1e6),
         ..1.0 => format!("{:.1} ms", seconds * 1e3),
         _ => format!("{seconds:.2} s"),

@@ -41,6 +41,9 @@ pub struct PpoConfig {
     pub rollout_steps: usize,
     /// Transitions in a minibatch. The last of a pass may be smaller.
     pub batch_size: usize,
+    /// For a recurrent policy, the steps that gradients flow back through. It must divide `rollout_steps`,
+    /// and a minibatch holds whole sequences, at least one.
+    pub sequence_length: usize,
     /// Passes over each rollout.
     pub update_epochs: usize,
     /// Adam's learning rate.
@@ -79,6 +82,7 @@ impl Default for PpoConfig {
             num_envs: 1,
             rollout_steps: 2048,
             batch_size: 64,
+            sequence_length: 16,
             update_epochs: 10,
             lr: 3e-4,
             lr_decay: Decay::Constant,
@@ -130,6 +134,19 @@ impl PpoConfig {
                 },
                 ..base
             },
+            _ if env.contains("ALE/") || env.contains("NoFrameskip-v") => Self {
+                steps: 10_000_000,
+                num_envs: 8,
+                rollout_steps: 128,
+                batch_size: 256,
+                update_epochs: 4,
+                lr: 2.5e-4,
+                lr_decay: Decay::Linear,
+                clip_range: 0.1,
+                clip_range_decay: Decay::Linear,
+                ent_coef: 0.01,
+                ..base
+            },
             _ => base,
         }
     }
@@ -155,8 +172,11 @@ impl PpoConfig {
             "from 1 to 2^26 / num_envs",
             self.rollout_steps,
         )?;
-        for (key, count) in [("batch_size", self.batch_size), ("update_epochs", self.update_epochs)]
-        {
+        for (key, count) in [
+            ("batch_size", self.batch_size),
+            ("sequence_length", self.sequence_length),
+            ("update_epochs", self.update_epochs),
+        ] {
             require(count > 0, key, "at least 1", count)?;
         }
         for (key, value) in [("gamma", self.gamma), ("gae_lambda", self.gae_lambda)] {

@@ -46,7 +46,8 @@ impl Loss {
         let value = mse(value, batch.returns);
 
         let mut total = policy.clone() + value.clone() * config.vf_coef;
-        let entropy = (for_report || config.ent_coef != 0.0).then(|| distribution.entropy().mean());
+        let entropy = (for_report || config.ent_coef != 0.0)
+            .then(|| distribution.entropy().unwrap_or_else(|| -log_probs.clone()).mean());
         if let Some(entropy) = &entropy {
             total = total - entropy.clone() * config.ent_coef;
         }

@@ -25,6 +25,8 @@ use crate::{ActorCritic, Error, Result};
 pub struct Ppo<P = ActorCritic> {
     config: PpoConfig,
     device: Device,
+    /// 1 unless the policy is recurrent.
+    sequence_length: usize,
     policy: P,
     optimizer: AdamW,
     collector: Collector,
@@ -39,6 +41,8 @@ pub struct Ppo<P = ActorCritic> {
 pub struct PpoStats {
     /// The episodes that ended, each with the step count at its end.
     pub episodes: Vec<(u64, Episode)>,
+    /// The `info` values that envs gave as those episodes ended.
+    pub infos: Vec<(String, f64)>,
     /// The learning rate used.
     pub lr: f64,
     /// The clipped surrogate loss.
@@ -109,17 +113,21 @@ impl<P: Policy + Module> Ppo<P> {
             "the number of envs given",
             config.num_envs,
         )?;
+        let sequence_length = if policy.memory_size() > 0 { config.sequence_length } else { 1 };
+        let divides = config.rollout_steps.is_multiple_of(sequence_length);
+        require(divides, "sequence_length", "a divisor of rollout_steps", sequence_length)?;
         let policy = policy.train();
         let optimizer = AdamWConfig::new(config.lr)
             .with_eps(1e-5)
             .with_weight_decay(0.0)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&policy)?;
-        let storage = RolloutStorage::new(&*envs);
         let collector = Collector::new(envs, device, rng.next_u64())?;
+        let storage = RolloutStorage::new(&collector);
         Ok(Self {
             config,
             device: device.clone(),
+            sequence_length,
             policy,
             optimizer,
             collector,
@@ -135,43 +143,40 @@ impl<P: Policy + Module> Ppo<P> {
     ///
     /// If an environment fails, the policy does not fit it, or a loss or a gradient is not finite.
     pub fn step(&mut self) -> Result<PpoStats> {
-        let config = &self.config;
         // The device's own generator cannot be saved, so it follows the one that can.
         self.device.seed(self.rng.next_u64());
 
         let behaviour = self.policy.valid();
-        let mut episodes = Vec::new();
-        self.storage.clear();
-        for _ in 0..config.rollout_steps {
-            let steps = self.collector.steps() + config.num_envs as u64;
-            let ended = self.collector.step(
-                &behaviour,
-                ActionChoice::Sample(&mut self.rng),
-                &mut [&mut self.storage],
-            )?;
-            episodes.extend(ended.iter().map(|episode| (steps, *episode)));
-        }
-        let rollout =
-            self.storage.finish(&behaviour, &self.device, config.gamma, config.gae_lambda)?;
+        let (episodes, infos) = self.collect(&behaviour)?;
+        let config = &self.config;
+        let rollout = self.storage.finish(&behaviour, config.gamma, config.gae_lambda)?;
+        // It shares the parameters, which could then not be stepped in place.
+        drop(behaviour);
 
         let steps = self.collector.steps();
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
         let clip = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
         self.optimizer.set_lr(lr)?;
 
-        let mut order: Vec<usize> = (0..self.storage.len()).collect();
-        let batches = order.len().div_ceil(config.batch_size);
+        let mut order = rollout.sequences(self.sequence_length);
+        require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
+        let batch_size = (config.batch_size / self.sequence_length).max(1);
+        let batches = order.len().div_ceil(batch_size);
         let mut index = 0;
         let last = loop {
             if index % batches == 0 {
                 order.shuffle(&mut self.rng);
             }
-            let first = index % batches * config.batch_size;
-            let rows = &order[first..order.len().min(first.saturating_add(config.batch_size))];
+            let first = index % batches * batch_size;
+            let rows = &order[first..order.len().min(first.saturating_add(batch_size))];
             index += 1;
             let is_last = index / batches == config.update_epochs;
 
-            let batch = rollout.minibatch(rows, config.normalize_advantage)?;
+            let batch = rollout.sequence_minibatch(
+                rows,
+                self.sequence_length,
+                config.normalize_advantage,
+            )?;
             let loss = Loss::new(
                 &self.policy,
                 batch,
@@ -192,6 +197,7 @@ impl<P: Policy + Module> Ppo<P> {
 
         let stats = PpoStats {
             episodes,
+            infos,
             lr,
             policy_loss: last.policy(),
             value_loss: last.value(),
@@ -219,9 +225,35 @@ impl<P: Policy + Module> Ppo<P> {
         Ok(stats)
     }
 
-    /// Whether the configured steps are taken.
+    /// Fills the storage, and returns the episodes that ended and their `info` values.
+    #[expect(clippy::type_complexity, reason = "they are two fields of the statistics")]
+    fn collect(&mut self, behaviour: &P) -> Result<(Vec<(u64, Episode)>, Vec<(String, f64)>)> {
+        let (mut episodes, mut infos) = (Vec::new(), Vec::new());
+        self.storage.clear();
+        for _ in 0..self.config.rollout_steps {
+            let choice = ActionChoice::Sample(&mut self.rng);
+            if self.collector.step(behaviour, choice, &mut [&mut self.storage])?.is_empty() {
+                continue;
+            }
+            let outcome = self.collector.envs().last_step();
+            for episode in outcome.episodes() {
+                episodes.push((self.collector.steps(), *episode));
+                infos.extend(
+                    outcome.info(episode.env).iter().map(|(name, value)| (name.to_owned(), value)),
+                );
+            }
+        }
+        Ok((episodes, infos))
+    }
+
+    /// The environments.
+    pub fn envs(&self) -> &dyn VecEnv {
+        self.collector.envs()
+    }
+
+    /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.steps() >= self.config.steps
+        self.steps() >= self.config.steps || self.collector.active().is_empty()
     }
 
     /// The environment steps taken, over all envs.

@@ -46,7 +46,7 @@ fn an_impossible_setting_is_named() {
         ("lr", config(|config| config.lr = f64::NAN)),
         ("batch_size", config(|config| config.batch_size = 0)),
         ("num_envs", config(|config| config.num_envs = 3)),
-        ("policy.hidden", config(|config| config.policy.hidden = vec![0])),
+        ("policy.hidden", config(|config| config.policy.hidden = Some(vec![0]))),
     ];
     for (key, config) in cases {
         let message = cart_pole(config).unwrap_err().to_string();

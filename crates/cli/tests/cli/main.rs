@@ -3,6 +3,7 @@
 mod ckpt;
 #[cfg(any(feature = "wgpu", feature = "tch"))]
 mod devices;
+mod gym;
 mod learning;
 #[cfg(unix)]
 mod resume;

@@ -18,6 +18,9 @@ const SETTINGS: &str = "--device cpu --threads 1 --seed 5 --set num_envs=4 --set
     --set update_epochs=2 --set policy.hidden=[16,16] --set policy.critic_dropout=0.2 --set log_every=200 \
     --set eval_episodes=2 --set checkpoint_every_seconds=0 --set keep_versions_every=3 --set keep_versions=2";
 
+const NORMALIZED: &str =
+    "Pendulum-v1 --set normalize_observations=true --set normalize_returns=true";
+
 fn train(env: &str, steps: u64, out: &str) -> String {
     format!("train ppo {env} {SETTINGS} --steps {steps} --out {out}")
 }
@@ -101,14 +104,19 @@ fn kill_and_resume(env: &str, steps: u64, kills: usize) -> usize {
 #[test]
 fn killed_runs_resume_to_the_same_bits() {
     kill_and_resume("CartPole-v1", 3000, 6);
-    kill_and_resume("Pendulum-v1", 3000, 6);
+    kill_and_resume(NORMALIZED, 3000, 6);
+    kill_and_resume(
+        "Acrobot-v1 --set policy.lstm=4 --set sequence_length=4 --set env_workers=2",
+        400,
+        4,
+    );
 }
 
 #[test]
 #[ignore = "a long study"]
 fn release_check_200_kills() {
     let in_saves =
-        kill_and_resume("CartPole-v1", 10_000, 100) + kill_and_resume("Pendulum-v1", 10_000, 100);
+        kill_and_resume("CartPole-v1", 10_000, 100) + kill_and_resume(NORMALIZED, 10_000, 100);
     println!("200 kills, of which {in_saves} left a half-written checkpoint");
     assert!(in_saves > 0);
 }

@@ -1,13 +1,12 @@
 //! Advantages, worked out from their definition.
 
-use burn::tensor::Device;
 use stoke_rollout::{ActionChoice, RolloutStorage};
 
 use crate::{Biased, Corridor, collector};
 
 fn storage(envs: &[Corridor], steps: usize) -> RolloutStorage {
     let mut collector = collector(envs);
-    let mut storage = RolloutStorage::new(collector.envs());
+    let mut storage = RolloutStorage::new(&collector);
     for _ in 0..steps {
         collector.step(&Biased, ActionChoice::Mode, &mut [&mut storage]).unwrap();
     }
@@ -15,7 +14,7 @@ fn storage(envs: &[Corridor], steps: usize) -> RolloutStorage {
 }
 
 fn advantages(envs: &[Corridor], lambda: f64) -> Vec<f32> {
-    storage(envs, 3).finish(&Biased, &Device::flex(), 0.5, lambda).unwrap().advantages().to_vec()
+    storage(envs, 3).finish(&Biased, 0.5, lambda).unwrap().advantages().to_vec()
 }
 
 #[test]
@@ -38,11 +37,11 @@ fn the_end_of_a_rollout_bootstraps_from_the_next_observation() {
 #[test]
 fn a_minibatch_holds_the_rows_asked_for() {
     let storage = storage(&[Corridor { terminates: false, ..Corridor::new(3) }], 3);
-    let rollout = storage.finish(&Biased, &Device::flex(), 0.5, 1.0).unwrap();
+    let rollout = storage.finish(&Biased, 0.5, 1.0).unwrap();
     let batch = rollout.minibatch(&[2, 0], true).unwrap();
     assert_eq!(batch.returns.try_into_vec_as::<f32>().unwrap(), [6.0, 3.0]);
     let advantages = batch.advantages.try_into_vec_as::<f32>().unwrap();
     assert!((advantages[0] - 0.5f32.sqrt()).abs() < 1e-6 && advantages[1] == -advantages[0]);
     assert!(rollout.minibatch(&[3], true).is_err());
-    assert!(storage.finish(&Biased, &Device::flex(), 1.5, 1.0).is_err());
+    assert!(storage.finish(&Biased, 1.5, 1.0).is_err());
 }

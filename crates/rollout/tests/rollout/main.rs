@@ -2,6 +2,8 @@
 
 mod collect;
 mod gae;
+mod memory;
+mod replay;
 
 use burn::tensor::{Device, Tensor};
 use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};

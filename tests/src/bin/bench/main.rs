@@ -4,6 +4,7 @@
 #![expect(clippy::print_stdout, reason = "this is a program")]
 
 mod checkpoint;
+mod envs;
 mod params;
 mod timing;
 mod update;
@@ -32,6 +33,10 @@ enum Job {
     Update(update::Update),
     /// An operation on an MLP's parameters alone.
     Params(params::Params),
+    /// A step of an env.
+    Envs(envs::Envs),
+    /// Stacking and encoding observations.
+    Encode(envs::Encode),
     /// Saving or loading a model.
     Checkpoint(checkpoint::Checkpoint),
 }
@@ -44,6 +49,8 @@ fn main() -> Result<()> {
     let seconds = match options.job {
         Job::Update(update) => update.time(&device, &mut rng)?,
         Job::Checkpoint(checkpoint) => checkpoint.time(&device)?,
+        Job::Envs(envs) => envs.time(&mut rng)?,
+        Job::Encode(encode) => encode.time(&mut rng)?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };
     println!("{}", serde_json::json!({ "seconds": seconds }));

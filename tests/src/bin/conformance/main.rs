@@ -10,6 +10,7 @@ mod init;
 mod networks;
 #[cfg(feature = "wgpu")]
 mod software;
+mod spaces;
 mod state;
 mod training;
 
@@ -45,6 +46,7 @@ const CASES: &[Case] = cases! {
     networks: mlp_variants spectral_conv spectral_by_hand zero_spectral_weight target_update dict_encoder;
     distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
     checkpoint: loads_to_and_from_the_cpu;
+    spaces: encoding_on_the_device_equals_that_on_the_host;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
 };
 

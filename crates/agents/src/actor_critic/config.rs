@@ -1,0 +1,128 @@
+//! The settings of the default policy.
+
+use std::f64::consts::SQRT_2;
+
+use burn::module::Param;
+use burn::nn::LstmConfig;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+use stoke_nn::{Activation, DictEncoder, Init, MlpConfig, init_lstm};
+use stoke_rng::Rng;
+use stoke_spaces::{DType, Space};
+
+use super::{ActorCritic, Choices, Layout};
+use crate::error::{Result, require};
+
+/// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ActorCriticConfig {
+    /// The widths of the hidden layers, in the actor and in the critic: at most 64 layers of at most
+    /// 16,384. If unset, there are two of 64, or none after the CNN of a lone image.
+    pub hidden: Option<Vec<usize>>,
+    /// The size of an LSTM before the actor's MLP and of another before the critic's: at most 4,096.
+    pub lstm: Option<usize>,
+    /// The activation after each hidden layer.
+    pub activation: Activation,
+    /// Whether weights start orthogonal, and not as PyTorch's default.
+    pub orthogonal_init: bool,
+    /// The standard deviation of continuous actions at the start.
+    pub initial_std: f64,
+    /// The probability with which the critic drops each hidden unit in training.
+    pub critic_dropout: f64,
+}
+
+impl Default for ActorCriticConfig {
+    fn default() -> Self {
+        Self {
+            hidden: None,
+            lstm: None,
+            activation: Activation::Tanh,
+            orthogonal_init: true,
+            initial_std: 1.0,
+            critic_dropout: 0.0,
+        }
+    }
+}
+
+impl ActorCriticConfig {
+    /// Creates the policy for these spaces, drawing its weights from `rng`.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, or the actions are nested or a Box of integers.
+    pub fn init(
+        &self,
+        observations: &Space,
+        actions: &Space,
+        device: &Device,
+        rng: &mut Rng,
+    ) -> Result<ActorCritic> {
+        self.check()?;
+        let (choices, continuous) = match actions {
+            Space::MultiDiscrete(space) => (Choices::Several(space.nvec().to_vec()), false),
+            Space::MultiBinary(_) => (Choices::Binary, false),
+            Space::Box(space) if matches!(space.dtype(), DType::F32 | DType::F64) => {
+                (Choices::One, true)
+            }
+            _ => {
+                let expected = "Discrete, MultiDiscrete, MultiBinary or a Box of floats";
+                require(
+                    matches!(actions, Space::Discrete(_)),
+                    "action space",
+                    expected,
+                    format_args!("{actions}"),
+                )?;
+                (Choices::One, false)
+            }
+        };
+        let init = |gain| if self.orthogonal_init { Init::Orthogonal(gain) } else { Init::Uniform };
+        let layout = Layout::new(observations);
+        let encoder = layout.encoder(init(SQRT_2), device, rng)?;
+        let features = encoder.as_ref().map_or(observations.flat_size(), DictEncoder::features);
+
+        let mut lstms = Vec::new();
+        if let Some(size) = self.lstm {
+            lstms.extend([(); 2].map(|()| LstmConfig::new(features, size, true).init(device)));
+            init_lstm(&mut lstms, rng)?;
+        }
+        let usual: &[usize] = if layout.is_one_image() { &[] } else { &[64, 64] };
+        let mut network = |outputs, output_gain, dropout| {
+            MlpConfig::new(self.lstm.unwrap_or(features), outputs)
+                .with_hidden(self.hidden.as_deref().unwrap_or(usual).iter().copied())
+                .with_activation(self.activation)
+                .with_dropout(dropout)
+                .with_init(init(SQRT_2))
+                .with_output_init(init(output_gain))
+                .init(device, rng)
+        };
+        let width = actions.flat_size();
+        Ok(ActorCritic {
+            encoder,
+            lstms,
+            actor: network(width, 0.01, 0.0)?,
+            critic: network(1, 1.0, self.critic_dropout)?,
+            log_std: continuous.then(|| {
+                Param::from_tensor(Tensor::full([1, width], self.initial_std.ln(), device))
+            }),
+            layout,
+            choices,
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        let hidden = self.hidden.as_deref().unwrap_or_default();
+        let fits = hidden.len() <= 64 && hidden.iter().all(|width| (1..=16_384).contains(width));
+        require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", hidden)?;
+        let (lstm, std, dropout) = (self.lstm.unwrap_or(1), self.initial_std, self.critic_dropout);
+        require((1..=4096).contains(&lstm), "policy.lstm", "from 1 to 4096", lstm)?;
+        require(std > 0.0 && std.is_finite(), "policy.initial_std", "finite and above 0", std)?;
+        require(
+            (0.0..1.0).contains(&dropout),
+            "policy.critic_dropout",
+            "at least 0 and below 1",
+            dropout,
+        )
+    }
+}

@@ -1,0 +1,143 @@
+//! PPO's default policy.
+
+mod config;
+mod encoder;
+
+use burn::module::{Module, Param};
+use burn::nn::{Lstm, LstmState};
+use burn::tensor::Tensor;
+use stoke_nn::distribution::{Bernoulli, Categorical, Gaussian, MultiCategorical};
+use stoke_nn::{DictEncoder, Mlp};
+use stoke_rollout::{ActionDistribution, Error, Policy, PolicyInput, PolicyOutput, Result};
+
+pub use config::ActorCriticConfig;
+use encoder::Layout;
+
+/// Separate actor and critic networks, made by [`ActorCriticConfig`].
+///
+/// Images pass through a Nature CNN that the two share. With `lstm`, each has an LSTM before its MLP.
+#[derive(Module, Debug)]
+pub struct ActorCritic {
+    encoder: Option<DictEncoder>,
+    /// The actor's and the critic's, or none.
+    lstms: Vec<Lstm>,
+    actor: Mlp,
+    critic: Mlp,
+    /// `[1, actions]`, for continuous actions.
+    log_std: Option<Param<Tensor<2>>>,
+    #[module(skip)]
+    layout: Layout,
+    #[module(skip)]
+    choices: Choices,
+}
+
+/// What the actor's outputs mean where there is no `log_std`.
+#[derive(Clone, Debug)]
+enum Choices {
+    One,
+    /// With the classes of each.
+    Several(Vec<usize>),
+    Binary,
+}
+
+impl ActorCritic {
+    fn features(&self, input: &PolicyInput) -> Result<Tensor<2>> {
+        match &self.encoder {
+            Some(encoder) => Ok(encoder.forward(self.layout.split(input.observations()))?),
+            None => Ok(input.observations()),
+        }
+    }
+
+    fn act(&self, features: Tensor<2>, input: &PolicyInput) -> Result<ActionDistribution> {
+        let output = self.actor.forward(features);
+        let distribution: ActionDistribution = match (&self.log_std, &self.choices) {
+            (Some(log_std), _) => Gaussian::new(output, log_std.val())?.into(),
+            (None, Choices::One) => Categorical::new(output)?.into(),
+            (None, Choices::Several(classes)) => MultiCategorical::new(output, classes)?.into(),
+            (None, Choices::Binary) => Bernoulli::new(output)?.into(),
+        };
+        distribution.with_mask(input.action_mask())
+    }
+}
+
+impl Policy for ActorCritic {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        let features = self.features(input)?;
+        let [actor, critic] = &self.lstms[..] else {
+            return Ok(PolicyOutput::new(
+                self.act(features.clone(), input)?,
+                self.critic.forward(features),
+            ));
+        };
+        let (rows, size) = (features.dims()[0], self.memory_size());
+        let fits = |[sequences, width]: [usize; 2]| {
+            width == size && sequences > 0 && rows.is_multiple_of(sequences)
+        };
+        let Some((memory, starts)) =
+            input.memory().zip(input.starts()).filter(|(memory, _)| fits(memory.dims()))
+        else {
+            return Err(Error::Invalid(format!(
+                "the policy needs a memory of {size} for each sequence"
+            )));
+        };
+        let run = |lstm, half| {
+            unroll(
+                lstm,
+                features.clone(),
+                memory.clone().narrow(1, half * size / 2, size / 2),
+                starts.clone(),
+            )
+        };
+        let ((for_actor, actor_memory), (for_critic, critic_memory)) =
+            (run(actor, 0), run(critic, 1));
+        let output =
+            PolicyOutput::new(self.act(for_actor, input)?, self.critic.forward(for_critic));
+        Ok(output.with_memory(Tensor::cat(vec![actor_memory, critic_memory], 1)))
+    }
+
+    fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
+        if self.lstms.is_empty() {
+            self.act(self.features(input)?, input)
+        } else {
+            Ok(self.forward(input)?.distribution)
+        }
+    }
+
+    fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
+        Ok(if self.lstms.is_empty() {
+            self.critic.forward(self.features(input)?)
+        } else {
+            self.forward(input)?.value
+        })
+    }
+
+    fn memory_size(&self) -> usize {
+        self.lstms.iter().map(|lstm| 2 * lstm.d_hidden).sum()
+    }
+}
+
+/// Runs `lstm` over the steps of a batch, and returns its outputs and its last memory: the cell beside the
+/// hidden state. It forgets before each step that starts an episode.
+fn unroll(
+    lstm: &Lstm,
+    features: Tensor<2>,
+    memory: Tensor<2>,
+    starts: Tensor<2>,
+) -> (Tensor<2>, Tensor<2>) {
+    let (sequences, size) = (memory.dims()[0], lstm.d_hidden);
+    let mut state =
+        LstmState::<2>::new(memory.clone().narrow(1, 0, size), memory.narrow(1, size, size));
+    let mut outputs = Vec::new();
+    for (input, keep) in
+        features.split(sequences, 0).into_iter().zip((starts.neg() + 1.0).split(sequences, 0))
+    {
+        state = lstm
+            .forward(
+                input.unsqueeze_dim(1),
+                Some(state.map_state(|part: Tensor<2>| part * keep.clone())),
+            )
+            .1;
+        outputs.push(state.hidden.clone());
+    }
+    (Tensor::cat(outputs, 0), Tensor::cat(vec![state.cell, state.hidden], 1))
+}

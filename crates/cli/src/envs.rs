@@ -1,0 +1,39 @@
+//! The environments that a run's settings describe.
+
+use anyhow::Result;
+use stoke_envs::{EnvConfig, Normalization, Normalize, NormalizeConfig, Registry, VecEnv};
+
+use crate::settings::{RunSettings, Settings};
+
+/// The most environments that play an evaluation side by side.
+const EVALUATION_ENVS: usize = 10;
+
+pub(crate) fn for_training(Settings { run, ppo }: &Settings) -> Result<Box<dyn VecEnv>> {
+    let envs = make(run, ppo.num_envs, false)?;
+    if !run.normalize_observations && !run.normalize_returns {
+        return Ok(envs);
+    }
+    let mut config = NormalizeConfig::default();
+    (config.observations, config.returns, config.gamma) =
+        (run.normalize_observations, run.normalize_returns, ppo.gamma);
+    Ok(Box::new(Normalize::new(envs, config)?))
+}
+
+/// They play whole games with raw rewards, and leave training's statistics as they are.
+pub(crate) fn for_evaluation(
+    run: &RunSettings,
+    statistics: Option<&Normalization>,
+) -> Result<Box<dyn VecEnv>> {
+    let envs = make(run, run.eval_episodes.min(EVALUATION_ENVS), true)?;
+    Ok(match statistics {
+        Some(statistics) => Box::new(Normalize::frozen(envs, statistics.clone())?),
+        None => envs,
+    })
+}
+
+fn make(run: &RunSettings, count: usize, evaluation: bool) -> Result<Box<dyn VecEnv>> {
+    let mut config = EnvConfig::new(&run.env);
+    (config.kwargs, config.workers) = (run.env_kwargs.clone(), run.env_workers);
+    (config.atari, config.evaluation) = (run.atari.clone().unwrap_or_default(), evaluation);
+    Ok(Registry::builtin().make_vec_with(&config, count)?)
+}

@@ -1,0 +1,47 @@
+//! Flat actions: rows of floats, as networks give and take them.
+
+use stoke_spaces::{Batch, DType, Space};
+
+use crate::{Error, Result};
+
+/// The floats in one flat action.
+pub(crate) fn flat_width(space: &Space) -> usize {
+    match space {
+        Space::Discrete(_) => 1,
+        Space::MultiDiscrete(space) => space.nvec().len(),
+        _ => space.flat_size(),
+    }
+}
+
+/// Turns flat actions into members of `space`.
+pub(crate) fn unflatten(space: &Space, flat: &[f32], actions: &mut Batch) -> Result<()> {
+    fn indices(to: &mut [i64], flat: &[f32], starts: &[i64]) {
+        for (to, (&index, start)) in to.iter_mut().zip(flat.iter().zip(starts.iter().cycle())) {
+            *to = start.saturating_add(index as i64);
+        }
+    }
+    fn convert<T>(to: &mut [T], flat: &[f32], f: impl Fn(f32) -> T) {
+        to.iter_mut().zip(flat).for_each(|(to, &x)| *to = f(x));
+    }
+    match space {
+        Space::Box(bounds) if bounds.dtype() == DType::F32 => actions.set(flat)?,
+        Space::Box(bounds) if bounds.dtype() == DType::F64 => {
+            convert(actions.as_mut_slice()?, flat, f64::from)
+        }
+        _ if flat.iter().any(|x| x.fract() != 0.0) => {
+            return Err(Error::Invalid(format!(
+                "actions in {space} must be whole numbers, but are {flat:?}"
+            )));
+        }
+        Space::Discrete(space) => indices(actions.as_mut_slice()?, flat, &[space.start()]),
+        Space::MultiDiscrete(space) => indices(actions.as_mut_slice()?, flat, space.start()),
+        Space::MultiBinary(_) => convert(actions.as_mut_slice()?, flat, |x| x as i64 as u8),
+        _ => {
+            let expected = "Discrete, MultiDiscrete, MultiBinary or a Box of floats";
+            return Err(Error::Invalid(format!(
+                "a policy cannot act in {space}: expected {expected}"
+            )));
+        }
+    }
+    Ok(space.clip(actions)?)
+}

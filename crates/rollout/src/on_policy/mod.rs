@@ -1,0 +1,209 @@
+//! On-policy storage, and generalised advantage estimation (GAE).
+
+mod rollout;
+
+use stoke_spaces::Batch;
+
+pub use rollout::{Minibatch, Rollout};
+
+use crate::actions::flat_width;
+use crate::policy::read;
+use crate::storage::{End, Seen};
+use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
+
+/// Observations whose values are computed together.
+const VALUE_BATCH: usize = 256;
+
+/// The transitions of one rollout. A [`Collector`] fills it, and [`finish`](Self::finish) prepares it for
+/// training. Its buffers are reused after [`clear`](Self::clear).
+///
+/// Until an env pauses, transition `t * num_envs + e` is step `t` of environment `e`.
+#[derive(Clone, Debug)]
+pub struct RolloutStorage {
+    preprocessor: Preprocessor,
+    num_envs: usize,
+    action_width: usize,
+    mask_width: usize,
+    /// What the policy saw in each transition.
+    before: States,
+    /// At the end of each episode that was truncated.
+    finals: States,
+    /// After the latest step, for each env.
+    next: States,
+    steps: Vec<Step>,
+    actions: Vec<f32>,
+    log_probs: Vec<f32>,
+    /// Empty until an env has a mask.
+    action_masks: Vec<bool>,
+}
+
+/// Observations, each with the memory that the policy had on seeing it.
+#[derive(Clone, Debug)]
+struct States {
+    observations: Batch,
+    memory: Vec<f32>,
+}
+
+impl States {
+    fn clear(&mut self) {
+        self.observations.clear();
+        self.memory.clear();
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    env: usize,
+    reward: f32,
+    starts: bool,
+    /// The row is one of `finals`.
+    end: End,
+}
+
+impl RolloutStorage {
+    /// An empty storage for the transitions of `collector`.
+    pub fn new(collector: &Collector) -> Self {
+        let envs = collector.envs();
+        let states =
+            States { observations: Batch::new(envs.observation_space()), memory: Vec::new() };
+        Self {
+            preprocessor: collector.preprocessor().clone(),
+            num_envs: envs.num_envs(),
+            action_width: flat_width(envs.action_space()),
+            mask_width: envs.action_space().flat_size(),
+            before: states.clone(),
+            finals: states.clone(),
+            next: states,
+            steps: Vec::new(),
+            actions: Vec::new(),
+            log_probs: Vec::new(),
+            action_masks: Vec::new(),
+        }
+    }
+
+    /// The number of transitions, over all environments.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether there is no transition.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Forgets the transitions.
+    pub fn clear(&mut self) {
+        [&mut self.before, &mut self.finals, &mut self.next].into_iter().for_each(States::clear);
+        [&mut self.actions, &mut self.log_probs].into_iter().for_each(Vec::clear);
+        self.steps.clear();
+        self.action_masks.clear();
+    }
+
+    /// Computes the values with `policy`, and from them the advantages and returns.
+    ///
+    /// A truncated episode bootstraps from the value of its final observation; a terminated one does
+    /// not. Pass the policy that collected the rollout, in its `valid()` form.
+    ///
+    /// # Errors
+    ///
+    /// If `gamma` or `lambda` is outside [0, 1], or the policy's values are not `[batch, 1]`.
+    pub fn finish(&self, policy: &impl Policy, gamma: f64, lambda: f64) -> Result<Rollout<'_>> {
+        if ![gamma, lambda].iter().all(|x| (0.0..=1.0).contains(x)) {
+            return Err(Error::Invalid(format!(
+                "gamma and lambda must be from 0 to 1, but are {gamma} and {lambda}"
+            )));
+        }
+        let (values, final_values) =
+            (self.values(policy, &self.before)?, self.values(policy, &self.finals)?);
+        let (gamma, lambda) = (gamma as f32, lambda as f32);
+        let mut advantages = vec![0.0; self.len()];
+        // For each environment, the value and the advantage one step later.
+        let mut later: Vec<_> =
+            self.values(policy, &self.next)?.into_iter().map(|value| (value, 0.0)).collect();
+        for (at, step) in self.steps.iter().enumerate().rev() {
+            let (next_value, next_advantage) = match step.end {
+                End::Continues => later[step.env],
+                End::Terminated(_) => (0.0, 0.0),
+                End::Truncated(row) => (final_values[row], 0.0),
+            };
+            advantages[at] =
+                step.reward + gamma * next_value - values[at] + gamma * lambda * next_advantage;
+            later[step.env] = (values[at], advantages[at]);
+        }
+        Ok(Rollout::new(self, values, advantages))
+    }
+
+    fn memory_size(&self) -> usize {
+        self.before.memory.len().checked_div(self.len()).unwrap_or(0)
+    }
+
+    /// Each state counts as a sequence of one step. Its memory is zero already where an episode starts.
+    fn values(&self, policy: &impl Policy, states: &States) -> Result<Vec<f32>> {
+        let (count, memory_size) = (states.observations.len(), self.memory_size());
+        let mut values = Vec::with_capacity(count);
+        for first in (0..count).step_by(VALUE_BATCH) {
+            let rows = VALUE_BATCH.min(count - first);
+            let seen = Seen {
+                observations: &states.observations.select(first..first + rows)?,
+                memory: &states.memory[first * memory_size..][..rows * memory_size],
+                memory_size,
+                starts: &[false; VALUE_BATCH][..rows],
+                action_masks: &[],
+            };
+            values.extend(read(
+                "values",
+                policy.value(&seen.on_device(&self.preprocessor)?)?,
+                [rows, 1],
+            )?);
+        }
+        Ok(values)
+    }
+}
+
+impl Storage for RolloutStorage {
+    fn push(&mut self, new: &Transitions) -> Result<()> {
+        new.check(self.num_envs, self.action_width)?;
+        let size = new.memory.len().checked_div(new.envs.len()).unwrap_or(0);
+        if !self.is_empty() && size != self.memory_size() {
+            return Err(Error::Invalid(
+                "the transitions are of a policy with another memory_size".into(),
+            ));
+        }
+        self.before.observations.append(new.observations)?;
+        self.before.memory.extend(new.memory);
+        self.actions.extend(new.actions);
+        self.log_probs.extend(new.log_probs);
+        if !new.action_masks.is_empty() {
+            self.action_masks.resize(self.len() * self.mask_width, true);
+            self.action_masks.extend(new.action_masks);
+        }
+
+        self.next.clear();
+        self.next.observations.append(new.outcome.observations())?;
+        self.next.memory.resize(self.num_envs * size, 0.0);
+        for (row, &env) in new.envs.iter().enumerate() {
+            let (mut end, memory) = (new.end(env), &new.next_memory[row * size..][..size]);
+            self.next.memory[env * size..][..size].copy_from_slice(memory);
+            if let End::Truncated(row) = &mut end {
+                self.finals.observations.append_rows(new.outcome.final_observations(), [*row])?;
+                self.finals.memory.extend(memory);
+                *row = self.finals.observations.len() - 1;
+            }
+            self.steps.push(Step {
+                env,
+                reward: new.outcome.rewards()[env],
+                starts: new.starts[row],
+                end,
+            });
+        }
+        if !self.action_masks.is_empty() {
+            self.action_masks.resize(self.len() * self.mask_width, true);
+        }
+        Ok(())
+    }
+
+    /// They are computed in batches, once the rollout is complete.
+    fn needs_values(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,174 @@
+//! Off-policy storage.
+
+mod frames;
+mod lane;
+mod saved;
+
+use burn::tensor::Tensor;
+use rand::RngExt;
+use stoke_rng::Rng;
+use stoke_spaces::Batch;
+
+use lane::{Future, Lane};
+
+use crate::actions::flat_width;
+use crate::storage::End;
+use crate::{Collector, Error, Preprocessor, Result, Storage, Transitions};
+
+/// The latest transitions of each env, for sampling with n-step returns.
+///
+/// Observations keep their dtype, and each is held once, though it ends one transition and starts the next.
+/// So is each frame of a stack, which the buffer finds by itself: 100,000 Atari transitions take about 720 MB.
+/// Memory is taken as the buffer fills.
+#[derive(Clone, Debug)]
+pub struct ReplayBuffer {
+    preprocessor: Preprocessor,
+    action_width: usize,
+    lane_capacity: usize,
+    lanes: Vec<Lane>,
+}
+
+/// Transitions from a [`ReplayBuffer`], on its device. The target of a value is
+/// `rewards + discounts * value(next_observations)`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReplayBatch {
+    /// `[batch, features]`.
+    pub observations: Tensor<2>,
+    /// The flat actions, `[batch, width]`.
+    pub actions: Tensor<2>,
+    /// The discounted sum of the rewards of up to n steps, `[batch, 1]`.
+    pub rewards: Tensor<2>,
+    /// The observations after those steps, `[batch, features]`. At an episode's end it is the final one.
+    pub next_observations: Tensor<2>,
+    /// Gamma to the power of those steps, or 0 if the episode terminated, `[batch, 1]`.
+    pub discounts: Tensor<2>,
+}
+
+impl ReplayBuffer {
+    /// An empty buffer for the transitions of `collector`. Each env gets an equal share of `capacity`.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is less than the number of envs.
+    pub fn new(collector: &Collector, capacity: usize) -> Result<Self> {
+        let (envs, count) = (collector.envs(), collector.envs().num_envs());
+        if capacity < count {
+            return Err(Error::Invalid(format!(
+                "a capacity of {capacity} is less than the {count} envs"
+            )));
+        }
+        Ok(Self {
+            preprocessor: collector.preprocessor().clone(),
+            action_width: flat_width(envs.action_space()),
+            lane_capacity: capacity / count,
+            lanes: vec![Lane::new(envs.observation_space()); count],
+        })
+    }
+
+    /// The number of transitions.
+    pub fn len(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.records.len()).sum()
+    }
+
+    /// Whether there is no transition.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Draws transitions uniformly, with replacement. Each spans `n_steps` steps, or fewer where its episode
+    /// or the buffer ends.
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is empty, a count is zero or above 2^24, or `gamma` is outside [0, 1].
+    pub fn sample(
+        &self,
+        count: usize,
+        n_steps: usize,
+        gamma: f64,
+        rng: &mut Rng,
+    ) -> Result<ReplayBatch> {
+        if self.is_empty() {
+            return Err(Error::Invalid("the replay buffer is empty".into()));
+        }
+        if ![count, n_steps].iter().all(|count| (1..=1 << 24).contains(count))
+            || !(0.0..=1.0).contains(&gamma)
+        {
+            return Err(Error::Invalid(format!(
+                "count and n_steps must be from 1 to 2^24 and gamma from 0 to 1, but are {count}, {n_steps} and {gamma}"
+            )));
+        }
+        let lengths = self.lanes.iter().map(|lane| lane.records.len());
+        let ends: Vec<_> =
+            lengths.scan(0, |end, len| Some(*end + len).inspect(|sum| *end = *sum)).collect();
+        let [mut before, mut after] =
+            [(); 2].map(|()| Batch::zeros(self.preprocessor.space(), count));
+        let [mut actions, mut rewards, mut discounts] =
+            [self.action_width, 1, 1].map(|width| Vec::with_capacity(count * width));
+        for row in 0..count {
+            let pick = rng.random_range(0..ends[ends.len() - 1]);
+            let index = ends.partition_point(|&end| end <= pick);
+            let lane = &self.lanes[index];
+            let first = pick - (ends[index] - lane.records.len());
+
+            let (mut reward, mut discount, mut last) = (0.0, 1.0, lane.records[first]);
+            for record in lane.records.range(first..).take(n_steps) {
+                (reward, discount, last) =
+                    (reward + discount * f64::from(record.reward), discount * gamma, *record);
+                if record.future != Future::Stored {
+                    break;
+                }
+            }
+            lane.read(lane.records[first].observation, &mut before, row)?;
+            lane.read(last.observation + 1, &mut after, row)?;
+            actions.extend(lane.actions.range(first * self.action_width..).take(self.action_width));
+            rewards.push(reward as f32);
+            discounts.push(if last.future == Future::None { 0.0 } else { discount as f32 });
+        }
+        let on_device = &self.preprocessor;
+        Ok(ReplayBatch {
+            observations: on_device.apply(&before)?,
+            actions: on_device.tensor(actions, [count, self.action_width]),
+            rewards: on_device.tensor(rewards, [count, 1]),
+            next_observations: on_device.apply(&after)?,
+            discounts: on_device.tensor(discounts, [count, 1]),
+        })
+    }
+}
+
+impl Storage for ReplayBuffer {
+    fn push(&mut self, new: &Transitions) -> Result<()> {
+        let width = self.action_width;
+        new.check(self.lanes.len(), width)?;
+        let finals = new.outcome.final_observations();
+        for (row, &env) in new.envs.iter().enumerate() {
+            let (next, future) = match new.end(env) {
+                End::Continues => ((new.outcome.observations(), env), Future::Stored),
+                End::Truncated(row) => ((finals, row), Future::Cut),
+                End::Terminated(row) => ((finals, row), Future::None),
+            };
+            let (lane, action) = (&mut self.lanes[env], &new.actions[row * width..][..width]);
+            lane.push(
+                (new.observations, row),
+                next,
+                new.starts[row],
+                action,
+                new.outcome.rewards()[env],
+                future,
+            )?;
+            if lane.records.len() > self.lane_capacity {
+                lane.pop(width);
+            }
+        }
+        Ok(())
+    }
+
+    fn needs_log_probs(&self) -> bool {
+        false
+    }
+
+    fn needs_values(&self) -> bool {
+        false
+    }
+}
