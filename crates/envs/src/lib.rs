@@ -62,7 +62,9 @@
 //! ```
 
 mod atari;
+mod agents;
 mod classic;
+mod pair;
 mod config;
 mod env;
 mod error;
@@ -71,16 +73,23 @@ mod gym;
 mod observation;
 mod registry;
 mod state;
-mod time_limit;
+mod check;
+mod leaves;
+mod normalize;
+mod wrappers;
 mod vector;
 
 pub use atari::AtariConfig;
-pub use classic::{CartPole, Pendulum};
+pub use agents::{get_agent_class, shuffled_within_classes};
+pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
+pub use pair::EnvPair;
 pub use config::EnvConfig;
 pub use env::{Env, Step};
 pub use error::EnvError;
 pub use frame::Frame;
 pub use observation::{Info, Observation};
 pub use registry::Registry;
-pub use time_limit::TimeLimit;
-pub use vector::{Episode, SyncVecEnv, VecEnv, VecStep};
+pub use check::{CheckReport, check_env};
+pub use normalize::{Normalization, Normalize, NormalizeConfig};
+pub use wrappers::{ChannelOrder, ClipAction, EpisodeStatistics, FrameStack, RescaleAction, TimeLimit};
+pub use vector::{Episode, SyncVecEnv, ThreadedVecEnv, VecEnv, VecStep};

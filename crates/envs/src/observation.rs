@@ -61,6 +61,12 @@ impl Observation {
         self.mask.set(Some(allowed));
     }
 
+    /// Takes on the info and the action mask of a wrapped env's buffer.
+    pub(crate) fn add_extras(&mut self, source: &Self) {
+        source.info.iter().for_each(|(name, value)| self.info.set(name, value));
+        self.mask.set(source.mask.get());
+    }
+
     /// Removes the info and the action mask, and keeps their memory.
     #[inline]
     pub fn clear_extras(&mut self) {

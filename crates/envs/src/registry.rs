@@ -2,14 +2,23 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{CartPole, Env, EnvConfig, EnvError, Pendulum, SyncVecEnv, TimeLimit, VecEnv, vector};
+use serde_json::Value;
+
+use crate::classic::factories;
+use crate::{Env, EnvConfig, EnvError, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
 
 /// What the ids of Gymnasium envs begin with.
 const GYM: &str = "gym:";
+const LIMIT: &str = "max_episode_steps";
 
 type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>, EnvError> + Send + Sync>;
 
 /// Makes envs by id. It is a plain value: there is no global registry.
+///
+/// An id that begins with `gym:` names a Gymnasium env, which runs in Python.
+///
+/// Every registered env takes the keyword argument `max_episode_steps`, which puts a [`TimeLimit`]
+/// around it. For a built-in env this replaces the usual limit, and -1 removes it.
 #[derive(Clone)]
 pub struct Registry {
     factories: BTreeMap<String, Factory>,
@@ -21,30 +30,59 @@ impl Registry {
         Self { factories: BTreeMap::new() }
     }
 
-    /// Creates a registry of the built-in envs, with Gymnasium's ids and time limits.
+    /// Creates a registry of the built-in envs, with Gymnasium's ids, time limits and arguments.
     ///
-    /// | id | env | steps |
-    /// |---|---|---|
-    /// | `CartPole-v1` | [`CartPole`] | 500 |
-    /// | `Pendulum-v1` | [`Pendulum`] | 200 |
+    /// | id | env | steps | keyword arguments |
+    /// |---|---|---|---|
+    /// | `Acrobot-v1` | [`Acrobot`](crate::Acrobot) | 500 | |
+    /// | `CartPole-v1` | [`CartPole`](crate::CartPole) | 500 | `sutton_barto_reward` |
+    /// | `MountainCar-v0` | [`MountainCar`](crate::MountainCar) | 200 | `goal_velocity` |
+    /// | `MountainCarContinuous-v0` | [`MountainCarContinuous`](crate::MountainCarContinuous) | 999 | `goal_velocity` |
+    /// | `Pendulum-v1` | [`Pendulum`](crate::Pendulum) | 200 | `g` |
     pub fn builtin() -> Self {
         let factories = [
-            ("CartPole-v1", erase(|| TimeLimit::new(CartPole::new(), 500))),
-            ("Pendulum-v1", erase(|| TimeLimit::new(Pendulum::new(), 200))),
+            ("Acrobot-v1", erase(factories::acrobot, Some(500))),
+            ("CartPole-v1", erase(factories::cart_pole, Some(500))),
+            ("MountainCar-v0", erase(factories::mountain_car, Some(200))),
+            ("MountainCarContinuous-v0", erase(factories::continuous_car, Some(999))),
+            ("Pendulum-v1", erase(factories::pendulum, Some(200))),
         ];
         Self { factories: factories.map(|(id, factory)| (id.to_owned(), factory)).into() }
     }
 
-    /// Adds an env under an id that is not yet taken.
+    /// Adds an env with no keyword arguments of its own, under an id that is not yet taken.
     pub fn register<E: Env + 'static>(
         &mut self,
         id: &str,
         factory: impl Fn() -> Result<E, EnvError> + Send + Sync + 'static,
     ) -> Result<(), EnvError> {
+        self.register_with(id, move |config| match config.kwargs.keys().next() {
+            None => factory(),
+            Some(name) => Err(EnvError::InvalidConfig(format!(
+                "invalid keyword argument for {}: it takes only `{LIMIT}`, not `{name}`",
+                config.id
+            ))),
+        })
+    }
+
+    /// Adds an env whose factory sees the settings, under an id that is not yet taken.
+    ///
+    /// The factory gets all keyword arguments but `max_episode_steps`, and can read them with
+    /// [`EnvConfig::parse_kwargs`].
+    pub fn register_with<E: Env + 'static>(
+        &mut self,
+        id: &str,
+        factory: impl Fn(&EnvConfig) -> Result<E, EnvError> + Send + Sync + 'static,
+    ) -> Result<(), EnvError> {
+        if id.starts_with(GYM) {
+            return Err(EnvError::InvalidConfig(format!(
+                "cannot register {id:?}: ids that begin with {GYM:?} name Gymnasium's envs"
+            )));
+        }
         if self.factories.contains_key(id) {
             return Err(EnvError::DuplicateId(id.to_owned()));
         }
-        self.factories.insert(id.to_owned(), erase(factory));
+        self.factories.insert(id.to_owned(), erase(factory, None));
         Ok(())
     }
 
@@ -71,7 +109,8 @@ impl Registry {
         self.factory(&config.id)?(config)
     }
 
-    /// Makes a vector env of `num_envs` copies with the given settings.
+    /// Makes a vector env of `num_envs` copies with the given settings. With several
+    /// [`workers`](EnvConfig::workers), a registered env gets a [`ThreadedVecEnv`].
     pub fn make_vec_with(
         &self,
         config: &EnvConfig,
@@ -83,7 +122,10 @@ impl Registry {
         }
         let factory = self.factory(&config.id)?;
         let envs: Result<Vec<_>, _> = (0..num_envs).map(|_| factory(config)).collect();
-        Ok(Box::new(SyncVecEnv::from_boxed(envs?)?))
+        Ok(match config.workers {
+            None | Some(1) => Box::new(SyncVecEnv::from_boxed(envs?)?),
+            Some(threads) => Box::new(ThreadedVecEnv::from_boxed(envs?, threads)?),
+        })
     }
 
     fn factory(&self, id: &str) -> Result<&Factory, EnvError> {
@@ -106,9 +148,28 @@ impl Registry {
 }
 
 fn erase<E: Env + 'static>(
-    factory: impl Fn() -> Result<E, EnvError> + Send + Sync + 'static,
+    factory: impl Fn(&EnvConfig) -> Result<E, EnvError> + Send + Sync + 'static,
+    default_limit: Option<u64>,
 ) -> Factory {
-    Arc::new(move |_| Ok(Box::new(factory()?)))
+    Arc::new(move |config| {
+        let mut config = config.clone();
+        let limit = match config.kwargs.remove(LIMIT) {
+            None | Some(Value::Null) => default_limit,
+            Some(value) if value == -1 => None,
+            Some(value) => Some(value.as_u64().filter(|&steps| steps > 0).ok_or_else(|| {
+                EnvError::InvalidConfig(format!(
+                    "invalid keyword argument for {}: {LIMIT} must be a positive integer, \
+                     or -1 for no limit, not {value}",
+                    config.id
+                ))
+            })?),
+        };
+        let env = factory(&config)?;
+        Ok(match limit {
+            Some(steps) => Box::new(TimeLimit::new(env, steps)?),
+            None => Box::new(env),
+        })
+    })
 }
 
 impl fmt::Debug for Registry {

@@ -3,8 +3,8 @@ use serde_json::Value;
 use stoke_rng::Rng;
 use stoke_spaces::{Discrete, Sample, Space};
 
-use super::symmetric_box;
-use crate::{Env, EnvError, Observation, Step};
+use super::{pictures, symmetric_box};
+use crate::{Env, EnvError, Frame, Observation, Step};
 
 const GRAVITY: f64 = 9.8;
 const CART_MASS: f64 = 1.0;
@@ -27,6 +27,8 @@ pub struct CartPole {
     /// `None` until the first reset.
     state: Option<[f64; 4]>,
     terminated: bool,
+    /// Of a step that goes on, and of one that terminates.
+    rewards: [f64; 2],
     actions: Discrete,
     rng: Rng,
 }
@@ -35,7 +37,13 @@ impl CartPole {
     /// Creates the env. Until a reset gives it a seed, its seed is 0.
     pub fn new() -> Self {
         let actions = Discrete::new(2).expect("two actions are a valid space");
-        Self { state: None, terminated: false, actions, rng: Rng::new(0) }
+        Self { state: None, terminated: false, rewards: [1.0; 2], actions, rng: Rng::new(0) }
+    }
+
+    /// Chooses Sutton and Barto's rewards: -1 for the step that terminates, and 0 for the others.
+    #[must_use]
+    pub fn with_sutton_barto_reward(self, on: bool) -> Self {
+        Self { rewards: if on { [0.0, -1.0] } else { [1.0; 2] }, ..self }
     }
 
     /// The cart's position and velocity and the pole's angle and angular velocity, once reset.
@@ -100,7 +108,7 @@ impl Env for CartPole {
         out.set(&state.map(|x| x as f32))?;
         self.state = Some(state);
         self.terminated = x.abs() > MAX_POSITION || angle.abs() > MAX_ANGLE;
-        Ok(Step::new(1.0).with_terminated(self.terminated))
+        Ok(Step::new(self.rewards[usize::from(self.terminated)]).with_terminated(self.terminated))
     }
 
     fn save(&self) -> Option<Value> {
@@ -110,5 +118,9 @@ impl Env for CartPole {
     fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
         (self.state, self.terminated, self.rng) = crate::state::read(state)?;
         Ok(())
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        Ok(Some(pictures::cart_pole(self.state.ok_or(EnvError::NeedsReset)?)))
     }
 }

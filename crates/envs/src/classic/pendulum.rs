@@ -5,12 +5,11 @@ use serde_json::Value;
 use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
-use super::symmetric_box;
-use crate::{Env, EnvError, Observation, Step};
+use super::{pictures, scalar_action, symmetric_box};
+use crate::{Env, EnvError, Frame, Observation, Step};
 
-const GRAVITY: f64 = 10.0;
 const MAX_SPEED: f64 = 8.0;
-const MAX_TORQUE: f32 = 2.0;
+const MAX_TORQUE: f64 = 2.0;
 const SECONDS_PER_STEP: f64 = 0.05;
 
 /// Swing a pendulum upright: Gymnasium's `Pendulum-v1`, without its time limit.
@@ -22,6 +21,7 @@ const SECONDS_PER_STEP: f64 = 0.05;
 pub struct Pendulum {
     /// `None` until the first reset.
     state: Option<[f64; 2]>,
+    gravity: f64,
     actions: Space,
     rng: Rng,
 }
@@ -29,7 +29,14 @@ pub struct Pendulum {
 impl Pendulum {
     /// Creates the env. Until a reset gives it a seed, its seed is 0.
     pub fn new() -> Self {
-        Self { state: None, actions: symmetric_box([MAX_TORQUE]), rng: Rng::new(0) }
+        let actions = symmetric_box([MAX_TORQUE as f32]);
+        Self { state: None, gravity: 10.0, actions, rng: Rng::new(0) }
+    }
+
+    /// Sets the acceleration of gravity, Gymnasium's `g`, which is 10 by default.
+    #[must_use]
+    pub fn with_gravity(self, gravity: f64) -> Self {
+        Self { gravity, ..self }
     }
 
     /// The angle from upright in radians, not wrapped, and the angular speed, once reset.
@@ -48,18 +55,6 @@ impl Pendulum {
         out.set(&[cos as f32, sin as f32, speed as f32])?;
         self.set_state(state);
         Ok(())
-    }
-
-    fn torque(&self, action: &Sample) -> Result<f64, EnvError> {
-        match (action.shape(), action.as_slice::<f32>()) {
-            ([1], Ok(&[torque])) if !torque.is_nan() => {
-                Ok(torque.clamp(-MAX_TORQUE, MAX_TORQUE).into())
-            }
-            _ => {
-                let problem = self.actions.check(action).expect_err("the space has only torques");
-                Err(EnvError::InvalidAction(problem))
-            }
-        }
     }
 }
 
@@ -90,12 +85,12 @@ impl Env for Pendulum {
         let Some([angle, speed]) = self.state else {
             return Err(EnvError::NeedsReset);
         };
-        let torque = self.torque(action)?;
+        let torque = scalar_action(&self.actions, action)?.clamp(-MAX_TORQUE, MAX_TORQUE);
         let lean = (angle + PI).rem_euclid(TAU) - PI;
         let cost = lean * lean + 0.1 * (speed * speed) + 0.001 * (torque * torque);
 
         // A uniform rod of mass 1 and length 1, hinged at one end.
-        let acceleration = 1.5 * GRAVITY * angle.sin() + 3.0 * torque;
+        let acceleration = 1.5 * self.gravity * angle.sin() + 3.0 * torque;
         let speed = (speed + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPEED, MAX_SPEED);
         self.move_to([angle + speed * SECONDS_PER_STEP, speed], out)?;
         Ok(Step::new(-cost))
@@ -108,5 +103,9 @@ impl Env for Pendulum {
     fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
         (self.state, self.rng) = crate::state::read(state)?;
         Ok(())
+    }
+
+    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+        Ok(Some(pictures::pendulum(self.state.ok_or(EnvError::NeedsReset)?)))
     }
 }

@@ -3,15 +3,18 @@
 mod group;
 mod step;
 mod sync;
+mod threaded;
 
 use std::fmt;
 
+pub(crate) use group::catch;
 use serde_json::Value;
 pub use step::{Episode, VecStep};
 use stoke_spaces::{Batch, Space};
 pub use sync::SyncVecEnv;
+pub use threaded::ThreadedVecEnv;
 
-use crate::{EnvError, Frame};
+use crate::{EnvError, Frame, Normalization};
 
 /// Several envs with equal spaces, which take a batch of actions and give a batch of observations.
 ///
@@ -46,6 +49,12 @@ pub trait VecEnv: Send {
     /// reset, or after an env has failed.
     fn last_step(&self) -> &VecStep;
 
+    /// The names and versions of the outside software that runs the envs: for Gymnasium envs,
+    /// Python and the packages in use.
+    fn versions(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// All that can be saved of the envs, with the observations that they last gave.
     fn save(&self) -> Value {
         Value::Null
@@ -64,6 +73,11 @@ pub trait VecEnv: Send {
     /// A picture of one env, or `None` if it has none to give.
     fn render(&mut self, _env: usize) -> Result<Option<Frame>, EnvError> {
         Ok(None)
+    }
+
+    /// The statistics by which the envs are [normalised](crate::Normalize), if they are.
+    fn normalization(&self) -> Option<&Normalization> {
+        None
     }
 }
 
@@ -92,6 +106,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
         (**self).last_step()
     }
 
+    fn versions(&self) -> Vec<(String, String)> {
+        (**self).versions()
+    }
+
     fn save(&self) -> Value {
         (**self).save()
     }
@@ -102,6 +120,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
         (**self).render(env)
+    }
+
+    fn normalization(&self) -> Option<&Normalization> {
+        (**self).normalization()
     }
 }
 

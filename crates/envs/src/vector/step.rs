@@ -1,3 +1,5 @@
+mod copy;
+
 use stoke_rng::Rng;
 use stoke_spaces::{Batch, Sample, Space};
 

@@ -1,7 +1,7 @@
 use serde_json::Value;
-use stoke_spaces::{Sample, Space};
+use stoke_spaces::Sample;
 
-use crate::{Env, EnvError, Frame, Observation, Step};
+use crate::{Env, EnvError, Observation, Step};
 
 /// Truncates an env's episodes after a number of steps.
 ///
@@ -14,6 +14,8 @@ pub struct TimeLimit<E> {
     steps_left: u64,
 }
 
+accessors!(TimeLimit);
+
 impl<E: Env> TimeLimit<E> {
     /// Limits episodes to `max_steps`, which must be at least 1.
     pub fn new(env: E, max_steps: u64) -> Result<Self, EnvError> {
@@ -22,26 +24,10 @@ impl<E: Env> TimeLimit<E> {
         }
         Ok(Self { env, max_steps, steps_left: 0 })
     }
-
-    /// The wrapped env.
-    pub fn inner(&self) -> &E {
-        &self.env
-    }
-
-    /// The wrapped env, to change.
-    pub fn inner_mut(&mut self) -> &mut E {
-        &mut self.env
-    }
 }
 
 impl<E: Env> Env for TimeLimit<E> {
-    fn observation_space(&self) -> Space {
-        self.env.observation_space()
-    }
-
-    fn action_space(&self) -> Space {
-        self.env.action_space()
-    }
+    forward!(observation_space, action_space, render);
 
     fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
         self.steps_left = 0;
@@ -69,9 +55,5 @@ impl<E: Env> Env for TimeLimit<E> {
         self.env.restore(&inner)?;
         self.steps_left = steps_left.min(self.max_steps);
         Ok(())
-    }
-
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
-        self.env.render()
     }
 }

@@ -1,0 +1,63 @@
+//! The names of agents in multi-agent envs.
+
+use std::collections::BTreeMap;
+
+use rand::seq::SliceRandom;
+use stoke_rng::Rng;
+
+use crate::EnvError;
+
+/// The class in an agent's name: `predator` for both `predator12` and `predator_12`.
+///
+/// # Errors
+///
+/// Unless the name is ASCII letters, then at most one underscore, then digits.
+pub fn get_agent_class(agent: &str) -> Result<&str, EnvError> {
+    let stem = agent.trim_end_matches(|c: char| c.is_ascii_digit());
+    let class = stem.strip_suffix('_').unwrap_or(stem);
+    let letters = !class.is_empty() && class.bytes().all(|byte| byte.is_ascii_alphabetic());
+    if letters && stem.len() < agent.len() {
+        Ok(class)
+    } else {
+        Err(EnvError::InvalidConfig(format!(
+            "the agent name {agent:?} is not letters and a number, \
+             like \"predator12\" or \"predator_12\""
+        )))
+    }
+}
+
+/// Shuffles agents, each only among the places of agents with its own policy.
+///
+/// The order depends only on the seed and on which places share a policy, so every process gets
+/// the same one.
+///
+/// ```
+/// use stoke_envs::{get_agent_class, shuffled_within_classes};
+///
+/// let agents = ["predator0", "prey0", "predator1", "predator2"];
+/// let shuffled = shuffled_within_classes(&agents, |name| get_agent_class(name).ok(), 7);
+/// assert_eq!(shuffled[1], "prey0");
+/// ```
+pub fn shuffled_within_classes<'a, A: Clone, P: Ord>(
+    agents: &'a [A],
+    mut policy: impl FnMut(&'a A) -> P,
+    seed: u64,
+) -> Vec<A> {
+    let mut classes = BTreeMap::<P, Vec<usize>>::new();
+    for (place, agent) in agents.iter().enumerate() {
+        classes.entry(policy(agent)).or_default().push(place);
+    }
+    // By first place, since the policies' own order may differ between processes, as addresses do.
+    let mut classes: Vec<_> = classes.into_values().collect();
+    classes.sort_unstable();
+
+    let (mut shuffled, mut rng) = (agents.to_vec(), Rng::new(seed));
+    for places in classes {
+        let mut sources = places.clone();
+        sources.shuffle(&mut rng);
+        for (place, source) in places.into_iter().zip(sources) {
+            shuffled[place].clone_from(&agents[source]);
+        }
+    }
+    shuffled
+}

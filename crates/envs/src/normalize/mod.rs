@@ -1,0 +1,216 @@
+//! Running normalisation of observations and rewards.
+
+mod statistics;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use statistics::{Normalization, NormalizeConfig};
+use stoke_spaces::{Batch, Space};
+
+use crate::{EnvError, Frame, VecEnv, VecStep, leaves};
+
+/// Normalises a vector env's observations and rewards, as Stable-Baselines3's `VecNormalize` does.
+///
+/// Every `Box` leaf that is not `u8` becomes `f32`, in final observations too. Images and discrete
+/// leaves pass through, [`Episode`](crate::Episode)s keep their raw returns, and paused envs do not
+/// count. A value that is not finite would spoil the statistics for good, so it is an error.
+///
+/// ```
+/// use stoke_envs::{Normalize, NormalizeConfig, Registry, VecEnv};
+///
+/// let registry = Registry::builtin();
+/// let mut config = NormalizeConfig::default();
+/// config.observations = true;
+/// let mut training = Normalize::new(registry.make_vec("Pendulum-v1", 8)?, config)?;
+/// training.reset(0)?;
+///
+/// let learnt = training.normalization().unwrap().clone(); // Save this with the agent.
+/// let mut evaluation = Normalize::frozen(registry.make_vec("Pendulum-v1", 1)?, learnt)?;
+/// evaluation.reset(1)?;
+/// assert_eq!(evaluation.normalization(), training.normalization());
+/// # Ok::<(), stoke_envs::EnvError>(())
+/// ```
+#[derive(Debug)]
+#[doc(alias = "VecNormalize")]
+pub struct Normalize {
+    envs: Box<dyn VecEnv>,
+    statistics: Normalization,
+    frozen: bool,
+    /// Each env's discounted return so far.
+    returns: Vec<f64>,
+    space: Space,
+    last: VecStep,
+    /// One leaf's elements.
+    wide: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    normalization: Normalization,
+    returns: Vec<f64>,
+    envs: Value,
+}
+
+impl Normalize {
+    /// Wraps training envs, and learns the statistics from them. A reset or restore comes next.
+    pub fn new(envs: Box<dyn VecEnv>, config: NormalizeConfig) -> Result<Self, EnvError> {
+        let statistics = Normalization::new(envs.observation_space(), config)?;
+        let clip = config.clip as f32;
+        let space = leaves::map(envs.observation_space(), &mut |leaf| match leaf {
+            Space::Box(raw) if config.changes(leaf) => {
+                Ok(Space::uniform_box(-clip, clip, raw.shape())?)
+            }
+            _ => Ok(leaf.clone()),
+        })?;
+        let last = VecStep::new(&space, envs.action_space(), envs.num_envs());
+        let returns = vec![0.0; envs.num_envs()];
+        Ok(Self { envs, statistics, frozen: false, returns, space, last, wide: Vec::new() })
+    }
+
+    /// Wraps evaluation envs: the statistics stay as they are, and rewards are raw.
+    ///
+    /// # Errors
+    ///
+    /// If the statistics are of another observation space.
+    pub fn frozen(envs: Box<dyn VecEnv>, normalization: Normalization) -> Result<Self, EnvError> {
+        let fresh = Self::new(envs, normalization.config)?;
+        normalization.check_fits(&fresh.statistics)?;
+        Ok(Self { statistics: normalization, frozen: true, ..fresh })
+    }
+
+    fn learn_observations(&mut self) -> Result<(), EnvError> {
+        let raw = self.envs.last_step();
+        let leaves = raw.observations().leaves().zip(&mut self.statistics.observations);
+        for (batch, (path, moments)) in leaves {
+            let Some(moments) = moments else { continue };
+            leaves::widen(batch, &mut self.wide)?;
+            let rows = self.wide.chunks_exact(moments.width().max(1)).enumerate();
+            for (env, row) in rows.filter(|&(env, _)| !raw.is_paused(env)) {
+                if let Some(x) = row.iter().find(|&&x| !(x as f32).is_finite()) {
+                    let at = if path.is_empty() { String::new() } else { format!(" at {path:?}") };
+                    let problem = format!("cannot normalise an observation that holds {x}{at}");
+                    return Err(EnvError::other(problem).in_env(env));
+                }
+                moments.push(row);
+            }
+        }
+        Ok(())
+    }
+
+    fn learn_returns(&mut self) -> Result<(), EnvError> {
+        let raw = self.envs.last_step();
+        for (env, (total, &reward)) in self.returns.iter_mut().zip(raw.rewards()).enumerate() {
+            let ended = raw.terminated()[env] || raw.truncated()[env];
+            if !reward.is_finite() {
+                let problem = format!("cannot normalise a reward of {reward}");
+                return Err(EnvError::other(problem).in_env(env));
+            }
+            if ended || !raw.is_paused(env) {
+                let discounted = *total * self.statistics.config.gamma + f64::from(reward);
+                self.statistics.returns.push(&[discounted]);
+                *total = if ended { 0.0 } else { discounted };
+            }
+        }
+        Ok(())
+    }
+
+    fn scales_rewards(&self) -> bool {
+        self.statistics.config.returns && !self.frozen
+    }
+
+    /// Writes the envs' latest step, normalised.
+    fn publish(&mut self) -> Result<&VecStep, EnvError> {
+        let (raw, clip) = (self.envs.last_step(), self.statistics.config.clip);
+        let scale = self.scales_rewards().then(|| self.statistics.returns.scale());
+        let out = self.last.mirror(raw)?;
+        for (from, to) in [
+            (raw.observations(), out.observations),
+            (raw.final_observations(), out.final_observations),
+        ] {
+            let leaves = from.leaves().zip(to.leaves_mut());
+            for ((from, to), (_, moments)) in leaves.zip(&self.statistics.observations) {
+                if let Some(moments) = moments {
+                    leaves::widen(from, &mut self.wide)?;
+                    moments.standardise(&self.wide, clip, to.as_mut_slice()?);
+                } else {
+                    to.clear();
+                    to.append(from)?;
+                }
+            }
+        }
+        if let Some(scale) = scale {
+            for reward in out.rewards {
+                *reward = (f64::from(*reward) / scale).clamp(-clip, clip) as f32;
+            }
+        }
+        Ok(&self.last)
+    }
+}
+
+impl VecEnv for Normalize {
+    fn num_envs(&self) -> usize {
+        self.envs.num_envs()
+    }
+
+    fn observation_space(&self) -> &Space {
+        &self.space
+    }
+
+    fn action_space(&self) -> &Space {
+        self.envs.action_space()
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+        self.envs.reset(seed)?;
+        self.returns.fill(0.0);
+        if !self.frozen {
+            self.learn_observations()?;
+        }
+        self.publish()
+    }
+
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+        self.envs.step(actions)?;
+        if !self.frozen {
+            self.learn_observations()?;
+        }
+        if self.scales_rewards() {
+            self.learn_returns()?;
+        }
+        self.publish()
+    }
+
+    fn last_step(&self) -> &VecStep {
+        &self.last
+    }
+
+    /// Holds the statistics even if the envs cannot save their state.
+    fn save(&self) -> Value {
+        let (normalization, returns) = (self.statistics.clone(), self.returns.clone());
+        crate::state::save(Saved { normalization, returns, envs: self.envs.save() })
+            .unwrap_or_default()
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+        let Saved { normalization, returns, envs } = crate::state::read(state)?;
+        normalization.check_fits(&self.statistics)?;
+        if returns.len() != self.returns.len() {
+            let (saved, own) = (returns.len(), self.returns.len());
+            return Err(EnvError::InvalidState(format!("it is of {saved} envs, not {own}")));
+        }
+        let goes_on = self.envs.restore(&envs)?;
+        (self.statistics, self.returns) = (normalization, returns);
+        if goes_on {
+            self.publish()?;
+        }
+        Ok(goes_on)
+    }
+
+    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+        self.envs.render(env)
+    }
+
+    fn normalization(&self) -> Option<&Normalization> {
+        Some(&self.statistics)
+    }
+}

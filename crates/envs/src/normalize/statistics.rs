@@ -1,0 +1,160 @@
+use serde::{Deserialize, Serialize};
+use stoke_spaces::{DType, Space};
+
+use crate::EnvError;
+
+/// Keeps a variance of zero from being divided by.
+const EPSILON: f64 = 1e-8;
+
+/// What [`Normalize`](crate::Normalize) does. By default, nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NormalizeConfig {
+    /// Whether to bring each element of an observation to mean 0 and variance 1.
+    pub observations: bool,
+    /// Whether to divide rewards by the standard deviation of the discounted return.
+    pub returns: bool,
+    /// The discount of that return, from 0 to 1; 0.99 by default.
+    pub gamma: f64,
+    /// The largest size of a normalised element or reward; 10 by default.
+    pub clip: f64,
+}
+
+impl Default for NormalizeConfig {
+    fn default() -> Self {
+        Self { observations: false, returns: false, gamma: 0.99, clip: 10.0 }
+    }
+}
+
+impl NormalizeConfig {
+    /// Whether a leaf of the observations is normalised.
+    pub(super) fn changes(&self, leaf: &Space) -> bool {
+        self.observations && matches!(leaf, Space::Box(space) if space.dtype() != DType::U8)
+    }
+}
+
+/// The settings and statistics of a [`Normalize`](crate::Normalize), to save with an agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Normalization {
+    pub(super) config: NormalizeConfig,
+    /// For each leaf, its path and, if it is normalised, its moments.
+    pub(super) observations: Vec<(String, Option<Moments>)>,
+    pub(super) returns: Moments,
+}
+
+impl Normalization {
+    pub(super) fn new(space: &Space, config: NormalizeConfig) -> Result<Self, EnvError> {
+        let NormalizeConfig { gamma, clip, .. } = config;
+        if !(0.0..=1.0).contains(&gamma) {
+            let problem = format!("normalisation needs a gamma from 0 to 1, not {gamma}");
+            return Err(EnvError::InvalidConfig(problem));
+        }
+        if !(clip > 0.0 && (clip as f32).is_finite()) {
+            let problem = format!("normalisation needs a positive, finite clip, not {clip}");
+            return Err(EnvError::InvalidConfig(problem));
+        }
+        let moments = |(path, leaf): (String, &Space)| {
+            (path, config.changes(leaf).then(|| Moments::new(leaf.flat_size())))
+        };
+        let observations = space.leaves().into_iter().map(moments).collect();
+        Ok(Self { config, observations, returns: Moments::new(1) })
+    }
+
+    /// The settings.
+    pub fn config(&self) -> &NormalizeConfig {
+        &self.config
+    }
+
+    /// The mean and variance of each element of a normalised leaf, by its dotted path. A space
+    /// that is not nested has the path `""`.
+    pub fn observation_moments(&self, path: &str) -> Option<(&[f64], &[f64])> {
+        let moments = self.observations.iter().find(|leaf| leaf.0 == path)?.1.as_ref()?;
+        Some((&moments.mean, &moments.variance))
+    }
+
+    /// The variance of the discounted return, if rewards are scaled by it.
+    pub fn return_variance(&self) -> Option<f64> {
+        self.returns.variance.first().copied().filter(|_| self.config.returns)
+    }
+
+    /// Checks that loaded statistics can take the place of `own`.
+    pub(super) fn check_fits(&self, own: &Self) -> Result<(), EnvError> {
+        let layout = |this: &Self| -> Vec<(String, usize)> {
+            let leaves = this.observations.iter();
+            leaves.map(|(path, m)| (path.clone(), m.as_ref().map_or(0, |m| m.mean.len()))).collect()
+        };
+        let (found, expected) = (layout(self), layout(own));
+        let kinds = |this: &Self| this.observations.iter().map(|leaf| leaf.1.is_some()).collect();
+        let [found_kinds, own_kinds]: [Vec<bool>; 2] = [self, own].map(kinds);
+        let mut moments = self.observations.iter().flat_map(|leaf| &leaf.1).chain([&self.returns]);
+        let problem = if self.config != own.config {
+            format!("it was normalised with {:?}, not {:?}", self.config, own.config)
+        } else if found != expected || found_kinds != own_kinds {
+            format!("its statistics have the paths and sizes {found:?}, not {expected:?}")
+        } else if self.returns.mean.len() != 1 || !moments.all(Moments::is_valid) {
+            "its statistics need a positive count, and a variance of at least 0 for each mean"
+                .into()
+        } else {
+            return Ok(());
+        };
+        Err(EnvError::InvalidState(problem))
+    }
+}
+
+/// The running mean and population variance of each element of a row.
+///
+/// As in Stable-Baselines3, they start from a ten-thousandth of a sample of mean 0 and variance 1,
+/// which sets the scale of the first few steps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Moments {
+    count: f64,
+    mean: Vec<f64>,
+    variance: Vec<f64>,
+}
+
+impl Moments {
+    fn new(width: usize) -> Self {
+        Self { count: 1e-4, mean: vec![0.0; width], variance: vec![1.0; width] }
+    }
+
+    fn is_valid(&self) -> bool {
+        self.count > 0.0
+            && self.mean.len() == self.variance.len()
+            && self.variance.iter().all(|&variance| variance >= 0.0)
+            && self.mean.iter().chain(&self.variance).chain([&self.count]).all(|x| x.is_finite())
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.mean.len()
+    }
+
+    /// Adds a row, by Welford's method.
+    pub(super) fn push(&mut self, row: &[f64]) {
+        self.count += 1.0;
+        let share = 1.0 / self.count;
+        for ((mean, variance), x) in self.mean.iter_mut().zip(&mut self.variance).zip(row) {
+            let distance = x - *mean;
+            *mean += share * distance;
+            *variance = (1.0 - share) * (*variance + share * distance * distance);
+        }
+    }
+
+    /// Writes each element's distance from its mean in standard deviations, for whole rows.
+    pub(super) fn standardise(&self, rows: &[f64], clip: f64, out: &mut [f32]) {
+        let width = self.width().max(1);
+        for (row, out) in rows.chunks_exact(width).zip(out.chunks_exact_mut(width)) {
+            let moments = self.mean.iter().zip(&self.variance);
+            for ((x, out), (mean, variance)) in row.iter().zip(out).zip(moments) {
+                *out = ((x - mean) / (variance + EPSILON).sqrt()).clamp(-clip, clip) as f32;
+            }
+        }
+    }
+
+    /// The standard deviation of the first element.
+    pub(super) fn scale(&self) -> f64 {
+        (self.variance[0] + EPSILON).sqrt()
+    }
+}

@@ -1,0 +1,61 @@
+//! Filling a step from those of other vector envs.
+
+use stoke_spaces::Batch;
+
+use super::VecStep;
+use crate::{EnvError, Episode};
+
+/// The parts of a step that a wrapper rewrites.
+pub(crate) struct Rewritable<'a> {
+    pub(crate) observations: &'a mut Batch,
+    pub(crate) final_observations: &'a mut Batch,
+    pub(crate) rewards: &'a mut [f32],
+}
+
+impl VecStep {
+    /// Becomes the steps of `parts` end to end. Together they have as many envs as this.
+    pub(crate) fn join<'a>(
+        &mut self,
+        parts: impl Iterator<Item = &'a Self>,
+    ) -> Result<(), EnvError> {
+        self.forget();
+        self.observations.clear();
+        for part in parts {
+            self.copy_outcomes(self.observations.len(), part);
+            self.observations.append(&part.observations)?;
+            self.final_observations.append(&part.final_observations)?;
+        }
+        Ok(())
+    }
+
+    /// Copies all of `source` but its observations, and gives as many rows to write those to.
+    pub(crate) fn mirror(&mut self, source: &Self) -> Result<Rewritable<'_>, EnvError> {
+        self.forget();
+        self.copy_outcomes(0, source);
+        let Self { observations, final_observations, rewards, episodes, .. } = self;
+        final_observations.append_rows(observations, episodes.iter().map(|episode| episode.env))?;
+        Ok(Rewritable { observations, final_observations, rewards })
+    }
+
+    fn forget(&mut self) {
+        self.episodes.clear();
+        self.final_observations.clear();
+        self.num_paused = 0;
+    }
+
+    fn copy_outcomes(&mut self, first: usize, part: &Self) {
+        let range = first..first + part.envs.len();
+        self.rewards[range.clone()].copy_from_slice(&part.rewards);
+        self.terminated[range.clone()].copy_from_slice(&part.terminated);
+        self.truncated[range.clone()].copy_from_slice(&part.truncated);
+        for (own, theirs) in self.envs[range].iter_mut().zip(&part.envs) {
+            own.info.copy_from(&theirs.info);
+            own.mask.set(theirs.mask.get());
+            (own.total_reward, own.length) = (theirs.total_reward, theirs.length);
+            own.paused = theirs.paused;
+        }
+        let shifted = |episode: &Episode| Episode { env: first + episode.env, ..*episode };
+        self.episodes.extend(part.episodes.iter().map(shifted));
+        self.num_paused += part.num_paused;
+    }
+}
