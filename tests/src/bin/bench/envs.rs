@@ -65,7 +65,7 @@ impl Encode {
         let samples: Vec<_> = (0..256).map(|_| space.sample(rng)).collect();
         median_seconds(|| {
             let mut encoded = Vec::new();
-            space.encode(&Batch::stack(&space, &samples)?, &mut encoded)?;
+            space.encode(&Batch::stack(&samples)?, &mut encoded)?;
             black_box(encoded);
             Ok(())
         })
