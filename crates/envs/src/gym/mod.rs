@@ -1,12 +1,19 @@
-//! The bridge to Gymnasium.
+//! The bridge to Gymnasium: envs in Python worker processes, whose source is in `python/`.
+
+mod output;
+mod pool;
+mod process;
+mod protocol;
+mod single;
+mod vector;
+mod worker;
 
 use crate::{Env, EnvConfig, EnvError, VecEnv};
 
-pub(crate) fn make_vec(config: &EnvConfig, _num_envs: usize) -> Result<Box<dyn VecEnv>, EnvError> {
-    config.atari.validate()?;
-    Err(EnvError::other("no bridge"))
+pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>, EnvError> {
+    Ok(Box::new(vector::GymVecEnv::new(config, num_envs)?))
 }
 
-pub(crate) fn make(_config: &EnvConfig) -> Result<Box<dyn Env>, EnvError> {
-    Err(EnvError::other("no bridge"))
+pub(crate) fn make(config: &EnvConfig) -> Result<Box<dyn Env>, EnvError> {
+    Ok(Box::new(single::GymEnv::new(config)?))
 }

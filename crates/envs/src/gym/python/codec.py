@@ -1,0 +1,167 @@
+"""Describes Gymnasium's spaces, and turns their samples and an env's info into bytes and back."""
+
+import math
+import struct
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from .errors import ConfigError
+
+MAX_DEPTH = 32
+COUNT = struct.Struct("<i")
+NUMBER = struct.Struct("<d")
+NO_MASK = COUNT.pack(-1)
+NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
+
+class Leaf:
+    """A space whose samples are one array."""
+
+    def __init__(self, space: Any, path: str) -> None:
+        self.space, self.path = space, path
+        self.shape: tuple[int, ...] = tuple(map(int, space.shape))
+        self.discrete = isinstance(space, spaces.Discrete)
+        self.dtype = _wire_dtype(space)
+        self.count = math.prod(self.shape)
+        self.size: int = self.count * self.dtype.itemsize
+
+    def describe(self) -> dict[str, Any]:
+        space = self.space
+        if self.discrete:
+            return {"type": "discrete", "n": int(space.n), "start": int(space.start)}
+        if isinstance(space, spaces.MultiBinary):
+            return {"type": "multi_binary", "shape": self.shape}
+        if isinstance(space, spaces.MultiDiscrete):
+            nvec, start = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+            return {"type": "multi_discrete", "nvec": nvec, "start": start, "shape": self.shape}
+        low, high = (_bound(bound.astype(self.dtype)) for bound in (space.low, space.high))
+        dtype = f"{self.dtype.kind}{8 * self.dtype.itemsize}"
+        return {"type": "box", "dtype": dtype, "shape": self.shape, "low": low, "high": high}
+
+    def write(self, sample: Any, out: list[bytes]) -> None:
+        array = np.asarray(sample)
+        if array.shape != self.shape:
+            raise ValueError(f"{self.path} has shape {array.shape}, but its space has {self.shape}")
+        if array.dtype != self.dtype:
+            array = self._convert(array)
+        out.append(array.tobytes())
+
+    def _convert(self, array: NDArray[Any]) -> NDArray[Any]:
+        if array.dtype.kind in "biuf":
+            converted = array.astype(self.dtype)
+            if self.dtype.kind == "f" or np.array_equal(converted, array):
+                return converted
+        raise ValueError(f"{self.path} has {array.dtype} values that {self.dtype} cannot hold")
+
+    def read(self, data: bytes, offset: int) -> Any:
+        if self.discrete:
+            return int.from_bytes(data[offset : offset + 8], "little", signed=True)
+        array = np.frombuffer(data, self.dtype, self.count, offset)
+        return array.reshape(self.shape).astype(self.space.dtype)
+
+
+class Nested:
+    """A Tuple or a Dict, whose members follow each other in Gymnasium's order."""
+
+    def __init__(self, space: Any, path: str, depth: int) -> None:
+        if depth >= MAX_DEPTH:
+            raise ConfigError(f"{path} is nested more than {MAX_DEPTH} spaces deep")
+        self.path, self.is_dict = path, isinstance(space, spaces.Dict)
+        members = space.spaces.items() if self.is_dict else enumerate(space.spaces)
+        self.members = {key: codec(member, f"{path}.{key}", depth + 1) for key, member in members}
+        self.size: int = sum(member.size for member in self.members.values())
+
+    def describe(self) -> dict[str, Any]:
+        members = [[str(key), member.describe()] for key, member in self.members.items()]
+        return {"type": "dict" if self.is_dict else "tuple", "members": members}
+
+    def write(self, sample: Any, out: list[bytes]) -> None:
+        if self.is_dict:
+            if not isinstance(sample, Mapping) or not self.members.keys() <= sample.keys():
+                found = list(sample) if isinstance(sample, Mapping) else type(sample).__name__
+                raise ValueError(f"{self.path} needs the keys {list(self.members)}, found {found}")
+        elif len(sample) != len(self.members):
+            raise ValueError(f"{self.path} needs {len(self.members)} members, found {len(sample)}")
+        for key, member in self.members.items():
+            member.write(sample[key], out)
+
+    def read(self, data: bytes, offset: int) -> Any:
+        sample = {}
+        for key, member in self.members.items():
+            sample[key] = member.read(data, offset)
+            offset += member.size
+        return sample if self.is_dict else tuple(sample.values())
+
+
+def codec(space: spaces.Space[Any], path: str, depth: int = 0) -> Leaf | Nested:
+    """The reader and writer for a space, which errors call `path`."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return Nested(space, path, depth)
+    if isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return Leaf(space, path)
+    raise ConfigError(
+        f"{path} has a {type(space).__name__} space; "
+        "expected Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict"
+    )
+
+
+def _wire_dtype(space: Any) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.dtype(space.dtype)
+    if isinstance(space, spaces.MultiBinary) or dtype.kind == "b":
+        return np.dtype(np.uint8)
+    if not isinstance(space, spaces.Box):
+        return np.dtype("<i8")
+    if dtype.kind == "f":
+        return np.dtype("<f4" if dtype.itemsize <= 4 else "<f8")
+    return dtype.newbyteorder("<")
+
+
+def _bound(bound: NDArray[Any]) -> list[Any]:
+    flat = bound.ravel()
+    values = (flat[:1] if (flat == flat[:1]).all() else flat).tolist()
+    return [value if math.isfinite(value) else str(value) for value in values]
+
+
+def write_info(info: Mapping[Any, Any], actions: Leaf | Nested, out: list[bytes]) -> None:
+    """Appends the numbers in `info`, and then its action mask."""
+    numbers: list[bytes] = []
+    _collect(info, "", numbers, 0)
+    out += (COUNT.pack(len(numbers)), *numbers)
+    mask = info.get("action_mask")
+    if mask is None:
+        out.append(NO_MASK)
+    else:
+        allowed = _flat_mask(mask, actions)
+        out += (COUNT.pack(len(allowed)), allowed)
+
+
+def _collect(info: Mapping[Any, Any], prefix: str, out: list[bytes], depth: int) -> None:
+    for key, value in info.items():
+        if isinstance(value, NUMBERS) or (
+            isinstance(value, np.ndarray) and value.shape == () and value.dtype.kind in "biuf"
+        ):
+            out.append(_name(prefix, key) + NUMBER.pack(float(value)))
+        elif isinstance(value, dict) and depth < 4:
+            _collect(value, f"{prefix}{key}.", out, depth + 1)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _name(prefix: str, key: Any) -> bytes:
+    name = f"{prefix}{key}".encode(errors="backslashreplace")
+    return COUNT.pack(len(name)) + name
+
+
+def _flat_mask(mask: Any, actions: Leaf | Nested | None) -> bytes:
+    if isinstance(actions, Nested) and isinstance(mask, tuple | dict):
+        return b"".join(_flat_mask(mask[key], member) for key, member in actions.members.items())
+    if isinstance(mask, tuple):
+        return b"".join(_flat_mask(part, None) for part in mask)
+    array = np.asarray(mask)
+    if not ((array == 0) | (array == 1)).all():
+        raise ValueError(f"action_mask must hold only 0 and 1, found {mask!r}")
+    return array.astype(np.bool_).tobytes()

@@ -1,0 +1,47 @@
+"""What a worker can report, and how it words it."""
+
+import sys
+import traceback
+
+# The first byte of a reply.
+OK, EXCEPTION, BAD_CONFIG, NOT_INSTALLED = range(4)
+
+# What to give pip, by the module that is missing.
+PACKAGES = {
+    "gymnasium": "gymnasium",
+    "numpy": "gymnasium",
+    "ale_py": "ale-py",
+    "mujoco": "'gymnasium[mujoco]'",
+    "imageio": "imageio",
+    "Box2D": "'gymnasium[box2d]'",
+    "pygame": "pygame-ce",
+    "dm_control": "'shimmy[dm-control]'",
+    "shimmy": "'shimmy[dm-control]'",
+}
+
+
+class ConfigError(Exception):
+    """The env cannot be made as asked. The message says all, so it needs no traceback."""
+
+
+def explain(error: BaseException) -> tuple[int, str]:
+    """The kind of reply for an exception, and its text."""
+    if isinstance(error, ConfigError):
+        return BAD_CONFIG, str(error)
+    trace = "".join(traceback.format_exception(error)).rstrip()
+    module = _missing_module(error)
+    if module is None:
+        return EXCEPTION, trace
+    problem = f"{sys.executable} cannot import {module}"
+    other = "or set STOKE_PYTHON to an interpreter that has it"
+    if package := PACKAGES.get(module.partition(".")[0]):
+        return NOT_INSTALLED, f"{problem}; run `{sys.executable} -m pip install {package}`, {other}"
+    return NOT_INSTALLED, f"{problem}; install it, add its folder to PYTHONPATH, {other}\n{trace}"
+
+
+def _missing_module(error: BaseException) -> str | None:
+    # Gymnasium raises errors of its own from a failed import.
+    for candidate in (error, error.__cause__):
+        if isinstance(candidate, ModuleNotFoundError) and candidate.name:
+            return candidate.name
+    return None

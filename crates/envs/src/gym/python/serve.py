@@ -1,0 +1,63 @@
+"""Answers the parent's requests until it hangs up. `protocol.rs` describes the messages."""
+
+import faulthandler
+import json
+import os
+import socket
+import struct
+from collections.abc import Iterator
+
+from .errors import OK, explain
+
+LENGTH = struct.Struct("<Q")
+FAILURE = struct.Struct("<Bi")
+
+
+class Channel:
+    """The socket that came as standard input, moved to where no env will read or inherit it."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=os.dup(0))
+        null = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(null, 0)
+        os.close(null)
+
+    def requests(self) -> Iterator[bytes]:
+        with os.fdopen(self._socket.fileno(), "rb", closefd=False) as reader:
+            while len(header := reader.read(LENGTH.size)) == LENGTH.size:
+                yield reader.read(LENGTH.unpack(header)[0])
+
+    def reply(self, parts: list[bytes]) -> None:
+        header = LENGTH.pack(sum(map(len, parts)) + 1)
+        self._socket.sendall(b"".join([header, bytes([OK]), *parts]))
+
+    def fail(self, error: Exception, env: int) -> None:
+        kind, text = explain(error)
+        body = FAILURE.pack(kind, env) + text.encode(errors="backslashreplace")
+        self._socket.sendall(LENGTH.pack(len(body)) + body)
+
+
+def main() -> None:
+    faulthandler.enable()
+    channel = Channel()
+    requests = channel.requests()
+    setup = json.loads(next(requests))
+    try:
+        # Imported here, so that the parent hears of it if Gymnasium is missing.
+        from .host import Host
+
+        host = Host(setup)
+        channel.reply([json.dumps(host.describe()).encode()])
+    except Exception as error:
+        channel.fail(error, -1)
+        return
+    try:
+        for request in requests:
+            try:
+                parts = host.handle(request)
+            except Exception as error:
+                channel.fail(error, host.current)
+            else:
+                channel.reply(parts)
+    finally:
+        host.close()

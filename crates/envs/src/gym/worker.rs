@@ -1,0 +1,140 @@
+//! Requests to one worker and its replies, with an error for every way that it can go silent.
+
+use std::io::{BufReader, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::process::{Process, Socket};
+use super::protocol::Reader;
+use crate::EnvError;
+
+/// How often a wait looks at the process. Counting these rather than reading a clock means that
+/// time spent suspended does not run down the timeout.
+const TICK: Duration = Duration::from_millis(100);
+/// How long envs may take to close.
+const CLOSING: Duration = Duration::from_secs(5);
+const MAX_REPLY_BYTES: u64 = 1 << 32;
+
+pub(super) struct Worker {
+    /// The indices of its envs.
+    pub(super) envs: Range<usize>,
+    pub(super) timeout: Duration,
+    process: Process,
+    socket: BufReader<Socket>,
+    request: Vec<u8>,
+    reply: Vec<u8>,
+    /// Why the worker is gone.
+    failure: Option<String>,
+}
+
+impl Worker {
+    pub(super) fn start(envs: Range<usize>, timeout: Duration) -> Result<Self, EnvError> {
+        let (process, socket) = Process::start()?;
+        socket.set_read_timeout(Some(TICK)).map_err(EnvError::other)?;
+        socket.set_write_timeout(Some(TICK)).map_err(EnvError::other)?;
+        let socket = BufReader::with_capacity(1 << 16, socket);
+        let (request, reply) = (Vec::new(), Vec::new());
+        Ok(Self { envs, timeout, process, socket, request, reply, failure: None })
+    }
+
+    /// Sends the request that `write` appends to a buffer.
+    pub(super) fn send(
+        &mut self,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<(), EnvError>,
+    ) -> Result<(), EnvError> {
+        self.request.clear();
+        self.request.extend([0; 8]);
+        write(&mut self.request)?;
+        let length = self.request.len() as u64 - 8;
+        self.request[..8].copy_from_slice(&length.to_le_bytes());
+        self.transfer(self.request.len(), |this, at| {
+            this.socket.get_mut().write(&this.request[at..])
+        })
+    }
+
+    /// Waits for the reply to the last request.
+    pub(super) fn receive(&mut self) -> Result<Reader<'_>, EnvError> {
+        let mut header = [0; 8];
+        self.transfer(header.len(), |this, at| this.socket.read(&mut header[at..]))?;
+        let length = u64::from_le_bytes(header);
+        if length >= MAX_REPLY_BYTES {
+            return Err(self.fail(&format!("sent {length} bytes at once; the limit is 4 GiB")));
+        }
+        self.reply.resize(length as usize, 0);
+        self.transfer(self.reply.len(), |this, at| this.socket.read(&mut this.reply[at..]))?;
+        Reader::open(&self.reply, self.envs.start)
+    }
+
+    /// Moves `length` bytes by calling `part` with the number moved so far.
+    fn transfer(
+        &mut self,
+        length: usize,
+        mut part: impl FnMut(&mut Self, usize) -> std::io::Result<usize>,
+    ) -> Result<(), EnvError> {
+        if let Some(failure) = &self.failure {
+            return Err(EnvError::Worker(failure.clone()));
+        }
+        let (mut moved, mut waited, mut exited) = (0, Duration::ZERO, false);
+        while moved < length {
+            match part(self, moved).map_err(|error| error.kind()) {
+                Ok(count @ 1..) => moved += count,
+                Err(ErrorKind::Interrupted) => {}
+                Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) if !exited => {
+                    // A process that an env forked keeps the socket of a dead worker open.
+                    exited = self.process.has_exited();
+                    waited += TICK;
+                    if waited >= self.timeout && !exited {
+                        return Err(self.fail(&format!(
+                            "did not answer in {:?} and was killed; STOKE_GYM_TIMEOUT sets the \
+                             seconds to wait",
+                            self.timeout
+                        )));
+                    }
+                }
+                _ => {
+                    return Err(match self.process.stop(CLOSING) {
+                        Some(status) => self.fail(&format!("died ({status})")),
+                        None => self.fail("closed its connection and was killed"),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail(&mut self, what: &str) -> EnvError {
+        self.process.stop(Duration::ZERO);
+        let envs = match (self.envs.start, self.envs.end - 1) {
+            (first, last) if first == last => format!("env {first}"),
+            (first, last) => format!("envs {first} to {last}"),
+        };
+        let mut failure = format!("the Python worker of {envs} {what}");
+        let output = self.process.last_output();
+        if !output.is_empty() {
+            failure = format!("{failure}. It last printed:\n{output}");
+        }
+        self.failure = Some(failure.clone());
+        EnvError::Worker(failure)
+    }
+
+    /// Hangs up, and answers all later requests with another worker's `failure`.
+    pub(super) fn abandon(&mut self, failure: &str) {
+        self.hang_up();
+        self.failure.get_or_insert_with(|| failure.to_owned());
+    }
+
+    /// Tells the worker to close its envs and exit.
+    pub(super) fn hang_up(&self) {
+        // It fails only if the worker is gone.
+        let _ = self.socket.get_ref().shutdown(Shutdown::Both);
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.hang_up();
+        self.process.stop(CLOSING);
+    }
+}
