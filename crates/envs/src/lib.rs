@@ -1,4 +1,7 @@
-//! Reinforcement-learning environments: the [`Env`] trait, classic control and vector envs.
+//! Reinforcement-learning environments: the [`Env`] trait, classic control, wrappers and vector envs.
+//!
+//! A [`Registry`] makes envs by id: built-in ones, your own, and with `gym:` any of Gymnasium's.
+//! [`EnvPair`] makes those for training and evaluation together, and [`Normalize`] rescales them.
 //!
 //! # Step several envs at once
 //!
@@ -22,10 +25,25 @@
 //! # Ok::<(), stoke_envs::EnvError>(())
 //! ```
 //!
-//! # Write and register your own
+//! # Configure, wrap and render
 //!
 //! ```
-//! use stoke_envs::{Env, EnvError, Observation, Registry, Step, TimeLimit, VecEnv};
+//! use stoke_envs::{EnvConfig, FrameStack, Registry, RescaleAction, ThreadedVecEnv, VecEnv};
+//!
+//! let config = EnvConfig::new("Pendulum-v1").with_kwarg("g", 3.7);
+//! let registry = Registry::builtin();
+//! let make = |_| FrameStack::new(RescaleAction::new(registry.make_with(&config)?, -1.0, 1.0)?, 4);
+//! let mut envs = ThreadedVecEnv::new((0..8).map(make).collect::<Result<_, _>>()?, 2)?;
+//!
+//! assert_eq!(envs.reset(0)?.observations().row_shape(), [4, 3]);
+//! assert_eq!(envs.render(0)?.map(|frame| frame.width), Some(500));
+//! # Ok::<(), stoke_envs::EnvError>(())
+//! ```
+//!
+//! # Write, check and register your own
+//!
+//! ```
+//! use stoke_envs::{Env, EnvError, Observation, Registry, Step, TimeLimit, VecEnv, check_env};
 //! use stoke_spaces::{Sample, Space};
 //!
 //! /// Walk right to reach cell 5.
@@ -55,41 +73,46 @@
 //!     }
 //! }
 //!
+//! let report = check_env(|| Ok(Corridor { cell: 0 }));
+//! assert!(report.is_ok(), "{report}");
+//!
 //! let mut registry = Registry::builtin();
 //! registry.register("Corridor-v0", || TimeLimit::new(Corridor { cell: 0 }, 20))?;
 //! assert_eq!(registry.make_vec("Corridor-v0", 2)?.reset(0)?.observations().len(), 2);
 //! # Ok::<(), EnvError>(())
 //! ```
 
-mod atari;
 mod agents;
+mod atari;
+mod check;
 mod classic;
-mod pair;
 mod config;
 mod env;
 mod error;
 mod frame;
 mod gym;
-mod observation;
-mod registry;
-mod state;
-mod check;
 mod leaves;
 mod normalize;
-mod wrappers;
+mod observation;
+mod pair;
+mod registry;
+mod state;
 mod vector;
+mod wrappers;
 
-pub use atari::AtariConfig;
 pub use agents::{get_agent_class, shuffled_within_classes};
+pub use atari::AtariConfig;
+pub use check::{CheckReport, check_env};
 pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
-pub use pair::EnvPair;
 pub use config::EnvConfig;
 pub use env::{Env, Step};
 pub use error::EnvError;
 pub use frame::Frame;
-pub use observation::{Info, Observation};
-pub use registry::Registry;
-pub use check::{CheckReport, check_env};
 pub use normalize::{Normalization, Normalize, NormalizeConfig};
-pub use wrappers::{ChannelOrder, ClipAction, EpisodeStatistics, FrameStack, RescaleAction, TimeLimit};
+pub use observation::{Info, Observation};
+pub use pair::EnvPair;
+pub use registry::Registry;
 pub use vector::{Episode, SyncVecEnv, ThreadedVecEnv, VecEnv, VecStep};
+pub use wrappers::{
+    ChannelOrder, ClipAction, EpisodeStatistics, FrameStack, RescaleAction, TimeLimit,
+};

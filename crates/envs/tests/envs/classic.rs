@@ -1,10 +1,18 @@
 use std::f64::consts::PI;
 
 use serde::Deserialize;
-use stoke_envs::{CartPole, Env, EnvError, Observation, Pendulum, Registry, TimeLimit};
+use serde_json::{Value, json};
+use stoke_envs::{
+    Acrobot, CartPole, Env, EnvConfig, EnvError, MountainCar, MountainCarContinuous, Observation,
+    Pendulum, Registry, TimeLimit,
+};
+use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
 const CART_POLE: &str = include_str!("../fixtures/CartPole-v1.jsonl");
+const ACROBOT: &str = include_str!("../fixtures/Acrobot-v1.jsonl");
+const CAR: &str = include_str!("../fixtures/MountainCar-v0.jsonl");
+const CONTINUOUS_CAR: &str = include_str!("../fixtures/MountainCarContinuous-v0.jsonl");
 const PENDULUM: &str = include_str!("../fixtures/Pendulum-v1.jsonl");
 
 #[derive(Deserialize)]
@@ -77,14 +85,119 @@ fn pendulum_steps_as_gymnasium() {
 }
 
 #[test]
+fn acrobot_steps_as_gymnasium() {
+    let episodes = replay(ACROBOT, Acrobot::new(), |env, transition| {
+        env.set_state(transition.state[..].try_into().unwrap());
+        Sample::discrete(transition.action[0] as i64)
+    });
+    assert_eq!(episodes, 6);
+}
+
+#[test]
+fn mountain_cars_step_as_gymnasium() {
+    let episodes = replay(CAR, MountainCar::new(), |env, transition| {
+        env.set_state(transition.state[..].try_into().unwrap());
+        Sample::discrete(transition.action[0] as i64)
+    });
+    assert_eq!(episodes, 3);
+    let episodes = replay(CONTINUOUS_CAR, MountainCarContinuous::new(), |env, transition| {
+        env.set_state(transition.state[..].try_into().unwrap());
+        Sample::vector(&[transition.action[0] as f32])
+    });
+    assert_eq!(episodes, 2);
+}
+
+#[test]
+fn keyword_arguments_act_as_gymnasiums() {
+    let cases: [(&str, Value, &str); 4] = [
+        (
+            "CartPole-v1",
+            json!({"sutton_barto_reward": true}),
+            include_str!("../fixtures/CartPole-v1-kwargs.jsonl"),
+        ),
+        ("Pendulum-v1", json!({"g": 3.7}), include_str!("../fixtures/Pendulum-v1-kwargs.jsonl")),
+        (
+            "MountainCar-v0",
+            json!({"goal_velocity": 0.02}),
+            include_str!("../fixtures/MountainCar-v0-kwargs.jsonl"),
+        ),
+        (
+            "MountainCarContinuous-v0",
+            json!({"goal_velocity": 0.02}),
+            include_str!("../fixtures/MountainCarContinuous-v0-kwargs.jsonl"),
+        ),
+    ];
+    for (id, kwargs, fixture) in cases {
+        let mut config = EnvConfig::new(id);
+        config.kwargs = serde_json::from_value(kwargs).unwrap();
+        let env = Registry::builtin().make_with(&config.with_kwarg("max_episode_steps", -1));
+        let episodes = replay(fixture, env.unwrap(), |env, transition| {
+            let mut saved = env.save().unwrap();
+            saved[0] = json!(transition.state);
+            env.restore(&saved).unwrap();
+            match env.action_space() {
+                Space::Discrete(_) => Sample::discrete(transition.action[0] as i64),
+                _ => Sample::vector(&[transition.action[0] as f32]),
+            }
+        });
+        assert_eq!(episodes, 1, "{id}");
+    }
+}
+
+#[test]
+fn every_env_renders_its_state_at_gymnasiums_size() {
+    let registry = Registry::builtin();
+    let sizes = [(500, 500), (600, 400), (600, 400), (600, 400), (500, 500)];
+    for (id, size) in registry.ids().zip(sizes) {
+        let mut env = registry.make(id).unwrap();
+        let mut seen = Observation::new(&env.observation_space());
+        assert!(matches!(env.render(), Err(EnvError::NeedsReset)));
+        env.reset(Some(0), &mut seen).unwrap();
+        let first = env.render().unwrap().unwrap();
+        assert_eq!(
+            (first.width, first.height, first.rgb.len()),
+            (size.0, size.1, 3 * size.0 * size.1)
+        );
+        let action = env.action_space().sample(&mut Rng::new(0));
+        for _ in 0..5 {
+            env.step(&action, &mut seen).unwrap();
+        }
+        assert_ne!(env.render().unwrap().unwrap(), first, "{id}");
+    }
+}
+
+#[test]
+fn an_upright_pendulum_is_drawn_above_its_hinge() {
+    let mut env = Pendulum::new();
+    env.set_state([0.0, 0.0]);
+    let frame = env.render().unwrap().unwrap();
+    let is_white = |x: usize, y: usize| frame.rgb[3 * (y * frame.width + x)..][..3] == [255; 3];
+    assert_eq!([is_white(250, 180), is_white(250, 320), is_white(180, 250)], [false, true, true]);
+}
+
+#[test]
+fn a_state_far_off_the_picture_renders() {
+    let mut env = CartPole::new();
+    for x in [1e300, -1e300, f64::NAN, f64::INFINITY] {
+        env.set_state([x; 4]);
+        assert_eq!(env.render().unwrap().unwrap().rgb.len(), 3 * 600 * 400);
+    }
+}
+
+#[test]
 fn built_in_ids_have_gymnasiums_time_limits() {
     type Policy = fn(&[f32]) -> Sample;
     let balance: Policy =
         |x| Sample::discrete((0.02 * x[0] + 0.1 * x[1] + x[2] + 0.3 * x[3] > 0.0).into());
     let rest: Policy = |_| Sample::vector(&[0.0_f32]);
-    for (id, fixture, policy) in
-        [("CartPole-v1", CART_POLE, balance), ("Pendulum-v1", PENDULUM, rest)]
-    {
+    let coast: Policy = |_| Sample::discrete(1);
+    for (id, fixture, policy) in [
+        ("CartPole-v1", CART_POLE, balance),
+        ("Pendulum-v1", PENDULUM, rest),
+        ("Acrobot-v1", ACROBOT, coast),
+        ("MountainCar-v0", CAR, coast),
+        ("MountainCarContinuous-v0", CONTINUOUS_CAR, rest),
+    ] {
         let mut env = Registry::builtin().make(id).unwrap();
         let mut seen = Observation::new(&env.observation_space());
         let limit = header(fixture).time_limit;
@@ -118,6 +231,8 @@ fn start_states_fill_gymnasiums_ranges() {
     }
     check(CartPole::new(), CartPole::state, [0.05; 4]);
     check(Pendulum::new(), Pendulum::state, [PI, 1.0]);
+    check(Acrobot::new(), Acrobot::state, [0.1; 4]);
+    check(MountainCar::new(), |env| env.state().map(|[x, _]| [x + 0.5]), [0.1]);
 }
 
 #[test]
@@ -134,6 +249,9 @@ fn an_invalid_action_is_an_error_and_moves_nothing() {
     }
     let (one, vector) = (Sample::discrete(1), Sample::vector::<f32>);
     check(CartPole::new(), &[Sample::discrete(2), Sample::discrete(-1), vector(&[1.0])]);
+    check(Acrobot::new(), &[Sample::discrete(3)]);
+    check(MountainCar::new(), &[Sample::discrete(3)]);
+    check(MountainCarContinuous::new(), &[vector(&[f32::NAN]), Sample::discrete(0)]);
     check(
         Pendulum::new(),
         &[vector(&[f32::NAN]), vector(&[0.0; 2]), Sample::vector(&[0.0_f64]), one],
