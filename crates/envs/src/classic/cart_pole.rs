@@ -58,6 +58,24 @@ impl CartPole {
     }
 }
 
+/// The sine and cosine. Within an episode the angle is so small that six terms of each Taylor
+/// series are exact to rounding, and faster than the maths library.
+#[inline]
+fn sin_cos(angle: f64) -> (f64, f64) {
+    const SIN: [f64; 5] = [-6.0, 120.0, -5040.0, 362_880.0, -39_916_800.0];
+    const COS: [f64; 5] = [-2.0, 24.0, -720.0, 40_320.0, -3_628_800.0];
+    if angle.abs() > MAX_ANGLE {
+        return angle.sin_cos();
+    }
+    let square = angle * angle;
+    let fourth = square * square;
+    let tail = |factorials: [f64; 5]| {
+        let [a, b, c, d, e] = factorials.map(f64::recip);
+        square * (a + b * square + fourth * (c + d * square + e * fourth))
+    };
+    (angle + angle * tail(SIN), 1.0 + tail(COS))
+}
+
 impl Default for CartPole {
     fn default() -> Self {
         Self::new()
@@ -93,11 +111,12 @@ impl Env for CartPole {
         let force =
             [-FORCE, FORCE][self.actions.index_of(action).map_err(EnvError::InvalidAction)?];
 
-        let (sin, cos) = angle.sin_cos();
-        let push = (force + POLE_MOMENT * (spin * spin) * sin) / TOTAL_MASS;
+        // Constants are divided first, since a step spends its time waiting on this chain.
+        let (sin, cos) = sin_cos(angle);
+        let push = (force + POLE_MOMENT * (spin * spin) * sin) * (1.0 / TOTAL_MASS);
         let angular_acceleration = (GRAVITY * sin - cos * push)
-            / (HALF_POLE_LENGTH * (4.0 / 3.0 - POLE_MASS * (cos * cos) / TOTAL_MASS));
-        let acceleration = push - POLE_MOMENT * angular_acceleration * cos / TOTAL_MASS;
+            / (HALF_POLE_LENGTH * 4.0 / 3.0 - POLE_MOMENT / TOTAL_MASS * (cos * cos));
+        let acceleration = push - POLE_MOMENT / TOTAL_MASS * cos * angular_acceleration;
         let state @ [x, _, angle, _] = [
             x + SECONDS_PER_STEP * velocity,
             velocity + SECONDS_PER_STEP * acceleration,
@@ -122,5 +141,16 @@ impl Env for CartPole {
 
     fn render(&mut self) -> Result<Option<Frame>, EnvError> {
         Ok(Some(pictures::cart_pole(self.state.ok_or(EnvError::NeedsReset)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_series_equal_the_maths_library() {
+        for angle in (-3000..=3000).map(|i| f64::from(i) * 1e-4) {
+            let (sin, cos) = super::sin_cos(angle);
+            assert!((sin - angle.sin()).abs().max((cos - angle.cos()).abs()) < 3e-16, "{angle}");
+        }
     }
 }
