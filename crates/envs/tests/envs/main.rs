@@ -1,15 +1,15 @@
 //! Tests of stoke-envs through its public API.
 
 mod agents;
+mod atari;
 mod check;
 mod classic;
-mod normalize;
-mod support;
-mod threads;
-mod wrappers;
-mod registry;
-mod vector;
-mod atari;
 mod gym;
 mod gym_failures;
 mod gym_support;
+mod normalize;
+mod registry;
+mod support;
+mod threads;
+mod vector;
+mod wrappers;
