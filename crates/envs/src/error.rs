@@ -57,6 +57,15 @@ pub enum EnvError {
         /// The mask's length.
         found: usize,
     },
+    /// Python, or a package that a Gymnasium env needs, is missing. The message says what to install.
+    #[error("{0}")]
+    NotInstalled(String),
+    /// A Gymnasium env raised an exception, with this traceback.
+    #[error("{0}")]
+    Python(String),
+    /// A Python worker died or hung. Its envs are lost, and must be made again.
+    #[error("{0}")]
+    Worker(String),
     /// One env of a vector env failed.
     #[error("env {index}: {error}")]
     InEnv {

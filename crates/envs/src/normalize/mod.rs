@@ -210,6 +210,10 @@ impl VecEnv for Normalize {
         self.envs.render(env)
     }
 
+    fn versions(&self) -> Vec<(String, String)> {
+        self.envs.versions()
+    }
+
     fn normalization(&self) -> Option<&Normalization> {
         Some(&self.statistics)
     }

@@ -3,6 +3,7 @@
 Each reset and step gives a reward (f64), the two flags, and the observation's bytes.
 """
 
+import importlib
 import json
 import os
 import struct
@@ -21,6 +22,8 @@ def make(name: str) -> gym.Env[Any, Any]:
         os.environ["MUJOCO_GL"] = "disable"
         task = gym.wrappers.FlattenObservation(gym.make(f"shimmy:{name}"))
         return gym.wrappers.RescaleAction(task, np.float64(-1), np.float64(1))
+    # Otherwise MuJoCo leaves a log file in the crate.
+    importlib.import_module("mujoco").set_mju_user_warning(lambda _: None)
     return gym.make(name)
 
 

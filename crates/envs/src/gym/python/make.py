@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from .atari import Game, emulator_kwargs
 from .errors import ConfigError
@@ -31,6 +32,9 @@ def make(setup: dict[str, Any]) -> Env:
     if _is_atari(name) and setup["atari"]["preprocess"]:
         game = _make(name, emulator_kwargs(setup["atari"], kwargs))
         return Game(game, setup["atari"], setup["evaluation"])
+    if any("mujoco" in str(spec.entry_point) for spec in _specs(name)):
+        # By default MuJoCo writes its warnings to a file in the working folder.
+        importlib.import_module("mujoco").set_mju_user_warning(print)
     env = _make(name, kwargs)
     return _rescale(env) if name.startswith(DM_CONTROL) else env
 
@@ -51,6 +55,13 @@ def _make(name: str, kwargs: dict[str, Any]) -> Env:
         raise
 
 
+def _specs(name: str) -> list[EnvSpec]:
+    """What is registered under an id, which may lack its version."""
+    return [
+        spec for spec in gym.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
+    ]
+
+
 def _is_atari(name: str) -> bool:
     return name.startswith("ALE/") or "NoFrameskip" in name
 
@@ -67,7 +78,7 @@ def _register(module: str, name: str, renders: bool) -> str:
         os.environ.setdefault("MUJOCO_GL", "disable")
     if module:
         importlib.import_module(module)
-    if any(name in (spec.id, spec.id.rpartition("-v")[0]) for spec in gym.registry.values()):
+    if _specs(name):
         return name
     if prefixed or (not module and DOMAIN_TASK.fullmatch(task)):
         suite = importlib.import_module("dm_control.suite")
