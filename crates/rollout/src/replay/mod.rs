@@ -18,7 +18,7 @@ use crate::{Collector, Error, Preprocessor, Result, Storage, Transitions};
 /// The latest transitions of each env, for sampling with n-step returns.
 ///
 /// Observations keep their dtype, and each is held once, though it ends one transition and starts the next.
-/// So is each frame of a stack, which the buffer finds by itself: 100,000 Atari transitions take about 720 MB.
+/// So is each frame of a stack, which the buffer finds by itself: 100,000 Atari transitions take about 730 MB.
 /// Memory is taken as the buffer fills.
 #[derive(Clone, Debug)]
 pub struct ReplayBuffer {
