@@ -1,8 +1,12 @@
 //! Tests of stoke-metrics through its public API.
 
 mod advantages;
+mod atari;
+mod confusion;
 mod iqm;
 mod moments;
+mod reference;
+mod scores;
 
 #[track_caller]
 fn assert_close(found: Option<f64>, expected: f64, tolerance: f64) {
