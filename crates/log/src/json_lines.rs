@@ -1,10 +1,11 @@
-use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use crate::file::{Records, named};
 use crate::{Row, Sink};
 
 /// Writes one JSON object a line: `step`, `epoch`, then each key, and `KEY_std` where there is one.
@@ -13,12 +14,7 @@ use crate::{Row, Sink};
 /// by a metric called `step`, gets an underscore appended. Each row goes to the operating system at
 /// once, so a killed process loses no row that it had finished.
 #[derive(Debug)]
-pub struct JsonLines {
-    file: File,
-    path: PathBuf,
-    /// Where the last whole line ends.
-    len: u64,
-}
+pub struct JsonLines(Records);
 
 impl JsonLines {
     /// Starts a log at `path`, creating its folders.
@@ -27,9 +23,7 @@ impl JsonLines {
     ///
     /// If the file cannot be created, or already has contents.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        let path = path.as_ref();
-        let file = create_empty(path).map_err(|error| named("create", path, error))?;
-        Ok(Self { file, path: path.into(), len: 0 })
+        Records::create(path.as_ref()).map(Self)
     }
 
     /// Goes on with the file of a run that resumes at `step`, or creates it. Rows of later steps are
@@ -46,45 +40,35 @@ impl JsonLines {
         let path = path.as_ref();
         let is_later =
             |line: &str| stoke_ckpt::json::from_str(line).is_ok_and(|line: Line| line.step > step);
-        let mut file =
-            crate::rewind(path, is_later).map_err(|error| named("resume", path, error))?;
-        Ok(Self { len: file.stream_position()?, file, path: path.into() })
+        let file = crate::rewind(path, is_later).map_err(|error| named("resume", path, error))?;
+        Records::new(file, path).map(Self)
     }
 
-    fn append(&mut self, line: &[u8]) -> io::Result<()> {
-        if let Err(error) = self.file.write_all(line) {
-            // A full disk can take half a line, which would spoil the next one too.
-            let _ = self.file.set_len(self.len);
-            let _ = self.file.seek(SeekFrom::Start(self.len));
-            return Err(error);
-        }
-        self.len += line.len() as u64;
-        Ok(())
+    /// Reads a log back, with each `KEY_std` as the standard deviation of its `KEY`.
+    ///
+    /// Blank lines, CRLF, a byte order mark and a last line that a kill cut short are passed over. A
+    /// line without `epoch` is in epoch 0.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or a line is not an object of numbers with a `step`, or is longer
+    /// than 64 MiB. The message gives the line's number.
+    pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<Row>> {
+        let path = path.as_ref();
+        let rows = File::open(path).and_then(|file| crate::read::rows(BufReader::new(file)));
+        rows.map_err(|error| named("read", path, error))
     }
 }
 
 impl Sink for JsonLines {
     fn write(&mut self, row: &Row) -> io::Result<()> {
         let line = stoke_ckpt::json::to_string(&Flat(row)).map_err(io::Error::other)? + "\n";
-        self.append(line.as_bytes()).map_err(|error| named("write", &self.path, error))
+        self.0.append(line.as_bytes())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.sync_data().map_err(|error| named("sync", &self.path, error))
+        self.0.sync()
     }
-}
-
-fn create_empty(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
-    if file.metadata()?.len() > 0 {
-        return Err(io::Error::new(io::ErrorKind::AlreadyExists, "it exists and is not empty"));
-    }
-    Ok(file)
-}
-
-fn named(action: &str, path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
 }
 
 struct Flat<'a>(&'a Row);

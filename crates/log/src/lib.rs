@@ -3,6 +3,16 @@
 //! [`Logger::log`] records one value and [`Logger::push`] gathers many. [`Logger::step`] turns them
 //! into a [`Row`] and hands it to every [`Sink`].
 //!
+//! | Sink | Rows go to |
+//! |---|---|
+//! | [`JsonLines`], [`Csv`] | a text file |
+//! | [`TensorBoard`] | an event file |
+//! | [`Wandb`] | Weights & Biases, through its Python SDK |
+//! | [`Table`] | a terminal, or any writer |
+//! | [`Tracing`] | the `tracing` subscriber |
+//!
+//! NaN and infinity survive every sink. A sink that fails warns once, and training goes on.
+//!
 //! # Write `metrics.jsonl`
 //!
 //! ```
@@ -39,17 +49,30 @@
 //! # Ok::<(), stoke_ckpt::Error>(())
 //! ```
 
+mod csv;
+mod fields;
+mod file;
 mod json_lines;
 mod logger;
 mod number;
+#[cfg(feature = "plot")]
+pub mod plot;
+mod read;
 mod rewind;
 mod row;
 mod sink;
 mod tally;
+mod tensorboard;
+mod text;
+mod wandb;
 
+pub use csv::Csv;
 pub use json_lines::JsonLines;
 pub use logger::Logger;
 pub use number::Number;
 pub use rewind::rewind;
 pub use row::{Metric, Row};
 pub use sink::Sink;
+pub use tensorboard::TensorBoard;
+pub use text::{Table, Tracing};
+pub use wandb::{Wandb, WandbConfig};

@@ -1,3 +1,5 @@
+use std::io;
+
 use serde::{Deserialize, Serialize};
 
 use crate::sink::Guarded;
@@ -15,6 +17,8 @@ pub struct Logger {
     history: Option<Vec<Row>>,
     #[serde(skip)]
     sinks: Vec<Guarded>,
+    #[serde(skip)]
+    warned_of_fields: bool,
 }
 
 impl Logger {
@@ -30,6 +34,18 @@ impl Logger {
         self
     }
 
+    /// Adds a sink that training can do without. If it could not start, this warns through `tracing`.
+    #[must_use]
+    pub fn with_sink_or_warn(self, sink: io::Result<impl Sink + 'static>) -> Self {
+        match sink {
+            Ok(sink) => self.with_sink(sink),
+            Err(error) => {
+                tracing::warn!("going on without a log sink: {error}");
+                self
+            }
+        }
+    }
+
     /// Keeps every later row for [`history`](Self::history). Without this, neither the logger nor
     /// its saved state grows with the length of the run.
     #[must_use]
@@ -43,6 +59,22 @@ impl Logger {
         let tally = self.pending.of(key);
         *tally = Tally::default();
         tally.push(value.to_f64());
+    }
+
+    /// [Logs](Self::log) each number and `bool` in `fields` as `PREFIX/FIELD`, or as `FIELD` if the
+    /// prefix is empty. Nested structs, maps and lists add their names and indices to the path.
+    ///
+    /// `None` and text are left out, except that `"NaN"`, `"inf"` and `"-inf"` count as numbers. A
+    /// value that JSON cannot express, or with more than 127 levels, logs nothing and warns once.
+    pub fn log_fields(&mut self, prefix: &str, fields: &(impl Serialize + ?Sized)) {
+        match crate::fields::flatten(prefix, fields) {
+            Ok(fields) => fields.into_iter().for_each(|(key, value)| self.log(&key, value)),
+            Err(_) if self.warned_of_fields => {}
+            Err(error) => {
+                self.warned_of_fields = true;
+                tracing::warn!("cannot log the fields of `{prefix}`: {error}");
+            }
+        }
     }
 
     /// Adds a sample to `key`. The next row gets the samples' mean and standard deviation.

@@ -1,8 +1,10 @@
 //! Cutting a log back to a checkpoint.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+
+use crate::file::{cut, open};
 
 /// Opens a log of lines for a run that resumes, or creates it, and returns it ready for appending.
 ///
@@ -13,10 +15,7 @@ use std::path::Path;
 ///
 /// If a file operation fails.
 pub fn rewind(path: impl AsRef<Path>, mut is_later: impl FnMut(&str) -> bool) -> io::Result<File> {
-    let path = path.as_ref();
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut file =
-        File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let mut file = open(path.as_ref())?;
     let (mut reader, mut line, mut len) = (BufReader::new(&file), Vec::new(), 0);
     while reader.read_until(b'\n', &mut line)? > 0 {
         // After a power cut, what was not yet on the disk can read as zeros.
@@ -27,7 +26,6 @@ pub fn rewind(path: impl AsRef<Path>, mut is_later: impl FnMut(&str) -> bool) ->
         len += line.len() as u64;
         line.clear();
     }
-    file.set_len(len)?;
-    file.seek(SeekFrom::Start(len))?;
+    cut(&mut file, len)?;
     Ok(file)
 }

@@ -1,5 +1,9 @@
 //! Tests of the public API.
 
+mod plot;
+mod services;
+mod sinks;
+
 use std::sync::mpsc::{self, Sender};
 use std::{fs, io};
 
