@@ -18,6 +18,10 @@ pub(crate) enum Command {
     Resume(ResumeArgs),
     /// Play a saved agent, and print its return
     Eval(EvalArgs),
+    /// Draw the metrics of runs, with seeds grouped into an IQM line and its interval
+    Plot(PlotArgs),
+    /// Print the mean, median, IQM and optimality gap of scores, with 95% intervals
+    Report(ReportArgs),
     /// Look into a checkpoint, check it, or convert one of PyTorch's
     #[command(subcommand)]
     Ckpt(CkptCommand),
@@ -28,8 +32,9 @@ pub(crate) struct TrainArgs {
     /// The algorithm
     #[arg(ignore_case = true)]
     pub(crate) algo: Algo,
-    /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5
-    pub(crate) env: String,
+    /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5 [default: asked
+    /// for, on a terminal]
+    pub(crate) env: Option<String>,
     /// A YAML or JSON file of settings, laid over the preset
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
@@ -99,4 +104,41 @@ pub(crate) struct EvalArgs {
     /// Print a JSON object
     #[arg(long)]
     pub(crate) json: bool,
+    /// Also write one episode as an animated GIF
+    #[arg(long, value_name = "FILE")]
+    pub(crate) video: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PlotArgs {
+    /// Run folders, or folders of them
+    #[arg(value_name = "DIR", required = true)]
+    pub(crate) folders: Vec<PathBuf>,
+    /// Where the plots go [default: a single run's own plots folder, else ./plots]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ReportArgs {
+    /// Run folders or folders of them, and JSON, CSV or TSV files of scores
+    #[arg(value_name = "FILE|DIR", required = true)]
+    pub(crate) paths: Vec<PathBuf>,
+    /// Scale each game's scores so that a random player has 0 and a human 1
+    #[arg(long, value_name = "SUITE", ignore_case = true)]
+    pub(crate) normalize: Option<Suite>,
+    /// The bootstrap's seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// Print a JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Also draw interval plots and performance profiles here
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum Suite {
+    Atari100k,
 }

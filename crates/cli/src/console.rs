@@ -13,6 +13,8 @@ pub(crate) fn result(line: impl Display) -> io::Result<()> {
 }
 
 pub(crate) fn note(line: impl Display) {
+    // Messages quote users' files, whose control characters must not reach the terminal.
+    let line = line.to_string().replace(|c: char| c.is_control() && !c.is_whitespace(), "\u{fffd}");
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{line}");
 }

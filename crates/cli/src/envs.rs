@@ -9,7 +9,7 @@ use crate::settings::{RunSettings, Settings};
 const EVALUATION_ENVS: usize = 10;
 
 pub(crate) fn for_training(Settings { run, ppo }: &Settings) -> Result<Box<dyn VecEnv>> {
-    let envs = make(run, ppo.num_envs, false)?;
+    let envs = Registry::builtin().make_vec_with(&config(run), ppo.num_envs)?;
     if !run.normalize_observations && !run.normalize_returns {
         return Ok(envs);
     }
@@ -19,21 +19,39 @@ pub(crate) fn for_training(Settings { run, ppo }: &Settings) -> Result<Box<dyn V
     Ok(Box::new(Normalize::new(envs, config)?))
 }
 
-/// They play whole games with raw rewards, and leave training's statistics as they are.
 pub(crate) fn for_evaluation(
     run: &RunSettings,
     statistics: Option<&Normalization>,
 ) -> Result<Box<dyn VecEnv>> {
-    let envs = make(run, run.eval_episodes.min(EVALUATION_ENVS), true)?;
+    frozen(config(run), run.eval_episodes.min(EVALUATION_ENVS), statistics)
+}
+
+pub(crate) fn for_video(
+    run: &RunSettings,
+    statistics: Option<&Normalization>,
+) -> Result<Box<dyn VecEnv>> {
+    let mut config = config(run);
+    config.render = true;
+    frozen(config, 1, statistics)
+}
+
+/// Envs that play whole games with raw rewards, and leave training's statistics as they are.
+fn frozen(
+    mut config: EnvConfig,
+    count: usize,
+    statistics: Option<&Normalization>,
+) -> Result<Box<dyn VecEnv>> {
+    config.evaluation = true;
+    let envs = Registry::builtin().make_vec_with(&config, count)?;
     Ok(match statistics {
         Some(statistics) => Box::new(Normalize::frozen(envs, statistics.clone())?),
         None => envs,
     })
 }
 
-fn make(run: &RunSettings, count: usize, evaluation: bool) -> Result<Box<dyn VecEnv>> {
+fn config(run: &RunSettings) -> EnvConfig {
     let mut config = EnvConfig::new(&run.env);
     (config.kwargs, config.workers) = (run.env_kwargs.clone(), run.env_workers);
-    (config.atari, config.evaluation) = (run.atari.clone().unwrap_or_default(), evaluation);
-    Ok(Registry::builtin().make_vec_with(&config, count)?)
+    config.atari = run.atari.clone().unwrap_or_default();
+    config
 }

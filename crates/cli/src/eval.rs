@@ -16,7 +16,7 @@ use stoke_run::config::Layers;
 
 use crate::args::EvalArgs;
 use crate::settings::{RunSettings, Settings};
-use crate::{bad_input, console, envs};
+use crate::{bad_input, console, envs, video};
 
 /// The stream of the run's seed that evaluation draws from, apart from training's.
 const SEED_STREAM: u64 = 1;
@@ -57,6 +57,16 @@ pub(crate) fn evaluate(
 }
 
 pub(crate) fn command(args: &EvalArgs) -> Result<()> {
+    if let Some(video) = args
+        .video
+        .as_ref()
+        .filter(|video| !video.extension().is_some_and(|end| end.eq_ignore_ascii_case("gif")))
+    {
+        return Err(bad_input(anyhow::anyhow!(
+            "a video is a GIF, so {} must end in .gif",
+            video.display()
+        )));
+    }
     let file = if args.path.is_dir() {
         args.path.join(crate::training::STATE_FILE)
     } else {
@@ -81,7 +91,8 @@ pub(crate) fn command(args: &EvalArgs) -> Result<()> {
     let statistics = checkpoint
         .has_part("normalization")
         .then(|| checkpoint.part("normalization", 1)?.value::<Normalization>());
-    let envs = envs::for_evaluation(&run, statistics.transpose()?.as_ref())?;
+    let statistics = statistics.transpose()?;
+    let envs = envs::for_evaluation(&run, statistics.as_ref())?;
     let mut policy = ppo.policy.init(
         envs.observation_space(),
         envs.action_space(),
@@ -92,5 +103,14 @@ pub(crate) fn command(args: &EvalArgs) -> Result<()> {
     let evaluation = evaluate(&policy, envs, &run, &device)?;
     let text =
         if args.json { stoke_ckpt::json::to_string(&evaluation)? } else { evaluation.to_string() };
-    Ok(console::result(text)?)
+    console::result(text)?;
+    if let Some(file) = &args.video {
+        let envs = envs::for_video(&run, statistics.as_ref())?;
+        video::record(
+            &policy.valid(),
+            Collector::new(envs, &device, derive_seed(run.seed, SEED_STREAM))?,
+            file,
+        )?;
+    }
+    Ok(())
 }

@@ -7,9 +7,13 @@ mod envs;
 mod episodes;
 mod eval;
 mod init_from;
+mod plot;
+mod report;
+mod runs;
 mod settings;
 mod train;
 mod training;
+mod video;
 
 use std::fmt;
 use std::process::ExitCode;
@@ -40,6 +44,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Train(args) => train::train(&args),
         Command::Resume(args) => train::resume(&args),
         Command::Ckpt(command) => ckpt::command(&command).map(|()| ExitCode::SUCCESS),
+        Command::Plot(args) => plot::command(&args).map(|()| ExitCode::SUCCESS),
+        Command::Report(args) => report::command(&args).map(|()| ExitCode::SUCCESS),
         Command::Eval(args) => eval::command(&args).map(|()| ExitCode::SUCCESS),
     }
 }

@@ -46,6 +46,7 @@ pub(crate) struct RunSettings {
     pub(crate) log_every: u64,
     pub(crate) eval_every: Option<u64>,
     pub(crate) eval_episodes: usize,
+    pub(crate) wandb_project: Option<String>,
 }
 
 /// The keys of both halves share the top level of `config.yaml`.
@@ -56,7 +57,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn from_args(args: &TrainArgs) -> Result<Self> {
+    pub(crate) fn from_args(args: &TrainArgs, env: &str) -> Result<Self> {
         let mut layers = Layers::new();
         if let Some(file) = &args.config {
             layers.file(file)?;
@@ -64,7 +65,7 @@ impl Settings {
         for assignment in &args.set {
             layers.set(assignment)?;
         }
-        layers.set_value("algo", &args.algo)?.set_value("env", &args.env)?;
+        layers.set_value("algo", &args.algo)?.set_value("env", env)?;
         if let Some(seed) = args.seed {
             layers.set_value("seed", &seed)?;
         }
@@ -103,6 +104,7 @@ impl Settings {
             checkpoint_every_seconds: 600.0,
             log_every: steps.div_ceil(200).max(1),
             eval_every: None,
+            wandb_project: None,
             eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
             env,
         };
@@ -110,6 +112,16 @@ impl Settings {
         run.check()?;
         ppo.check()?;
         Ok(Self { run, ppo })
+    }
+
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let halves = [stoke_ckpt::json::to_value(&self.run), stoke_ckpt::json::to_value(&self.ppo)];
+        halves
+            .into_iter()
+            .flatten()
+            .filter_map(|half| half.as_object().cloned())
+            .flatten()
+            .collect()
     }
 
     pub(crate) fn to_yaml(&self) -> Result<String> {

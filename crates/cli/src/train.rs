@@ -5,8 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use stoke_ckpt::Checkpoint;
+use stoke_envs::Registry;
+use stoke_metrics::ATARI_100K_GAMES;
 use stoke_run::config::Layers;
-use stoke_run::{RunFolder, Shutdown};
+use stoke_run::{Prompt, RunFolder, Shutdown};
 
 use crate::args::{ResumeArgs, TrainArgs};
 use crate::settings::{RunSettings, Settings};
@@ -14,11 +16,17 @@ use crate::training::{STATE_FILE, Training};
 use crate::{bad_input, console};
 
 pub(crate) fn train(args: &TrainArgs) -> Result<ExitCode> {
-    let shutdown = Shutdown::on_signals()?;
-    let settings = Settings::from_args(args).map_err(bad_input)?;
+    let env = args.env.clone().map_or_else(ask_for_env, Ok).map_err(bad_input)?;
+    let settings = Settings::from_args(args, &env).map_err(bad_input)?;
+    let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings.run));
+    if args.env.is_none() && args.out.is_none() {
+        let proposed = path.file_name().unwrap_or_default().to_string_lossy();
+        path = path.with_file_name(Prompt::terminal()?.run_name(&proposed).map_err(bad_input)?);
+    }
     let mut training = Training::new(settings.clone()).map_err(bad_input)?;
     training.load_initial_weights().map_err(bad_input)?;
-    let path = args.out.clone().unwrap_or_else(|| free_folder(&settings.run));
+    // Until there is something to save, a signal simply ends the process.
+    let shutdown = Shutdown::on_signals()?;
     let folder = RunFolder::create(path, &settings.to_yaml()?).map_err(bad_input)?;
     training.run(&folder, &shutdown)
 }
@@ -52,6 +60,14 @@ pub(crate) fn resume(args: &ResumeArgs) -> Result<ExitCode> {
         folder.set_config(&settings.to_yaml()?)?;
     }
     training.run(&folder, &shutdown)
+}
+
+fn ask_for_env() -> Result<String> {
+    let mut prompt =
+        Prompt::terminal().context("name an env, as in `stoke train ppo CartPole-v1`")?;
+    let games = ATARI_100K_GAMES.iter().map(|game| format!("gym:ALE/{}-v5", game.name));
+    let envs: Vec<_> = Registry::builtin().ids().map(str::to_owned).chain(games).collect();
+    Ok(prompt.choose("Which environment?", &envs)?.clone())
 }
 
 fn free_folder(run: &RunSettings) -> PathBuf {

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_agents::Ppo;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
-use stoke_log::{JsonLines, Logger};
+use stoke_log::{JsonLines, Logger, Sink, TensorBoard, Wandb, WandbConfig};
 use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::episodes::Episodes;
 use crate::eval::{Evaluation, evaluate};
 use crate::settings::Settings;
-use crate::{console, envs, init_from};
+use crate::{console, envs, init_from, plot};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
@@ -74,6 +74,7 @@ impl Training {
         self.announce(dir);
         let mut clock = Instant::now();
         let metrics = JsonLines::resume(dir.join("metrics.jsonl"), self.agent.steps())?;
+        self.add_sinks(dir);
         self.logger = self.logger.with_sink(metrics);
         let mut episodes = Episodes::resume(&dir.join("episodes.csv"), self.agent.steps())?;
 
@@ -108,6 +109,23 @@ impl Training {
         drop(bar);
         self.progress.train_seconds += clock.elapsed().as_secs_f64();
         self.finish(folder)
+    }
+
+    /// Training goes on without one that cannot be opened.
+    fn add_sinks(&mut self, dir: &Path) {
+        fn add(logger: &mut Logger, name: &str, sink: std::io::Result<impl Sink + 'static>) {
+            match sink {
+                Ok(sink) => *logger = std::mem::take(logger).with_sink(sink),
+                Err(error) => tracing::warn!("this run does not log to {name}: {error}"),
+            }
+        }
+        let steps = self.agent.steps();
+        add(&mut self.logger, "TensorBoard", TensorBoard::resume(dir.join("tensorboard"), steps));
+        if let Some(project) = &self.settings.run.wandb_project {
+            let config =
+                WandbConfig::new(project, dir).with_name(name_of(dir)).with_resume_step(steps);
+            add(&mut self.logger, "W&B", Wandb::start(config.with_config(self.settings.to_json())));
+        }
     }
 
     fn announce(&self, dir: &Path) {
@@ -190,12 +208,7 @@ impl Training {
         let versions = Versions::new(dir.join(CHECKPOINTS))
             .with_rotation(run.keep_versions_every, run.keep_versions)?;
         versions.save(epoch, writer)?;
-        let name = std::path::absolute(dir)?
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name)?)
+        Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name_of(dir))?)
     }
 
     fn save_state(&mut self, dir: &Path) -> Result<()> {
@@ -231,8 +244,18 @@ impl Training {
             folder.path().join("summary.json"),
             json::to_string_pretty(&summary)? + "\n",
         )?;
+        if let Err(error) = plot::of_run(folder.path()) {
+            tracing::warn!("the run has no plots: {error:#}");
+        }
         folder.mark_over()?;
         console::result(evaluation)?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn name_of(run: &Path) -> String {
+    std::path::absolute(run)
+        .ok()
+        .and_then(|run| Some(run.file_name()?.to_string_lossy().into()))
+        .unwrap_or_default()
 }

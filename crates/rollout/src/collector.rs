@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_envs::{Episode, VecEnv};
+use stoke_envs::{Episode, Frame, VecEnv};
 use stoke_rng::{Rng, derive_seed};
 use stoke_spaces::Batch;
 
@@ -99,6 +99,15 @@ impl Collector {
     /// The environments.
     pub fn envs(&self) -> &dyn VecEnv {
         &*self.envs
+    }
+
+    /// A picture of one env, if it can draw itself.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such env, or it fails.
+    pub fn render(&mut self, env: usize) -> Result<Option<Frame>> {
+        Ok(self.envs.render(env)?)
     }
 
     /// The ids of the envs that are not paused. With none left, a step does nothing.

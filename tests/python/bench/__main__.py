@@ -5,7 +5,7 @@ import json
 
 import torch
 
-from bench import checkpoint, encode, envs, params, ppo, update
+from bench import checkpoint, encode, envs, params, ppo, stats, update
 
 JOBS = {
     "update": update,
@@ -13,6 +13,7 @@ JOBS = {
     "checkpoint": checkpoint,
     "envs": envs,
     "encode": encode,
+    "statistics": stats,
     "ppo": ppo,
 }
 """Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""

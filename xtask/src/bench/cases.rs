@@ -61,6 +61,7 @@ const fn recipe(
 const SMALL: &str = "--widths=4,64,64,2";
 const LARGE: &str = "--widths=23,2230,2230,2230,1";
 
+const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
 const VECTOR_ENVS: &[Contender] = &[Rust("stoke"), Python("sync"), Python("async")];
 
@@ -107,6 +108,19 @@ pub(super) const CASES: &[Case] = &[
     Case {
         contenders: VECTOR_ENVS,
         ..duel("envs: HalfCheetah step, 8 envs", "envs", &["gym:HalfCheetah-v5", "--count=8"], 2)
+    },
+    Case {
+        contenders: SCIPY,
+        ..duel("statistics: bootstrap, 26 x 5", "statistics", &["bootstrap"], 1)
+    },
+    Case { contenders: SCIPY, ..duel("statistics: IQM of 10 million", "statistics", &["iqm"], 1) },
+    Case {
+        contenders: &[Rust("stoke")],
+        ..duel("statistics: a logger's push", "statistics", &["push"], 1)
+    },
+    Case {
+        contenders: &[Rust("stoke")],
+        ..duel("statistics: plot a million points", "statistics", &["plot"], 1)
     },
     recipe("ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
     recipe("ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),

@@ -1,8 +1,6 @@
 //! `stoke ckpt` and `--init-from`.
 
-use std::process::Command;
-
-use crate::{Sandbox, text};
+use crate::Sandbox;
 
 const STILL: &str = "--device cpu --steps 1 --set rollout_steps=4 --set lr=0 --set eval_episodes=2";
 
@@ -38,13 +36,7 @@ fn a_checkpoint_is_listed_verified_and_started_from() {
 #[ignore = "needs Python"]
 fn a_policy_of_stable_baselines3_is_converted_and_started_from() {
     let sandbox = Sandbox::new();
-    let python = |script: &str| {
-        let mut command =
-            Command::new(std::env::var("STOKE_PYTHON").expect("STOKE_PYTHON is not set"));
-        let output = command.args(["-c", script]).current_dir(sandbox.path()).output().unwrap();
-        assert!(output.status.success(), "{}", text(&output.stderr));
-    };
-    python(
+    sandbox.python(
         "import torch, stable_baselines3 as sb3\n\
          torch.save(sb3.PPO('MlpPolicy', 'Pendulum-v1', device='cpu').policy.state_dict(), 'policy.pth')",
     );
@@ -56,7 +48,7 @@ fn a_policy_of_stable_baselines3_is_converted_and_started_from() {
         sandbox.run(&format!("train ppo Pendulum-v1 {STILL} --out {out} --init-from {file}"));
     }
     assert_eq!(sandbox.summary("a")["weights_hash"], sandbox.summary("b")["weights_hash"]);
-    python(
+    sandbox.python(
         "import torch; from safetensors.torch import load_file\n\
          theirs, ours = torch.load('policy.pth'), load_file('a/checkpoints/state.safetensors')\n\
          assert torch.equal(ours['policy.actor.layers.1.weight'].T, theirs['mlp_extractor.policy_net.2.weight'])\n\

@@ -5,6 +5,7 @@ mod ckpt;
 mod devices;
 mod gym;
 mod learning;
+mod report;
 #[cfg(unix)]
 mod resume;
 mod train;
@@ -64,6 +65,15 @@ impl Sandbox {
     #[track_caller]
     fn summary(&self, run: &str) -> Value {
         serde_json::from_str(&self.read(&format!("{run}/summary.json"))).unwrap()
+    }
+
+    /// Runs a script that must succeed.
+    #[track_caller]
+    fn python(&self, script: &str) {
+        let mut command =
+            Command::new(std::env::var("STOKE_PYTHON").expect("STOKE_PYTHON is not set"));
+        let output = command.args(["-c", script]).current_dir(self.path()).output().unwrap();
+        assert!(output.status.success(), "{}", text(&output.stderr));
     }
 
     fn metrics(&self, run: &str) -> Vec<Value> {

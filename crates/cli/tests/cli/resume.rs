@@ -217,3 +217,34 @@ fn a_loss_that_is_not_finite_leaves_the_last_good_checkpoint() {
     assert!(fs::read(state(&sandbox, "run")).unwrap() == good);
     assert!(!sandbox.path().join("run/.run_is_over").exists());
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn tensorboard_reads_every_value_once_after_a_kill() {
+    const SCRIPT: &str = "\
+import json, numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+events = EventAccumulator('run/tensorboard', {'scalars': 0}, purge_orphaned_data=False).Reload()
+rows = [json.loads(line) for line in open('run/metrics.jsonl')]
+keys = {key for row in rows for key in row} - {'step', 'epoch'}
+assert len(rows) == 21 and keys <= set(events.Tags()['scalars']), (len(rows), keys, events.Tags())
+for key in keys:
+    logged = [(row['step'], np.float32(row[key])) for row in rows if key in row]
+    np.testing.assert_array_equal([(event.step, event.value) for event in events.Scalars(key)], logged)
+";
+    let sandbox = Sandbox::new();
+    let args = train("CartPole-v1", 4050, "run")
+        + " --set checkpoint_every_seconds=600 --set run_epochs=3";
+    let mut child = spawn(&sandbox, &args);
+    wait_for(&mut child, state(&sandbox, "run"));
+    // Rows that the checkpoint does not cover.
+    let rows = || sandbox.read("run/metrics.jsonl").lines().count();
+    let saved = rows();
+    while rows() < saved + 2 && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    sandbox.run("resume run");
+    sandbox.python(SCRIPT);
+}

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod envs;
 mod params;
+mod statistics;
 mod timing;
 mod update;
 
@@ -37,6 +38,8 @@ enum Job {
     Envs(envs::Envs),
     /// Stacking and encoding observations.
     Encode(envs::Encode),
+    /// Statistics, logging and plots.
+    Statistics(statistics::Statistics),
     /// Saving or loading a model.
     Checkpoint(checkpoint::Checkpoint),
 }
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         Job::Checkpoint(checkpoint) => checkpoint.time(&device)?,
         Job::Envs(envs) => envs.time(&mut rng)?,
         Job::Encode(encode) => encode.time(&mut rng)?,
+        Job::Statistics(statistics) => statistics.time(&mut rng)?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };
     println!("{}", serde_json::json!({ "seconds": seconds }));

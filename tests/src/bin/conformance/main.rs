@@ -7,6 +7,7 @@ mod checkpoint;
 mod distributions;
 mod fixture;
 mod init;
+mod metrics;
 mod networks;
 #[cfg(feature = "wgpu")]
 mod software;
@@ -47,6 +48,7 @@ const CASES: &[Case] = cases! {
     distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
     checkpoint: loads_to_and_from_the_cpu;
     spaces: encoding_on_the_device_equals_that_on_the_host;
+    metrics: confusion_matrix;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
 };
 
