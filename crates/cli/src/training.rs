@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_agents::Ppo;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
-use stoke_log::{JsonLines, Logger, Sink, TensorBoard, Wandb, WandbConfig};
+use stoke_log::{JsonLines, Logger, TensorBoard, Wandb, WandbConfig};
 use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
 
@@ -113,19 +113,16 @@ impl Training {
 
     /// Training goes on without one that cannot be opened.
     fn add_sinks(&mut self, dir: &Path) {
-        fn add(logger: &mut Logger, name: &str, sink: std::io::Result<impl Sink + 'static>) {
-            match sink {
-                Ok(sink) => *logger = std::mem::take(logger).with_sink(sink),
-                Err(error) => tracing::warn!("this run does not log to {name}: {error}"),
-            }
-        }
         let steps = self.agent.steps();
-        add(&mut self.logger, "TensorBoard", TensorBoard::resume(dir.join("tensorboard"), steps));
+        let mut logger = std::mem::take(&mut self.logger)
+            .with_sink_or_warn(TensorBoard::resume(dir.join("tensorboard"), steps));
         if let Some(project) = &self.settings.run.wandb_project {
             let config =
                 WandbConfig::new(project, dir).with_name(name_of(dir)).with_resume_step(steps);
-            add(&mut self.logger, "W&B", Wandb::start(config.with_config(self.settings.to_json())));
+            logger =
+                logger.with_sink_or_warn(Wandb::start(config.with_config(self.settings.to_json())));
         }
+        self.logger = logger;
     }
 
     fn announce(&self, dir: &Path) {
