@@ -2,6 +2,8 @@
 
 use std::fmt::Debug;
 
+use burn::tensor::Tensor;
+
 /// The result of this crate's functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -38,6 +40,9 @@ pub enum Error {
     /// A checkpoint could not be written, or does not fit.
     #[error(transparent)]
     Checkpoint(#[from] stoke_ckpt::Error),
+    /// The environments could not be wrapped.
+    #[error(transparent)]
+    Env(#[from] stoke_envs::EnvError),
     /// Collecting experience failed.
     #[error(transparent)]
     Rollout(#[from] stoke_rollout::Error),
@@ -51,4 +56,27 @@ pub(crate) fn require(
     found: impl Debug,
 ) -> Result<()> {
     if valid { Ok(()) } else { Err(Error::Setting { key, expected, found: format!("{found:?}") }) }
+}
+
+/// What a user's network returned, if it is there and of this shape.
+pub(crate) fn shaped(
+    key: &'static str,
+    expected: &'static str,
+    output: Option<Tensor<2>>,
+    shape: [usize; 2],
+) -> Result<Tensor<2>> {
+    let found = match output {
+        Some(output) if output.dims() == shape => return Ok(output),
+        Some(output) => format!("{:?}", output.dims()),
+        None => "missing".to_owned(),
+    };
+    Err(Error::Setting { key, expected, found })
+}
+
+/// Returns [`Error::NotFinite`] for the first of the named values that is not.
+pub(crate) fn require_finite(values: &[(&'static str, f64)], step: u64) -> Result<()> {
+    match values.iter().find(|(_, value)| !value.is_finite()) {
+        Some(&(what, value)) => Err(Error::NotFinite { what, value, step }),
+        None => Ok(()),
+    }
 }

@@ -1,9 +1,21 @@
 #![doc = include_str!("../README.md")]
 
 mod actor_critic;
+mod dqn;
+mod encoder;
+mod episodes;
 mod error;
+mod experience;
+#[cfg(test)]
+mod fixture;
 mod ppo;
+mod sac;
+mod settings;
 
 pub use actor_critic::{ActorCritic, ActorCriticConfig};
+pub use dqn::{Dqn, DqnConfig, DqnStats, Greedy, QFunction, QNetwork, QNetworkConfig};
+pub use episodes::Episodes;
 pub use error::{Error, Result};
-pub use ppo::{Decay, Ppo, PpoConfig, PpoStats};
+pub use ppo::{Ppo, PpoConfig, PpoStats};
+pub use sac::{Critics, Sac, SacActor, SacConfig, SacCritics, SacNetworksConfig, SacStats};
+pub use settings::Decay;

@@ -1,22 +1,15 @@
 //! The environments that a run's settings describe.
 
 use anyhow::Result;
-use stoke_envs::{EnvConfig, Normalization, Normalize, NormalizeConfig, Registry, VecEnv};
+use stoke_envs::{EnvConfig, Normalization, Normalize, Registry, VecEnv};
 
-use crate::settings::{RunSettings, Settings};
+use crate::settings::RunSettings;
 
 /// The most environments that play an evaluation side by side.
 const EVALUATION_ENVS: usize = 10;
 
-pub(crate) fn for_training(Settings { run, ppo }: &Settings) -> Result<Box<dyn VecEnv>> {
-    let envs = Registry::builtin().make_vec_with(&config(run), ppo.num_envs)?;
-    if !run.normalize_observations && !run.normalize_returns {
-        return Ok(envs);
-    }
-    let mut config = NormalizeConfig::default();
-    (config.observations, config.returns, config.gamma) =
-        (run.normalize_observations, run.normalize_returns, ppo.gamma);
-    Ok(Box::new(Normalize::new(envs, config)?))
+pub(crate) fn for_training(run: &RunSettings, count: usize) -> Result<Box<dyn VecEnv>> {
+    Ok(Registry::builtin().make_vec_with(&config(run), count)?)
 }
 
 pub(crate) fn for_evaluation(

@@ -3,18 +3,17 @@
 use std::fmt;
 
 use anyhow::Result;
-use burn::module::Module;
 use burn::tensor::Device;
 use serde::Serialize;
-use stoke_agents::ActorCritic;
 use stoke_ckpt::Checkpoint;
 use stoke_envs::{Normalization, VecEnv};
 use stoke_metrics::RunningMoments;
-use stoke_rng::{Rng, derive_seed};
+use stoke_rng::derive_seed;
 use stoke_rollout::Collector;
 use stoke_run::config::Layers;
 
 use crate::args::EvalArgs;
+use crate::player::{self, Player};
 use crate::settings::{RunSettings, Settings};
 use crate::{bad_input, console, envs, video};
 
@@ -41,13 +40,13 @@ impl fmt::Display for Evaluation {
 
 /// Plays the likeliest actions.
 pub(crate) fn evaluate(
-    policy: &ActorCritic,
+    player: &Player,
     envs: Box<dyn VecEnv>,
     run: &RunSettings,
     device: &Device,
 ) -> Result<Evaluation> {
     let collector = Collector::new(envs, device, derive_seed(run.seed, SEED_STREAM))?;
-    let episodes = stoke_rollout::evaluate(&policy.valid(), collector, run.eval_episodes)?;
+    let episodes = stoke_rollout::evaluate(player, collector, run.eval_episodes)?;
     let returns: RunningMoments = episodes.iter().map(|episode| episode.total_reward).collect();
     Ok(Evaluation {
         eval_episodes: episodes.len(),
@@ -81,7 +80,7 @@ pub(crate) fn command(args: &EvalArgs) -> Result<()> {
     if let Some(episodes) = args.episodes {
         layers.set_value("eval_episodes", &episodes)?;
     }
-    let Settings { run, ppo } = Settings::resolve(&layers).map_err(bad_input)?;
+    let Settings { run, agent } = Settings::resolve(&layers).map_err(bad_input)?;
     let device = match &args.device {
         Some(name) => stoke_backend::device(name),
         None => stoke_backend::device(&run.device).or_else(|_| stoke_backend::auto_device()),
@@ -93,21 +92,15 @@ pub(crate) fn command(args: &EvalArgs) -> Result<()> {
         .then(|| checkpoint.part("normalization", 1)?.value::<Normalization>());
     let statistics = statistics.transpose()?;
     let envs = envs::for_evaluation(&run, statistics.as_ref())?;
-    let mut policy = ppo.policy.init(
-        envs.observation_space(),
-        envs.action_space(),
-        &device,
-        &mut Rng::new(0),
-    )?;
-    checkpoint.part("policy", 1)?.load_into(&mut policy)?;
-    let evaluation = evaluate(&policy, envs, &run, &device)?;
+    let player = player::load(&agent, &*envs, &device, &checkpoint)?;
+    let evaluation = evaluate(&player, envs, &run, &device)?;
     let text =
         if args.json { stoke_ckpt::json::to_string(&evaluation)? } else { evaluation.to_string() };
     console::result(text)?;
     if let Some(file) = &args.video {
         let envs = envs::for_video(&run, statistics.as_ref())?;
         video::record(
-            &policy.valid(),
+            &player,
             Collector::new(envs, &device, derive_seed(run.seed, SEED_STREAM))?,
             file,
         )?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use stoke_agents::ActorCritic;
+use burn::module::Module;
 use stoke_ckpt::Weights;
 
 use crate::ckpt::{Contents, open};
@@ -17,7 +17,7 @@ const SB3_NAMES: [(&str, &str); 4] = [
     ("value_net", "critic.1000"),
 ];
 
-pub(crate) fn load(file: &Path, policy: &mut ActorCritic) -> Result<()> {
+pub(crate) fn load(file: &Path, policy: &mut impl Module) -> Result<()> {
     match open(file)? {
         Contents::Checkpoint(checkpoint) => Ok(checkpoint.part("policy", 1)?.load_into(policy)?),
         Contents::Weights(weights) => Ok(from_sb3(weights)?.load_into(policy)?),

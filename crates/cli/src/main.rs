@@ -1,5 +1,6 @@
 //! The `stoke` command: trains and evaluates agents with nothing but Stoke's public crates.
 
+mod agent;
 mod args;
 mod ckpt;
 mod console;
@@ -7,6 +8,7 @@ mod envs;
 mod episodes;
 mod eval;
 mod init_from;
+mod player;
 mod plot;
 mod report;
 mod runs;

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use stoke_agents::PpoConfig;
+use stoke_agents::{DqnConfig, PpoConfig, SacConfig};
+use stoke_ckpt::json;
 use stoke_envs::AtariConfig;
 use stoke_run::config::{self, Layers};
 
+use crate::agent::{AgentConfig, with_any};
 use crate::args::{Overrides, TrainArgs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -15,12 +17,18 @@ use crate::args::{Overrides, TrainArgs};
 pub(crate) enum Algo {
     /// Proximal policy optimisation
     Ppo,
+    /// Soft actor-critic, for continuous actions
+    Sac,
+    /// Deep Q-learning, for discrete actions
+    Dqn,
 }
 
 impl Algo {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ppo => "ppo",
+            Self::Sac => "sac",
+            Self::Dqn => "dqn",
         }
     }
 }
@@ -33,8 +41,6 @@ pub(crate) struct RunSettings {
     pub(crate) env_kwargs: serde_json::Map<String, serde_json::Value>,
     pub(crate) env_workers: Option<usize>,
     pub(crate) atari: Option<AtariConfig>,
-    pub(crate) normalize_observations: bool,
-    pub(crate) normalize_returns: bool,
     pub(crate) seed: u64,
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
@@ -53,7 +59,7 @@ pub(crate) struct RunSettings {
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) run: RunSettings,
-    pub(crate) ppo: PpoConfig,
+    pub(crate) agent: AgentConfig,
 }
 
 impl Settings {
@@ -83,17 +89,19 @@ impl Settings {
     pub(crate) fn resolve(layers: &Layers) -> Result<Self> {
         let algo = layers.get("algo")?.context("the settings have no `algo`")?;
         let env: String = layers.get("env")?.context("the settings have no `env`")?;
-        let ppo = PpoConfig::preset(&env);
-        let steps = layers.get("steps")?.unwrap_or(ppo.steps);
-        let run = RunSettings {
+        let mut agent = match algo {
+            Algo::Ppo => AgentConfig::Ppo(PpoConfig::preset(&env)),
+            Algo::Sac => AgentConfig::Sac(SacConfig::preset(&env)),
+            Algo::Dqn => AgentConfig::Dqn(DqnConfig::preset(&env)),
+        };
+        let steps = layers.get("steps")?.unwrap_or(agent.steps());
+        let mut run = RunSettings {
             algo,
             env_kwargs: serde_json::Map::new(),
             env_workers: None,
             // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
             atari: (env.contains("ALE/") || env.contains("NoFrameskip-v"))
                 .then(AtariConfig::atari100k),
-            normalize_observations: false,
-            normalize_returns: false,
             seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,
@@ -108,14 +116,17 @@ impl Settings {
             eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
             env,
         };
-        let (run, ppo) = layers.load_pair(&run, &ppo)?;
+        with_any!(AgentConfig: &mut agent, config => {
+            (run, *config) = layers.load_pair(&run, config)?;
+            config.check()?;
+        });
         run.check()?;
-        ppo.check()?;
-        Ok(Self { run, ppo })
+        Ok(Self { run, agent })
     }
 
     pub(crate) fn to_json(&self) -> serde_json::Value {
-        let halves = [stoke_ckpt::json::to_value(&self.run), stoke_ckpt::json::to_value(&self.ppo)];
+        let agent = with_any!(AgentConfig: &self.agent, config => json::to_value(config));
+        let halves = [json::to_value(&self.run), agent];
         halves
             .into_iter()
             .flatten()
@@ -125,7 +136,7 @@ impl Settings {
     }
 
     pub(crate) fn to_yaml(&self) -> Result<String> {
-        Ok(config::pair_to_yaml(&self.run, &self.ppo)?)
+        Ok(with_any!(AgentConfig: &self.agent, agent => config::pair_to_yaml(&self.run, agent))?)
     }
 }
 

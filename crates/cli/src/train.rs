@@ -39,12 +39,12 @@ pub(crate) fn resume(args: &ResumeArgs) -> Result<ExitCode> {
     let recorded = Settings::resolve(&layers).map_err(bad_input)?;
     args.overrides.lay_over(&mut layers).map_err(bad_input)?;
     let settings = Settings::resolve(&layers).map_err(bad_input)?;
-    if settings.ppo.steps <= recorded.ppo.steps
+    if settings.agent.steps() <= recorded.agent.steps()
         && let Err(over) = folder.ensure_not_over()
     {
         console::note(format_args!(
             "{over}\nTo train for longer, pass --steps with more than {}.",
-            recorded.ppo.steps
+            recorded.agent.steps()
         ));
         return Ok(ExitCode::SUCCESS);
     }

@@ -8,16 +8,16 @@ use anyhow::Result;
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use stoke_agents::Ppo;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
 use stoke_log::{JsonLines, Logger, TensorBoard, Wandb, WandbConfig};
 use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
 
+use crate::agent::{Agent, with_policy};
 use crate::episodes::Episodes;
 use crate::eval::{Evaluation, evaluate};
 use crate::settings::Settings;
-use crate::{console, envs, init_from, plot};
+use crate::{console, envs, plot};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
@@ -25,7 +25,7 @@ pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
 pub(crate) struct Training {
     settings: Settings,
     device: Device,
-    agent: Ppo,
+    agent: Agent,
     logger: Logger,
     progress: Progress,
 }
@@ -43,29 +43,25 @@ struct Progress {
 impl Training {
     /// A run at its first step. Nothing is written.
     pub(crate) fn new(settings: Settings) -> Result<Self> {
-        let Settings { run, ppo } = &settings;
+        let Settings { run, agent } = &settings;
         if let Some(threads) = run.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
         }
         let device = stoke_backend::device(&run.device)?.autodiff();
         let rng = stoke_backend::seed(&device, run.seed);
-        let agent = Ppo::new(ppo.clone(), envs::for_training(&settings)?, &device, rng)?;
-        let progress = Progress { epochs: 0, planned_steps: ppo.steps, train_seconds: 0.0 };
+        let progress = Progress { epochs: 0, planned_steps: agent.steps(), train_seconds: 0.0 };
+        let agent = Agent::new(agent, envs::for_training(run, agent.num_envs())?, &device, rng)?;
         Ok(Self { settings, device, agent, logger: Logger::new(), progress })
     }
 
     pub(crate) fn load_initial_weights(&mut self) -> Result<()> {
-        self.settings
-            .run
-            .init_from
-            .iter()
-            .try_for_each(|file| init_from::load(file, self.agent.policy_mut()))
+        self.settings.run.init_from.iter().try_for_each(|file| self.agent.init_from(file))
     }
 
     pub(crate) fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.progress = checkpoint.part("progress", 1)?.value()?;
         self.logger = checkpoint.part("logger", 1)?.value()?;
-        Ok(self.agent.restore(checkpoint)?)
+        self.agent.restore(checkpoint)
     }
 
     /// Trains until the run is over, or a signal stops it.
@@ -78,7 +74,7 @@ impl Training {
         self.logger = self.logger.with_sink(metrics);
         let mut episodes = Episodes::resume(&dir.join("episodes.csv"), self.agent.steps())?;
 
-        let bar = console::progress(self.agent.steps(), self.settings.ppo.steps);
+        let bar = console::progress(self.agent.steps(), self.settings.agent.steps());
         let mut saved_at = Instant::now();
         while !self.agent.is_finished() {
             let ends_epoch = self.step(&mut episodes, &bar)?;
@@ -144,21 +140,17 @@ impl Training {
     /// Steps the agent and logs, and tells whether that ends an epoch.
     fn step(&mut self, episodes: &mut Episodes, bar: &indicatif::ProgressBar) -> Result<bool> {
         let (run, before) = (&self.settings.run, self.agent.steps());
-        let stats = self.agent.step()?;
+        let ended = self.agent.step(&mut self.logger)?;
         let (steps, finished) = (self.agent.steps(), self.agent.is_finished());
         let passed =
             |every| Interval::new(every).is_some_and(|every| every.times_due(before..steps) > 0);
 
-        for (step, episode) in &stats.episodes {
-            episodes.write(*step, episode)?;
+        for (step, episode) in ended.iter() {
+            episodes.write(step, episode)?;
             self.logger.push("charts/episodic_return", episode.total_reward);
             self.logger.push("charts/episodic_length", episode.length);
         }
-        stats
-            .infos
-            .iter()
-            .for_each(|(name, value)| self.logger.push(&format!("info/{name}"), *value));
-        stats.metrics().for_each(|(key, value)| self.logger.log(key, value));
+        ended.infos().for_each(|(name, value)| self.logger.push(&format!("info/{name}"), value));
         let evaluated = run.eval_every.is_some_and(passed);
         if evaluated {
             let evaluation = self.evaluate()?;
@@ -185,11 +177,11 @@ impl Training {
     /// In environments of its own, so that training is not disturbed.
     fn evaluate(&self) -> Result<Evaluation> {
         let envs = envs::for_evaluation(&self.settings.run, self.agent.envs().normalization())?;
-        evaluate(self.agent.policy(), envs, &self.settings.run, &self.device)
+        evaluate(&self.agent.player(), envs, &self.settings.run, &self.device)
     }
 
     /// A checkpoint with what playing the policy needs besides its weights.
-    fn writer(&self) -> Result<Writer<'static>> {
+    fn writer(&self) -> Result<Writer<'_>> {
         let mut writer = Writer::new();
         writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
         if let Some(statistics) = self.agent.envs().normalization() {
@@ -201,7 +193,7 @@ impl Training {
     fn save_version(&self, dir: &Path) -> Result<()> {
         let (run, epoch) = (&self.settings.run, self.progress.epochs);
         let mut writer = self.writer()?;
-        writer.part("policy", 1)?.state(self.agent.policy())?;
+        with_policy!(&self.agent, policy => writer.part("policy", 1)?.state(policy)?);
         let versions = Versions::new(dir.join(CHECKPOINTS))
             .with_rotation(run.keep_versions_every, run.keep_versions)?;
         versions.save(epoch, writer)?;
@@ -225,7 +217,7 @@ impl Training {
             "device": stoke_backend::device_name(&self.device),
             "steps": self.agent.steps(), "updates": self.agent.updates(),
             "train_seconds": self.progress.train_seconds,
-            "weights_hash": stoke_ckpt::digest(self.agent.policy())?,
+            "weights_hash": with_policy!(&self.agent, policy => stoke_ckpt::digest(policy)?),
             "versions": {
                 "stoke": env!("CARGO_PKG_VERSION"),
                 "instruction_set": stoke_backend::instruction_set(&self.device),

@@ -2,6 +2,8 @@
 //!
 //! A standard deviation comes as one row shared by all, or as one row for each.
 
+use std::f32::consts::LN_2;
+
 use crate::simd::elementwise;
 
 /// `ln(2 pi) / 2`.
@@ -52,5 +54,29 @@ pub fn log_prob_backward(
             mean_grad[at] = grad * z * inverse_std[std_at];
             log_std_grad[std_at] += grad * (z * z - 1.0);
         }
+    }
+}
+
+/// Writes `std * noise`, which is also the derivative of a draw by `log_std`, and the draws.
+pub fn sample(out: &mut [f32], offsets: &mut [f32], mean: &[f32], log_std: &[f32], noise: &[f32]) {
+    offsets.iter_mut().zip(log_std.iter().cycle()).for_each(|(offset, s)| *offset = *s);
+    elementwise!([&mut *offsets], [noise], |[s], [z]| [s.exp() * z]);
+    elementwise!([out], [&*offsets, mean], |[_], [offset, mean]| [offset + mean]);
+}
+
+/// Writes the log-density of the tanh of each row of `raw`, a [`sample`] from this `noise`. Its
+/// derivative is `2 tanh(raw)` by `raw`, and -1 by `log_std`. `dims` is not zero.
+pub fn squashed_log_prob(
+    out: &mut [f32],
+    raw: &[f32],
+    log_std: &[f32],
+    noise: &[f32],
+    dims: usize,
+) {
+    log_prob(out, noise, log_std, dims);
+    // ln(1 - tanh(x)^2), in a form that neither overflows nor reaches ln 0.
+    let log_slope = |x: &f32| 2.0 * (LN_2 - x.abs() - (1.0 + (-2.0 * x.abs()).exp()).ln());
+    for (out, raw) in out.iter_mut().zip(raw.chunks_exact(dims)) {
+        *out -= raw.iter().map(log_slope).sum::<f32>();
     }
 }

@@ -5,7 +5,7 @@
 //! # Determinism
 //!
 //! With one [`Isa`], a result depends only on the inputs. Large jobs spread over rayon's current
-//! pool, and are cut so that the number of threads never changes the order of a sum.
+//! pool and short ones over a helper thread, and all are cut so that the number of threads never changes the order of a sum.
 //!
 //! # Panics
 //!
@@ -13,10 +13,13 @@
 
 mod activation;
 pub mod categorical;
+pub mod conv;
 pub mod gaussian;
+mod helper;
 mod isa;
 pub mod loss;
 mod matmul;
+pub mod mlp;
 mod optim;
 mod orthonormal;
 mod parallel;
@@ -25,5 +28,6 @@ mod simd;
 pub use activation::{Activation, exp};
 pub use isa::Isa;
 pub use matmul::{Matrix, Start, column_sums, matmul};
+pub use mlp::LayerGrads;
 pub use optim::{AdamStep, adamw, lerp, sum_of_squares};
 pub use orthonormal::orthonormalise_rows;

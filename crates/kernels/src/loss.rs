@@ -14,6 +14,18 @@ pub fn mse(slope: &mut [f32], prediction: &[f32], target: &[f32]) -> f32 {
     loss as f32
 }
 
+/// The mean Huber loss, with a threshold of 1.
+pub fn huber(slope: &mut [f32], prediction: &[f32], target: &[f32]) -> f32 {
+    assert!(slope.len() == prediction.len() && slope.len() == target.len());
+    let (count, mut sum) = (slope.len() as f64, 0.0);
+    for (slope, (x, y)) in slope.iter_mut().zip(prediction.iter().zip(target)) {
+        let clamped = (x - y).clamp(-1.0, 1.0);
+        sum += f64::from(clamped * (x - y - 0.5 * clamped));
+        *slope = clamped / count as f32;
+    }
+    (sum / count) as f32
+}
+
 /// PPO's policy loss: the mean of `-min(r A, clamp(r, 1 - clip, 1 + clip) A)`, where `r` is the
 /// ratio of the new probability to the old.
 pub fn clipped_surrogate(

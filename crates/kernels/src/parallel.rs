@@ -1,9 +1,42 @@
-//! Spreads element-wise work over threads.
+//! Spreads work over rayon's threads.
+
+use std::cell::Cell;
 
 use rayon::prelude::*;
 
+use crate::Isa;
+
 /// Elements in one job: about 50 microseconds of work, against the few that waking a thread costs.
 pub(crate) const JOB: usize = 1 << 16;
+
+thread_local!(static IS_PART: Cell<bool> = const { Cell::new(false) });
+
+/// The threads that a kernel called from here may use.
+pub(crate) fn threads() -> usize {
+    if IS_PART.get() { 1 } else { rayon::current_num_threads() }
+}
+
+/// Runs one part of a job that is cut up already: with `isa`, and on this thread alone.
+pub(crate) fn part<R>(isa: Isa, f: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_PART.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_PART.replace(true));
+    isa.scope(f)
+}
+
+/// Calls `f` on each of `parts`, which take long enough to repay the waking of a thread.
+pub(crate) fn for_each<T: Send>(parts: Vec<T>, f: impl Fn(T) + Sync) {
+    let isa = Isa::current();
+    if parts.len() == 1 || threads() == 1 {
+        parts.into_iter().for_each(|item| part(isa, || f(item)));
+    } else {
+        parts.into_par_iter().with_max_len(1).for_each(|item| part(isa, || f(item)));
+    }
+}
 
 /// Calls `f` on matching pieces of equally long slices, from several threads if they are long.
 pub(crate) fn zip_pieces<const W: usize, const R: usize>(
@@ -13,7 +46,7 @@ pub(crate) fn zip_pieces<const W: usize, const R: usize>(
 ) {
     let len = writes[0].len();
     assert!(writes.iter().all(|s| s.len() == len) && reads.iter().all(|s| s.len() == len));
-    if len < 4 * JOB || rayon::current_num_threads() == 1 {
+    if len < 4 * JOB || threads() == 1 {
         return f(writes, reads);
     }
     let mut writes = writes.map(|s| s.chunks_mut(JOB));

@@ -17,6 +17,20 @@ pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1
     fused::mse(prediction, target)
 }
 
+/// The Huber loss with a threshold of 1, as `[1]`: PyTorch's `smooth_l1_loss`.
+///
+/// # Panics
+///
+/// If the shapes differ.
+pub fn huber<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    assert_eq!(
+        prediction.dims(),
+        target.dims(),
+        "huber: the prediction and the target differ in shape"
+    );
+    fused::huber(prediction, target)
+}
+
 /// PPO's policy loss, as `[1]`: the mean of `-min(r A, clamp(r, 1 - clip, 1 + clip) A)` with
 /// `r = exp(log_prob - old_log_prob)`. Each input is `[batch]`, and only `log_prob` gets a gradient.
 ///

@@ -13,6 +13,19 @@ pub(crate) fn flat_width(space: &Space) -> usize {
     }
 }
 
+/// Takes one flat action from [-1, 1] to the bounds of `space`.
+pub(crate) fn stretch(space: &Space, action: &mut [f32]) -> Result<()> {
+    let unbounded = || Error::Invalid(format!("squashed actions need a bounded Box, not {space}"));
+    let Space::Box(bounds) = space else { return Err(unbounded()) };
+    for (x, (low, high)) in action.iter_mut().zip(bounds.low().iter().zip(bounds.high())) {
+        if !(high - low).is_finite() {
+            return Err(unbounded());
+        }
+        *x = (low + (f64::from(*x) + 1.0) / 2.0 * (high - low)) as f32;
+    }
+    Ok(())
+}
+
 /// Turns flat actions into members of `space`.
 pub(crate) fn unflatten(space: &Space, flat: &[f32], actions: &mut Batch) -> Result<()> {
     fn indices(to: &mut [i64], flat: &[f32], starts: &[i64]) {

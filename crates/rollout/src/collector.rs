@@ -5,25 +5,15 @@ use std::sync::Arc;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_envs::{Episode, Frame, VecEnv};
-use stoke_rng::{Rng, derive_seed};
+use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
-use crate::actions::{flat_width, unflatten};
-use crate::policy::read;
+use crate::actions::{flat_width, stretch, unflatten};
+use crate::policy::{no_value, read};
 use crate::storage::{Seen, gather};
-use crate::{ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions};
-
-/// How actions are taken from a policy's distribution.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum ActionChoice<'a> {
-    /// Drawn with this generator.
-    Sample(&'a mut Rng),
-    /// The likeliest.
-    Mode,
-    /// These flat actions, one for each [active](Collector::active) env.
-    Given(&'a [f32]),
-}
+use crate::{
+    ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
+};
 
 /// Steps a vector env with a policy, and records the transitions.
 ///
@@ -197,32 +187,33 @@ impl Collector {
             action_masks: &action_masks,
         };
         let input = seen.on_device(&self.preprocessor)?;
-        let (distribution, values, next_memory) =
-            if size > 0 || storages.iter().any(|storage| storage.needs_values()) {
-                let output = policy.forward(&input)?;
-                let next_memory = match output.memory {
-                    None if size == 0 => Vec::new(),
-                    None => {
-                        return Err(Error::Invalid(
-                            "a policy with a memory_size must return its memory".into(),
-                        ));
-                    }
-                    Some(memory) => read("memories", memory, [count, size])?,
-                };
-                (output.distribution, read("values", output.value, [count, 1])?, next_memory)
-            } else {
-                (policy.distribution(&input)?, Vec::new(), Vec::new())
-            };
-
-        let distribution = wrap(distribution)?;
-        let chosen = self.choose(&distribution, choice)?;
-        let actions =
-            read("actions", chosen.clone(), [count, flat_width(self.envs.action_space())])?;
-        let log_probs = match storages.iter().any(|storage| storage.needs_log_probs()) {
-            true => read("log-probabilities", distribution.log_prob(chosen), [count])?,
-            false => Vec::new(),
+        let needs_values = storages.iter().any(|storage| storage.needs_values());
+        let (mut values, mut next_memory) = (Vec::new(), Vec::new());
+        let distribution = if size > 0 || needs_values {
+            let output = policy.forward(&input)?;
+            if needs_values {
+                values = read("values", output.value.ok_or_else(no_value)?, [count, 1])?;
+            }
+            if let Some(memory) = output.memory {
+                next_memory = read("memories", memory, [count, size])?;
+            } else if size > 0 {
+                let fault = "a policy with a memory_size must return its memory";
+                return Err(Error::Invalid(fault.into()));
+            }
+            wrap(output.distribution)?
+        } else {
+            wrap(policy.distribution(&input)?)?
         };
-        self.act(&actions, &next_memory)?;
+
+        let space = self.envs.action_space();
+        let shape = [count, flat_width(space)];
+        let (actions, drawn) = choice.choose(&distribution, space, &action_masks, shape)?;
+        let mut log_probs = Vec::new();
+        if storages.iter().any(|storage| storage.needs_log_probs()) {
+            let chosen = drawn.unwrap_or_else(|| self.preprocessor.tensor(actions.clone(), shape));
+            log_probs = read("log-probabilities", distribution.log_prob(chosen), [count])?;
+        }
+        self.act(&actions, distribution.is_squashed(), &next_memory)?;
 
         let transitions = Transitions {
             envs: &self.active,
@@ -265,28 +256,15 @@ impl Collector {
         ))
     }
 
-    fn choose(&self, distribution: &ActionDistribution, choice: ActionChoice) -> Result<Tensor<2>> {
-        match choice {
-            ActionChoice::Sample(rng) => Ok(distribution.sample(rng)),
-            ActionChoice::Mode => Ok(distribution.mode()),
-            ActionChoice::Given(flat) => match distribution.mode().dims() {
-                shape @ [rows, width] if rows * width == flat.len() => {
-                    Ok(self.preprocessor.tensor(flat.to_vec(), shape))
-                }
-                shape => Err(Error::Invalid(format!(
-                    "{} numbers are no actions of shape {shape:?}",
-                    flat.len()
-                ))),
-            },
-        }
-    }
-
     /// Steps the envs, and keeps the memory of those whose episode goes on.
-    fn act(&mut self, actions: &[f32], memory: &[f32]) -> Result<()> {
+    fn act(&mut self, actions: &[f32], is_squashed: bool, memory: &[f32]) -> Result<()> {
         let (width, size) = (actions.len() / self.active.len(), memory.len() / self.active.len());
         for (row, env) in self.active.iter().enumerate() {
-            self.flat_actions[env * width..][..width]
-                .copy_from_slice(&actions[row * width..][..width]);
+            let action = &mut self.flat_actions[env * width..][..width];
+            action.copy_from_slice(&actions[row * width..][..width]);
+            if is_squashed {
+                stretch(self.envs.action_space(), action)?;
+            }
         }
         unflatten(self.envs.action_space(), &self.flat_actions, &mut self.actions)?;
         let outcome = self.envs.step(&self.actions)?;

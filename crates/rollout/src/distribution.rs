@@ -24,7 +24,8 @@ pub enum ActionDistribution {
     Bernoulli(Bernoulli),
     /// For a Box space. Actions are clipped to the bounds on their way to the environment.
     Gaussian(Gaussian),
-    /// For a Box space from -1 to 1.
+    /// For a bounded Box space. Actions from -1 to 1 are stretched to the bounds on their way to the
+    /// environment, and stored as they were drawn.
     SquashedGaussian(SquashedGaussian),
 }
 
@@ -92,6 +93,10 @@ impl ActionDistribution {
             Self::Gaussian(inner) => Some(inner.entropy()),
             Self::SquashedGaussian(_) => None,
         }
+    }
+
+    pub(crate) fn is_squashed(&self) -> bool {
+        matches!(self, Self::SquashedGaussian(_))
     }
 }
 

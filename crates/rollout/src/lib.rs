@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod actions;
+mod choice;
 mod collector;
 mod distribution;
 mod error;
@@ -12,7 +13,8 @@ mod preprocessor;
 mod replay;
 mod storage;
 
-pub use collector::{ActionChoice, Collector, CollectorState};
+pub use choice::ActionChoice;
+pub use collector::{Collector, CollectorState};
 pub use distribution::ActionDistribution;
 pub use error::{Error, Result};
 pub use evaluate::evaluate;

@@ -4,8 +4,8 @@ use burn::tensor::{Bool, Tensor};
 
 use crate::{ActionDistribution, Error, Result};
 
-/// Maps observations, memory, episode starts and an action mask to a distribution over actions, a value
-/// and new memory.
+/// Maps observations, memory, episode starts and an action mask to a distribution over actions, and
+/// perhaps a value and new memory.
 ///
 /// A policy knows nothing of the algorithm that trains it.
 pub trait Policy {
@@ -29,14 +29,32 @@ pub trait Policy {
     ///
     /// # Errors
     ///
-    /// As [`forward`](Self::forward).
+    /// As [`forward`](Self::forward), or if the policy has no value.
     fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
-        Ok(self.forward(input)?.value)
+        self.forward(input)?.value.ok_or_else(no_value)
     }
 
     /// The floats that a recurrent policy remembers for each env. They are zero at an episode's start.
     fn memory_size(&self) -> usize {
         0
+    }
+}
+
+impl<P: Policy + ?Sized> Policy for Box<P> {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        (**self).forward(input)
+    }
+
+    fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
+        (**self).distribution(input)
+    }
+
+    fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
+        (**self).value(input)
+    }
+
+    fn memory_size(&self) -> usize {
+        (**self).memory_size()
     }
 }
 
@@ -97,16 +115,22 @@ impl PolicyInput {
 pub struct PolicyOutput {
     /// What to do.
     pub distribution: ActionDistribution,
-    /// The expected return, `[batch, 1]`.
-    pub value: Tensor<2>,
+    /// The expected return, `[batch, 1]`. On-policy storage needs it.
+    pub value: Option<Tensor<2>>,
     /// A recurrent policy's memory after each sequence's last step, `[sequences, memory_size]`.
     pub memory: Option<Tensor<2>>,
 }
 
 impl PolicyOutput {
-    /// Pairs a distribution with a value of shape `[batch, 1]`.
-    pub fn new(distribution: impl Into<ActionDistribution>, value: Tensor<2>) -> Self {
-        Self { distribution: distribution.into(), value, memory: None }
+    /// A distribution alone.
+    pub fn new(distribution: impl Into<ActionDistribution>) -> Self {
+        Self { distribution: distribution.into(), value: None, memory: None }
+    }
+
+    /// Adds the value.
+    #[must_use]
+    pub fn with_value(self, value: Tensor<2>) -> Self {
+        Self { value: Some(value), ..self }
     }
 
     /// Adds the new memory.
@@ -114,6 +138,10 @@ impl PolicyOutput {
     pub fn with_memory(self, memory: Tensor<2>) -> Self {
         Self { memory: Some(memory), ..self }
     }
+}
+
+pub(crate) fn no_value() -> Error {
+    Error::Invalid("the policy gives no value, and the storage needs one".into())
 }
 
 /// Reads what a policy returned, which must be of this shape.

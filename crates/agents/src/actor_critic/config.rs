@@ -6,12 +6,14 @@ use burn::module::Param;
 use burn::nn::LstmConfig;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_nn::{Activation, DictEncoder, Init, MlpConfig, init_lstm};
+use stoke_nn::{Activation, Init, MlpConfig, init_lstm};
 use stoke_rng::Rng;
 use stoke_spaces::{DType, Space};
 
-use super::{ActorCritic, Choices, Layout};
+use super::{ActorCritic, Choices};
+use crate::encoder::Layout;
 use crate::error::{Result, require};
+use crate::settings;
 
 /// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,17 +82,16 @@ impl ActorCriticConfig {
         let init = |gain| if self.orthogonal_init { Init::Orthogonal(gain) } else { Init::Uniform };
         let layout = Layout::new(observations);
         let encoder = layout.encoder(init(SQRT_2), device, rng)?;
-        let features = encoder.as_ref().map_or(observations.flat_size(), DictEncoder::features);
+        let features = layout.width(&encoder);
 
         let mut lstms = Vec::new();
         if let Some(size) = self.lstm {
             lstms.extend([(); 2].map(|()| LstmConfig::new(features, size, true).init(device)));
             init_lstm(&mut lstms, rng)?;
         }
-        let usual: &[usize] = if layout.is_one_image() { &[] } else { &[64, 64] };
         let mut network = |outputs, output_gain, dropout| {
             MlpConfig::new(self.lstm.unwrap_or(features), outputs)
-                .with_hidden(self.hidden.as_deref().unwrap_or(usual).iter().copied())
+                .with_hidden(layout.hidden(&self.hidden, &[64, 64]).iter().copied())
                 .with_activation(self.activation)
                 .with_dropout(dropout)
                 .with_init(init(SQRT_2))
@@ -112,12 +113,10 @@ impl ActorCriticConfig {
     }
 
     fn check(&self) -> Result<()> {
-        let hidden = self.hidden.as_deref().unwrap_or_default();
-        let fits = hidden.len() <= 64 && hidden.iter().all(|width| (1..=16_384).contains(width));
-        require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", hidden)?;
+        settings::hidden(&self.hidden)?;
         let (lstm, std, dropout) = (self.lstm.unwrap_or(1), self.initial_std, self.critic_dropout);
         require((1..=4096).contains(&lstm), "policy.lstm", "from 1 to 4096", lstm)?;
-        require(std > 0.0 && std.is_finite(), "policy.initial_std", "finite and above 0", std)?;
+        settings::positive("policy.initial_std", std)?;
         require(
             (0.0..1.0).contains(&dropout),
             "policy.critic_dropout",

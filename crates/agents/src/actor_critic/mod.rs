@@ -1,7 +1,6 @@
 //! PPO's default policy.
 
 mod config;
-mod encoder;
 
 use burn::module::{Module, Param};
 use burn::nn::{Lstm, LstmState};
@@ -11,7 +10,8 @@ use stoke_nn::{DictEncoder, Mlp};
 use stoke_rollout::{ActionDistribution, Error, Policy, PolicyInput, PolicyOutput, Result};
 
 pub use config::ActorCriticConfig;
-use encoder::Layout;
+
+use crate::encoder::Layout;
 
 /// Separate actor and critic networks, made by [`ActorCriticConfig`].
 ///
@@ -41,13 +41,6 @@ enum Choices {
 }
 
 impl ActorCritic {
-    fn features(&self, input: &PolicyInput) -> Result<Tensor<2>> {
-        match &self.encoder {
-            Some(encoder) => Ok(encoder.forward(self.layout.split(input.observations()))?),
-            None => Ok(input.observations()),
-        }
-    }
-
     fn act(&self, features: Tensor<2>, input: &PolicyInput) -> Result<ActionDistribution> {
         let output = self.actor.forward(features);
         let distribution: ActionDistribution = match (&self.log_std, &self.choices) {
@@ -58,16 +51,12 @@ impl ActorCritic {
         };
         distribution.with_mask(input.action_mask())
     }
-}
 
-impl Policy for ActorCritic {
-    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
-        let features = self.features(input)?;
+    /// What the actor's and the critic's MLPs take, and the new memory.
+    fn recall(&self, input: &PolicyInput) -> Result<([Tensor<2>; 2], Option<Tensor<2>>)> {
+        let features = self.layout.features(&self.encoder, input.observations())?;
         let [actor, critic] = &self.lstms[..] else {
-            return Ok(PolicyOutput::new(
-                self.act(features.clone(), input)?,
-                self.critic.forward(features),
-            ));
+            return Ok(([features.clone(), features], None));
         };
         let (rows, size) = (features.dims()[0], self.memory_size());
         let fits = |[sequences, width]: [usize; 2]| {
@@ -90,25 +79,26 @@ impl Policy for ActorCritic {
         };
         let ((for_actor, actor_memory), (for_critic, critic_memory)) =
             (run(actor, 0), run(critic, 1));
-        let output =
-            PolicyOutput::new(self.act(for_actor, input)?, self.critic.forward(for_critic));
-        Ok(output.with_memory(Tensor::cat(vec![actor_memory, critic_memory], 1)))
+        Ok(([for_actor, for_critic], Some(Tensor::cat(vec![actor_memory, critic_memory], 1))))
+    }
+}
+
+impl Policy for ActorCritic {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        let ([for_actor, for_critic], memory) = self.recall(input)?;
+        let mut output = PolicyOutput::new(self.act(for_actor, input)?);
+        (output.value, output.memory) = (Some(self.critic.forward(for_critic)), memory);
+        Ok(output)
     }
 
     fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
-        if self.lstms.is_empty() {
-            self.act(self.features(input)?, input)
-        } else {
-            Ok(self.forward(input)?.distribution)
-        }
+        let ([for_actor, _], _) = self.recall(input)?;
+        self.act(for_actor, input)
     }
 
     fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
-        Ok(if self.lstms.is_empty() {
-            self.critic.forward(self.features(input)?)
-        } else {
-            self.forward(input)?.value
-        })
+        let ([_, for_critic], _) = self.recall(input)?;
+        Ok(self.critic.forward(for_critic))
     }
 
     fn memory_size(&self) -> usize {

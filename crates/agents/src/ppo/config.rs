@@ -1,32 +1,9 @@
-//! PPO's settings and presets.
+//! PPO's settings.
 
 use serde::{Deserialize, Serialize};
-use stoke_nn::Activation;
 
-use crate::ActorCriticConfig;
 use crate::error::{Result, require};
-
-/// How a setting changes over a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Decay {
-    /// It stays as it is.
-    #[default]
-    Constant,
-    /// It falls in a straight line, to 0 at the last step.
-    Linear,
-}
-
-impl Decay {
-    /// The factor once `done` of `total` steps are taken. A last rollout may overshoot.
-    pub(super) fn factor(self, done: u64, total: u64) -> f64 {
-        match self {
-            Self::Constant => 1.0,
-            Self::Linear => total.saturating_sub(done) as f64 / total as f64,
-        }
-    }
-}
+use crate::{ActorCriticConfig, Decay, settings};
 
 /// The settings of [`Ppo`](crate::Ppo). The defaults are SB3's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +48,11 @@ pub struct PpoConfig {
     /// Ends a rollout's updates once the KL estimate passes 1.5 times this. Checking it waits for the
     /// device in each update.
     pub target_kl: Option<f64>,
+    /// Whether observations get a running mean of 0 and deviation of 1. Evaluation then needs the
+    /// statistics: pass `agent.envs().normalization()` to `Normalize::frozen`.
+    pub normalize_observations: bool,
+    /// Whether rewards are divided by the running deviation of the discounted return.
+    pub normalize_returns: bool,
     /// The default policy, where none is given.
     pub policy: ActorCriticConfig,
 }
@@ -96,61 +78,14 @@ impl Default for PpoConfig {
             vf_coef: 0.5,
             max_grad_norm: 0.5,
             target_kl: None,
+            normalize_observations: false,
+            normalize_returns: false,
             policy: ActorCriticConfig::default(),
         }
     }
 }
 
 impl PpoConfig {
-    /// The tuned settings for the env with this id, or the defaults if it has none.
-    pub fn preset(env: &str) -> Self {
-        let base = Self::default();
-        match env {
-            "CartPole-v1" => Self {
-                steps: 100_000,
-                num_envs: 8,
-                rollout_steps: 32,
-                batch_size: 256,
-                update_epochs: 20,
-                lr: 1e-3,
-                lr_decay: Decay::Linear,
-                gamma: 0.98,
-                gae_lambda: 0.8,
-                clip_range_decay: Decay::Linear,
-                ..base
-            },
-            "Pendulum-v1" => Self {
-                steps: 300_000,
-                num_envs: 4,
-                rollout_steps: 1024,
-                batch_size: 256,
-                update_epochs: 2,
-                lr: 1e-3,
-                gamma: 0.9,
-                policy: ActorCriticConfig {
-                    activation: Activation::Relu,
-                    initial_std: 2.0,
-                    ..base.policy
-                },
-                ..base
-            },
-            _ if env.contains("ALE/") || env.contains("NoFrameskip-v") => Self {
-                steps: 10_000_000,
-                num_envs: 8,
-                rollout_steps: 128,
-                batch_size: 256,
-                update_epochs: 4,
-                lr: 2.5e-4,
-                lr_decay: Decay::Linear,
-                clip_range: 0.1,
-                clip_range_decay: Decay::Linear,
-                ent_coef: 0.01,
-                ..base
-            },
-            _ => base,
-        }
-    }
-
     /// Checks the algorithm's settings, as creating an agent does. The policy's are checked when it
     /// is made.
     ///
@@ -158,13 +93,7 @@ impl PpoConfig {
     ///
     /// Names the first impossible setting.
     pub fn check(&self) -> Result<()> {
-        require((1..=1 << 60).contains(&self.steps), "steps", "from 1 to 2^60", self.steps)?;
-        require(
-            (1..=1 << 16).contains(&self.num_envs),
-            "num_envs",
-            "from 1 to 65536",
-            self.num_envs,
-        )?;
+        settings::run_size(self.steps, self.num_envs)?;
         let rollout = self.rollout_steps.saturating_mul(self.num_envs);
         require(
             (1..=1 << 26).contains(&rollout),
@@ -179,21 +108,14 @@ impl PpoConfig {
         ] {
             require(count > 0, key, "at least 1", count)?;
         }
-        for (key, value) in [("gamma", self.gamma), ("gae_lambda", self.gae_lambda)] {
-            require((0.0..=1.0).contains(&value), key, "from 0 to 1", value)?;
-        }
-        for (key, value) in [("lr", self.lr), ("vf_coef", self.vf_coef)] {
-            require(value >= 0.0 && value.is_finite(), key, "finite and at least 0", value)?;
-        }
-        let positive = [
-            ("clip_range", Some(self.clip_range)),
-            ("clip_range_vf", self.clip_range_vf),
-            ("max_grad_norm", Some(self.max_grad_norm)),
-            ("target_kl", self.target_kl),
-        ];
-        for (key, value) in positive.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            require(value > 0.0 && value.is_finite(), key, "finite and above 0", value)?;
-        }
+        settings::fraction("gamma", self.gamma)?;
+        settings::fraction("gae_lambda", self.gae_lambda)?;
+        settings::non_negative("lr", self.lr)?;
+        settings::non_negative("vf_coef", self.vf_coef)?;
+        settings::positive("clip_range", self.clip_range)?;
+        settings::positive("clip_range_vf", self.clip_range_vf.unwrap_or(1.0))?;
+        settings::positive("max_grad_norm", self.max_grad_norm)?;
+        settings::positive("target_kl", self.target_kl.unwrap_or(1.0))?;
         require(self.ent_coef.is_finite(), "ent_coef", "finite", self.ent_coef)
     }
 }

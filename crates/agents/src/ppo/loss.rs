@@ -6,7 +6,7 @@ use stoke_rollout::{Minibatch, Policy, PolicyOutput};
 
 use super::PpoConfig;
 use crate::Result;
-use crate::error::require;
+use crate::error::shaped;
 
 /// The loss and its terms. They stay on the device until a method reads one.
 pub(super) struct Loss {
@@ -28,12 +28,8 @@ impl Loss {
         for_report: bool,
     ) -> Result<Self> {
         let PolicyOutput { distribution, value, .. } = policy.forward(&batch.input)?;
-        require(
-            value.dims() == batch.returns.dims(),
-            "the policy's value",
-            "of shape [batch, 1]",
-            value.dims(),
-        )?;
+        let value =
+            shaped("the policy's value", "of shape [batch, 1]", value, batch.returns.dims())?;
 
         let log_probs = distribution.log_prob(batch.actions);
         let policy =

@@ -2,6 +2,7 @@
 
 mod config;
 mod loss;
+mod presets;
 mod state;
 
 use burn::module::Module;
@@ -9,16 +10,16 @@ use burn::tensor::Device;
 use rand::Rng as _;
 use rand::seq::SliceRandom;
 use stoke_backend::Grads;
-use stoke_envs::{Episode, VecEnv};
+use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
 use stoke_rollout::{ActionChoice, Collector, Policy, RolloutStorage};
 
-pub use config::{Decay, PpoConfig};
+pub use config::PpoConfig;
 use loss::Loss;
 
-use crate::error::require;
-use crate::{ActorCritic, Error, Result};
+use crate::error::{require, require_finite};
+use crate::{ActorCritic, Episodes, Result};
 
 /// A PPO agent. Your loop calls [`step`](Self::step) until [`is_finished`](Self::is_finished).
 #[derive(Debug)]
@@ -39,10 +40,8 @@ pub struct Ppo<P = ActorCritic> {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PpoStats {
-    /// The episodes that ended, each with the step count at its end.
-    pub episodes: Vec<(u64, Episode)>,
-    /// The `info` values that envs gave as those episodes ended.
-    pub infos: Vec<(String, f64)>,
+    /// The episodes that ended.
+    pub episodes: Episodes,
     /// The learning rate used.
     pub lr: f64,
     /// The clipped surrogate loss.
@@ -61,7 +60,7 @@ pub struct PpoStats {
 
 impl PpoStats {
     /// The numbers, under the names that CleanRL logs them by.
-    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
+    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
         [
             ("charts/learning_rate", self.lr),
             ("losses/policy_loss", self.policy_loss),
@@ -102,7 +101,7 @@ impl<P: Policy + Module> Ppo<P> {
     pub fn with_policy(
         config: PpoConfig,
         policy: P,
-        envs: Box<dyn VecEnv>,
+        mut envs: Box<dyn VecEnv>,
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
@@ -122,6 +121,12 @@ impl<P: Policy + Module> Ppo<P> {
             .with_weight_decay(0.0)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&policy)?;
+        if config.normalize_observations || config.normalize_returns {
+            let mut normalize = NormalizeConfig::default();
+            (normalize.observations, normalize.returns, normalize.gamma) =
+                (config.normalize_observations, config.normalize_returns, config.gamma);
+            envs = Box::new(Normalize::new(envs, normalize)?);
+        }
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let storage = RolloutStorage::new(&collector);
         Ok(Self {
@@ -147,7 +152,7 @@ impl<P: Policy + Module> Ppo<P> {
         self.device.seed(self.rng.next_u64());
 
         let behaviour = self.policy.valid();
-        let (episodes, infos) = self.collect(&behaviour)?;
+        let episodes = self.collect(&behaviour)?;
         let config = &self.config;
         let rollout = self.storage.finish(&behaviour, config.gamma, config.gae_lambda)?;
         // It shares the parameters, which could then not be stepped in place.
@@ -197,7 +202,6 @@ impl<P: Policy + Module> Ppo<P> {
 
         let stats = PpoStats {
             episodes,
-            infos,
             lr,
             policy_loss: last.policy(),
             value_loss: last.value(),
@@ -213,37 +217,25 @@ impl<P: Policy + Module> Ppo<P> {
         // A gradient that is not finite spoils the weights and so every later loss: checking the last
         // update checks them all.
         let grad_norm = self.optimizer.grad_norm().unwrap_or(0.0);
-        for (what, value) in [
-            ("policy loss", stats.policy_loss),
-            ("value loss", stats.value_loss),
-            ("gradient norm", grad_norm),
-        ] {
-            if !value.is_finite() {
-                return Err(Error::NotFinite { what, value, step: steps });
-            }
-        }
+        let (policy, value) = (stats.policy_loss, stats.value_loss);
+        require_finite(
+            &[("policy loss", policy), ("value loss", value), ("gradient norm", grad_norm)],
+            steps,
+        )?;
         Ok(stats)
     }
 
-    /// Fills the storage, and returns the episodes that ended and their `info` values.
-    #[expect(clippy::type_complexity, reason = "they are two fields of the statistics")]
-    fn collect(&mut self, behaviour: &P) -> Result<(Vec<(u64, Episode)>, Vec<(String, f64)>)> {
-        let (mut episodes, mut infos) = (Vec::new(), Vec::new());
+    /// Fills the storage.
+    fn collect(&mut self, behaviour: &P) -> Result<Episodes> {
+        let mut episodes = Episodes::default();
         self.storage.clear();
         for _ in 0..self.config.rollout_steps {
             let choice = ActionChoice::Sample(&mut self.rng);
-            if self.collector.step(behaviour, choice, &mut [&mut self.storage])?.is_empty() {
-                continue;
-            }
-            let outcome = self.collector.envs().last_step();
-            for episode in outcome.episodes() {
-                episodes.push((self.collector.steps(), *episode));
-                infos.extend(
-                    outcome.info(episode.env).iter().map(|(name, value)| (name.to_owned(), value)),
-                );
+            if !self.collector.step(behaviour, choice, &mut [&mut self.storage])?.is_empty() {
+                episodes.add(&self.collector);
             }
         }
-        Ok((episodes, infos))
+        Ok(episodes)
     }
 
     /// The environments.

@@ -23,7 +23,7 @@ impl<P: Module> Ppo<P> {
     /// # Errors
     ///
     /// If `writer` has such a part already.
-    pub fn save(&self, writer: &mut Writer) -> Result<()> {
+    pub fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
         writer.part("policy", 1)?.state(&self.policy)?;
         writer.part("optimizer", 1)?.state(&self.optimizer)?;
         let saved = Saved {

@@ -9,6 +9,8 @@ mod flex;
 pub mod plain;
 mod scalar;
 
+use std::ops::Range;
+
 use burn::tensor::{Device, Int, Tensor};
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +61,19 @@ pub struct Layer {
     pub weight: Tensor<2>,
     /// `[outputs]`.
     pub bias: Option<Tensor<1>>,
+    /// Applied last.
+    pub activation: Activation,
+}
+
+/// One layer of [`convolutions`], with no padding.
+#[derive(Clone, Debug)]
+pub struct Convolution {
+    /// `[outputs, inputs, height, width]`.
+    pub weight: Tensor<4>,
+    /// `[outputs]`.
+    pub bias: Option<Tensor<1>>,
+    /// Down, and across.
+    pub stride: [usize; 2],
     /// Applied last.
     pub activation: Activation,
 }
@@ -133,6 +148,37 @@ pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
     plain::mlp(input, layers)
 }
 
+/// Applies the convolutions in turn to `[batch, channels, height, width]`.
+pub fn convolutions(images: Tensor<4>, layers: &[Convolution]) -> Tensor<4> {
+    try_flex!(convolutions(&images, layers));
+    plain::convolutions(images, layers)
+}
+
+/// Applies an activation.
+pub fn activate<const D: usize>(x: Tensor<D>, activation: Activation) -> Tensor<D> {
+    try_flex!(activate(&x, activation));
+    plain::activate(x, activation)
+}
+
+/// These columns, clamped to `bounds` if there are any.
+pub fn columns(x: Tensor<2>, range: Range<usize>, bounds: Option<(f32, f32)>) -> Tensor<2> {
+    try_flex!(columns(&x, &range, bounds));
+    plain::columns(x, range, bounds)
+}
+
+/// `mean + exp(log_std) noise`, all `[batch, dims]`; `log_std` may also be `[1, dims]`. The noise gets
+/// no gradient.
+pub fn gaussian_sample(mean: Tensor<2>, log_std: Tensor<2>, noise: Tensor<2>) -> Tensor<2> {
+    try_flex!(gaussian_sample(&mean, &log_std, &noise));
+    plain::gaussian_sample(mean, log_std, noise)
+}
+
+/// The log-density, `[batch]`, of the tanh of `raw`, which [`gaussian_sample`] made from the others.
+pub fn squashed_log_prob(raw: Tensor<2>, log_std: Tensor<2>, noise: Tensor<2>) -> Tensor<1> {
+    try_flex!(squashed_log_prob(&raw, &log_std, &noise));
+    plain::squashed_log_prob(raw, log_std, noise)
+}
+
 /// `[batch, classes]`, `[batch]` to `[batch]`. An action out of range gives NaN.
 pub fn categorical_log_prob(logits: Tensor<2>, actions: Tensor<1, Int>) -> Tensor<1> {
     try_flex!(categorical_log_prob(&logits, &actions));
@@ -155,6 +201,12 @@ pub fn gaussian_log_prob(mean: Tensor<2>, log_std: Tensor<2>, value: Tensor<2>) 
 pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
     try_flex!(mse(&prediction, &target));
     plain::mse(prediction, target)
+}
+
+/// The mean Huber loss with a threshold of 1, as `[1]`.
+pub fn huber<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    try_flex!(huber(&prediction, &target));
+    plain::huber(prediction, target)
 }
 
 /// PPO's policy loss, as `[1]`. Only `log_prob` gets a gradient.

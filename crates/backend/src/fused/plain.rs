@@ -1,12 +1,16 @@
 //! The twins of the fused operations, in ordinary Burn operations. They serve every other backend
 //! and dtype, read nothing back from the device, and are the kernels' test oracle.
 
+use std::f64::consts::{LN_2, TAU};
+use std::ops::Range;
+
+use burn::tensor::ops::ConvOptions;
 use burn::tensor::{FloatDType, Int, Tensor, activation, module};
 
-use super::{Activation, AdamStep, Layer, Moments, Scalar};
+use super::{Activation, AdamStep, Convolution, Layer, Moments, Scalar};
 use crate::{AnyTensor, Grads};
 
-/// Applies an activation.
+/// The twin of [`super::activate`].
 pub fn activate<const D: usize>(x: Tensor<D>, activation: Activation) -> Tensor<D> {
     match activation {
         Activation::Identity => x,
@@ -31,6 +35,37 @@ pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
     })
 }
 
+/// The twin of [`super::convolutions`].
+pub fn convolutions(images: Tensor<4>, layers: &[Convolution]) -> Tensor<4> {
+    layers.iter().fold(images, |x, layer| {
+        let options = ConvOptions::new(layer.stride, [0; 2], [1; 2], 1);
+        let maps = module::conv2d(x, layer.weight.clone(), layer.bias.clone(), options);
+        activate(maps, layer.activation)
+    })
+}
+
+/// The twin of [`super::columns`].
+pub fn columns(x: Tensor<2>, range: Range<usize>, bounds: Option<(f32, f32)>) -> Tensor<2> {
+    let part = x.narrow(1, range.start, range.len());
+    bounds.into_iter().fold(part, |part, (low, high)| part.clamp(low, high))
+}
+
+/// The twin of [`super::gaussian_sample`].
+pub fn gaussian_sample(mean: Tensor<2>, log_std: Tensor<2>, noise: Tensor<2>) -> Tensor<2> {
+    noise.without_autodiff() * log_std.exp() + mean
+}
+
+/// `ln(1 - tanh(x)^2)`, in a form that neither overflows nor reaches `ln 0`.
+pub fn log_tanh_slope(x: Tensor<2>) -> Tensor<2> {
+    (activation::log_sigmoid(x.clone() * 2.0) - x + LN_2) * 2.0
+}
+
+/// The twin of [`super::squashed_log_prob`].
+pub fn squashed_log_prob(raw: Tensor<2>, log_std: Tensor<2>, noise: Tensor<2>) -> Tensor<1> {
+    let gaussian = noise.without_autodiff().square() * -0.5 - log_std - TAU.ln() / 2.0;
+    (gaussian - log_tanh_slope(raw)).sum_dim(1).squeeze_dim(1)
+}
+
 /// The twin of [`super::categorical_log_prob`].
 pub fn categorical_log_prob(logits: Tensor<2>, actions: Tensor<1, Int>) -> Tensor<1> {
     let [batch, classes] = logits.dims();
@@ -50,12 +85,19 @@ pub fn categorical_entropy(logits: Tensor<2>) -> Tensor<1> {
 /// The twin of [`super::gaussian_log_prob`].
 pub fn gaussian_log_prob(mean: Tensor<2>, log_std: Tensor<2>, value: Tensor<2>) -> Tensor<1> {
     let score = (value - mean) * log_std.clone().neg().exp();
-    (score.square() * -0.5 - log_std - std::f64::consts::TAU.ln() / 2.0).sum_dim(1).squeeze_dim(1)
+    (score.square() * -0.5 - log_std - TAU.ln() / 2.0).sum_dim(1).squeeze_dim(1)
 }
 
 /// The twin of [`super::mse`].
 pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
     (prediction - target).square().mean()
+}
+
+/// The twin of [`super::huber`].
+pub fn huber<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    let error = prediction - target;
+    let slope = error.clone().clamp(-1.0, 1.0);
+    (slope.clone() * (error - slope * 0.5)).mean()
 }
 
 /// The twin of [`super::clipped_surrogate`].

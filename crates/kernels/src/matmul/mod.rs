@@ -15,9 +15,11 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use crate::isa::{Isa, vectorize};
+use crate::parallel;
 use crate::simd::V;
 use pack::Scratch;
-use tile::{Lhs, Output, Panel, TILE_ROWS, TILE_VECTORS};
+pub(crate) use tile::TILE_ROWS;
+use tile::{Lhs, Output, Panel, TILE_VECTORS};
 
 /// Rows of the left operand that are packed at a time.
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;
@@ -49,6 +51,25 @@ impl<'a> Matrix<'a> {
     pub fn t(self) -> Self {
         let Self { data, rows, cols, row_stride, col_stride } = self;
         Self { data, rows: cols, cols: rows, row_stride: col_stride, col_stride: row_stride }
+    }
+
+    /// The numbers of rows and of columns.
+    pub(crate) fn dims(self) -> [usize; 2] {
+        [self.rows, self.cols]
+    }
+
+    /// These rows.
+    pub(crate) fn rows(self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows);
+        if rows.is_empty() || self.cols == 0 {
+            return Self { rows: rows.len(), ..self };
+        }
+        self.block(rows, 0..self.cols)
+    }
+
+    /// The first `cols` columns.
+    pub(crate) fn left(self, cols: usize) -> Self {
+        Self { cols: cols.min(self.cols), ..self }
     }
 
     /// The part in these ranges, which must not be empty.
@@ -103,7 +124,7 @@ fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
     let worth = out.len().saturating_mul(a.cols) / JOB_WORK;
-    let threads = if worth < 2 { 1 } else { worth.min(rayon::current_num_threads()) };
+    let threads = if worth < 2 { 1 } else { worth.min(parallel::threads()) };
     let out = Output::new(out, cols);
     // SAFETY: the regions given to `job` below lie within the output, and do not overlap.
     let job = |rows, cols| unsafe { multiply_region(isa, out, a, b, start, rows, cols) };

@@ -9,7 +9,7 @@ use super::{Matrix, Start};
 use crate::simd::V;
 
 /// With two registers a row, twelve sums and three operands fill AVX2's sixteen registers.
-pub(super) const TILE_ROWS: usize = 6;
+pub(crate) const TILE_ROWS: usize = 6;
 pub(super) const TILE_VECTORS: usize = 2;
 
 /// A place in an output matrix, whose regions several threads may write.

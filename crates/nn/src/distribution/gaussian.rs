@@ -12,8 +12,8 @@ use crate::error::{Result, require};
 /// A diagonal Gaussian. Actions are `[batch, dims]`.
 #[derive(Clone, Debug)]
 pub struct Gaussian {
-    mean: Tensor<2>,
-    log_std: Tensor<2>,
+    pub(super) mean: Tensor<2>,
+    pub(super) log_std: Tensor<2>,
 }
 
 impl Gaussian {
@@ -42,7 +42,11 @@ impl Gaussian {
 
     /// Draws `mean + std * noise`, through which gradients flow.
     pub fn rsample(&self, rng: &mut Rng) -> Tensor<2> {
-        noise(&self.mean, || rng.normal()) * self.log_std.clone().exp() + self.mean.clone()
+        fused::gaussian_sample(self.mean.clone(), self.log_std.clone(), self.noise(rng))
+    }
+
+    pub(super) fn noise(&self, rng: &mut Rng) -> Tensor<2> {
+        noise(&self.mean, || rng.normal())
     }
 
     /// The mean.

@@ -1,13 +1,11 @@
 //! Gaussians passed through tanh.
 
-use std::f64::consts::LN_2;
-
 use burn::tensor::Tensor;
-use burn::tensor::activation::log_sigmoid;
+use stoke_backend::fused;
 use stoke_rng::Rng;
 
 use super::{Gaussian, total};
-use crate::Result;
+use crate::error::{Result, require};
 
 /// The tanh of a diagonal [`Gaussian`], as in SAC. Actions are `[batch, dims]`, within [-1, 1].
 ///
@@ -27,6 +25,19 @@ impl SquashedGaussian {
         Gaussian::new(mean, log_std).map(|inner| Self { inner })
     }
 
+    /// From a network's output, `[batch, 2 * dims]`: the means, and then the logs of the standard
+    /// deviations, which are clamped to [-20, 2] as is usual in SAC.
+    ///
+    /// # Errors
+    ///
+    /// If the width is odd or zero.
+    pub fn from_output(output: Tensor<2>) -> Result<Self> {
+        let shape @ [_, width] = output.dims();
+        require(width > 0 && width.is_multiple_of(2), "output", "[batch, 2 * dims]", shape)?;
+        let mean = fused::columns(output.clone(), 0..width / 2, None);
+        Self::new(mean, fused::columns(output, width / 2..width, Some((-20.0, 2.0))))
+    }
+
     /// Draws an action for each row, with no gradient.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<2> {
         squash(self.inner.sample(rng))
@@ -35,8 +46,19 @@ impl SquashedGaussian {
     /// Draws actions through which gradients flow, with their log-density. That is exact even where the
     /// tanh has saturated, unlike [`log_prob`](Self::log_prob) of the action.
     pub fn rsample(&self, rng: &mut Rng) -> (Tensor<2>, Tensor<1>) {
-        let raw = self.inner.rsample(rng);
-        (squash(raw.clone()), self.log_prob_of_raw(raw))
+        self.transform(self.inner.noise(rng))
+    }
+
+    /// [`rsample`](Self::rsample) with standard normal `noise` of your own, `[batch, dims]`.
+    ///
+    /// # Panics
+    ///
+    /// If it has another shape than the mean.
+    pub fn transform(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<1>) {
+        let Gaussian { mean, log_std } = self.inner.clone();
+        assert_eq!(noise.dims(), mean.dims(), "transform: the noise must have the mean's shape");
+        let raw = fused::gaussian_sample(mean, log_std.clone(), noise.clone());
+        (squash(raw.clone()), fused::squashed_log_prob(raw, log_std, noise))
     }
 
     /// The tanh of the mean, which is the usual deterministic action.
@@ -47,7 +69,8 @@ impl SquashedGaussian {
     /// The log-density of each row's action. One of -1 or 1 counts as `f32::EPSILON` inside.
     pub fn log_prob(&self, actions: Tensor<2>) -> Tensor<1> {
         let inside = actions.clamp(f32::EPSILON - 1.0, 1.0 - f32::EPSILON);
-        self.log_prob_of_raw((inside.clone().log1p() - (-inside).log1p()) * 0.5)
+        let raw = (inside.clone().log1p() - (-inside).log1p()) * 0.5;
+        self.inner.log_prob(raw.clone()) - total(fused::plain::log_tanh_slope(raw))
     }
 
     /// The Kullback-Leibler divergence from `other`, which the tanh does not change.
@@ -58,14 +81,8 @@ impl SquashedGaussian {
     pub fn kl(&self, other: &Self) -> Result<Tensor<1>> {
         self.inner.kl(&other.inner)
     }
-
-    fn log_prob_of_raw(&self, raw: Tensor<2>) -> Tensor<1> {
-        // ln(1 - tanh(x)^2), in a form that neither overflows nor reaches ln 0.
-        let log_slope = (log_sigmoid(raw.clone() * 2.0) - raw.clone() + LN_2) * 2.0;
-        self.inner.log_prob(raw) - total(log_slope)
-    }
 }
 
 fn squash(raw: Tensor<2>) -> Tensor<2> {
-    stoke_backend::fused::plain::activate(raw, crate::Activation::Tanh)
+    fused::activate(raw, crate::Activation::Tanh)
 }

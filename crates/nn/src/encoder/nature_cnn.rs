@@ -3,9 +3,9 @@
 use burn::module::Module;
 use burn::nn::conv::Conv2d;
 use burn::nn::{Linear, PaddingConfig2d};
-use burn::tensor::{Device, Tensor, activation};
+use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_backend::fused::{self, Layer};
+use stoke_backend::fused::{self, Convolution, Layer};
 use stoke_rng::Rng;
 
 use crate::error::require;
@@ -103,7 +103,13 @@ impl NatureCnn {
     ///
     /// If the images have another shape than the configured one, as Burn's layers do.
     pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
-        let maps = self.convs.iter().fold(images, |x, conv| activation::relu(conv.forward(x)));
+        let layer = |conv: &Conv2d| Convolution {
+            weight: conv.weight.val(),
+            bias: conv.bias.as_ref().map(|bias| bias.val()),
+            stride: conv.stride,
+            activation: Activation::Relu,
+        };
+        let maps = fused::convolutions(images, &self.convs.iter().map(layer).collect::<Vec<_>>());
         let (weight, bias) =
             (self.linear.weight.val(), self.linear.bias.as_ref().map(|bias| bias.val()));
         fused::mlp(maps.flatten(1, 3), &[Layer { weight, bias, activation: Activation::Relu }])

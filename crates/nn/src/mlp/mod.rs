@@ -6,7 +6,7 @@ mod dense;
 use burn::module::Module;
 use burn::nn::{Dropout, LayerNorm};
 use burn::tensor::Tensor;
-use stoke_backend::fused::{self, Layer, plain};
+use stoke_backend::fused::{self, Layer};
 
 pub use config::{MlpConfig, SpectralLayers};
 use dense::Dense;
@@ -47,7 +47,7 @@ impl Mlp {
             }
             let x = fused::mlp(x, &[Layer { activation: Activation::Identity, ..layer }]);
             let x = self.dropout.iter().fold(x, |x, dropout| dropout.forward(x));
-            plain::activate(
+            fused::activate(
                 self.norms.get(index).into_iter().fold(x, |x, norm| norm.forward(x)),
                 self.activation,
             )

@@ -35,7 +35,7 @@ struct Shove;
 impl Policy for Shove {
     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
         let zeros = Tensor::zeros([input.observations().dims()[0], 1], &Device::flex());
-        Ok(PolicyOutput::new(Gaussian::new(zeros.clone() + 50.0, zeros.clone())?, zeros))
+        Ok(PolicyOutput::new(Gaussian::new(zeros.clone() + 50.0, zeros.clone())?).with_value(zeros))
     }
 }
 

@@ -57,7 +57,8 @@ impl Policy for Biased {
     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
         let value = input.observations();
         let logits = Tensor::<2>::from_floats([[0.0, 3f32.ln()]], &value.device());
-        Ok(PolicyOutput::new(Categorical::new(logits.repeat_dim(0, value.dims()[0]))?, value))
+        Ok(PolicyOutput::new(Categorical::new(logits.repeat_dim(0, value.dims()[0]))?)
+            .with_value(value))
     }
 }
 

@@ -25,7 +25,7 @@ impl Policy for Counter {
             .repeat_dim(0, memory.dims()[0]);
         let distribution =
             ActionDistribution::from(Categorical::new(logits)?).with_mask(input.action_mask())?;
-        Ok(PolicyOutput::new(distribution, memory.clone()).with_memory(memory + 1.0))
+        Ok(PolicyOutput::new(distribution).with_value(memory.clone()).with_memory(memory + 1.0))
     }
 
     fn memory_size(&self) -> usize {

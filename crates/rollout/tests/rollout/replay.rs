@@ -77,10 +77,10 @@ struct Parity;
 impl Policy for Parity {
     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
         let odd = input.observations().narrow(1, 0, 1) % 2.0;
-        Ok(PolicyOutput::new(
-            Categorical::new(Tensor::cat(vec![1.0 - odd.clone(), odd.clone()], 1))?,
-            odd,
-        ))
+        Ok(PolicyOutput::new(Categorical::new(Tensor::cat(
+            vec![1.0 - odd.clone(), odd.clone()],
+            1,
+        ))?))
     }
 }
 

@@ -1,13 +1,19 @@
 //! Several linear layers and their activations as one operation.
 
+use burn::backend::DispatchTensor;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Tensor;
-use stoke_kernels::{Activation as Kernel, Matrix, Start, column_sums, matmul};
+use smallvec::SmallVec;
+use stoke_kernels::mlp::{self, Dense};
+use stoke_kernels::{Activation as Kernel, LayerGrads, Matrix};
 
 use super::buffer::Buffer;
 use super::extension::{MAX_INPUTS, Op, Sink, run};
-use super::{dims, operand, values};
+use super::{dims, kernel, operand, values};
 use crate::fused::{Activation, Layer, plain};
+
+/// The layers whose weights and biases fit in one node, beside the batch.
+pub(super) const MAX_LAYERS: usize = (MAX_INPUTS - 1) / 2;
 
 pub(in crate::fused) fn mlp<const D: usize>(
     input: &Tensor<D>,
@@ -19,20 +25,15 @@ pub(in crate::fused) fn mlp<const D: usize>(
     let mut chain = Vec::with_capacity(layers.len());
     let mut last_activation = Activation::Identity;
     // A node ends when it is full, or at an activation that has no kernel.
-    for layer in layers.iter().take((MAX_INPUTS - 1) / 2) {
+    for layer in layers.iter().take(MAX_LAYERS) {
         let [rows, cols] = layer.weight.dims();
         if rows != width || layer.bias.as_ref().is_some_and(|bias| bias.dims() != [cols]) {
             return None;
         }
         width = cols;
-        let weight = inputs.len();
-        inputs.push(operand(&layer.weight)?);
-        if let Some(bias) = &layer.bias {
-            inputs.push(operand(bias)?);
-        }
         let kernel = kernel(layer.activation);
-        let bias = layer.bias.is_some().then_some(weight + 1);
-        chain.push(Link { weight, bias, activation: kernel.unwrap_or(Kernel::Identity) });
+        let activation = kernel.unwrap_or(Kernel::Identity);
+        chain.push(Link::push(&mut inputs, &layer.weight, layer.bias.as_ref(), activation)?);
         if kernel.is_none() {
             last_activation = layer.activation;
             break;
@@ -43,27 +44,46 @@ pub(in crate::fused) fn mlp<const D: usize>(
     Some(if rest.is_empty() { output } else { crate::fused::mlp(output, rest) })
 }
 
-fn kernel(activation: Activation) -> Option<Kernel> {
-    match activation {
-        Activation::Identity => Some(Kernel::Identity),
-        Activation::Relu => Some(Kernel::Relu),
-        Activation::LeakyRelu => Some(Kernel::LeakyRelu),
-        Activation::Tanh => Some(Kernel::Tanh),
-        Activation::Elu => Some(Kernel::Elu),
-        Activation::Silu | Activation::Gelu => None,
-    }
-}
-
 /// Input 0 is the batch. What is saved is each layer's output.
 #[derive(Debug)]
 struct Chain(Vec<Link>);
 
 /// A layer, with the places of its tensors among the inputs.
 #[derive(Debug)]
-struct Link {
-    weight: usize,
-    bias: Option<usize>,
-    activation: Kernel,
+pub(super) struct Link {
+    pub(super) weight: usize,
+    pub(super) bias: Option<usize>,
+    pub(super) activation: Kernel,
+}
+
+impl Link {
+    /// Adds a layer's tensors to `inputs`.
+    pub(super) fn push<const D: usize>(
+        inputs: &mut Vec<DispatchTensor>,
+        weight: &Tensor<D>,
+        bias: Option<&Tensor<1>>,
+        activation: Kernel,
+    ) -> Option<Self> {
+        let at = inputs.len();
+        inputs.push(operand(weight)?);
+        if let Some(bias) = bias {
+            inputs.push(operand(bias)?);
+        }
+        Some(Self { weight: at, bias: bias.map(|_| at + 1), activation })
+    }
+}
+
+type Few<T> = SmallVec<[T; MAX_LAYERS]>;
+
+impl Chain {
+    fn layers<'a>(&self, inputs: &'a [FlexTensor]) -> Few<Dense<'a>> {
+        let dense = |link: &Link| Dense {
+            weight: matrix(&inputs[link.weight]),
+            bias: link.bias.map(|bias| values(&inputs[bias])),
+            activation: link.activation,
+        };
+        self.0.iter().map(dense).collect()
+    }
 }
 
 /// A tensor as a matrix whose rows run over all dimensions but the last.
@@ -74,19 +94,16 @@ fn matrix(tensor: &FlexTensor) -> Matrix<'_> {
 
 impl Op for Chain {
     fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
-        saved.reserve_exact(self.0.len());
-        for link in &self.0 {
-            let x = saved.last().unwrap_or(&inputs[0]);
-            let weight = &inputs[link.weight];
-            let mut shape = x.layout().shape().clone();
+        let output = |link: &Link| {
+            let mut shape = inputs[0].layout().shape().clone();
             let last = shape.num_dims() - 1;
-            shape[last] = dims(weight)[1];
-            let start = link.bias.map_or(Start::Zero, |bias| Start::Bias(values(&inputs[bias])));
-            saved.push(Buffer::fill(shape, |out| {
-                matmul(out, matrix(x), matrix(weight), start);
-                link.activation.apply(out);
-            }));
-        }
+            shape[last] = dims(&inputs[link.weight])[1];
+            Buffer::new(shape)
+        };
+        let mut outputs: Few<_> = self.0.iter().map(output).collect();
+        let slices = outputs.iter_mut().map(Buffer::values);
+        mlp::forward(&self.layers(inputs), matrix(&inputs[0]), slices);
+        saved.extend(outputs.into_iter().map(Buffer::finish));
         saved.last().unwrap_or(&inputs[0]).clone()
     }
 
@@ -94,42 +111,36 @@ impl Op for Chain {
         &self,
         inputs: &[FlexTensor],
         outputs: &[FlexTensor],
-        mut grad: FlexTensor,
+        grad: FlexTensor,
         sink: &mut Sink,
     ) {
-        if let (Some(link), Some(output)) = (self.0.last(), outputs.last())
-            && link.activation != Kernel::Identity
-        {
-            grad = Buffer::fill(dims(output), |out| {
-                out.copy_from_slice(values(&grad));
-                link.activation.backward(out, values(output));
-            });
-        }
-        // From here on, `grad` is the gradient of a layer's result before its activation.
-        for (index, link) in self.0.iter().enumerate().rev() {
-            let (x, x_activation) = match index.checked_sub(1) {
-                Some(below) => (&outputs[below], self.0[below].activation),
-                None => (&inputs[0], Kernel::Identity),
-            };
-            let weight = &inputs[link.weight];
-            sink.give(link.weight, || {
-                Buffer::fill(dims(weight), |out| {
-                    matmul(out, matrix(x).t(), matrix(&grad), Start::Zero)
-                })
-            });
-            if let Some(bias) = link.bias {
-                sink.give(bias, || {
-                    Buffer::fill(dims(&inputs[bias]), |out| column_sums(out, values(&grad)))
-                });
-            }
-            if !(0..link.weight).any(|earlier| sink.wants(earlier)) {
-                return;
-            }
-            grad = Buffer::fill(dims(x), |out| {
-                matmul(out, matrix(&grad), matrix(weight).t(), Start::Zero);
-                x_activation.backward(out, values(x));
-            });
-        }
-        sink.give(0, || grad);
+        let outputs: Few<_> = outputs.iter().map(values).collect();
+        give_layer_grads(&self.0, inputs, sink, |grads, input_grad| {
+            let (layers, input) = (self.layers(inputs), matrix(&inputs[0]));
+            mlp::backward(&layers, input, &outputs, values(&grad), grads, input_grad);
+        });
+    }
+}
+
+/// Makes a buffer for each gradient that `sink` wants, has `write` fill those of the layers and that of
+/// input 0, and gives them.
+pub(super) fn give_layer_grads(
+    links: &[Link],
+    inputs: &[FlexTensor],
+    sink: &mut Sink,
+    write: impl FnOnce(&mut [LayerGrads], Option<&mut [f32]>),
+) {
+    let wanted = |(at, input)| sink.wants(at).then(|| Buffer::new(dims(input)));
+    let mut buffers: SmallVec<[_; MAX_INPUTS]> = inputs.iter().enumerate().map(wanted).collect();
+    // The inputs are in the order of the layers, each weight before its bias.
+    let mut slices = buffers.iter_mut().map(|buffer| buffer.as_mut().map(Buffer::values));
+    let input_grad = slices.next().flatten();
+    let layer = |link: &Link| LayerGrads {
+        weight: slices.next().flatten(),
+        bias: link.bias.and_then(|_| slices.next()?),
+    };
+    write(&mut links.iter().map(layer).collect::<Few<_>>(), input_grad);
+    for (at, buffer) in buffers.into_iter().enumerate() {
+        buffer.into_iter().for_each(|buffer| sink.give(at, || buffer.finish()));
     }
 }

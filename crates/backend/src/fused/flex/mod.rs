@@ -1,19 +1,28 @@
 //! The fused operations on the flex backend. Each returns `None` for tensors that it cannot serve.
 
 mod buffer;
+mod conv;
+mod elements;
 mod extension;
 mod mlp;
 mod optim;
+mod sample;
 mod terms;
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{BackendTensor, DispatchTensor, DispatchTensorKind};
 use burn::tensor::{DType, Tensor};
+use stoke_kernels::Activation as Kernel;
 
+use super::Activation;
+
+pub(super) use conv::convolutions;
+pub(super) use elements::{activate, columns};
 pub(super) use mlp::mlp;
 pub(super) use optim::{adamw, lerp, norm};
+pub(super) use sample::{gaussian_sample, squashed_log_prob};
 pub(super) use terms::{
-    categorical_entropy, categorical_log_prob, clipped_surrogate, gaussian_log_prob, mse,
+    categorical_entropy, categorical_log_prob, clipped_surrogate, gaussian_log_prob, huber, mse,
 };
 
 /// The flex tensor inside, if it is one of `f32`.
@@ -53,4 +62,16 @@ fn values(tensor: &FlexTensor) -> &[f32] {
 
 fn dims(tensor: &FlexTensor) -> &[usize] {
     tensor.layout().shape()
+}
+
+/// The kernel of an activation, if it has one.
+fn kernel(activation: Activation) -> Option<Kernel> {
+    match activation {
+        Activation::Identity => Some(Kernel::Identity),
+        Activation::Relu => Some(Kernel::Relu),
+        Activation::LeakyRelu => Some(Kernel::LeakyRelu),
+        Activation::Tanh => Some(Kernel::Tanh),
+        Activation::Elu => Some(Kernel::Elu),
+        Activation::Silu | Activation::Gelu => None,
+    }
 }

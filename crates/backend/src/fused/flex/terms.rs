@@ -27,10 +27,7 @@ pub(in crate::fused) fn gaussian_log_prob(
     log_std: &Tensor<2>,
     value: &Tensor<2>,
 ) -> Option<Tensor<1>> {
-    let shape @ [_, dims] = mean.dims();
-    let fits = dims > 0 && value.dims() == shape && [shape, [1, dims]].contains(&log_std.dims());
-    let inputs = vec![operand(mean)?, operand(log_std)?, operand(value)?];
-    fits.then(|| run(GaussianLogProb, inputs))
+    Some(run(GaussianLogProb, super::sample::operands(mean, log_std, value)?))
 }
 
 pub(in crate::fused) fn mse<const D: usize>(
@@ -39,6 +36,14 @@ pub(in crate::fused) fn mse<const D: usize>(
 ) -> Option<Tensor<1>> {
     let inputs = vec![operand(prediction)?, operand(target)?];
     (prediction.dims() == target.dims()).then(|| run(MeanLoss::Squared, inputs))
+}
+
+pub(in crate::fused) fn huber<const D: usize>(
+    prediction: &Tensor<D>,
+    target: &Tensor<D>,
+) -> Option<Tensor<1>> {
+    let inputs = vec![operand(prediction)?, operand(target)?];
+    (prediction.dims() == target.dims()).then(|| run(MeanLoss::Huber, inputs))
 }
 
 pub(in crate::fused) fn clipped_surrogate(
@@ -158,6 +163,8 @@ impl Op for GaussianLogProb {
 enum MeanLoss {
     /// Takes the prediction and the target.
     Squared,
+    /// Takes the same.
+    Huber,
     /// Takes the new and the old log-probabilities, and the advantages. The last two are constants.
     Surrogate { clip: f32 },
 }
@@ -168,6 +175,7 @@ impl Op for MeanLoss {
         let (first, second) = (values(&inputs[0]), values(&inputs[1]));
         let loss = match *self {
             Self::Squared => loss::mse(slope.values(), first, second),
+            Self::Huber => loss::huber(slope.values(), first, second),
             Self::Surrogate { clip } => {
                 loss::clipped_surrogate(slope.values(), first, second, values(&inputs[2]), clip)
             }

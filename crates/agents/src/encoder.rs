@@ -10,7 +10,7 @@ const MIN_SIDE: usize = 36;
 
 /// How the columns of encoded observations fall to the leaves of their space.
 #[derive(Clone, Debug)]
-pub(super) struct Layout(Vec<Leaf>);
+pub(crate) struct Layout(Vec<Leaf>);
 
 #[derive(Clone, Debug)]
 struct Leaf {
@@ -52,17 +52,17 @@ impl Leaf {
 }
 
 impl Layout {
-    pub(super) fn new(space: &Space) -> Self {
+    pub(crate) fn new(space: &Space) -> Self {
         Self(space.leaves().into_iter().map(Leaf::new).filter(|leaf| leaf.len > 0).collect())
     }
 
-    pub(super) fn is_one_image(&self) -> bool {
+    fn is_one_image(&self) -> bool {
         matches!(self.0[..], [Leaf { image: Some(_), .. }])
     }
 
     /// As in Stable-Baselines3, a lone image gets 512 features, and one among other keys 256. Without
     /// pixels the observations go in as they are.
-    pub(super) fn encoder(
+    pub(crate) fn encoder(
         &self,
         init: Init,
         device: &Device,
@@ -79,8 +79,34 @@ impl Layout {
         has_pixels.then(|| config.init(device, rng)).transpose()
     }
 
+    /// The hidden widths where none are set: `usual`, or none after the CNN of a lone image.
+    pub(crate) fn hidden<'a>(
+        &self,
+        set: &'a Option<Vec<usize>>,
+        usual: &'a [usize],
+    ) -> &'a [usize] {
+        set.as_deref().unwrap_or(if self.is_one_image() { &[] } else { usual })
+    }
+
+    /// The width of [`features`](Self::features).
+    pub(crate) fn width(&self, encoder: &Option<DictEncoder>) -> usize {
+        encoder.as_ref().map_or(self.0.iter().map(|leaf| leaf.len).sum(), DictEncoder::features)
+    }
+
+    /// What the [`encoder`](Self::encoder) makes of the observations.
+    pub(crate) fn features(
+        &self,
+        encoder: &Option<DictEncoder>,
+        observations: Tensor<2>,
+    ) -> stoke_nn::Result<Tensor<2>> {
+        match encoder {
+            Some(encoder) => encoder.forward(self.split(observations)),
+            None => Ok(observations),
+        }
+    }
+
     /// Each leaf's columns, with pixels from 0 to 1 and channels first.
-    pub(super) fn split(&self, observations: Tensor<2>) -> impl Iterator<Item = (&str, Tensor<2>)> {
+    fn split(&self, observations: Tensor<2>) -> impl Iterator<Item = (&str, Tensor<2>)> {
         let rows = observations.dims()[0];
         let parts = observations.split_with_sizes(self.0.iter().map(|leaf| leaf.len).collect(), 1);
         self.0.iter().zip(parts).map(move |(leaf, mut values)| {

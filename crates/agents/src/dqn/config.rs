@@ -1,0 +1,142 @@
+//! DQN's settings and presets.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::experience::plan_of;
+use crate::{Decay, QNetworkConfig, settings};
+
+/// The settings of [`Dqn`](crate::Dqn). The defaults are SB3's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DqnConfig {
+    /// Environment steps to train for, over all envs. It is rounded up to a multiple of `train_every`.
+    pub steps: u64,
+    /// Environments that run side by side: at most 65,536.
+    pub num_envs: usize,
+    /// The transitions that the replay buffer holds.
+    pub buffer_size: usize,
+    /// Steps of uniformly random actions before the first update.
+    pub learning_starts: u64,
+    /// For how many steps an env keeps each of those actions. Above 1, it finds rewards that take a
+    /// sustained push.
+    pub warmup_action_repeat: u64,
+    /// Environment steps, over all envs, between two rounds of updates.
+    pub train_every: u64,
+    /// Updates in a round.
+    pub gradient_steps: u64,
+    /// Transitions in an update.
+    pub batch_size: usize,
+    /// The rewards that a target sums before it bootstraps.
+    pub n_steps: usize,
+    /// The discount.
+    pub gamma: f64,
+    /// Adam's learning rate.
+    pub lr: f64,
+    /// How `lr` changes.
+    pub lr_decay: Decay,
+    /// How far each target update moves the target network: 1 copies.
+    pub tau: f64,
+    /// Environment steps, over all envs, between two target updates.
+    pub target_update_every: u64,
+    /// Whether the online network picks the next action that the target network values.
+    pub double: bool,
+    /// The probability of a random action at the start.
+    pub initial_epsilon: f64,
+    /// That probability once it has fallen.
+    pub final_epsilon: f64,
+    /// The share of `steps` over which it falls, in a straight line.
+    pub exploration_fraction: f64,
+    /// The global norm to which gradients are clipped.
+    pub max_grad_norm: f64,
+    /// The default network, where none is given.
+    pub policy: QNetworkConfig,
+}
+
+impl Default for DqnConfig {
+    fn default() -> Self {
+        Self {
+            steps: 1_000_000,
+            num_envs: 1,
+            buffer_size: 1_000_000,
+            learning_starts: 100,
+            warmup_action_repeat: 1,
+            train_every: 4,
+            gradient_steps: 1,
+            batch_size: 32,
+            n_steps: 1,
+            gamma: 0.99,
+            lr: 1e-4,
+            lr_decay: Decay::Constant,
+            tau: 1.0,
+            target_update_every: 10_000,
+            double: false,
+            initial_epsilon: 1.0,
+            final_epsilon: 0.05,
+            exploration_fraction: 0.1,
+            max_grad_norm: 10.0,
+            policy: QNetworkConfig::default(),
+        }
+    }
+}
+
+impl DqnConfig {
+    /// The tuned settings for the env with this id, or the defaults if it has none.
+    pub fn preset(env: &str) -> Self {
+        let classic = Self {
+            steps: 100_000,
+            buffer_size: 100_000,
+            learning_starts: 1000,
+            batch_size: 128,
+            n_steps: 5,
+            lr: 2e-3,
+            lr_decay: Decay::Linear,
+            target_update_every: 500,
+            double: true,
+            exploration_fraction: 0.2,
+            ..Self::default()
+        };
+        match env {
+            "CartPole-v1" => classic,
+            "Acrobot-v1" => classic,
+            "MountainCar-v0" => {
+                Self { learning_starts: 20_000, warmup_action_repeat: 25, ..classic }
+            }
+            _ if settings::is_atari(env) => Self {
+                steps: 10_000_000,
+                buffer_size: 100_000,
+                learning_starts: 100_000,
+                target_update_every: 1000,
+                final_epsilon: 0.01,
+                ..Self::default()
+            },
+            _ => Self::default(),
+        }
+    }
+
+    /// Checks the algorithm's settings, as creating an agent does. The networks' are checked when they
+    /// are made.
+    ///
+    /// # Errors
+    ///
+    /// Names the first impossible setting.
+    pub fn check(&self) -> Result<()> {
+        plan_of!(self).check()?;
+        settings::non_negative("lr", self.lr)?;
+        settings::fraction("tau", self.tau)?;
+        let every = self.target_update_every;
+        require(every > 0, "target_update_every", "at least 1", every)?;
+        settings::fraction("initial_epsilon", self.initial_epsilon)?;
+        settings::fraction("final_epsilon", self.final_epsilon)?;
+        settings::fraction("exploration_fraction", self.exploration_fraction)?;
+        settings::positive("max_grad_norm", self.max_grad_norm)
+    }
+
+    /// The probability of a random action after `steps` steps.
+    pub(super) fn epsilon(&self, steps: u64) -> f64 {
+        // A fraction of 0 gives NaN at the first step, which `min` passes over.
+        let done = (steps as f64 / (self.exploration_fraction * self.steps as f64)).min(1.0);
+        (self.initial_epsilon * (1.0 - done) + self.final_epsilon * done).min(1.0)
+    }
+}

@@ -1,0 +1,213 @@
+//! Deep Q-learning (Mnih et al., 2015), with the semantics of Stable-Baselines3.
+
+mod config;
+mod network;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use stoke_backend::Grads;
+use stoke_envs::VecEnv;
+use stoke_nn::Target;
+use stoke_nn::loss::huber;
+use stoke_optim::{AdamW, AdamWConfig};
+use stoke_rng::Rng;
+use stoke_rollout::{ActionChoice, Interval, ReplayBatch};
+use stoke_spaces::Space;
+
+pub use config::DqnConfig;
+pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
+
+use crate::error::{require, require_finite, shaped};
+use crate::experience::{Experience, plan_of};
+use crate::{Episodes, Result};
+
+/// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
+/// [`is_finished`](Self::is_finished).
+///
+/// It keeps to an env's action mask when it acts. Its targets take the best of all actions.
+#[derive(Debug)]
+pub struct Dqn<Q = QNetwork> {
+    config: DqnConfig,
+    actions: usize,
+    network: Q,
+    target: Target<Q>,
+    optimizer: AdamW,
+    experience: Experience,
+}
+
+/// What one [`Dqn::step`] did. The loss and the value are those of its last update, and unset during the
+/// warm-up.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DqnStats {
+    /// The episodes that ended.
+    pub episodes: Episodes,
+    /// The learning rate used.
+    pub lr: f64,
+    /// The probability of a random action, by its schedule.
+    pub epsilon: f64,
+    /// The Huber loss of the values.
+    pub loss: Option<f64>,
+    /// The mean value of the batch's actions.
+    pub value: Option<f64>,
+}
+
+impl DqnStats {
+    /// The numbers, under the names that CleanRL logs them by.
+    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+        [
+            ("charts/learning_rate", Some(self.lr)),
+            ("charts/epsilon", Some(self.epsilon)),
+            ("losses/td_loss", self.loss),
+            ("losses/q_values", self.value),
+        ]
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+    }
+}
+
+impl Dqn {
+    /// An agent with the default network for the spaces of `envs`. `rng` decides all that is random.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, the actions are not Discrete, `envs` are not `config.num_envs` many,
+    /// or they fail to reset.
+    pub fn new(
+        config: DqnConfig,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        mut rng: Rng,
+    ) -> Result<Self> {
+        let network =
+            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        Self::with_network(config, network, envs, device, rng)
+    }
+}
+
+impl<Q: QFunction + Module> Dqn<Q> {
+    /// An agent that trains your own `network`, which lives on `device`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Dqn::new`].
+    pub fn with_network(
+        config: DqnConfig,
+        network: Q,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        rng: Rng,
+    ) -> Result<Self> {
+        config.check()?;
+        let (network, actions) = (network.train(), action_count(envs.action_space())?);
+        let optimizer = AdamWConfig::new(config.lr)
+            .with_weight_decay(0.0)
+            .with_max_grad_norm(config.max_grad_norm)
+            .init(&network)?;
+        let experience = Experience::new(plan_of!(config), envs, device, rng)?;
+        Ok(Self { config, actions, target: Target::new(&network), network, optimizer, experience })
+    }
+
+    /// Acts for `train_every` steps, updates the target if that has fallen due, and then makes a round
+    /// of updates.
+    ///
+    /// # Errors
+    ///
+    /// If an environment fails, the network does not fit it, or the loss or a gradient is not finite.
+    pub fn step(&mut self) -> Result<DqnStats> {
+        let (config, before) = (&self.config, self.steps());
+        if before == 0 {
+            self.target.hard_update(&self.network)?;
+        }
+        let (episodes, updates) =
+            self.experience.collect(&Greedy(self.network.valid()), |steps, rng| {
+                ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
+            })?;
+        let steps = self.steps();
+
+        let due = Interval::new(config.target_update_every)
+            .map_or(0, |every| every.times_due(before..steps));
+        if due > 0 {
+            // The network stood still meanwhile, so several updates are one larger one.
+            self.target.soft_update(&self.network, 1.0 - (1.0 - config.tau).powf(due as f64))?;
+        }
+
+        let lr = config.lr * config.lr_decay.factor(steps, config.steps);
+        let mut stats =
+            DqnStats { episodes, lr, epsilon: config.epsilon(steps), loss: None, value: None };
+        self.optimizer.set_lr(lr)?;
+        for left in (0..updates).rev() {
+            let batch = self.experience.sample()?;
+            let (loss, values) = self.loss(batch)?;
+            let grads = Grads::of(&self.network, &loss.backward());
+            self.optimizer.step(&mut self.network, grads)?;
+            if left == 0 {
+                let (loss, grad_norm) = (loss.into_scalar(), self.optimizer.grad_norm());
+                require_finite(
+                    &[("loss", loss), ("gradient norm", grad_norm.unwrap_or(0.0))],
+                    steps,
+                )?;
+                stats.loss = Some(loss);
+                stats.value = Some(values.without_autodiff().mean().into_scalar());
+            }
+        }
+        Ok(stats)
+    }
+
+    /// The loss, and the values of the batch's actions.
+    fn loss(&self, batch: ReplayBatch) -> Result<(Tensor<1>, Tensor<2>)> {
+        let shape = [batch.rewards.dims()[0], self.actions];
+        let values = |network: &Q, observations| {
+            let values = Some(network.values(observations)?);
+            shaped("the network's values", "of shape [batch, actions]", values, shape)
+        };
+        let next = values(&self.target, batch.next_observations.clone())?;
+        let next = match self.config.double {
+            true => {
+                next.gather(1, values(&self.network.valid(), batch.next_observations)?.argmax(1))
+            }
+            false => next.max_dim(1),
+        };
+        let taken = values(&self.network, batch.observations)?.gather(1, batch.actions.int());
+        Ok((huber(taken.clone(), batch.rewards + batch.discounts * next), taken))
+    }
+
+    /// The environments.
+    pub fn envs(&self) -> &dyn VecEnv {
+        self.experience.collector.envs()
+    }
+
+    /// Whether the configured steps are taken, or every env has run out of tasks.
+    pub fn is_finished(&self) -> bool {
+        self.experience.is_finished()
+    }
+
+    /// The environment steps taken, over all envs.
+    pub fn steps(&self) -> u64 {
+        self.experience.collector.steps()
+    }
+
+    /// The updates made.
+    pub fn updates(&self) -> u64 {
+        self.experience.updates
+    }
+
+    /// The network, in training mode. Act with `Greedy(network.valid())`.
+    pub fn network(&self) -> &Q {
+        &self.network
+    }
+
+    /// The network, for loading weights into before the first step, which copies them to the target.
+    pub fn network_mut(&mut self) -> &mut Q {
+        &mut self.network
+    }
+}
+
+fn action_count(space: &Space) -> Result<usize> {
+    let is_discrete = matches!(space, Space::Discrete(_));
+    require(is_discrete, "action space", "Discrete for DQN", format_args!("{space}"))?;
+    Ok(space.flat_size())
+}

@@ -1,0 +1,98 @@
+//! What DQN learns, and its default network.
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+use stoke_nn::distribution::Categorical;
+use stoke_nn::{Activation, DictEncoder, Init, Mlp, MlpConfig};
+use stoke_rng::Rng;
+use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput};
+use stoke_spaces::Space;
+
+use crate::encoder::Layout;
+use crate::{Result, settings};
+
+/// An estimate of the return after each action.
+pub trait QFunction {
+    /// `[batch, actions]`, from encoded observations.
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit the network.
+    fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>>;
+}
+
+impl QFunction for Mlp {
+    fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>> {
+        Ok(self.forward(observations))
+    }
+}
+
+/// A [`QFunction`] as a [`Policy`], whose likeliest action is the allowed one of the highest value.
+#[derive(Clone, Debug)]
+pub struct Greedy<Q>(pub Q);
+
+impl<Q: QFunction> Policy for Greedy<Q> {
+    fn forward(&self, input: &PolicyInput) -> stoke_rollout::Result<PolicyOutput> {
+        let choices = Categorical::new(self.0.values(input.observations())?)?;
+        Ok(PolicyOutput::new(ActionDistribution::from(choices).with_mask(input.action_mask())?))
+    }
+}
+
+/// The settings of a [`QNetwork`]. The defaults are those of SB3's policies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct QNetworkConfig {
+    /// The widths of the hidden layers: at most 64 layers of at most 16,384. If unset, there are two of
+    /// 64, or none after the CNN of a lone image.
+    pub hidden: Option<Vec<usize>>,
+    /// The activation after each hidden layer.
+    pub activation: Activation,
+}
+
+impl Default for QNetworkConfig {
+    fn default() -> Self {
+        Self { hidden: None, activation: Activation::Relu }
+    }
+}
+
+impl QNetworkConfig {
+    /// Creates the network for these spaces, drawing its weights from `rng`.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, or the actions are not Discrete.
+    pub fn init(
+        &self,
+        observations: &Space,
+        actions: &Space,
+        device: &Device,
+        rng: &mut Rng,
+    ) -> Result<QNetwork> {
+        settings::hidden(&self.hidden)?;
+        let (layout, actions) = (Layout::new(observations), super::action_count(actions)?);
+        let encoder = layout.encoder(Init::Uniform, device, rng)?;
+        let network = MlpConfig::new(layout.width(&encoder), actions)
+            .with_hidden(layout.hidden(&self.hidden, &[64, 64]).iter().copied())
+            .with_activation(self.activation)
+            .init(device, rng)?;
+        Ok(QNetwork { encoder, network, layout })
+    }
+}
+
+/// An MLP with one output for each action, made by [`QNetworkConfig`]. Images pass through a Nature CNN
+/// first.
+#[derive(Module, Debug)]
+pub struct QNetwork {
+    encoder: Option<DictEncoder>,
+    network: Mlp,
+    #[module(skip)]
+    layout: Layout,
+}
+
+impl QFunction for QNetwork {
+    fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>> {
+        Ok(self.network.forward(self.layout.features(&self.encoder, observations)?))
+    }
+}

@@ -1,0 +1,38 @@
+//! Saving an agent between two steps.
+
+use burn::module::Module;
+use stoke_ckpt::{Checkpoint, Writer};
+
+use crate::{Dqn, Result};
+
+impl<Q: Module> Dqn<Q> {
+    /// Adds all that training depends on, as the parts `policy`, `target`, `optimizer` and
+    /// `experience`. The settings are not among it.
+    ///
+    /// # Errors
+    ///
+    /// If `writer` has such a part already.
+    pub fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+        writer.part("policy", 1)?.state(&self.network)?;
+        writer.part("target", 1)?.state(&self.target)?;
+        writer.part("optimizer", 1)?.state(&self.optimizer)?;
+        self.experience.save(writer)
+    }
+
+    /// Goes on from what [`save`](Self::save) wrote, as [`Ppo::restore`](crate::Ppo::restore) does.
+    ///
+    /// # Errors
+    ///
+    /// If a part is missing or does not fit. The networks and the optimisers are unchanged then.
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let part = |name| checkpoint.part(name, 1);
+        let (network, target, optimizer) = (part("policy")?, part("target")?, part("optimizer")?);
+        network.check(&self.network)?;
+        target.check(&self.target)?;
+        optimizer.check(&self.optimizer)?;
+        self.experience.restore(checkpoint)?;
+        optimizer.load_into(&mut self.optimizer)?;
+        target.load_into(&mut self.target)?;
+        Ok(network.load_into(&mut self.network)?)
+    }
+}

@@ -1,0 +1,33 @@
+//! The episodes that end during an agent's step.
+
+use stoke_envs::Episode;
+use stoke_rollout::Collector;
+
+/// The episodes that ended during one step of an agent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Episodes {
+    ended: Vec<(u64, Episode)>,
+    infos: Vec<(String, f64)>,
+}
+
+impl Episodes {
+    /// Each episode, with the step count at its end.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (u64, &Episode)> {
+        self.ended.iter().map(|(step, episode)| (*step, episode))
+    }
+
+    /// The `info` values that the envs gave as the episodes ended.
+    pub fn infos(&self) -> impl ExactSizeIterator<Item = (&str, f64)> {
+        self.infos.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+
+    /// Adds those that the collector's last step ended.
+    pub(crate) fn add(&mut self, collector: &Collector) {
+        let outcome = collector.envs().last_step();
+        for episode in outcome.episodes() {
+            self.ended.push((collector.steps(), *episode));
+            let infos = outcome.info(episode.env).iter();
+            self.infos.extend(infos.map(|(name, value)| (name.to_owned(), value)));
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! SAC's settings and presets.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::experience::plan_of;
+use crate::{Decay, SacNetworksConfig, settings};
+
+/// The settings of [`Sac`](crate::Sac). The defaults are SB3's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SacConfig {
+    /// Environment steps to train for, over all envs. It is rounded up to a multiple of `train_every`.
+    pub steps: u64,
+    /// Environments that run side by side: at most 65,536.
+    pub num_envs: usize,
+    /// The transitions that the replay buffer holds.
+    pub buffer_size: usize,
+    /// Steps of uniformly random actions before the first update.
+    pub learning_starts: u64,
+    /// For how many steps an env keeps each of those actions. Above 1, it finds rewards that take a
+    /// sustained push.
+    pub warmup_action_repeat: u64,
+    /// Environment steps, over all envs, between two rounds of updates.
+    pub train_every: u64,
+    /// Updates in a round.
+    pub gradient_steps: u64,
+    /// Transitions in an update.
+    pub batch_size: usize,
+    /// The rewards that a target sums before it bootstraps.
+    pub n_steps: usize,
+    /// The discount.
+    pub gamma: f64,
+    /// Adam's learning rate.
+    pub lr: f64,
+    /// How `lr` changes.
+    pub lr_decay: Decay,
+    /// How far each target update moves the target network: 1 copies.
+    pub tau: f64,
+    /// The weight of the entropy: at the start if it is learnt, else throughout.
+    pub ent_coef: f64,
+    /// Whether that weight is learnt, so that the entropy stays near `target_entropy`.
+    pub learn_ent_coef: bool,
+    /// If unset, minus the number of elements in an action.
+    pub target_entropy: Option<f64>,
+    /// The default networks, where none are given.
+    pub policy: SacNetworksConfig,
+}
+
+impl Default for SacConfig {
+    fn default() -> Self {
+        Self {
+            steps: 1_000_000,
+            num_envs: 1,
+            buffer_size: 1_000_000,
+            learning_starts: 100,
+            warmup_action_repeat: 1,
+            train_every: 1,
+            gradient_steps: 1,
+            batch_size: 256,
+            n_steps: 1,
+            gamma: 0.99,
+            lr: 3e-4,
+            lr_decay: Decay::Constant,
+            tau: 0.005,
+            ent_coef: 1.0,
+            learn_ent_coef: true,
+            target_entropy: None,
+            policy: SacNetworksConfig::default(),
+        }
+    }
+}
+
+impl SacConfig {
+    /// The tuned settings for the env with this id, or the defaults if it has none.
+    pub fn preset(env: &str) -> Self {
+        let base = Self::default();
+        let small = SacNetworksConfig { hidden: Some(vec![64, 64]), ..base.policy };
+        match env {
+            "Pendulum-v1" => {
+                Self { steps: 10_000, batch_size: 100, lr: 1e-3, policy: small, ..base }
+            }
+            "MountainCarContinuous-v0" => Self {
+                steps: 40_000,
+                learning_starts: 10_000,
+                warmup_action_repeat: 25,
+                batch_size: 128,
+                n_steps: 3,
+                lr: 1e-3,
+                policy: small,
+                ..base
+            },
+            _ => base,
+        }
+    }
+
+    /// Checks the algorithm's settings, as creating an agent does. The networks' are checked when they
+    /// are made.
+    ///
+    /// # Errors
+    ///
+    /// Names the first impossible setting.
+    pub fn check(&self) -> Result<()> {
+        plan_of!(self).check()?;
+        settings::non_negative("lr", self.lr)?;
+        settings::fraction("tau", self.tau)?;
+        match self.learn_ent_coef {
+            true => settings::positive("ent_coef", self.ent_coef)?,
+            false => settings::non_negative("ent_coef", self.ent_coef)?,
+        }
+        let entropy = self.target_entropy.unwrap_or(0.0);
+        require(entropy.is_finite(), "target_entropy", "finite", entropy)
+    }
+}

@@ -1,0 +1,192 @@
+//! Soft actor-critic (Haarnoja et al., 2018), with the semantics of Stable-Baselines3.
+
+mod config;
+mod learner;
+mod networks;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor, TensorData};
+use stoke_envs::VecEnv;
+use stoke_rng::Rng;
+use stoke_rollout::{ActionChoice, Policy};
+use stoke_spaces::{DType, Space};
+
+pub use config::SacConfig;
+use learner::Learner;
+pub use networks::{Critics, SacActor, SacCritics, SacNetworksConfig};
+
+use crate::error::{require, require_finite};
+use crate::experience::{Experience, plan_of};
+use crate::{Episodes, Result};
+
+/// A SAC agent, for actions in a bounded Box. Your loop calls [`step`](Self::step) until
+/// [`is_finished`](Self::is_finished).
+#[derive(Debug)]
+pub struct Sac<A = SacActor, C = SacCritics> {
+    config: SacConfig,
+    learner: Learner<A, C>,
+    experience: Experience,
+}
+
+/// What one [`Sac::step`] did. The losses are those of its last update, and unset during the warm-up.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct SacStats {
+    /// The episodes that ended.
+    pub episodes: Episodes,
+    /// The learning rate used.
+    pub lr: f64,
+    /// Half the sum of the critics' mean squared errors.
+    pub critic_loss: Option<f64>,
+    /// The mean of the weighted log-density less the least value.
+    pub actor_loss: Option<f64>,
+    /// The mean negative log-density of the actor's actions.
+    pub entropy: Option<f64>,
+    /// The weight of the entropy.
+    pub ent_coef: Option<f64>,
+}
+
+impl SacStats {
+    /// The numbers, under the names that CleanRL logs them by.
+    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+        [
+            ("charts/learning_rate", Some(self.lr)),
+            ("losses/qf_loss", self.critic_loss),
+            ("losses/actor_loss", self.actor_loss),
+            ("losses/entropy", self.entropy),
+            ("losses/alpha", self.ent_coef),
+        ]
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+    }
+}
+
+impl Sac {
+    /// An agent with the default networks for the spaces of `envs`. `rng` decides all that is random.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, the actions are not a bounded Box of floats, `envs` are not
+    /// `config.num_envs` many, or they fail to reset.
+    pub fn new(
+        config: SacConfig,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        mut rng: Rng,
+    ) -> Result<Self> {
+        let (actor, critics) =
+            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        Self::with_networks(config, actor, critics, envs, device, rng)
+    }
+}
+
+impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
+    /// An agent that trains your own networks, which live on `device`. The actor's distribution must be
+    /// a `SquashedGaussian`. Where a network only gives a target or a slope, its `valid()` form runs.
+    ///
+    /// # Errors
+    ///
+    /// As [`Sac::new`], or if the actor has a memory.
+    pub fn with_networks(
+        config: SacConfig,
+        actor: A,
+        critics: C,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        rng: Rng,
+    ) -> Result<Self> {
+        config.check()?;
+        require(actor.memory_size() == 0, "the actor's memory_size", "0", actor.memory_size())?;
+        let width = action_width(envs.action_space())?;
+        let learner = Learner::new(&config, (actor, critics), width, device)?;
+        let experience = Experience::new(plan_of!(config), envs, device, rng)?;
+        Ok(Self { config, learner, experience })
+    }
+
+    /// Acts for `train_every` steps, and then makes a round of updates.
+    ///
+    /// # Errors
+    ///
+    /// If an environment fails, a network does not fit it, or a loss is not finite.
+    pub fn step(&mut self) -> Result<SacStats> {
+        let Self { config, learner, experience } = self;
+        let (episodes, updates) =
+            experience.collect(&learner.actor.0.valid(), |_, rng| ActionChoice::Sample(rng))?;
+        let steps = experience.collector.steps();
+        let lr = config.lr * config.lr_decay.factor(steps, config.steps);
+        learner.set_lr(lr)?;
+
+        let mut last = None;
+        for _ in 0..updates {
+            let batch = experience.sample()?;
+            let noise = [(); 2].map(|()| normal_like(&batch.actions, &mut experience.rng));
+            last = Some(learner.update(batch, noise, |_| {})?);
+        }
+        let Some(last) = last else { return Ok(SacStats { episodes, lr, ..SacStats::default() }) };
+
+        let [critic, actor, log_prob, ent_coef] =
+            [last.critic, last.actor, last.log_prob, last.ent_coef].map(Tensor::into_scalar::<f64>);
+        require_finite(&[("critic loss", critic), ("actor loss", actor)], steps)?;
+        Ok(SacStats {
+            episodes,
+            lr,
+            critic_loss: Some(critic),
+            actor_loss: Some(actor),
+            entropy: Some(-log_prob),
+            ent_coef: Some(ent_coef),
+        })
+    }
+
+    /// The environments.
+    pub fn envs(&self) -> &dyn VecEnv {
+        self.experience.collector.envs()
+    }
+
+    /// Whether the configured steps are taken, or every env has run out of tasks.
+    pub fn is_finished(&self) -> bool {
+        self.experience.is_finished()
+    }
+
+    /// The environment steps taken, over all envs.
+    pub fn steps(&self) -> u64 {
+        self.experience.collector.steps()
+    }
+
+    /// The updates made.
+    pub fn updates(&self) -> u64 {
+        self.experience.updates
+    }
+
+    /// The actor, in training mode. Act with its `valid()` form.
+    pub fn policy(&self) -> &A {
+        &self.learner.actor.0
+    }
+
+    /// The actor, for loading weights into before training.
+    pub fn policy_mut(&mut self) -> &mut A {
+        &mut self.learner.actor.0
+    }
+
+    /// The critics, in training mode.
+    pub fn critics(&self) -> &C {
+        &self.learner.critics
+    }
+}
+
+/// The elements in an action, if SAC can act in this space.
+fn action_width(space: &Space) -> Result<usize> {
+    let suits = matches!(space, Space::Box(bounds)
+        if matches!(bounds.dtype(), DType::F32 | DType::F64)
+            && bounds.low().into_iter().chain(bounds.high()).all(|bound| bound.is_finite()));
+    require(suits, "action space", "a bounded Box of floats for SAC", format_args!("{space}"))?;
+    Ok(space.flat_size())
+}
+
+fn normal_like(actions: &Tensor<2>, rng: &mut Rng) -> Tensor<2> {
+    let shape @ [rows, width] = actions.dims();
+    let values = (0..rows * width).map(|_| rng.normal() as f32).collect();
+    Tensor::from_data(TensorData::new(values, shape), &actions.device())
+}

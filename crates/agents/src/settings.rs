@@ -1,0 +1,55 @@
+//! What the algorithms' settings share.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+
+/// How a setting changes over a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Decay {
+    /// It stays as it is.
+    #[default]
+    Constant,
+    /// It falls in a straight line, to 0 at the last step.
+    Linear,
+}
+
+impl Decay {
+    /// The factor once `done` of `total` steps are taken. A last round may overshoot.
+    pub(crate) fn factor(self, done: u64, total: u64) -> f64 {
+        match self {
+            Self::Constant => 1.0,
+            Self::Linear => total.saturating_sub(done) as f64 / total as f64,
+        }
+    }
+}
+
+/// Whether an env's id names an Atari game.
+pub(crate) fn is_atari(env: &str) -> bool {
+    env.contains("ALE/") || env.contains("NoFrameskip-v")
+}
+
+pub(crate) fn run_size(steps: u64, num_envs: usize) -> Result<()> {
+    require((1..=1 << 60).contains(&steps), "steps", "from 1 to 2^60", steps)?;
+    require((1..=1 << 16).contains(&num_envs), "num_envs", "from 1 to 65536", num_envs)
+}
+
+pub(crate) fn fraction(key: &'static str, value: f64) -> Result<()> {
+    require((0.0..=1.0).contains(&value), key, "from 0 to 1", value)
+}
+
+pub(crate) fn non_negative(key: &'static str, value: f64) -> Result<()> {
+    require(value >= 0.0 && value.is_finite(), key, "finite and at least 0", value)
+}
+
+pub(crate) fn positive(key: &'static str, value: f64) -> Result<()> {
+    require(value > 0.0 && value.is_finite(), key, "finite and above 0", value)
+}
+
+pub(crate) fn hidden(widths: &Option<Vec<usize>>) -> Result<()> {
+    let widths = widths.as_deref().unwrap_or_default();
+    let fits = widths.len() <= 64 && widths.iter().all(|width| (1..=16_384).contains(width));
+    require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", widths)
+}
