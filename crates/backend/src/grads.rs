@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
 
-use crate::{AnyTensor, Mismatch, Result, Role, fused, walk};
+use crate::{AnyTensor, Error, Mismatch, Result, Role, fused, walk};
 
 /// One module's gradients, by the dotted paths of its parameters.
 ///
@@ -52,6 +52,21 @@ impl Grads {
     /// The gradient of the parameter at `path`.
     pub fn get(&self, path: &str) -> Option<&AnyTensor> {
         self.0.get(path)
+    }
+
+    /// Sets the gradient of the parameter at `path`.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a float tensor.
+    pub fn insert(&mut self, path: impl Into<String>, grad: AnyTensor) -> Result<()> {
+        let path = path.into();
+        if !grad.dtype().is_float() {
+            let found = grad.describe();
+            return Err(Error::Tensor(format!("`{path}` is {found}, expected a float gradient")));
+        }
+        self.0.insert(path, grad);
+        Ok(())
     }
 
     /// The gradients, in path order.

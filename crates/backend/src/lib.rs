@@ -11,7 +11,7 @@ mod tensor;
 #[doc(hidden)]
 pub mod walk;
 
-pub use device::{auto_device, device, device_name, instruction_set, seed, seed_randomly};
+pub use device::{auto_device, device, device_name, devices, instruction_set, seed, seed_randomly};
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
 pub use members::{Member, Role, count_parameters, declare_buffer, deep_clone, members};

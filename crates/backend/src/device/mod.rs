@@ -127,6 +127,22 @@ pub fn device(name: &str) -> Result<Device> {
     devices.get(index).cloned().ok_or(Error::MissingDevice { name, feature, found: devices.len() })
 }
 
+/// The devices that several processes may spread over when each asks for [`device`]`(name)`: all real
+/// GPUs of its kind, or that device alone if it is no GPU or `name` has an index. Never empty.
+///
+/// # Errors
+///
+/// As [`device`].
+pub fn devices(name: &str) -> Result<Vec<Device>> {
+    let first = device(name)?;
+    if name.contains(':') {
+        return Ok(vec![first]);
+    }
+    // CPUs first, so that finding one starts no GPU driver.
+    let mut families = Family::ALL.into_iter().rev().filter_map(|family| family.devices(false));
+    Ok(families.find(|family| family.contains(&first)).unwrap_or_else(|| vec![first]))
+}
+
 /// The name under which [`device`] finds `device`, or Burn's description if it has none.
 pub fn device_name(device: &Device) -> String {
     let device = device.clone().without_autodiff();

@@ -160,6 +160,21 @@ fn devices_are_found_by_name_or_refused_with_the_reason() {
 }
 
 #[test]
+fn a_cpu_is_the_only_device_of_its_kind() {
+    assert_eq!(stoke_backend::devices("cpu"), Ok(vec![Device::flex()]));
+    assert_eq!(stoke_backend::devices("gpu"), Err(Error::UnknownDevice("gpu".into())));
+}
+
+#[test]
+fn only_floats_are_inserted_as_gradients() {
+    let mut grads = Grads::default();
+    grads.insert("w", Tensor::<1>::from_floats([3.0, 4.0], &device()).into()).unwrap();
+    let counts = Tensor::<1, burn::tensor::Int>::zeros([2], &device());
+    assert!(grads.insert("w", counts.into()).unwrap_err().to_string().contains("`w`"));
+    assert_eq!(grads.norm(), 5.0);
+}
+
+#[test]
 fn a_drawn_seed_repeats_the_run() {
     let (rng, seed) = stoke_backend::seed_randomly(&device());
     assert_eq!(stoke_backend::seed(&device(), seed), rng);
