@@ -35,7 +35,7 @@ pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
     // one. `cuda` is never in it: its build script needs the network.
     let with_backends = |action: &str| {
         let mut command = cargo(action);
-        command.args(full.then_some("--features=wgpu,tch"));
+        command.args(full.then_some("--features=wgpu,tch,mpi"));
         command
     };
     step("clippy", || {
