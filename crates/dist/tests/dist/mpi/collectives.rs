@@ -103,6 +103,22 @@ fn numbers_are_reduced_in_rank_order() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn more_than_64_mib_arrive_whole() {
+    const BYTES: usize = (64 << 20) + 1000;
+    on_ranks("collectives::more_than_64_mib_arrive_whole", &[2], |world| {
+        let rank = world.rank();
+        let text = |rank: usize| ["0123456".repeat(BYTES / 7), "short".into()][rank].clone();
+        assert!(world.broadcast(text(rank)).unwrap() == text(0));
+        assert!(world.all_gather(text(rank)).unwrap() == [0, 1].map(text));
+
+        let own = (0..BYTES / 8).map(|i| (i + rank) as f64).collect();
+        let sums = reduced(world, own, Reduction::Sum);
+        assert!(sums.into_iter().eq((0..BYTES / 8).map(|i| (2 * i + 1) as f64)));
+    });
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn merged_statistics_are_those_of_all_samples() {
     on_ranks("collectives::merged_statistics_are_those_of_all_samples", &[3], |world| {
         let rank = world.rank();
