@@ -4,9 +4,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::settings::Algo;
+use crate::sweep::Seeds;
 
 /// Reinforcement learning on Burn.
 #[derive(Debug, Parser)]
@@ -22,6 +23,8 @@ pub(crate) enum Command {
     Plot(PlotArgs),
     /// Print the mean, median, IQM and optimality gap of scores, with 95% intervals
     Report(ReportArgs),
+    /// Search for good settings with a W&B sweep file; run it again to go on
+    Sweep(SweepArgs),
     /// Look into a checkpoint, check it, or convert one of PyTorch's
     #[command(subcommand)]
     Ckpt(CkptCommand),
@@ -46,12 +49,19 @@ pub(crate) struct TrainArgs {
     pub(crate) seed: Option<u64>,
     #[command(flatten)]
     pub(crate) overrides: Overrides,
-    /// The run folder [default: runs/ALGO_ENV_SEED]
+    /// The run folder [default: runs/ALGO_ENV_SEED, or runs/ALGO_ENV_seeds for --seeds]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
     /// Start from the policy in a checkpoint, a PyTorch file or a safetensors file
     #[arg(long, value_name = "FILE")]
     pub(crate) init_from: Option<PathBuf>,
+    /// Train once for each seed, as in 0-9 or 1,2,7-9, and report on them; run it again to go on
+    #[arg(long, value_name = "LIST", conflicts_with = "seed", requires = "env")]
+    pub(crate) seeds: Option<Seeds>,
+    /// Seeds to train at once [default: 1]
+    #[arg(long, value_name = "N", requires = "seeds", conflicts_with = "seed")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub(crate) jobs: Option<u16>,
 }
 
 #[derive(Debug, Args)]
@@ -61,6 +71,36 @@ pub(crate) struct ResumeArgs {
     pub(crate) folder: PathBuf,
     #[command(flatten)]
     pub(crate) overrides: Overrides,
+    /// Save and stop when standard input closes, which is how a sweep stops its runs
+    #[arg(long, hide = true)]
+    pub(crate) stop_with_stdin: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SweepArgs {
+    /// A W&B sweep file in YAML or JSON, or a bare map of parameters
+    pub(crate) file: PathBuf,
+    /// The algorithm [default: the parameter `algo`]
+    #[arg(ignore_case = true)]
+    pub(crate) algo: Option<Algo>,
+    /// The environment's id [default: the parameter `env`]
+    pub(crate) env: Option<String>,
+    /// The most trials [default: the file's run_cap, else the whole grid, else 20]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub(crate) count: Option<u64>,
+    /// Trials to run at once
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub(crate) jobs: u16,
+    /// The seed of the search, and of every trial unless `seed` is a parameter
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// Print each trial's parameters as a line of JSON, and train nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// The sweep's folder [default: sweeps/FILE_ALGO_ENV_SEED]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
 }
 
 #[derive(Debug, Subcommand)]

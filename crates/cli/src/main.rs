@@ -13,6 +13,8 @@ mod plot;
 mod report;
 mod runs;
 mod settings;
+mod sweep;
+mod table;
 mod train;
 mod training;
 mod video;
@@ -43,8 +45,17 @@ fn bad_input(error: impl Into<anyhow::Error>) -> anyhow::Error {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Train(args) => train::train(&args),
-        Command::Resume(args) => train::resume(&args),
+        Command::Train(args) => match &args.seeds {
+            Some(seeds) => sweep::train_seeds(&args, seeds),
+            None => train::train(&args),
+        },
+        Command::Resume(args) => {
+            if args.stop_with_stdin {
+                sweep::stop_with_stdin();
+            }
+            train::resume(&args)
+        }
+        Command::Sweep(args) => sweep::command(&args),
         Command::Ckpt(command) => ckpt::command(&command).map(|()| ExitCode::SUCCESS),
         Command::Plot(args) => plot::command(&args).map(|()| ExitCode::SUCCESS),
         Command::Report(args) => report::command(&args).map(|()| ExitCode::SUCCESS),

@@ -115,15 +115,7 @@ fn table(algorithms: &[Algorithm]) -> String {
         ];
         rows.push(counts.into_iter().chain(estimates.iter().map(cell)).collect());
     }
-    let width = |column: usize| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80)
-    };
-    let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    crate::table::align(&rows)
 }
 
 fn draw(algorithms: &[Algorithm], folder: &Path, args: &ReportArgs) -> Result<()> {

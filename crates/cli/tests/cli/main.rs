@@ -8,6 +8,8 @@ mod learning;
 mod report;
 #[cfg(unix)]
 mod resume;
+#[cfg(unix)]
+mod sweep;
 mod train;
 
 use std::fs;

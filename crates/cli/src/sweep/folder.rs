@@ -1,0 +1,134 @@
+//! The folder that holds a sweep's runs, or those of `--seeds`.
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stoke_ckpt::write_atomic;
+
+const FORMAT: u64 = 1;
+const MANIFEST: &str = "sweep.json";
+const TRIAL: &str = "trial_";
+const SEED: &str = "seed_";
+
+/// Locked until this value is dropped or the process dies.
+pub(super) struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u64,
+    /// All that decides what the runs are.
+    #[serde(default)]
+    plan: Value,
+}
+
+impl Folder {
+    /// Starts `plan` in `path`, or goes on with it there. A folder with another plan is refused.
+    pub(super) fn open(path: PathBuf, plan: Value) -> Result<Self> {
+        is_started(&path, &plan)?;
+        let lock = lock(&path)?;
+        // A rival may have come and gone before the lock was taken.
+        if !is_started(&path, &plan)? {
+            write_json(&path.join(MANIFEST), &Manifest { format: FORMAT, plan })?;
+        }
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn trial(&self, number: u64) -> PathBuf {
+        self.path.join(format!("{TRIAL}{number:04}"))
+    }
+
+    pub(super) fn seed(&self, seed: u64) -> PathBuf {
+        self.path.join(format!("{SEED}{seed}"))
+    }
+}
+
+/// Joins users' words into the name of one folder.
+pub(super) fn name<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let safe = |word: &str| word.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    words.into_iter().map(safe).collect::<Vec<_>>().join("_")
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
+    let read = || match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => anyhow::Ok(None),
+        bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
+    };
+    read().with_context(|| format!("cannot read {}", file.display()))
+}
+
+pub(super) fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    Ok(write_atomic(file, serde_json::to_string_pretty(value)? + "\n")?)
+}
+
+fn lock(folder: &Path) -> Result<File> {
+    let shown = folder.display();
+    let file = fs::create_dir_all(folder)
+        .and_then(|()| {
+            File::options().append(true).read(true).create(true).open(folder.join(".lock"))
+        })
+        .with_context(|| format!("cannot write in {shown}"))?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            bail!("{shown} is locked by another process; wait for it to end, or stop it")
+        }
+        Err(TryLockError::Error(error)) => {
+            tracing::warn!("cannot lock {shown}: {error}; let no other process use this folder");
+        }
+    }
+    Ok(file)
+}
+
+/// Whether `plan` was started in the folder. It is an error if anything else was.
+fn is_started(folder: &Path, plan: &Value) -> Result<bool> {
+    let shown = folder.display();
+    let Some(Manifest { format, plan: recorded }) = read_json(&folder.join(MANIFEST))? else {
+        let mut names = fs::read_dir(folder).into_iter().flatten().flatten();
+        let holds_runs = names.any(|entry| {
+            let name = entry.file_name();
+            let is_ours =
+                [TRIAL, SEED].iter().any(|start| name.to_string_lossy().starts_with(start));
+            name == ".format" || is_ours && entry.path().is_dir()
+        });
+        ensure!(!holds_runs, "{shown} already holds a run; choose another folder with --out");
+        return Ok(false);
+    };
+    ensure!(
+        format <= FORMAT,
+        "{shown} has format version {format}, and this release reads up to version {FORMAT}"
+    );
+    if let Some(change) = difference("", &recorded, plan) {
+        bail!(
+            "{shown} was started with other settings: {change}; choose another folder with --out"
+        );
+    }
+    Ok(true)
+}
+
+/// Describes the first place in which two values differ.
+fn difference(path: &str, old: &Value, new: &Value) -> Option<String> {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else {
+        let [was, is] = [old, new].map(Value::to_string);
+        return (old != new).then(|| format!("`{path}` was {was:.80} and is now {is:.80}"));
+    };
+    old.keys().chain(new.keys()).find_map(|key| {
+        let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+        match (old.get(key), new.get(key)) {
+            (Some(old), Some(new)) => difference(&path, old, new),
+            (Some(_), None) => Some(format!("`{path}` is gone")),
+            (None, _) => Some(format!("`{path}` is new")),
+        }
+    })
+}
