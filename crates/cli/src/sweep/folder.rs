@@ -11,7 +11,7 @@ use serde_json::Value;
 use stoke_ckpt::write_atomic;
 
 const FORMAT: u64 = 1;
-const MANIFEST: &str = "sweep.json";
+const MANIFEST: &str = "plan.json";
 const TRIAL: &str = "trial_";
 const SEED: &str = "seed_";
 

@@ -31,8 +31,17 @@ fn sandbox(keys: &str, parameters: &[&str]) -> Sandbox {
     sandbox
 }
 
-fn spawn(sandbox: &Sandbox, args: &str) -> Child {
-    sandbox.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+/// A sweep that a failing test does not leave running.
+struct Background(Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn spawn(sandbox: &Sandbox, args: &str) -> Background {
+    Background(sandbox.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap())
 }
 
 #[track_caller]
@@ -55,7 +64,7 @@ fn assert_a_kill_changes_nothing(method: &str, parameters: &[&str]) {
     let sweep = |out| format!("sweep s.yaml ppo CartPole-v1 --jobs 2 --seed 3 --out {out}");
     let table = sandbox.run(&sweep("whole"));
 
-    let mut child = spawn(&sandbox, &sweep("killed"));
+    let Background(child) = &mut spawn(&sandbox, &sweep("killed"));
     wait_until(|| sandbox.path().join("killed/trial_0010/metrics.jsonl").exists());
     child.kill().unwrap();
     assert_eq!(child.wait().unwrap().code(), None);
@@ -95,6 +104,18 @@ fn a_killed_grid_sweep_ends_with_the_same_table() {
 }
 
 #[test]
+fn an_extended_bayes_sweep_remembers_its_scores() {
+    let keys = "method: bayes\nmetric: {name: losses/value_loss}";
+    let sandbox = sandbox(keys, &["lr: {min: 1e-4, max: 1e-2}", "steps: {value: 64}"]);
+    let sweep = |args| sandbox.run(&format!("sweep s.yaml ppo CartPole-v1 {args}"));
+    sweep("--count 10 --jobs 2 --out extended");
+    assert_eq!(sweep("--count 12 --out extended"), sweep("--count 12 --out whole"));
+    let blind = json_lines(&sweep("--count 12 --dry-run"));
+    let results = json_lines(&sandbox.read("extended/results.jsonl"));
+    assert_eq!(results.iter().filter(|row| blind.contains(&row["parameters"])).count(), 10);
+}
+
+#[test]
 fn a_failed_trial_is_recorded_and_the_sweep_goes_on() {
     let files = "init_from: {values: [absent.pt, null]}";
     let sandbox =
@@ -125,7 +146,7 @@ fn a_folder_keeps_to_one_sweep() {
     fs::write(sandbox.path().join("s.yaml"), sandbox.read("s.yaml").replace("cpu", "auto"))
         .unwrap();
     sandbox.fails(sweep, 2, "`sweep.parameters.device.value` was \"cpu\" and is now \"auto\"");
-    fs::write(sandbox.path().join("out/sweep.json"), r#"{"format": 2}"#).unwrap();
+    fs::write(sandbox.path().join("out/plan.json"), r#"{"format": 2}"#).unwrap();
     sandbox.fails(sweep, 2, "format version 2");
 }
 
@@ -173,7 +194,7 @@ fn a_dry_run_prints_nested_json_and_warns() {
     assert!(warnings.contains("`early_terminate`") && !warnings.contains("program"), "{warnings}");
 
     // As in `| head -1`.
-    let mut child = spawn(&sandbox, "sweep s.yaml --dry-run");
+    let Background(child) = &mut spawn(&sandbox, "sweep s.yaml --dry-run");
     let first = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     assert!(child.wait().unwrap().success());
     assert_eq!(json_lines(&first), points[..1]);
@@ -191,7 +212,7 @@ fn runs_save_and_stop_with_the_sweep() {
         let sandbox = sandbox("", &["steps: {value: 1e9}"]);
         let sweep = "sweep s.yaml ppo CartPole-v1 --count 18446744073709551615 --jobs 2 --out out";
         let runs = ["out/trial_0000", "out/trial_0001"].map(|run| sandbox.path().join(run));
-        let mut child = spawn(&sandbox, sweep);
+        let Background(child) = &mut spawn(&sandbox, sweep);
         wait_until(|| runs.iter().all(|run| run.join("metrics.jsonl").exists()));
         let rival = sandbox.output(sweep);
 
