@@ -67,16 +67,17 @@ impl ActionChoice<'_> {
 
 /// Draws one flat action. An empty mask allows everything.
 fn randomise(action: &mut [f32], space: &Space, mask: &[bool], is_squashed: bool, rng: &mut Rng) {
+    if let Space::Box(bounds) = space {
+        for (x, bounds) in action.iter_mut().zip(bounds.low().into_iter().zip(bounds.high())) {
+            let (low, high) = if is_squashed { (-1.0, 1.0) } else { bounds };
+            let uniform = low + rng.random::<f64>() * (high - low);
+            *x = if uniform.is_finite() { uniform } else { rng.normal() } as f32;
+        }
+        return;
+    }
     let mut first_class = 0;
     for (at, x) in action.iter_mut().enumerate() {
         let classes = match space {
-            Space::Box(bounds) => {
-                let (low, high) =
-                    if is_squashed { (-1.0, 1.0) } else { (bounds.low()[at], bounds.high()[at]) };
-                let uniform = low + rng.random::<f64>() * (high - low);
-                *x = if uniform.is_finite() { uniform } else { rng.normal() } as f32;
-                continue;
-            }
             Space::MultiDiscrete(space) => space.nvec()[at],
             Space::MultiBinary(_) => 2,
             _ => space.flat_size(),

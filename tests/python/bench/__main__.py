@@ -5,7 +5,7 @@ import json
 
 import torch
 
-from bench import checkpoint, encode, envs, params, ppo, stats, update
+from bench import checkpoint, encode, envs, params, recipes, stats, update
 
 JOBS = {
     "update": update,
@@ -14,7 +14,8 @@ JOBS = {
     "envs": envs,
     "encode": encode,
     "statistics": stats,
-    "ppo": ppo,
+    "ppo": recipes,
+    "sac": recipes,
 }
 """Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""
 

@@ -1,0 +1,143 @@
+"""A whole run, with the settings of Stoke's preset for the algorithm and the env."""
+
+import math
+import os
+from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import stable_baselines3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+from torch import nn
+
+EVAL_EPISODES = 100
+EVAL_ENVS = 20
+EVAL_SEED_OFFSET = 1_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that differ from SB3's defaults."""
+
+    steps: int
+    envs: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    falling: dict[str, float] = field(default_factory=dict)
+    """Settings that fall linearly to 0. SBX keeps them constant."""
+    policy: dict[str, Any] = field(default_factory=dict)
+    relu: bool = False
+    """Whether the networks have ReLU where the default is tanh."""
+
+
+RECIPES = {
+    ("ppo", "CartPole-v1"): Recipe(
+        steps=100_000,
+        envs=8,
+        settings={
+            "n_steps": 32,
+            "batch_size": 256,
+            "n_epochs": 20,
+            "gamma": 0.98,
+            "gae_lambda": 0.8,
+        },
+        falling={"learning_rate": 1e-3, "clip_range": 0.2},
+    ),
+    ("ppo", "Pendulum-v1"): Recipe(
+        steps=300_000,
+        envs=4,
+        settings={
+            "n_steps": 1024,
+            "batch_size": 256,
+            "n_epochs": 2,
+            "gamma": 0.9,
+            "learning_rate": 1e-3,
+        },
+        policy={"log_std_init": math.log(2)},
+        relu=True,
+    ),
+    ("ppo", "gym:ALE/Pong-v5"): Recipe(
+        steps=10_000_000,
+        envs=8,
+        settings={"n_steps": 128, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.01},
+        falling={"learning_rate": 2.5e-4, "clip_range": 0.1},
+    ),
+    ("sac", "Pendulum-v1"): Recipe(
+        steps=10_000,
+        envs=1,
+        settings={"batch_size": 100, "learning_rate": 1e-3},
+        policy={"net_arch": [64, 64]},
+    ),
+    ("sac", "gym:HalfCheetah-v5"): Recipe(steps=1_000_000, envs=1),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("env", choices=sorted({env for _, env in RECIPES}))
+    parser.add_argument("--steps", type=int, help="instead of the recipe's")
+
+
+def sb3(options: Namespace) -> dict[str, float]:
+    """Stable-Baselines3."""
+    recipe = RECIPES[options.job, options.env]
+    # The last rollout overshoots the step count, which takes `remaining` below zero.
+    falling = {
+        key: lambda remaining, start=start: start * max(remaining, 0.0)
+        for key, start in recipe.falling.items()
+    }
+    policy = recipe.policy | ({"activation_fn": nn.ReLU} if recipe.relu else {})
+    model, result = train(stable_baselines3, options, falling, policy)
+    # SB3's own counter counts PPO's passes over a rollout. Adam's counts minibatches, as Stoke's does.
+    adam = getattr(model, "actor", model.policy).optimizer
+    return result | {"updates": max(int(state["step"]) for state in adam.state.values())}
+
+
+def sbx(options: Namespace) -> dict[str, float]:
+    """SBX, its compilation included."""
+    # XLA takes its number of threads from the cores that it may use.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    import flax.linen
+    import sbx
+
+    recipe = RECIPES[options.job, options.env]
+    policy = recipe.policy | ({"activation_fn": flax.linen.relu} if recipe.relu else {})
+    return train(sbx, options, recipe.falling, policy)[1]
+
+
+def train(
+    library: object, options: Namespace, falling: dict[str, Any], policy: dict[str, Any]
+) -> tuple[BaseAlgorithm, dict[str, float]]:
+    """Only `learn` is timed. A run that `--steps` cuts short is not evaluated."""
+    recipe = RECIPES[options.job, options.env]
+    model = getattr(library, options.job.upper())(
+        "CnnPolicy" if "ALE/" in options.env else "MlpPolicy",
+        make_envs(options.env, recipe.envs, options.seed),
+        seed=options.seed,
+        device="cpu",
+        policy_kwargs=policy,
+        **recipe.settings,
+        **falling,
+    )
+    start = perf_counter()
+    model.learn(options.steps or recipe.steps)
+    result = {"seconds": perf_counter() - start}
+    if options.steps is None:
+        envs = make_envs(options.env, EVAL_ENVS, options.seed + EVAL_SEED_OFFSET)
+        returns, _ = evaluate_policy(model, envs, EVAL_EPISODES, return_episode_rewards=True)
+        result["eval_return_mean"] = float(np.mean(returns))
+    return model, result
+
+
+def make_envs(env: str, count: int, seed: int) -> VecEnv:
+    name = env.removeprefix("gym:")
+    if not name.startswith("ALE/"):
+        return make_vec_env(name, count, seed=seed)
+    raw = {"frameskip": 1, "repeat_action_probability": 0.0}
+    return VecFrameStack(make_atari_env(f"ale_py:{name}", count, seed=seed, env_kwargs=raw), 4)
+
+
+CONTENDERS = {"sb3": sb3, "sbx": sbx}
