@@ -40,6 +40,9 @@ pub enum Error {
     /// A checkpoint could not be written, or does not fit.
     #[error(transparent)]
     Checkpoint(#[from] stoke_ckpt::Error),
+    /// A tensor does not fit.
+    #[error(transparent)]
+    Backend(#[from] stoke_backend::Error),
     /// The environments could not be wrapped.
     #[error(transparent)]
     Env(#[from] stoke_envs::EnvError),

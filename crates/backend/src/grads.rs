@@ -1,6 +1,6 @@
 //! One module's gradients.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
@@ -19,14 +19,18 @@ impl Grads {
     /// backward pass can feed several optimisers.
     pub fn of(module: &impl Module, gradients: &Gradients) -> Self {
         let mut grads = Self::default();
-        // Ties are rare, so a leaf is compared with others only once its id turns up again.
-        let (mut seen, mut is_tied) = (BTreeSet::new(), false);
+        let mut ids = Vec::with_capacity(16);
         walk::visit(module, |leaf, held| {
             if leaf.role == Role::Trainable {
-                is_tied |= !seen.insert(leaf.id.val());
-                grads.add_from(leaf.place.path(), &held.tracked(), gradients);
+                ids.push(leaf.id.val());
+                if let Some(grad) = held.grad(gradients) {
+                    grads.0.insert(leaf.place.path().to_owned(), grad);
+                }
             }
         });
+        // Ties are rare, so leaves are compared with each other only if an id turns up twice.
+        ids.sort_unstable();
+        let is_tied = ids.windows(2).any(|pair| pair[0] == pair[1]);
         if is_tied { Self::of_tied(module, gradients) } else { grads }
     }
 
@@ -42,7 +46,7 @@ impl Grads {
             // `train` they are several nodes, whose gradients add up.
             let param = held.tracked();
             if !nodes.iter().any(|node| is_same_node(node, &param)) {
-                grads.add_from(path, &param, gradients);
+                held.grad(gradients).into_iter().for_each(|grad| grads.add(path.clone(), grad));
                 nodes.push(param);
             }
         });
@@ -113,12 +117,6 @@ impl Grads {
     pub fn clip_norm(&mut self, max: f64) {
         let factor = fused::norm(self).clip_factor(max);
         self.map(|grad| factor.times(grad));
-    }
-
-    fn add_from(&mut self, path: &str, param: &Tensor<1>, gradients: &Gradients) {
-        if let Some(grad) = param.grad(gradients) {
-            self.add(path.to_owned(), grad.into());
-        }
     }
 
     fn add(&mut self, path: String, grad: AnyTensor) {

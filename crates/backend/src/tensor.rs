@@ -1,7 +1,9 @@
 //! A tensor whose rank is known only at run time.
 
 use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
-use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::backend::{
+    AutodiffBackend, Dispatch, DispatchAutodiffContext, DispatchTensor, TensorMetadata,
+};
 use burn::tensor::kind::{Autodiff, TensorKind};
 use burn::tensor::{Bool, DType, Device, Float, Int, Shape, Tensor, TensorData};
 
@@ -15,7 +17,7 @@ pub struct AnyTensor(pub(crate) DispatchTensor);
 
 impl<const D: usize, K: Autodiff> From<Tensor<D, K>> for AnyTensor {
     fn from(tensor: Tensor<D, K>) -> Self {
-        Self(tensor.without_autodiff().into_dispatch())
+        Self::detached(tensor.into_dispatch())
     }
 }
 
@@ -57,6 +59,16 @@ impl Kind {
 }
 
 impl AnyTensor {
+    pub(crate) fn detached(tensor: DispatchTensor) -> Self {
+        Self(match Kind::of(tensor.dtype()) {
+            _ if tensor.autodiff == DispatchAutodiffContext::Disabled => tensor,
+            Kind::Float if matches!(tensor.dtype(), DType::QFloat(_)) => Dispatch::q_inner(tensor),
+            Kind::Float => Dispatch::inner(tensor),
+            Kind::Int => Dispatch::int_inner(tensor),
+            Kind::Bool => Dispatch::bool_inner(tensor),
+        })
+    }
+
     /// Puts host data on a device, with its shape and its dtype. (`Tensor::from_data` converts to
     /// the device's default dtype.)
     ///

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use burn::backend::{DispatchAutodiffContext, DispatchTensor, TensorMetadata};
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::{AutodiffBackend, Dispatch, DispatchAutodiffContext, DispatchTensor};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, ParameterValue};
 use burn::tensor::kind::Autodiff;
-use burn::tensor::{Bool, DType, Device, Int, Shape, Tensor};
+use burn::tensor::{Bool, DType, Device, Float, Gradients, Int, Shape, Tensor};
 
 use crate::members::is_buffer;
-use crate::tensor::Kind;
 use crate::{AnyTensor, Role};
 
 /// Where a walk is.
@@ -149,21 +149,34 @@ trait Stored: Debug {
     fn layout(&self) -> (Shape, DType);
     fn location(&self) -> Device;
     fn dispatch(&self) -> DispatchTensor;
+    fn gradient(&self, gradients: &Gradients) -> Option<AnyTensor>;
 }
 
-impl<const D: usize, K: Autodiff> Stored for Tensor<D, K> {
-    fn layout(&self) -> (Shape, DType) {
-        (self.shape(), self.dtype())
-    }
+macro_rules! impl_stored {
+    ($kind:ty, $gradient:expr) => {
+        impl<const D: usize> Stored for Tensor<D, $kind> {
+            fn layout(&self) -> (Shape, DType) {
+                (self.shape(), self.dtype())
+            }
 
-    fn location(&self) -> Device {
-        self.device()
-    }
+            fn location(&self) -> Device {
+                self.device()
+            }
 
-    fn dispatch(&self) -> DispatchTensor {
-        self.clone().into_dispatch()
-    }
+            fn dispatch(&self) -> DispatchTensor {
+                self.clone().into_dispatch()
+            }
+
+            fn gradient(&self, gradients: &Gradients) -> Option<AnyTensor> {
+                let gradient: fn(&Self, &Gradients) -> Option<Self> = $gradient;
+                gradient(self, gradients).map(AnyTensor::from)
+            }
+        }
+    };
 }
+impl_stored!(Float, Tensor::grad);
+impl_stored!(Int, |_, _| None);
+impl_stored!(Bool, |_, _| None);
 
 impl Held<'_> {
     /// The shape and the dtype.
@@ -178,13 +191,11 @@ impl Held<'_> {
 
     /// The values alone.
     pub fn value(self) -> AnyTensor {
-        let tensor = self.0.dispatch();
-        match Kind::of(tensor.dtype()) {
-            _ if tensor.autodiff == DispatchAutodiffContext::Disabled => AnyTensor(tensor),
-            Kind::Float => Tensor::<1>::from_dispatch(tensor).into(),
-            Kind::Int => Tensor::<1, Int>::from_dispatch(tensor).into(),
-            Kind::Bool => Tensor::<1, Bool>::from_dispatch(tensor).into(),
-        }
+        AnyTensor::detached(self.0.dispatch())
+    }
+
+    pub(crate) fn grad(self, gradients: &Gradients) -> Option<AnyTensor> {
+        self.0.gradient(gradients)
     }
 
     pub(crate) fn is_autodiff(self) -> bool {
@@ -250,7 +261,16 @@ pub fn map<M: Module, T>(
     select: impl FnMut(Leaf) -> Option<T>,
     apply: impl FnMut(T, AnyTensor) -> AnyTensor,
 ) -> M {
-    module.map(&mut Mapper { place: Place::new(), select, apply, tied: BTreeMap::new() })
+    module.map(&mut Mapper { place: Place::new(), select, apply, tied: Some(BTreeMap::new()) })
+}
+
+/// [`map`], a little faster, for a module that is known to have no tied weights.
+pub fn map_untied<M: Module, T>(
+    module: M,
+    select: impl FnMut(Leaf) -> Option<T>,
+    apply: impl FnMut(T, AnyTensor) -> AnyTensor,
+) -> M {
+    module.map(&mut Mapper { place: Place::new(), select, apply, tied: None })
 }
 
 /// Moves the module out, so that its parameters have one owner. What stays behind has empty ones.
@@ -267,7 +287,7 @@ struct Mapper<S, A> {
     place: Place,
     select: S,
     apply: A,
-    tied: BTreeMap<u64, Box<DispatchTensor>>,
+    tied: Option<BTreeMap<u64, Box<DispatchTensor>>>,
 }
 
 impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Mapper<S, A> {
@@ -303,7 +323,7 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
         let leaf = self.place.float_leaf(&param);
         let (id, trainable) = (leaf.id.val(), leaf.role == Role::Trainable);
-        if trainable && let Some(shared) = self.tied.get(&id) {
+        if trainable && let Some(shared) = self.tied.as_ref().and_then(|tied| tied.get(&id)) {
             return param.map(|_| Tensor::from_dispatch((**shared).clone()));
         }
         let Some(answer) = (self.select)(leaf) else {
@@ -314,20 +334,14 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
             if old.autodiff == DispatchAutodiffContext::Disabled {
                 return Tensor::from_dispatch((self.apply)(answer, AnyTensor(old)).0);
             }
-            let old = Tensor::<D>::from_dispatch(old);
-            let (strategy, require_grad) =
-                (old.gradient_checkpointing_strategy(), old.is_require_grad());
-            let mut new = Tensor::from_dispatch((self.apply)(answer, old.into()).0);
-            if let Some(strategy) = strategy {
-                new = new.autodiff().with_gradient_checkpointing_strategy(strategy);
+            let (autodiff, require_grad) = (old.autodiff, Dispatch::float_is_require_grad(&old));
+            let new = (self.apply)(answer, AnyTensor::detached(old));
+            let new = DispatchTensor { autodiff, ..Dispatch::from_inner(new.0) };
+            let new = if require_grad { Dispatch::float_set_require_grad(new, true) } else { new };
+            if trainable && let Some(tied) = &mut self.tied {
+                tied.insert(id, new.clone().into());
             }
-            if require_grad {
-                new = new.require_grad();
-            }
-            if trainable {
-                self.tied.insert(id, new.clone().into_dispatch().into());
-            }
-            new
+            Tensor::from_dispatch(new)
         })
     }
 

@@ -7,6 +7,7 @@ mod init;
 pub mod loss;
 mod mlp;
 mod multiply;
+pub mod ops;
 mod spectral;
 mod target;
 

@@ -51,3 +51,13 @@ pub fn clipped_surrogate(
     assert!(clip >= 0.0, "clipped_surrogate: `clip` must be at least 0, but is {clip}");
     fused::clipped_surrogate(log_prob, old_log_prob, advantage, clip)
 }
+
+/// The sum of the tensors' means, each times its weight, as `[1]`. It joins the terms of a loss.
+///
+/// # Panics
+///
+/// If there is no term.
+pub fn weighted_means<const D: usize>(terms: &[(Tensor<D>, f64)]) -> Tensor<1> {
+    assert!(!terms.is_empty(), "weighted_means: there is no term");
+    fused::weighted_means(terms)
+}

@@ -111,7 +111,8 @@ impl AdamW {
             Some((*paths.get(path)?, grads.get(path)?))
         };
         let owned = if in_place { walk::take(model) } else { model.clone() };
-        *model = walk::map(owned, select, |(slot, grad), param| {
+        let has_ties = paths.len() > slots.len();
+        let apply = |(slot, grad): (usize, _), param| {
             let Slot { moments, steps, assigned, .. } = &mut slots[slot];
             *steps += 1;
             let step = AdamStep {
@@ -122,7 +123,11 @@ impl AdamW {
                 count: *steps,
             };
             fused::adamw(param, grad, moments, &scale, &step)
-        });
+        };
+        *model = match has_ties {
+            true => walk::map(owned, select, apply),
+            false => walk::map_untied(owned, select, apply),
+        };
         self.grad_norm = norm.map(|(norm, _)| norm);
         self.steps += 1;
         Ok(())

@@ -1,13 +1,12 @@
 //! From a distribution to the actions that are taken.
 
-use burn::tensor::Tensor;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 use stoke_rng::Rng;
 use stoke_spaces::Space;
 
 use crate::policy::read;
-use crate::{ActionDistribution, Error, Result};
+use crate::{ActionDistribution, Error, Result, draw};
 
 /// How actions are taken from a policy's distribution.
 #[derive(Debug)]
@@ -25,17 +24,20 @@ pub enum ActionChoice<'a> {
 }
 
 impl ActionChoice<'_> {
-    /// The flat actions, of this `shape`: on the host, and on the device if they were made there.
+    /// The flat actions, of this `shape`, and their log-probabilities if those came with them.
     pub(crate) fn choose(
         self,
         distribution: &ActionDistribution,
         space: &Space,
         masks: &[bool],
         shape @ [rows, width]: [usize; 2],
-    ) -> Result<(Vec<f32>, Option<Tensor<2>>)> {
+    ) -> Result<(Vec<f32>, Option<Vec<f32>>)> {
         let on_host = |actions| read("actions", actions, shape);
         let actions = match self {
-            Self::Sample(rng) => distribution.sample(rng),
+            Self::Sample(rng) => match draw::on_host(distribution, shape, rng)? {
+                Some((actions, log_probs)) => return Ok((actions, Some(log_probs))),
+                None => distribution.sample(rng),
+            },
             Self::Mode => distribution.mode(),
             Self::Given(flat) if flat.len() == rows * width => {
                 return on_host(distribution.mode()).map(|_| (flat.to_vec(), None));
@@ -61,7 +63,7 @@ impl ActionChoice<'_> {
                 return Ok((actions, None));
             }
         };
-        Ok((on_host(actions.clone())?, Some(actions)))
+        Ok((on_host(actions)?, None))
     }
 }
 

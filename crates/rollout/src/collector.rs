@@ -207,12 +207,14 @@ impl Collector {
 
         let space = self.envs.action_space();
         let shape = [count, flat_width(space)];
-        let (actions, drawn) = choice.choose(&distribution, space, &action_masks, shape)?;
-        let mut log_probs = Vec::new();
-        if storages.iter().any(|storage| storage.needs_log_probs()) {
-            let chosen = drawn.unwrap_or_else(|| self.preprocessor.tensor(actions.clone(), shape));
-            log_probs = read("log-probabilities", distribution.log_prob(chosen), [count])?;
-        }
+        let (actions, log_probs) = choice.choose(&distribution, space, &action_masks, shape)?;
+        let log_probs = match log_probs {
+            None if storages.iter().any(|storage| storage.needs_log_probs()) => {
+                let chosen = self.preprocessor.tensor(actions.clone(), shape);
+                read("log-probabilities", distribution.log_prob(chosen), [count])?
+            }
+            known => known.unwrap_or_default(),
+        };
         self.act(&actions, distribution.is_squashed(), &next_memory)?;
 
         let transitions = Transitions {

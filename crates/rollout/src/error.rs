@@ -20,6 +20,6 @@ pub enum Error {
     #[error(transparent)]
     Nn(#[from] stoke_nn::Error),
     /// The device failed.
-    #[error("cannot read from the device: {0}")]
-    Device(#[from] burn::tensor::TensorReadError),
+    #[error(transparent)]
+    Backend(#[from] stoke_backend::Error),
 }

@@ -4,6 +4,7 @@ mod actions;
 mod choice;
 mod collector;
 mod distribution;
+mod draw;
 mod error;
 mod evaluate;
 mod interval;

@@ -1,6 +1,7 @@
 //! What acts in an environment.
 
 use burn::tensor::{Bool, Tensor};
+use stoke_backend::fused;
 
 use crate::{ActionDistribution, Error, Result};
 
@@ -156,5 +157,5 @@ pub(crate) fn read<const D: usize>(
             "the policy's {what} have shape {found:?}, expected {shape:?}"
         )));
     }
-    Ok(tensor.try_into_vec_as()?)
+    Ok(fused::to_host(&tensor)?)
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
+use stoke_backend::fused;
 use stoke_spaces::{Batch, Space};
 
 use crate::Result;
@@ -46,7 +47,7 @@ impl Preprocessor {
 
     /// Other numbers, on the same device.
     pub(crate) fn tensor<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
-        Tensor::from_data(TensorData::new(values, shape), &self.device)
+        fused::from_host(values, shape, &self.device)
     }
 }
 

@@ -91,7 +91,7 @@ def sb3(options: Namespace) -> dict[str, float]:
     }
     policy = recipe.policy | ({"activation_fn": nn.ReLU} if recipe.relu else {})
     model, result = train(stable_baselines3, options, falling, policy)
-    # SB3's own counter counts PPO's passes over a rollout. Adam's counts minibatches, as Stoke's does.
+    # SB3's counter counts PPO's passes over a rollout. Adam's counts minibatches, as Stoke's does.
     adam = getattr(model, "actor", model.policy).optimizer
     return result | {"updates": max(int(state["step"]) for state in adam.state.values())}
 

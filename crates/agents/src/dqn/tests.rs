@@ -1,1 +1,72 @@
+use stoke_ckpt::digest;
 
+use super::*;
+use crate::fixture::{Fixture, device, one_env};
+
+/// An agent in the fixture's state, and the fixture's batch.
+fn agent(sb3: &Fixture, double: bool) -> (Dqn, ReplayBatch) {
+    let mut config = DqnConfig { lr: 1e-2, max_grad_norm: 0.1, double, ..DqnConfig::default() };
+    config.policy.hidden = Some(vec![8, 8]);
+    let mut agent = Dqn::new(config, one_env("CartPole-v1"), &device(), Rng::new(0)).unwrap();
+    agent.step().unwrap();
+    let mut batch = agent.experience.sample().unwrap();
+    sb3.fill(&mut batch);
+    sb3.warm_up("policy", &mut agent.network, &mut agent.optimizer);
+    sb3.load("target", &mut agent.target);
+    (agent, batch)
+}
+
+#[test]
+fn an_update_equals_sb3s() {
+    let sb3 = Fixture::new("dqn");
+    let (mut agent, batch) = agent(&sb3, false);
+    let (loss, _) = agent.loss(batch).unwrap();
+    let grads = Grads::of(&agent.network, &loss.backward());
+    sb3.check_number("loss", loss.into_scalar());
+    sb3.check_grads("policy", &grads);
+    assert!(grads.norm() > agent.config.max_grad_norm);
+    agent.optimizer.step(&mut agent.network, grads).unwrap();
+    sb3.check_weights("policy", &agent.network);
+}
+
+#[test]
+fn a_double_target_values_the_online_networks_choice() {
+    let (agent, batch) = agent(&Fixture::new("dqn"), true);
+    let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
+    let values = |network: &QNetwork, x: &Tensor<2>| floats(&network.values(x.clone()).unwrap());
+    let now = values(&agent.network, &batch.observations);
+    let [online, target] =
+        [&agent.network, &agent.target].map(|network| values(network, &batch.next_observations));
+    let [actions, rewards, discounts] =
+        [&batch.actions, &batch.rewards, &batch.discounts].map(floats);
+
+    let best =
+        |values: &[f32], row: usize| 2 * row + usize::from(values[2 * row + 1] > values[2 * row]);
+    assert!((0..16).any(|row| best(&online, row) != best(&target, row) && discounts[row] > 0.0));
+    let term = |row: usize| {
+        let goal = rewards[row] + discounts[row] * target[best(&online, row)];
+        let error = (now[2 * row + actions[row] as usize] - goal).abs();
+        if error < 1.0 { error * error / 2.0 } else { error - 0.5 }
+    };
+    let found: f32 = agent.loss(batch).unwrap().0.into_scalar();
+    assert!((found - (0..16).map(term).sum::<f32>() / 16.0).abs() < 1e-6);
+}
+
+#[test]
+fn the_target_keeps_a_beat_of_its_own() {
+    let config = DqnConfig {
+        learning_starts: 0,
+        train_every: 4,
+        target_update_every: 10,
+        ..DqnConfig::default()
+    };
+    let mut agent = Dqn::new(config, one_env("CartPole-v1"), &device(), Rng::new(0)).unwrap();
+    let mut moves = Vec::new();
+    while agent.steps() < 40 {
+        let before = digest(&agent.target).unwrap();
+        agent.step().unwrap();
+        moves.extend((digest(&agent.target).unwrap() != before).then(|| agent.steps()));
+    }
+    // The rounds of four steps in which 10, 20, 30 and 40 fall.
+    assert_eq!(moves, [12, 20, 32, 40]);
+}

@@ -1,7 +1,7 @@
 //! PPO's loss on one minibatch.
 
 use burn::tensor::Tensor;
-use stoke_nn::loss::{clipped_surrogate, mse};
+use stoke_nn::loss::{clipped_surrogate, mse, weighted_means};
 use stoke_rollout::{Minibatch, Policy, PolicyOutput};
 
 use super::PpoConfig;
@@ -41,12 +41,15 @@ impl Loss {
         };
         let value = mse(value, batch.returns);
 
-        let mut total = policy.clone() + value.clone() * config.vf_coef;
         let entropy = (for_report || config.ent_coef != 0.0)
-            .then(|| distribution.entropy().unwrap_or_else(|| -log_probs.clone()).mean());
-        if let Some(entropy) = &entropy {
-            total = total - entropy.clone() * config.ent_coef;
-        }
+            .then(|| distribution.entropy().unwrap_or_else(|| -log_probs.clone()));
+        let terms = [(policy.clone(), 1.0), (value.clone(), config.vf_coef)];
+        let total = match (terms, &entropy) {
+            ([policy, value], Some(entropy)) if config.ent_coef != 0.0 => {
+                weighted_means(&[policy, value, (entropy.clone(), -config.ent_coef)])
+            }
+            (terms, _) => weighted_means(&terms),
+        };
         Ok(Self { total, policy, value, entropy, log_probs, old_log_probs: batch.log_probs })
     }
 
@@ -59,7 +62,8 @@ impl Loss {
     }
 
     pub(super) fn entropy(&self) -> f64 {
-        self.entropy.clone().map_or(f64::NAN, Tensor::into_scalar)
+        let mean = |entropy: Tensor<1>| entropy.without_autodiff().mean().into_scalar();
+        self.entropy.clone().map_or(f64::NAN, mean)
     }
 
     /// The mean of `r - 1 - ln r` over the probability ratios, which is unbiased and never negative.

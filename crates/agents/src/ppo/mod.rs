@@ -4,6 +4,8 @@ mod config;
 mod loss;
 mod presets;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use burn::module::Module;
 use burn::tensor::Device;

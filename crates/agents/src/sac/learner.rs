@@ -4,7 +4,8 @@ use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 use stoke_backend::Grads;
 use stoke_nn::Target;
-use stoke_nn::loss::mse;
+use stoke_nn::loss::{mse, weighted_means};
+use stoke_nn::ops::minimum;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rollout::{ActionDistribution, Policy, PolicyInput, ReplayBatch};
 
@@ -78,14 +79,14 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         let (actions, log_probs) = act(&self.actor.0, batch.observations.clone(), noise)?;
         // Without autodiff on their weights, the critics pass a gradient to the actions alone.
         let value = least_value(&self.critics.valid(), batch.observations, actions)?;
-        let log_prob = log_probs.mean();
-        let actor = log_prob.clone() * ent_coef.clone() - value.mean();
-        let log_prob = log_prob.without_autodiff();
-        let total = match self.target_entropy {
-            Some(target) => actor.clone() - self.actor.1.val() * (log_prob.clone() + target),
-            None => actor.clone(),
-        };
-        let grads = Grads::of(&self.actor, &total.backward());
+        let log_prob = log_probs.clone().without_autodiff().mean();
+        let cost = (log_probs * ent_coef.clone()).unsqueeze_dim(1);
+        let actor = weighted_means(&[(cost, 1.0), (value, -1.0)]);
+        let mut grads = Grads::of(&self.actor, &actor.backward());
+        if let Some(target) = self.target_entropy {
+            // The slope of the weight's loss, `-log_ent_coef * (log_prob + target)`.
+            grads.insert("1", (-log_prob.clone() - target).into())?;
+        }
         watch(&grads);
         self.actor_optimizer.step(&mut self.actor, grads)?;
 
@@ -106,8 +107,8 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         let returns = batch.rewards.clone() + batch.discounts.clone() * soft_value;
 
         let values = values(&self.critics, batch.observations.clone(), batch.actions.clone())?;
-        let errors = values.into_iter().map(|value| mse(value, returns.clone()));
-        Ok(errors.reduce(Tensor::add).ok_or_else(no_critic)? * 0.5)
+        let errors = values.into_iter().map(|value| (mse(value, returns.clone()), 0.5));
+        Ok(weighted_means(&errors.collect::<Vec<_>>()))
     }
 }
 
@@ -142,10 +143,7 @@ fn least_value(
     observations: Tensor<2>,
     actions: Tensor<2>,
 ) -> Result<Tensor<2>> {
-    values(critics, observations, actions)?
-        .into_iter()
-        .reduce(Tensor::min_pair)
-        .ok_or_else(no_critic)
+    values(critics, observations, actions)?.into_iter().reduce(minimum).ok_or_else(no_critic)
 }
 
 fn no_critic() -> Error {

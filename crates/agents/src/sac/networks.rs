@@ -4,7 +4,7 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_nn::distribution::SquashedGaussian;
-use stoke_nn::{Activation, DictEncoder, Init, Mlp, MlpConfig, SpectralLayers};
+use stoke_nn::{Activation, DictEncoder, Init, Mlp, MlpConfig, SpectralLayers, ops};
 use stoke_rng::Rng;
 use stoke_rollout::{Policy, PolicyInput, PolicyOutput};
 use stoke_spaces::Space;
@@ -113,7 +113,7 @@ pub struct SacCritics {
 impl Critics for SacCritics {
     fn values(&self, observations: Tensor<2>, actions: Tensor<2>) -> Result<Vec<Tensor<2>>> {
         let features = self.layout.features(&self.encoder, observations)?;
-        let input = Tensor::cat(vec![features, actions], 1);
+        let input = ops::concat(features, actions);
         Ok(self.networks.iter().map(|network| network.forward(input.clone())).collect())
     }
 }

@@ -1,9 +1,9 @@
-//! That PPO learns from each kind of observation, with each kind of action, and with memory.
+//! That agents learn from each kind of observation, with each kind of action, and with memory.
 
 use burn::module::Module;
 use burn::tensor::Device;
 use rand::RngExt;
-use stoke_agents::{Ppo, PpoConfig};
+use stoke_agents::{Dqn, DqnConfig, Greedy, Ppo, PpoConfig};
 use stoke_ckpt::{Checkpoint, Writer, digest};
 use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};
 use stoke_rng::Rng;
@@ -120,6 +120,21 @@ fn it_learns_from_pixels() {
             .any(|member| member.owner == "Conv2d")
     );
     assert_eq!(score(&quiz, few_pixels), 1.0);
+}
+
+#[test]
+fn dqn_learns_from_pixels() {
+    let observations = Space::uniform_box(0u8, 255, &[1, 36, 36]).unwrap();
+    let quiz = Quiz { observations, show: |bits, out| light(bits[0], out.sample_mut()), ..quiz() };
+    let mut config = DqnConfig::default();
+    (config.num_envs, config.steps, config.train_every, config.lr) = (16, 1120, 16, 1e-3);
+    let mut agent = Dqn::new(config, envs(&quiz), &Device::flex().autodiff(), Rng::new(0)).unwrap();
+    while !agent.is_finished() {
+        agent.step().unwrap();
+    }
+    let collector = Collector::new(envs(&quiz), &Device::flex(), 1).unwrap();
+    let episodes = evaluate(&Greedy(agent.network().valid()), collector, 32).unwrap();
+    assert!(episodes.iter().all(|episode| episode.total_reward == 1.0));
 }
 
 #[test]

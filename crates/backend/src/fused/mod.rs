@@ -11,13 +11,13 @@ mod scalar;
 
 use std::ops::Range;
 
-use burn::tensor::{Device, Int, Tensor};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
 
 pub use scalar::Scalar;
 pub use stoke_kernels::orthonormalise_rows;
 
-use crate::{AnyTensor, Grads};
+use crate::{AnyTensor, Error, Grads};
 
 /// Returns the fused result from the calling function, if there is one.
 macro_rules! try_flex {
@@ -142,6 +142,26 @@ pub(crate) fn host_bytes(tensor: &AnyTensor) -> Option<&[u8]> {
     None
 }
 
+/// A tensor of these values, in the device's precision.
+#[cfg_attr(not(feature = "flex"), expect(unused_mut))]
+pub fn from_host<const D: usize>(
+    mut values: Vec<f32>,
+    shape: [usize; D],
+    device: &Device,
+) -> Tensor<D> {
+    try_flex!(from_host(&mut values, shape, device));
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// The tensor's values. This waits for the device.
+pub fn to_host<const D: usize>(tensor: &Tensor<D>) -> crate::Result<Vec<f32>> {
+    #[cfg(feature = "flex")]
+    if let Some(values) = flex::to_host(tensor) {
+        return Ok(values);
+    }
+    tensor.try_to_vec_as().map_err(|error| Error::Tensor(format!("cannot read a tensor: {error}")))
+}
+
 /// Applies the layers in turn to the last dimension of `input`.
 pub fn mlp<const D: usize>(input: Tensor<D>, layers: &[Layer]) -> Tensor<D> {
     try_flex!(mlp(&input, layers));
@@ -164,6 +184,18 @@ pub fn activate<const D: usize>(x: Tensor<D>, activation: Activation) -> Tensor<
 pub fn columns(x: Tensor<2>, range: Range<usize>, bounds: Option<(f32, f32)>) -> Tensor<2> {
     try_flex!(columns(&x, &range, bounds));
     plain::columns(x, range, bounds)
+}
+
+/// The columns of `left`, and then those of `right`.
+pub fn concat(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
+    try_flex!(concat(&left, &right));
+    plain::concat(left, right)
+}
+
+/// The lesser of each pair of elements, or NaN if one is. `a` gets the gradient of a tie.
+pub fn minimum<const D: usize>(a: Tensor<D>, b: Tensor<D>) -> Tensor<D> {
+    try_flex!(minimum(&a, &b));
+    plain::minimum(a, b)
 }
 
 /// `mean + exp(log_std) noise`, all `[batch, dims]`; `log_std` may also be `[1, dims]`. The noise gets
@@ -218,6 +250,12 @@ pub fn clipped_surrogate(
 ) -> Tensor<1> {
     try_flex!(clipped_surrogate(&log_prob, &old_log_prob, &advantage, clip));
     plain::clipped_surrogate(log_prob, old_log_prob, advantage, clip)
+}
+
+/// The sum of the tensors' means, each times its weight, as `[1]`. There is at least one.
+pub fn weighted_means<const D: usize>(terms: &[(Tensor<D>, f64)]) -> Tensor<1> {
+    try_flex!(weighted_means(terms));
+    plain::weighted_means(terms)
 }
 
 /// The L2 norm of all gradients.

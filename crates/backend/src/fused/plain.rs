@@ -50,6 +50,16 @@ pub fn columns(x: Tensor<2>, range: Range<usize>, bounds: Option<(f32, f32)>) ->
     bounds.into_iter().fold(part, |part, (low, high)| part.clamp(low, high))
 }
 
+/// The twin of [`super::concat`].
+pub fn concat(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
+    Tensor::cat(vec![left, right], 1)
+}
+
+/// The twin of [`super::minimum`].
+pub fn minimum<const D: usize>(a: Tensor<D>, b: Tensor<D>) -> Tensor<D> {
+    a.clone().mask_where(b.clone().lower(a).bool_or(b.clone().is_nan()), b)
+}
+
 /// The twin of [`super::gaussian_sample`].
 pub fn gaussian_sample(mean: Tensor<2>, log_std: Tensor<2>, noise: Tensor<2>) -> Tensor<2> {
     noise.without_autodiff() * log_std.exp() + mean
@@ -112,6 +122,12 @@ pub fn clipped_surrogate(
     let free = ratio.clone() * advantage.clone();
     let clipped = ratio.clamp(1.0 - clip, 1.0 + clip) * advantage;
     -free.clone().mask_where(clipped.clone().lower(free), clipped).mean()
+}
+
+/// The twin of [`super::weighted_means`].
+pub fn weighted_means<const D: usize>(terms: &[(Tensor<D>, f64)]) -> Tensor<1> {
+    let means = terms.iter().map(|(values, weight)| values.clone().mean() * *weight);
+    means.reduce(Tensor::add).expect("there is a term")
 }
 
 /// The twin of [`super::norm`].

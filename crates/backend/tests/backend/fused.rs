@@ -3,7 +3,9 @@
 use burn::module::{Module, Param};
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 use proptest::prelude::*;
-use stoke_backend::fused::{self, Activation, AdamStep, Layer, Moments, Scalar, plain};
+use stoke_backend::fused::{
+    self, Activation, AdamStep, Convolution, Layer, Moments, Scalar, plain,
+};
 use stoke_backend::{AnyTensor, Grads};
 use stoke_kernels::Isa;
 use stoke_rng::Rng;
@@ -209,10 +211,53 @@ proptest! {
     }
 
     #[test]
+    fn squashed_draws(seed: u64, batch in 1..140usize, dims in 1..20usize, one_std: bool, forms in [form(), form(), form()]) {
+        assert_twins(seed, |inputs, use_fused| {
+            let mean = inputs.matrix([batch, dims], 3.0, forms[0]);
+            let log_std = inputs.matrix([if one_std { 1 } else { batch }, dims], 0.5, forms[1]);
+            let noise = inputs.matrix([batch, dims], 1.0, forms[2]);
+            let raw = either!(use_fused, gaussian_sample(mean, log_std.clone(), noise.clone()));
+            let log_prob = either!(use_fused, squashed_log_prob(raw.clone(), log_std, noise));
+            Tensor::cat(vec![either!(use_fused, activate(raw, Activation::Tanh)), log_prob.unsqueeze_dim(1)], 1)
+        });
+    }
+
+    #[test]
+    fn elements(seed: u64, batch in 1..140usize, width in 1..9usize, clamped: bool, forms in [form(), form(), form()]) {
+        assert_twins(seed, |inputs, use_fused| {
+            let [a, b, c] = [0, 1, 2].map(|at| inputs.matrix([batch, width + at / 2], 1.0, forms[at]));
+            let joined = either!(use_fused, concat(either!(use_fused, minimum(a, b)), c));
+            either!(use_fused, columns(joined, width / 2..2 * width, clamped.then_some((-0.5, 1.0))))
+        });
+    }
+
+    #[test]
+    fn convolutions(
+        seed: u64, batch in 1..12usize, [channels, height, width] in [1..4usize, 13..20usize, 13..20usize], input in form(),
+        layers in prop::collection::vec((1..12usize, [1..4usize, 1..4usize], [1..3usize, 1..3usize], form(), prop::option::of(form())), 1..4),
+    ) {
+        assert_twins(seed, |inputs, use_fused| {
+            let images = inputs.matrix([batch + 3, channels * (height + 2) * (width + 2)], 1.0, input);
+            let (images, mut channels) = (images.reshape([batch + 3, channels, height + 2, width + 2]), channels);
+            let layers: Vec<_> = layers.iter().map(|&(outputs, [down, across], stride, weight, bias)| {
+                let weight = inputs.matrix([outputs, channels * down * across], 0.2, weight);
+                let weight = weight.reshape([outputs, std::mem::replace(&mut channels, outputs), down, across]);
+                Convolution { weight, bias: bias.map(|form| inputs.vector(outputs, 0.5, form)), stride, activation: Activation::Tanh }
+            }).collect();
+            either!(use_fused, convolutions(images, &layers))
+        });
+    }
+
+    #[test]
     fn losses(seed: u64, batch in batch(), width in 1..5usize, clip in 0.0..0.5, forms in [form(), form(), form()]) {
         assert_twins(seed, |inputs, use_fused| {
             let [prediction, target] = [0, 1].map(|at| inputs.matrix([batch, width], 1.0, forms[at]));
-            either!(use_fused, mse(prediction, target))
+            let squared = either!(use_fused, mse(prediction.clone(), target.clone()));
+            Tensor::cat(vec![squared, either!(use_fused, huber(prediction, target))], 0)
+        });
+        assert_twins(seed, |inputs, use_fused| {
+            let terms = [0, 1, 2].map(|at| (inputs.matrix([batch + at + 1, width], 1.0, forms[at]), clip - at as f64));
+            either!(use_fused, weighted_means(&terms))
         });
         assert_twins(seed, |inputs, use_fused| {
             let [new, old, advantage] = forms.map(|form| inputs.vector(batch, 0.3, form));
@@ -258,6 +303,41 @@ proptest! {
 }
 
 /// The comparisons above would pass just as well if the fused path were never taken.
+/// Large enough to be cut into parts, whose gradients are added.
+#[test]
+fn cut_batches_equal_the_twin_and_threads_change_no_bit() {
+    let network = |inputs: &mut Inputs, use_fused: bool| {
+        let (form, activation) = (Form { view: View::Dense, frozen: false }, Activation::Tanh);
+        let images = inputs.matrix([70, 4 * 28 * 28], 1.0, form).reshape([70, 4, 28, 28]);
+        let convolutions = [[32, 4, 8, 8], [32, 32, 3, 3]].map(|shape| Convolution {
+            weight: inputs.matrix([32, shape[1] * shape[2] * shape[3]], 0.05, form).reshape(shape),
+            bias: Some(inputs.vector(32, 0.5, form)),
+            stride: [2, 2],
+            activation,
+        });
+        let layers = [[32 * 5 * 5, 24], [24, 3]].map(|shape| Layer {
+            weight: inputs.matrix(shape, 0.05, form),
+            bias: Some(inputs.vector(shape[1], 0.5, form)),
+            activation,
+        });
+        let maps = either!(use_fused, convolutions(images, &convolutions));
+        either!(use_fused, mlp(maps.flatten::<2>(1, 3), &layers))
+    };
+    assert_twins(0, network);
+    let bits = |threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let mut inputs = Inputs::new(0);
+            let gradients = network(&mut inputs, true).sum().backward();
+            inputs
+                .leaves
+                .iter()
+                .map(|leaf| floats(leaf.grad(&gradients).unwrap()))
+                .collect::<Vec<_>>()
+        })
+    };
+    assert!([2, 3, 8].into_iter().all(|threads| bits(threads) == bits(1)));
+}
+
 #[test]
 fn f32_on_flex_takes_the_kernel_and_f64_the_twin() {
     let mut inputs = Inputs::new(0);

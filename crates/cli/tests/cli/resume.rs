@@ -14,15 +14,23 @@ use stoke_rng::Rng;
 use crate::{Sandbox, text};
 
 /// It saves after every step, so that many kills land in a save.
-const SETTINGS: &str = "--device cpu --threads 1 --seed 5 --set num_envs=4 --set rollout_steps=16 --set batch_size=32 \
-    --set update_epochs=2 --set policy.hidden=[16,16] --set policy.critic_dropout=0.2 --set log_every=200 \
-    --set eval_episodes=2 --set checkpoint_every_seconds=0 --set keep_versions_every=3 --set keep_versions=2";
+const SETTINGS: &str = "--device cpu --threads 1 --seed 5 --set num_envs=4 --set batch_size=32 \
+    --set policy.hidden=[16,16] --set log_every=200 --set eval_episodes=2 --set checkpoint_every_seconds=0 \
+    --set keep_versions_every=3 --set keep_versions=2";
+const PPO: &str = "--set rollout_steps=16 --set update_epochs=2 --set policy.critic_dropout=0.2";
+/// The buffer is small, so that it wraps.
+const OFF_POLICY: &str = "--set buffer_size=500 --set learning_starts=200 --set warmup_action_repeat=3 \
+    --set train_every=64 --set gradient_steps=2 --set n_steps=3";
 
 const NORMALIZED: &str =
-    "Pendulum-v1 --set normalize_observations=true --set normalize_returns=true";
+    "ppo Pendulum-v1 --set normalize_observations=true --set normalize_returns=true";
+const SAC: &str = "sac Pendulum-v1 --set policy.spectral_critics=true";
+const DQN: &str = "dqn CartPole-v1 --set target_update_every=150";
 
-fn train(env: &str, steps: u64, out: &str) -> String {
-    format!("train ppo {env} {SETTINGS} --steps {steps} --out {out}")
+/// `recipe` is an algorithm, an env and perhaps settings.
+fn train(recipe: &str, steps: u64, out: &str) -> String {
+    let own = if recipe.starts_with("ppo") { PPO } else { OFF_POLICY };
+    format!("train {recipe} {SETTINGS} {own} --steps {steps} --out {out}")
 }
 
 fn spawn(sandbox: &Sandbox, args: &str) -> Child {
@@ -63,10 +71,10 @@ fn outcome(sandbox: &Sandbox, run: &str) -> (Vec<Value>, String, Vec<PathBuf>) {
 }
 
 /// Kills runs at random instants until `kills` have landed, and returns how many were in a save.
-fn kill_and_resume(env: &str, steps: u64, kills: usize) -> usize {
+fn kill_and_resume(recipe: &str, steps: u64, kills: usize) -> usize {
     let (sandbox, mut rng) = (Sandbox::new(), Rng::new(0));
     let start = Instant::now();
-    sandbox.run(&train(env, steps, "whole"));
+    sandbox.run(&train(recipe, steps, "whole"));
     let (duration, expected) = (start.elapsed(), outcome(&sandbox, "whole"));
     let (mut landed, mut in_saves) = (0, 0);
     for run in (0..).map(|number| format!("run{number}")) {
@@ -75,7 +83,7 @@ fn kill_and_resume(env: &str, steps: u64, kills: usize) -> usize {
             let has_begun = folder.join("config.yaml").exists();
             let mut child = spawn(
                 &sandbox,
-                &if has_begun { format!("resume {run}") } else { train(env, steps, &run) },
+                &if has_begun { format!("resume {run}") } else { train(recipe, steps, &run) },
             );
             if landed < kills {
                 std::thread::sleep(duration.mul_f64(rng.random_range(0.0..0.3)));
@@ -103,10 +111,12 @@ fn kill_and_resume(env: &str, steps: u64, kills: usize) -> usize {
 
 #[test]
 fn killed_runs_resume_to_the_same_bits() {
-    kill_and_resume("CartPole-v1", 3000, 6);
-    kill_and_resume(NORMALIZED, 3000, 6);
+    kill_and_resume("ppo CartPole-v1", 3000, 4);
+    kill_and_resume(NORMALIZED, 3000, 4);
+    kill_and_resume(SAC, 2000, 4);
+    kill_and_resume(DQN, 3000, 4);
     kill_and_resume(
-        "Acrobot-v1 --set policy.lstm=4 --set sequence_length=4 --set env_workers=2",
+        "ppo Acrobot-v1 --set policy.lstm=4 --set sequence_length=4 --set env_workers=2",
         400,
         4,
     );
@@ -115,8 +125,8 @@ fn killed_runs_resume_to_the_same_bits() {
 #[test]
 #[ignore = "a long study"]
 fn release_check_200_kills() {
-    let in_saves =
-        kill_and_resume("CartPole-v1", 10_000, 100) + kill_and_resume(NORMALIZED, 10_000, 100);
+    let recipes = ["ppo CartPole-v1", NORMALIZED, SAC, DQN];
+    let in_saves: usize = recipes.map(|recipe| kill_and_resume(recipe, 10_000, 50)).iter().sum();
     println!("200 kills, of which {in_saves} left a half-written checkpoint");
     assert!(in_saves > 0);
 }
@@ -126,7 +136,8 @@ fn a_signal_saves_and_a_second_writer_is_refused() {
     let sandbox = Sandbox::new();
     // Only the signal can have saved the state.
     let args = |out| {
-        train("CartPole-v1", 6000, out) + " --set checkpoint_every_seconds=600 --set run_epochs=1"
+        train("ppo CartPole-v1", 6000, out)
+            + " --set checkpoint_every_seconds=600 --set run_epochs=1"
     };
     sandbox.run(&args("whole"));
     for (name, code) in [("INT", 130), ("TERM", 143)] {
@@ -157,7 +168,7 @@ fn a_signal_saves_and_a_second_writer_is_refused() {
 #[test]
 fn a_damaged_checkpoint_gives_way_to_its_backup_and_none_at_all_to_a_new_start() {
     let sandbox = Sandbox::new();
-    sandbox.run(&train("CartPole-v1", 1000, "run"));
+    sandbox.run(&train("ppo CartPole-v1", 1000, "run"));
     let (expected, file) = (outcome(&sandbox, "run"), state(&sandbox, "run"));
     let resume = || {
         fs::remove_file(sandbox.path().join("run/.run_is_over")).unwrap();
@@ -191,12 +202,12 @@ fn a_damaged_checkpoint_gives_way_to_its_backup_and_none_at_all_to_a_new_start()
 #[test]
 fn a_finished_run_says_so_and_can_be_extended() {
     let sandbox = Sandbox::new();
-    sandbox.run(&train("Pendulum-v1", 640, "run"));
+    sandbox.run(&train("ppo Pendulum-v1", 640, "run"));
     sandbox.fails("resume run", 0, ".run_is_over");
     sandbox.fails("resume elsewhere", 2, "elsewhere");
     sandbox.run("resume run --steps 1280");
     // This preset has no schedule, so the longer run passes through the shorter one.
-    sandbox.run(&train("Pendulum-v1", 1280, "whole"));
+    sandbox.run(&train("ppo Pendulum-v1", 1280, "whole"));
     assert_eq!(sandbox.summary("run")["weights_hash"], sandbox.summary("whole")["weights_hash"]);
     let versions = ["00015", "00018", "00020"]
         .map(|epoch| PathBuf::from(format!("agent_epoch_{epoch}.safetensors")));
@@ -209,7 +220,7 @@ fn a_finished_run_says_so_and_can_be_extended() {
 #[test]
 fn a_loss_that_is_not_finite_leaves_the_last_good_checkpoint() {
     let sandbox = Sandbox::new();
-    sandbox.run(&train("Pendulum-v1", 640, "run"));
+    sandbox.run(&train("ppo Pendulum-v1", 640, "run"));
     let good = fs::read(state(&sandbox, "run")).unwrap();
     let config = sandbox.read("run/config.yaml").replace("lr: 0.001", "lr: 1.0e30");
     fs::write(sandbox.path().join("run/config.yaml"), config).unwrap();
@@ -233,7 +244,7 @@ for key in keys:
     np.testing.assert_array_equal([(event.step, event.value) for event in events.Scalars(key)], logged)
 ";
     let sandbox = Sandbox::new();
-    let args = train("CartPole-v1", 4050, "run")
+    let args = train("ppo CartPole-v1", 4050, "run")
         + " --set checkpoint_every_seconds=600 --set run_epochs=3";
     let mut child = spawn(&sandbox, &args);
     wait_for(&mut child, state(&sandbox, "run"));

@@ -40,6 +40,11 @@ impl Categorical {
         Ok(Self { logits: self.logits.mask_fill(allowed.bool_not(), IMPOSSIBLE) })
     }
 
+    /// The logits, `[batch, classes]`. That of a class that is ruled out is -1e30.
+    pub fn logits(&self) -> &Tensor<2> {
+        &self.logits
+    }
+
     /// Draws an action for each row.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<1, Int> {
         // The largest of the logits plus Gumbel noise is a draw from their softmax.

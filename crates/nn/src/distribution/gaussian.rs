@@ -12,8 +12,8 @@ use crate::error::{Result, require};
 /// A diagonal Gaussian. Actions are `[batch, dims]`.
 #[derive(Clone, Debug)]
 pub struct Gaussian {
-    pub(super) mean: Tensor<2>,
-    pub(super) log_std: Tensor<2>,
+    mean: Tensor<2>,
+    log_std: Tensor<2>,
 }
 
 impl Gaussian {
@@ -29,6 +29,16 @@ impl Gaussian {
         let fits = [shape, [1, dims]].contains(&log_std.dims());
         require(fits, "log_std", format_args!("{shape:?} or [1, {dims}]"), log_std.dims())?;
         Ok(Self { mean, log_std })
+    }
+
+    /// The mean, `[batch, dims]`.
+    pub fn mean(&self) -> &Tensor<2> {
+        &self.mean
+    }
+
+    /// The log of the standard deviation, `[batch, dims]` or `[1, dims]`.
+    pub fn log_std(&self) -> &Tensor<2> {
+        &self.log_std
     }
 
     /// Draws an action for each row, with no gradient.

@@ -55,7 +55,7 @@ impl SquashedGaussian {
     ///
     /// If it has another shape than the mean.
     pub fn transform(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<1>) {
-        let Gaussian { mean, log_std } = self.inner.clone();
+        let (mean, log_std) = (self.inner.mean().clone(), self.inner.log_std().clone());
         assert_eq!(noise.dims(), mean.dims(), "transform: the noise must have the mean's shape");
         let raw = fused::gaussian_sample(mean, log_std.clone(), noise.clone());
         (squash(raw.clone()), fused::squashed_log_prob(raw, log_std, noise))

@@ -160,10 +160,9 @@ impl DictEncoder {
                 Some(cnns.next()?.forward(values.reshape([batch?, channels, height, width])))
             }
         };
-        Ok(Tensor::cat(
-            self.inputs.values().zip(given.into_values()).filter_map(encode).collect(),
-            1,
-        ))
+        let mut parts: Vec<_> =
+            self.inputs.values().zip(given.into_values()).filter_map(encode).collect();
+        Ok(if parts.len() == 1 { parts.remove(0) } else { Tensor::cat(parts, 1) })
     }
 
     /// The number of features.

@@ -6,6 +6,7 @@ mod dense;
 use burn::module::Module;
 use burn::nn::{Dropout, LayerNorm};
 use burn::tensor::Tensor;
+use smallvec::SmallVec;
 use stoke_backend::fused::{self, Layer};
 
 pub use config::{MlpConfig, SpectralLayers};
@@ -39,7 +40,7 @@ impl Mlp {
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
         let layers = (0..self.layers.len()).map(|index| self.layer(index));
         if self.norms.is_empty() && self.dropout.is_none() {
-            return fused::mlp(input, &layers.collect::<Vec<_>>());
+            return fused::mlp(input, &layers.collect::<SmallVec<[_; 4]>>());
         }
         layers.enumerate().fold(input, |x, (index, layer)| {
             if index + 1 == self.layers.len() {

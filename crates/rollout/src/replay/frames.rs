@@ -16,6 +16,8 @@ pub(super) struct Frames {
     /// The frames in one observation.
     pub(super) stack: usize,
     pub(super) frame_bytes: usize,
+    /// A block holds two to the power of this many frames.
+    block_bits: u32,
     /// Whether the stack is the last axis.
     interleaved: bool,
     /// The frames of each observation, oldest first. The first of each never decreases, and is its least.
@@ -42,6 +44,7 @@ impl Frames {
         Self {
             stack,
             frame_bytes: bytes / stack,
+            block_bits: (BLOCK_BYTES / (bytes / stack).max(1)).max(1).ilog2(),
             interleaved,
             ids,
             blocks,
@@ -52,7 +55,7 @@ impl Frames {
     }
 
     fn frames_per_block(&self) -> usize {
-        (BLOCK_BYTES / self.frame_bytes.max(1)).max(1)
+        1 << self.block_bits
     }
 
     pub(super) fn frame(&self, id: u64) -> &[u8] {

@@ -85,14 +85,9 @@ impl Lane {
         self.actions.drain(..action_width);
     }
 
-    /// Writes the observation of this number to a row of `out`.
-    pub(super) fn read(&self, observation: u64, out: &mut Batch, row: usize) -> Result<()> {
-        let index = (observation - self.records[0].observation) as usize;
-        for (frames, leaf) in self.leaves.iter().zip(out.leaves_mut()) {
-            let len = frames.row_bytes();
-            frames.read(index, &mut leaf.as_mut_bytes()?[row * len..][..len]);
-        }
-        Ok(())
+    /// Where the observation of this number is among those of each leaf.
+    pub(super) fn place(&self, observation: u64) -> usize {
+        (observation - self.records[0].observation) as usize
     }
 
     fn ends_in(&mut self, rows: &[&[u8]]) -> bool {

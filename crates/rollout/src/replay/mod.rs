@@ -102,38 +102,51 @@ impl ReplayBuffer {
         let lengths = self.lanes.iter().map(|lane| lane.records.len());
         let ends: Vec<_> =
             lengths.scan(0, |end, len| Some(*end + len).inspect(|sum| *end = *sum)).collect();
-        let [mut before, mut after] =
-            [(); 2].map(|()| Batch::zeros(self.preprocessor.space(), count));
+        let [mut before, mut after] = [(); 2].map(|()| Vec::with_capacity(count));
         let [mut actions, mut rewards, mut discounts] =
             [self.action_width, 1, 1].map(|width| Vec::with_capacity(count * width));
-        for row in 0..count {
+        for _ in 0..count {
             let pick = rng.random_range(0..ends[ends.len() - 1]);
             let index = ends.partition_point(|&end| end <= pick);
             let lane = &self.lanes[index];
             let first = pick - (ends[index] - lane.records.len());
 
             let (mut reward, mut discount, mut last) = (0.0, 1.0, lane.records[first]);
-            for record in lane.records.range(first..).take(n_steps) {
-                (reward, discount, last) =
-                    (reward + discount * f64::from(record.reward), discount * gamma, *record);
-                if record.future != Future::Stored {
+            for at in first..lane.records.len().min(first + n_steps) {
+                last = lane.records[at];
+                (reward, discount) = (reward + discount * f64::from(last.reward), discount * gamma);
+                if last.future != Future::Stored {
                     break;
                 }
             }
-            lane.read(lane.records[first].observation, &mut before, row)?;
-            lane.read(last.observation + 1, &mut after, row)?;
-            actions.extend(lane.actions.range(first * self.action_width..).take(self.action_width));
+            before.push((lane, lane.place(lane.records[first].observation)));
+            after.push((lane, lane.place(last.observation + 1)));
+            let action = first * self.action_width..(first + 1) * self.action_width;
+            actions.extend(action.map(|at| lane.actions[at]));
             rewards.push(reward as f32);
             discounts.push(if last.future == Future::None { 0.0 } else { discount as f32 });
         }
         let on_device = &self.preprocessor;
         Ok(ReplayBatch {
-            observations: on_device.apply(&before)?,
+            observations: self.observations(&before)?,
             actions: on_device.tensor(actions, [count, self.action_width]),
             rewards: on_device.tensor(rewards, [count, 1]),
-            next_observations: on_device.apply(&after)?,
+            next_observations: self.observations(&after)?,
             discounts: on_device.tensor(discounts, [count, 1]),
         })
+    }
+
+    /// The observations at these places of these lanes.
+    fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Tensor<2>> {
+        let mut batch = Batch::zeros(self.preprocessor.space(), picks.len());
+        for (index, leaf) in batch.leaves_mut().enumerate() {
+            let len = self.lanes[0].leaves[index].row_bytes().max(1);
+            for ((lane, place), row) in picks.iter().zip(leaf.as_mut_bytes()?.chunks_exact_mut(len))
+            {
+                lane.leaves[index].read(*place, row);
+            }
+        }
+        self.preprocessor.apply(&batch)
     }
 }
 

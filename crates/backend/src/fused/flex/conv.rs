@@ -5,9 +5,9 @@ use burn::tensor::Tensor;
 use stoke_kernels::conv::{self, Window};
 
 use super::buffer::Buffer;
-use super::extension::{Op, Sink, run};
+use super::extension::{Op, Operands, Sink};
 use super::mlp::{Link, MAX_LAYERS, give_layer_grads};
-use super::{dims, kernel, operand, values};
+use super::{dims, kernel, values};
 use crate::fused::Convolution;
 
 pub(in crate::fused) fn convolutions(
@@ -18,7 +18,7 @@ pub(in crate::fused) fn convolutions(
     if batch == 0 || !(1..=MAX_LAYERS).contains(&layers.len()) {
         return None;
     }
-    let (mut inputs, mut stack) = (vec![operand(images)?], Stack::default());
+    let (mut inputs, mut stack) = (Operands::of(&[images])?, Stack::default());
     for Convolution { weight, bias, stride, activation } in layers {
         let shape @ [outputs, channels, height, width] = weight.dims();
         let fits = !shape.contains(&0)
@@ -31,7 +31,7 @@ pub(in crate::fused) fn convolutions(
         let [down, across] = window.places();
         image = [outputs, down, across];
     }
-    Some(run(stack, inputs))
+    Some(inputs.run(stack))
 }
 
 /// Input 0 is the batch. What is saved is each layer's output.

@@ -3,21 +3,23 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use burn::backend::autodiff::NodeId;
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
-use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
+use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{
     Autodiff, AutodiffBackend, Backend, BackendTensor, Dispatch, DispatchAutodiffContext,
-    DispatchTensor, DispatchTensorKind, ExtensionType, Flex, backend_extension,
+    DispatchTensor, DispatchTensorKind, Flex, backend_extension,
 };
-use burn::tensor::Tensor;
+use burn::tensor::{DType, Tensor};
+use smallvec::SmallVec;
 
-use super::dense;
+use super::{dense, wrap};
 
-/// The most inputs of one node. Burn fixes the number at compile time, so unused places are padded.
+/// The most inputs of one node.
 pub(super) const MAX_INPUTS: usize = 9;
 
 /// A differentiable operation on contiguous `f32` tensors.
@@ -37,7 +39,7 @@ pub(super) trait Op: Debug + Send + Sync {
 
 /// Takes the gradients of an operation's inputs.
 pub(super) struct Sink<'a> {
-    parents: [Option<burn::backend::autodiff::NodeId>; MAX_INPUTS],
+    parents: [Option<NodeId>; MAX_INPUTS],
     grads: &'a mut Gradients,
 }
 
@@ -54,94 +56,144 @@ impl Sink<'_> {
     }
 }
 
-/// Runs `op` on operands that are all `f32` on flex, with or without autodiff.
-pub(super) fn run<const D: usize>(op: impl Op + 'static, inputs: Vec<DispatchTensor>) -> Tensor<D> {
-    Tensor::from_dispatch(<Dispatch as FusedOps>::run(Inputs(inputs), Arc::new(op)))
+/// The inputs of an operation, unwrapped. Only those that want a gradient become parents of its node.
+pub(super) struct Operands {
+    tensors: Vec<FlexTensor>,
+    parents: Parents,
+    autodiff: DispatchAutodiffContext,
 }
+
+#[derive(Default)]
+struct Parents {
+    /// Of each input.
+    ids: [Option<NodeId>; MAX_INPUTS],
+    guards: Guards,
+}
+
+impl Operands {
+    pub(super) fn with_capacity(count: usize) -> Self {
+        let autodiff = DispatchAutodiffContext::Disabled;
+        Self { tensors: Vec::with_capacity(count), parents: Parents::default(), autodiff }
+    }
+
+    /// All of these, if each is `f32` on flex.
+    pub(super) fn of<const D: usize>(tensors: &[&Tensor<D>]) -> Option<Self> {
+        let mut operands = Self::with_capacity(tensors.len());
+        tensors.iter().try_for_each(|tensor| operands.push(tensor).map(drop))?;
+        Some(operands)
+    }
+
+    /// Adds the tensor if it is `f32` on flex, and returns its place.
+    pub(super) fn push<const D: usize>(&mut self, tensor: &Tensor<D>) -> Option<usize> {
+        let (DispatchTensor { kind, autodiff }, at) =
+            (tensor.clone().into_dispatch(), self.tensors.len());
+        let kind = if let DispatchTensorKind::Autodiff(inner) = kind { *inner } else { kind };
+        let tensor = match kind {
+            DispatchTensorKind::Flex(BackendTensor::Float(tensor)) => tensor,
+            DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) if tensor.is_tracked() => {
+                let (tensor, guard) = tensor.into_parts();
+                self.parents.ids[at] = Some(guard.id());
+                self.parents.guards.push(guard);
+                tensor
+            }
+            DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) => tensor.into_primitive(),
+            _ => return None,
+        };
+        self.autodiff = self.autodiff.merge(autodiff);
+        (tensor.dtype() == DType::F32).then(|| self.tensors.push(dense(tensor)))?;
+        Some(at)
+    }
+
+    /// [`push`](Self::push), for an input that gets no gradient.
+    pub(super) fn push_constant<const D: usize>(&mut self, tensor: &Tensor<D>) -> Option<()> {
+        if self.parents.ids[self.push(tensor)?].take().is_some() {
+            self.parents.guards.pop();
+        }
+        Some(())
+    }
+
+    pub(super) fn run<const D: usize>(self, op: impl Op + 'static) -> Tensor<D> {
+        let (Self { tensors: inputs, parents, autodiff }, mut saved) = (self, Vec::new());
+        let output = op.forward(&inputs, &mut saved);
+        if autodiff == DispatchAutodiffContext::Disabled {
+            return Tensor::from_dispatch(wrap(output));
+        }
+        let pass = Arc::new(Pass { op, inputs, saved, parents: parents.ids });
+        let output = DispatchTensor { autodiff, ..Dispatch::from_inner(wrap(output)) };
+        // Burn keeps even an untracked node until some later backward pass, which may never come.
+        Tensor::from_dispatch(match parents.guards.is_empty() {
+            true => output,
+            false => <Dispatch as FusedOps>::record(output, parents.guards, pass),
+        })
+    }
+}
+
+type Guards = SmallVec<[NodeGuard; MAX_INPUTS]>;
 
 #[backend_extension(Flex, Autodiff)]
 trait FusedOps: Backend {
-    fn run(#[extension_type] inputs: Inputs<Self>, op: Arc<dyn Op>) -> FloatTensor<Self>;
+    /// Makes `output` the result of a node with these parents.
+    fn record(
+        output: FloatTensor<Self>,
+        parents: Guards,
+        pass: Arc<Pass<dyn Op>>,
+    ) -> FloatTensor<Self>;
 }
 
 impl FusedOps for Flex {
-    fn run(inputs: Inputs<Self>, op: Arc<dyn Op>) -> FlexTensor {
-        let inputs: Vec<_> = inputs.0.into_iter().map(dense).collect();
-        op.forward(&inputs, &mut Vec::new())
+    fn record(output: FlexTensor, _: Guards, _: Arc<Pass<dyn Op>>) -> FlexTensor {
+        output
     }
 }
 
 impl<C: CheckpointStrategy> FusedOps for Autodiff<Flex, C> {
-    fn run(Inputs(tracked): Inputs<Self>, op: Arc<dyn Op>) -> FloatTensor<Self> {
-        let inputs: Vec<_> = tracked.iter().map(|input| dense(input.primitive().clone())).collect();
-        let mut saved = Vec::new();
-        let output = op.forward(&inputs, &mut saved);
-        let constant = Self::from_inner(output.clone());
-        // Burn keeps even an untracked node until some later backward pass, which may never come.
-        if !tracked.iter().any(|input| input.is_tracked()) {
-            return constant;
+    fn record(
+        output: FloatTensor<Self>,
+        parents: Guards,
+        pass: Arc<Pass<dyn Op>>,
+    ) -> FloatTensor<Self> {
+        let (count, mut parents) = (parents.len(), parents.into_iter());
+        // Burn fixes a node's number of parents at compile time.
+        macro_rules! with_count {
+            ($($count:literal)*) => {
+                match count {
+                    $($count => {
+                        let parents = [(); $count].map(|()| parents.next().expect("counted"));
+                        match Node.prepare::<C>(parents).compute_bound().stateful() {
+                            OpsKind::Tracked(node) => node.finish(pass, output.into_primitive()),
+                            OpsKind::UnTracked(_) => output,
+                        }
+                    })*
+                    _ => output,
+                }
+            };
         }
-        let parents = std::array::from_fn(|at| tracked.get(at).unwrap_or(&constant).node());
-        match Node.prepare::<C>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(node) => node.finish(Pass { op, inputs, saved }, output),
-            OpsKind::UnTracked(node) => node.finish(output),
-        }
+        const { assert!(MAX_INPUTS == 9) };
+        with_count!(1 2 3 4 5 6 7 8 9)
     }
 }
 
 #[derive(Debug)]
 struct Node;
 
-#[derive(Clone, Debug)]
-struct Pass {
-    op: Arc<dyn Op>,
+#[derive(Debug)]
+struct Pass<O: ?Sized> {
     inputs: Vec<FlexTensor>,
     saved: Vec<FlexTensor>,
+    parents: [Option<NodeId>; MAX_INPUTS],
+    op: O,
 }
 
-impl Backward<Flex, MAX_INPUTS> for Node {
-    type State = Pass;
+impl<const N: usize> Backward<Flex, N> for Node {
+    type State = Arc<Pass<dyn Op>>;
 
-    fn backward(self, ops: Ops<Pass, MAX_INPUTS>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let grad = dense(grads.consume::<Flex>(&ops.node));
-        let parents = ops.parents.map(|parent| parent.map(|node| node.id));
-        let Pass { op, inputs, saved } = ops.state;
-        op.backward(&inputs, &saved, grad, &mut Sink { parents, grads });
-    }
-}
-
-/// A list of float tensors, which `backend_extension` cannot route by itself.
-struct Inputs<B: Backend>(Vec<FloatTensor<B>>);
-
-impl<B: Backend> ExtensionType<B> for Inputs<B> {
-    type Target = Inputs<Dispatch>;
-
-    fn map_to_dispatch<F>(self, wrap: F, autodiff: DispatchAutodiffContext) -> Self::Target
-    where
-        F: Fn(BackendTensor<B>) -> DispatchTensorKind,
-    {
-        let wrap = |tensor| DispatchTensor { kind: wrap(BackendTensor::Float(tensor)), autodiff };
-        Inputs(self.0.into_iter().map(wrap).collect())
-    }
-
-    fn map_from_dispatch<F>(target: Self::Target, unwrap: F) -> Self
-    where
-        F: Fn(DispatchTensor) -> BackendTensor<B>,
-    {
-        Self(target.0.into_iter().map(|tensor| unwrap(tensor).float()).collect())
-    }
-
-    fn routing_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
-        target.0.first()
-    }
-
-    fn routing_float_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
-        target.0.first()
-    }
-
-    fn autodiff_context(target: &Self::Target) -> DispatchAutodiffContext {
-        target.0.iter().fold(DispatchAutodiffContext::Disabled, |context, tensor| {
-            context.merge(tensor.autodiff)
-        })
+    fn backward(self, ops: Ops<Self::State, N>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (grad, pass) = (dense(grads.consume::<Flex>(&ops.node)), ops.state);
+        pass.op.backward(
+            &pass.inputs,
+            &pass.saved,
+            grad,
+            &mut Sink { parents: pass.parents, grads },
+        );
     }
 }

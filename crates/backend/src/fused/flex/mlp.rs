@@ -1,6 +1,5 @@
 //! Several linear layers and their activations as one operation.
 
-use burn::backend::DispatchTensor;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Tensor;
 use smallvec::SmallVec;
@@ -8,8 +7,8 @@ use stoke_kernels::mlp::{self, Dense};
 use stoke_kernels::{Activation as Kernel, LayerGrads, Matrix};
 
 use super::buffer::Buffer;
-use super::extension::{MAX_INPUTS, Op, Sink, run};
-use super::{dims, kernel, operand, values};
+use super::extension::{MAX_INPUTS, Op, Operands, Sink};
+use super::{dims, kernel, values};
 use crate::fused::{Activation, Layer, plain};
 
 /// The layers whose weights and biases fit in one node, beside the batch.
@@ -19,10 +18,10 @@ pub(in crate::fused) fn mlp<const D: usize>(
     input: &Tensor<D>,
     layers: &[Layer],
 ) -> Option<Tensor<D>> {
-    let mut inputs = Vec::with_capacity(MAX_INPUTS);
-    inputs.push(operand(input)?);
+    let mut inputs = Operands::with_capacity(MAX_INPUTS);
+    inputs.push(input)?;
     let mut width = *input.dims().last()?;
-    let mut chain = Vec::with_capacity(layers.len());
+    let mut chain = Few::new();
     let mut last_activation = Activation::Identity;
     // A node ends when it is full, or at an activation that has no kernel.
     for layer in layers.iter().take(MAX_LAYERS) {
@@ -40,13 +39,13 @@ pub(in crate::fused) fn mlp<const D: usize>(
         }
     }
     let rest = layers.get(chain.len()..).filter(|_| !chain.is_empty())?;
-    let output = plain::activate(run(Chain(chain), inputs), last_activation);
+    let output = plain::activate(inputs.run(Chain(chain)), last_activation);
     Some(if rest.is_empty() { output } else { crate::fused::mlp(output, rest) })
 }
 
 /// Input 0 is the batch. What is saved is each layer's output.
 #[derive(Debug)]
-struct Chain(Vec<Link>);
+struct Chain(Few<Link>);
 
 /// A layer, with the places of its tensors among the inputs.
 #[derive(Debug)]
@@ -59,17 +58,14 @@ pub(super) struct Link {
 impl Link {
     /// Adds a layer's tensors to `inputs`.
     pub(super) fn push<const D: usize>(
-        inputs: &mut Vec<DispatchTensor>,
+        inputs: &mut Operands,
         weight: &Tensor<D>,
         bias: Option<&Tensor<1>>,
         activation: Kernel,
     ) -> Option<Self> {
-        let at = inputs.len();
-        inputs.push(operand(weight)?);
-        if let Some(bias) = bias {
-            inputs.push(operand(bias)?);
-        }
-        Some(Self { weight: at, bias: bias.map(|_| at + 1), activation })
+        let weight = inputs.push(weight)?;
+        let bias = if let Some(bias) = bias { Some(inputs.push(bias)?) } else { None };
+        Some(Self { weight, bias, activation })
     }
 }
 

@@ -4,26 +4,28 @@ mod buffer;
 mod conv;
 mod elements;
 mod extension;
+mod host;
+mod means;
 mod mlp;
 mod optim;
 mod sample;
 mod terms;
 
 use burn::backend::flex::FlexTensor;
-use burn::backend::{BackendTensor, DispatchTensor, DispatchTensorKind};
-use burn::tensor::{DType, Tensor};
+use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
+use burn::tensor::DType;
 use stoke_kernels::Activation as Kernel;
 
 use super::Activation;
 
 pub(super) use conv::convolutions;
-pub(super) use elements::{activate, columns};
+pub(super) use elements::{activate, columns, concat, minimum};
+pub(super) use host::{from_host, to_host};
+pub(super) use means::{clipped_surrogate, huber, mse, weighted_means};
 pub(super) use mlp::mlp;
 pub(super) use optim::{adamw, lerp, norm};
 pub(super) use sample::{gaussian_sample, squashed_log_prob};
-pub(super) use terms::{
-    categorical_entropy, categorical_log_prob, clipped_surrogate, gaussian_log_prob, huber, mse,
-};
+pub(super) use terms::{categorical_entropy, categorical_log_prob, gaussian_log_prob};
 
 /// The flex tensor inside, if it is one of `f32`.
 fn primitive(kind: &DispatchTensorKind) -> Option<&FlexTensor> {
@@ -41,9 +43,11 @@ pub(super) fn host_bytes(tensor: &crate::AnyTensor) -> Option<&[u8]> {
     Some(bytemuck::cast_slice(values(tensor)))
 }
 
-/// The tensor as an operand of a fused operation, if it can be one.
-fn operand<const D: usize>(tensor: &Tensor<D>) -> Option<DispatchTensor> {
-    Some(tensor.clone().into_dispatch()).filter(|tensor| primitive(&tensor.kind).is_some())
+fn wrap(tensor: FlexTensor) -> DispatchTensor {
+    DispatchTensor {
+        kind: DispatchTensorKind::Flex(BackendTensor::Float(tensor)),
+        autodiff: DispatchAutodiffContext::Disabled,
+    }
 }
 
 /// The tensor, copied only if its elements are not in row-major order.

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use burn::backend::flex::FlexTensor;
-use burn::backend::{BackendTensor, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind};
+use burn::backend::{BackendTensor, DispatchTensorKind};
 use burn::tensor::DType;
 
 use super::buffer::Buffer;
-use super::{dims, primitive, values};
+use super::{dims, primitive, values, wrap};
 use crate::fused::{AdamStep, IN_PLACE_LEN, Moments, Scalar};
 use crate::{AnyTensor, Grads};
 
@@ -33,13 +33,6 @@ fn write(tensor: &mut AnyTensor) -> Option<&mut [f32]> {
     }
     let (start, end) = tensor.layout().contiguous_offsets()?;
     tensor.storage_mut().get_mut(start..end)
-}
-
-fn wrap(tensor: FlexTensor) -> DispatchTensor {
-    DispatchTensor {
-        kind: DispatchTensorKind::Flex(BackendTensor::Float(tensor)),
-        autodiff: DispatchAutodiffContext::Disabled,
-    }
 }
 
 pub(in crate::fused) fn norm(grads: &Grads) -> Option<Scalar> {

@@ -1,20 +1,19 @@
 //! Reparameterised draws from Gaussians.
 
-use burn::backend::DispatchTensor;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Tensor;
 use stoke_kernels::{Activation as Kernel, column_sums, gaussian};
 
 use super::buffer::Buffer;
-use super::extension::{Op, Sink, run};
-use super::{dims, operand, values};
+use super::extension::{Op, Operands, Sink};
+use super::{dims, values};
 
 pub(in crate::fused) fn gaussian_sample(
     mean: &Tensor<2>,
     log_std: &Tensor<2>,
     noise: &Tensor<2>,
 ) -> Option<Tensor<2>> {
-    Some(run(Sample, operands(mean, log_std, noise)?))
+    Some(operands(mean, log_std, noise)?.run(Sample))
 }
 
 pub(in crate::fused) fn squashed_log_prob(
@@ -22,18 +21,18 @@ pub(in crate::fused) fn squashed_log_prob(
     log_std: &Tensor<2>,
     noise: &Tensor<2>,
 ) -> Option<Tensor<1>> {
-    Some(run(SquashedLogProb, operands(raw, log_std, noise)?))
+    Some(operands(raw, log_std, noise)?.run(SquashedLogProb))
 }
 
-/// Two of `[batch, dims]`, with a `log_std` between them that may be one row.
-pub(super) fn operands(
-    first: &Tensor<2>,
-    log_std: &Tensor<2>,
-    last: &Tensor<2>,
-) -> Option<Vec<DispatchTensor>> {
+fn operands(first: &Tensor<2>, log_std: &Tensor<2>, noise: &Tensor<2>) -> Option<Operands> {
+    let mut operands = Operands::of(&[first, log_std]).filter(|_| fit(first, log_std, noise))?;
+    operands.push_constant(noise).map(|()| operands)
+}
+
+/// Whether these are two of `[batch, dims]`, with a `log_std` between them that may be one row.
+pub(super) fn fit(first: &Tensor<2>, log_std: &Tensor<2>, last: &Tensor<2>) -> bool {
     let shape @ [_, dims] = first.dims();
-    let fits = dims > 0 && last.dims() == shape && [shape, [1, dims]].contains(&log_std.dims());
-    Some(vec![operand(first).filter(|_| fits)?, operand(log_std)?, operand(last)?])
+    dims > 0 && last.dims() == shape && [shape, [1, dims]].contains(&log_std.dims())
 }
 
 /// The gradient of `log_std`, from that of each element of a batch of this shape.

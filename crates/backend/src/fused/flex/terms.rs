@@ -1,25 +1,26 @@
-//! The terms of a loss, each as one operation.
+//! Log-probabilities and entropies, each as one operation.
 
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Int, Tensor};
 use stoke_kernels::categorical::{self, Softmax};
-use stoke_kernels::{gaussian, loss};
+use stoke_kernels::gaussian;
 
 use super::buffer::Buffer;
-use super::extension::{Op, Sink, run};
-use super::{dims, operand, values};
+use super::extension::{Op, Operands, Sink};
+use super::means::scaled;
+use super::{dims, values};
 
 pub(in crate::fused) fn categorical_log_prob(
     logits: &Tensor<2>,
     actions: &Tensor<1, Int>,
 ) -> Option<Tensor<1>> {
     let [batch, classes] = logits.dims();
-    let inputs = vec![operand(logits).filter(|_| classes > 0 && actions.dims() == [batch])?];
-    Some(run(Categorical::LogProb(actions.try_to_vec_as().ok()?), inputs))
+    let inputs = Operands::of(&[logits]).filter(|_| classes > 0 && actions.dims() == [batch])?;
+    Some(inputs.run(Categorical::LogProb(actions.try_to_vec_as().ok()?)))
 }
 
 pub(in crate::fused) fn categorical_entropy(logits: &Tensor<2>) -> Option<Tensor<1>> {
-    Some(run(Categorical::Entropy, vec![operand(logits).filter(|_| logits.dims()[1] > 0)?]))
+    Some(Operands::of(&[logits]).filter(|_| logits.dims()[1] > 0)?.run(Categorical::Entropy))
 }
 
 pub(in crate::fused) fn gaussian_log_prob(
@@ -27,43 +28,8 @@ pub(in crate::fused) fn gaussian_log_prob(
     log_std: &Tensor<2>,
     value: &Tensor<2>,
 ) -> Option<Tensor<1>> {
-    Some(run(GaussianLogProb, super::sample::operands(mean, log_std, value)?))
-}
-
-pub(in crate::fused) fn mse<const D: usize>(
-    prediction: &Tensor<D>,
-    target: &Tensor<D>,
-) -> Option<Tensor<1>> {
-    let inputs = vec![operand(prediction)?, operand(target)?];
-    (prediction.dims() == target.dims()).then(|| run(MeanLoss::Squared, inputs))
-}
-
-pub(in crate::fused) fn huber<const D: usize>(
-    prediction: &Tensor<D>,
-    target: &Tensor<D>,
-) -> Option<Tensor<1>> {
-    let inputs = vec![operand(prediction)?, operand(target)?];
-    (prediction.dims() == target.dims()).then(|| run(MeanLoss::Huber, inputs))
-}
-
-pub(in crate::fused) fn clipped_surrogate(
-    log_prob: &Tensor<1>,
-    old_log_prob: &Tensor<1>,
-    advantage: &Tensor<1>,
-    clip: f64,
-) -> Option<Tensor<1>> {
-    let constant = |tensor: &Tensor<1>| {
-        operand(&tensor.clone().without_autodiff()).filter(|_| tensor.dims() == log_prob.dims())
-    };
-    let inputs = vec![operand(log_prob)?, constant(old_log_prob)?, constant(advantage)?];
-    Some(run(MeanLoss::Surrogate { clip: clip as f32 }, inputs))
-}
-
-/// `factor` times each element.
-fn scaled(tensor: &FlexTensor, factor: f32) -> FlexTensor {
-    Buffer::fill(dims(tensor), |out| {
-        out.iter_mut().zip(values(tensor)).for_each(|(out, x)| *out = x * factor)
-    })
+    let fits = super::sample::fit(mean, log_std, value);
+    Some(Operands::of(&[mean, log_std, value]).filter(|_| fits)?.run(GaussianLogProb))
 }
 
 /// Takes the logits. Saves the probabilities, their logarithms and the output.
@@ -155,38 +121,5 @@ impl Op for GaussianLogProb {
         sink.give(2, || scaled(&mean, -1.0));
         sink.give(1, || log_std.finish());
         sink.give(0, || mean);
-    }
-}
-
-/// A mean over elements. Saves its derivative by the first input.
-#[derive(Debug)]
-enum MeanLoss {
-    /// Takes the prediction and the target.
-    Squared,
-    /// Takes the same.
-    Huber,
-    /// Takes the new and the old log-probabilities, and the advantages. The last two are constants.
-    Surrogate { clip: f32 },
-}
-
-impl Op for MeanLoss {
-    fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
-        let mut slope = Buffer::new(dims(&inputs[0]));
-        let (first, second) = (values(&inputs[0]), values(&inputs[1]));
-        let loss = match *self {
-            Self::Squared => loss::mse(slope.values(), first, second),
-            Self::Huber => loss::huber(slope.values(), first, second),
-            Self::Surrogate { clip } => {
-                loss::clipped_surrogate(slope.values(), first, second, values(&inputs[2]), clip)
-            }
-        };
-        saved.push(slope.finish());
-        Buffer::fill([1], |out| out[0] = loss)
-    }
-
-    fn backward(&self, _: &[FlexTensor], saved: &[FlexTensor], grad: FlexTensor, sink: &mut Sink) {
-        let grad = values(&grad)[0];
-        sink.give(0, || scaled(&saved[0], grad));
-        sink.give(1, || scaled(&saved[0], -grad));
     }
 }

@@ -1,0 +1,42 @@
+use burn::tensor::{Tensor, TensorData};
+use stoke_rollout::PolicyInput;
+
+use super::*;
+use crate::fixture::{Fixture, device, one_env};
+
+#[test]
+fn an_update_equals_sb3s() {
+    for (case, env) in [("ppo_discrete", "CartPole-v1"), ("ppo_continuous", "Pendulum-v1")] {
+        let base = PpoConfig { rollout_steps: 1, ..PpoConfig::default() };
+        let mut config = PpoConfig { lr: 1e-2, ent_coef: 0.05, clip_range_vf: Some(0.3), ..base };
+        config.policy.hidden = Some(vec![8, 8]);
+        let mut agent = Ppo::new(config, one_env(env), &device(), Rng::new(0)).unwrap();
+        agent.collect(&agent.policy.valid()).unwrap();
+        let rollout = agent.storage.finish(&agent.policy.valid(), 1.0, 1.0).unwrap();
+
+        let (sb3, mut batch) = (Fixture::new(case), rollout.minibatch(&[0], false).unwrap());
+        let mut advantages = sb3.tensor::<1>("batch.advantages").try_into_vec_as().unwrap();
+        stoke_metrics::normalize_advantages(&mut advantages);
+        batch.advantages = Tensor::from_data(TensorData::new(advantages, [16]), &device());
+        batch.input = PolicyInput::new(sb3.tensor("batch.observations"));
+        batch.actions = sb3.tensor("batch.actions");
+        batch.log_probs = sb3.tensor("batch.old_log_prob");
+        batch.values = sb3.tensor::<1>("batch.old_values").unsqueeze_dim(1);
+        batch.returns = sb3.tensor::<1>("batch.returns").unsqueeze_dim(1);
+        sb3.warm_up("policy", &mut agent.policy, &mut agent.optimizer);
+
+        let loss = Loss::new(&agent.policy, batch, &agent.config, 0.2, true).unwrap();
+        sb3.check_number("loss", loss.total.clone().into_scalar());
+        sb3.check_number("policy_gradient_loss", loss.policy());
+        sb3.check_number("value_loss", loss.value());
+        sb3.check_number("entropy_loss", -loss.entropy());
+        sb3.check_number("approx_kl", loss.approx_kl());
+        sb3.check_number("clip_fraction", loss.clip_fraction(0.2));
+
+        let grads = Grads::of(&agent.policy, &loss.total.backward());
+        sb3.check_grads("policy", &grads);
+        assert!(grads.norm() > agent.config.max_grad_norm && loss.clip_fraction(0.2) > 0.0);
+        agent.optimizer.step(&mut agent.policy, grads).unwrap();
+        sb3.check_weights("policy", &agent.policy);
+    }
+}
