@@ -71,7 +71,15 @@ pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
     step("release check", || {
         (workspace.command("cargo"))
             .env("STOKE_PYTHON", python.interpreter())
-            .args(["test", "--workspace", "--locked", "--release", "--tests", "--"])
+            .args([
+                "test",
+                "--workspace",
+                "--locked",
+                "--release",
+                "--features=mpi",
+                "--tests",
+                "--",
+            ])
             .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
             .run()
     })

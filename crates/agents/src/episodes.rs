@@ -1,7 +1,10 @@
 //! The episodes that end during an agent's step.
 
+use stoke_dist::World;
 use stoke_envs::Episode;
 use stoke_rollout::Collector;
+
+use crate::Result;
 
 /// The episodes that ended during one step of an agent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,5 +32,20 @@ impl Episodes {
             let infos = outcome.info(episode.env).iter();
             self.infos.extend(infos.map(|(name, value)| (name.to_owned(), value)));
         }
+    }
+
+    /// Those of all ranks, which step `envs` envs each in lockstep, with their envs and steps counted over all.
+    pub(crate) fn gather(mut self, world: &World, envs: usize) -> Result<Self> {
+        for (step, episode) in &mut self.ended {
+            *step *= world.size() as u64;
+            episode.env += world.rank() * envs;
+        }
+        let mut all = Self::default();
+        for (ended, infos) in world.all_gather((self.ended, self.infos))? {
+            all.ended.extend(ended);
+            all.infos.extend(infos);
+        }
+        all.ended.sort_by_key(|(step, _)| *step);
+        Ok(all)
     }
 }

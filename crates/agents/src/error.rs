@@ -43,6 +43,9 @@ pub enum Error {
     /// A tensor does not fit.
     #[error(transparent)]
     Backend(#[from] stoke_backend::Error),
+    /// The ranks could not exchange something.
+    #[error(transparent)]
+    Dist(#[from] stoke_dist::Error),
     /// The environments could not be wrapped.
     #[error(transparent)]
     Env(#[from] stoke_envs::EnvError),

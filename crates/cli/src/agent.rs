@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::tensor::Device;
 use stoke_agents::{Dqn, DqnConfig, Episodes, Greedy, Ppo, PpoConfig, Sac, SacConfig};
 use stoke_ckpt::{Checkpoint, Writer};
+use stoke_dist::World;
 use stoke_envs::VecEnv;
 use stoke_log::Logger;
-use stoke_rng::Rng;
 
-use crate::init_from;
 use crate::player::Player;
+use crate::settings::{Algo, Settings};
+use crate::{envs, init_from};
 
 /// Evaluates `$body` with what is inside a value of an enum that has a variant for each algorithm.
 macro_rules! with_any {
@@ -55,7 +56,7 @@ impl AgentConfig {
         with_any!(Self: self, config => config.steps)
     }
 
-    pub(crate) fn num_envs(&self) -> usize {
+    fn num_envs(&self) -> usize {
         with_any!(Self: self, config => config.num_envs)
     }
 }
@@ -67,17 +68,31 @@ pub(crate) enum Agent {
 }
 
 impl Agent {
-    pub(crate) fn new(
-        config: &AgentConfig,
-        envs: Box<dyn VecEnv>,
-        device: &Device,
-        rng: Rng,
-    ) -> Result<Self> {
-        Ok(match config.clone() {
-            AgentConfig::Ppo(config) => Self::Ppo(Ppo::new(config, envs, device, rng)?.into()),
-            AgentConfig::Sac(config) => Self::Sac(Sac::new(config, envs, device, rng)?.into()),
-            AgentConfig::Dqn(config) => Self::Dqn(Dqn::new(config, envs, device, rng)?.into()),
-        })
+    /// This rank's agent at its first step, and its device.
+    pub(crate) fn new(Settings { run, agent }: &Settings, world: &World) -> Result<(Self, Device)> {
+        let ranks = world.size();
+        ensure!(
+            ranks == 1 || run.algo == Algo::Ppo,
+            "only ppo runs on several ranks, and there are {ranks}"
+        );
+        if let Some(threads) = run.threads {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        }
+        let device = world.device(&run.device)?.autodiff();
+        let mut rng = stoke_backend::seed(&device, run.seed);
+        let envs = envs::for_training(run, agent.num_envs().div_ceil(ranks))?;
+        let agent = match agent.clone() {
+            AgentConfig::Ppo(config) => {
+                let (observations, actions) = (envs.observation_space(), envs.action_space());
+                let policy = config.policy.init(observations, actions, &device, &mut rng)?;
+                Self::Ppo(
+                    Ppo::distributed(config, policy, envs, &device, rng, world.clone())?.into(),
+                )
+            }
+            AgentConfig::Sac(config) => Self::Sac(Sac::new(config, envs, &device, rng)?.into()),
+            AgentConfig::Dqn(config) => Self::Dqn(Dqn::new(config, envs, &device, rng)?.into()),
+        };
+        Ok((agent, device))
     }
 
     /// Steps, and logs the algorithm's own numbers.

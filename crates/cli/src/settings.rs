@@ -44,6 +44,7 @@ pub(crate) struct RunSettings {
     pub(crate) seed: u64,
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
+    pub(crate) ranks: usize,
     pub(crate) init_from: Option<PathBuf>,
     pub(crate) run_epochs: u64,
     pub(crate) keep_versions_every: u64,
@@ -80,6 +81,7 @@ impl Settings {
         }
         args.overrides.lay_over(&mut layers)?;
         let mut settings = Self::resolve(&layers)?;
+        settings.run.ranks = 1;
         // A run that is killed before its first checkpoint may be resumed from another folder.
         settings.run.init_from = settings.run.init_from.map(std::path::absolute).transpose()?;
         Ok(settings)
@@ -105,6 +107,7 @@ impl Settings {
             seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,
+            ranks: 1,
             init_from: None,
             run_epochs: 10,
             keep_versions_every: 1,

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use stoke_ckpt::Checkpoint;
+use stoke_dist::World;
 use stoke_envs::Registry;
 use stoke_metrics::ATARI_100K_GAMES;
 use stoke_run::config::Layers;
@@ -13,25 +14,27 @@ use stoke_run::{Prompt, RunFolder, Shutdown};
 use crate::args::{ResumeArgs, TrainArgs};
 use crate::settings::{RunSettings, Settings};
 use crate::training::{STATE_FILE, Training};
-use crate::{bad_input, console};
+use crate::{bad_input, console, ranks};
 
-pub(crate) fn train(args: &TrainArgs) -> Result<ExitCode> {
+pub(crate) fn train(args: &TrainArgs, world: &World) -> Result<ExitCode> {
     let env = args.env.clone().map_or_else(ask_for_env, Ok).map_err(bad_input)?;
-    let settings = Settings::from_args(args, &env).map_err(bad_input)?;
+    let mut settings = Settings::from_args(args, &env).map_err(bad_input)?;
+    settings.run.ranks = world.size();
     let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings.run));
     if args.env.is_none() && args.out.is_none() {
         let proposed = path.file_name().unwrap_or_default().to_string_lossy();
         path = path.with_file_name(Prompt::terminal()?.run_name(&proposed).map_err(bad_input)?);
     }
-    let mut training = Training::new(settings.clone()).map_err(bad_input)?;
+    let mut training = Training::new(settings.clone(), world).map_err(bad_input)?;
     training.load_initial_weights().map_err(bad_input)?;
     // Until there is something to save, a signal simply ends the process.
     let shutdown = Shutdown::on_signals()?;
     let folder = RunFolder::create(path, &settings.to_yaml()?).map_err(bad_input)?;
+    ranks::start(world, &settings, None)?;
     training.run(&folder, &shutdown)
 }
 
-pub(crate) fn resume(args: &ResumeArgs) -> Result<ExitCode> {
+pub(crate) fn resume(args: &ResumeArgs, world: &World) -> Result<ExitCode> {
     let shutdown = Shutdown::on_signals()?;
     let folder = RunFolder::open(&args.folder).map_err(bad_input)?;
     let mut layers = Layers::new();
@@ -46,12 +49,19 @@ pub(crate) fn resume(args: &ResumeArgs) -> Result<ExitCode> {
             "{over}\nTo train for longer, pass --steps with more than {}.",
             recorded.agent.steps()
         ));
-        return Ok(ExitCode::SUCCESS);
+        return ranks::dismiss(world).map(|()| ExitCode::SUCCESS);
+    }
+    let (then, now) = (settings.run.ranks, world.size());
+    if then != now {
+        return Err(bad_input(anyhow!(
+            "the run has `ranks: {then}`, and can go on only with as many, not with {now}"
+        )));
     }
 
-    let mut training = Training::new(settings.clone()).map_err(bad_input)?;
-    match Checkpoint::open_if_present(folder.path().join(STATE_FILE))? {
-        Some(checkpoint) => training.restore(&checkpoint).context("cannot resume")?,
+    let mut training = Training::new(settings.clone(), world).map_err(bad_input)?;
+    let checkpoint = Checkpoint::open_if_present(folder.path().join(STATE_FILE))?;
+    match &checkpoint {
+        Some(checkpoint) => training.restore(checkpoint).context("cannot resume")?,
         None => training.load_initial_weights().map_err(bad_input)?,
     }
     folder.unmark_over()?;
@@ -59,6 +69,8 @@ pub(crate) fn resume(args: &ResumeArgs) -> Result<ExitCode> {
     if settings.to_yaml()? != recorded.to_yaml()? {
         folder.set_config(&settings.to_yaml()?)?;
     }
+    ranks::start(world, &settings, checkpoint.as_ref())?;
+    drop(checkpoint);
     training.run(&folder, &shutdown)
 }
 

@@ -9,6 +9,7 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
+use stoke_dist::World;
 use stoke_log::{JsonLines, Logger, TensorBoard, Wandb, WandbConfig};
 use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
@@ -17,13 +18,14 @@ use crate::agent::{Agent, with_policy};
 use crate::episodes::Episodes;
 use crate::eval::{Evaluation, evaluate};
 use crate::settings::Settings;
-use crate::{console, envs, plot};
+use crate::{console, envs, plot, ranks};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
 
 pub(crate) struct Training {
     settings: Settings,
+    world: World,
     device: Device,
     agent: Agent,
     logger: Logger,
@@ -42,16 +44,11 @@ struct Progress {
 
 impl Training {
     /// A run at its first step. Nothing is written.
-    pub(crate) fn new(settings: Settings) -> Result<Self> {
-        let Settings { run, agent } = &settings;
-        if let Some(threads) = run.threads {
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-        }
-        let device = stoke_backend::device(&run.device)?.autodiff();
-        let rng = stoke_backend::seed(&device, run.seed);
-        let progress = Progress { epochs: 0, planned_steps: agent.steps(), train_seconds: 0.0 };
-        let agent = Agent::new(agent, envs::for_training(run, agent.num_envs())?, &device, rng)?;
-        Ok(Self { settings, device, agent, logger: Logger::new(), progress })
+    pub(crate) fn new(settings: Settings, world: &World) -> Result<Self> {
+        let (agent, device) = Agent::new(&settings, world)?;
+        let planned_steps = settings.agent.steps();
+        let progress = Progress { epochs: 0, planned_steps, train_seconds: 0.0 };
+        Ok(Self { settings, world: world.clone(), device, agent, logger: Logger::new(), progress })
     }
 
     pub(crate) fn load_initial_weights(&mut self) -> Result<()> {
@@ -86,8 +83,9 @@ impl Training {
             }
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
-            let stop = shutdown.exit_code().filter(|_| !self.agent.is_finished());
-            if ends_epoch || is_due || stop.is_some() {
+            let signal = shutdown.exit_code().filter(|_| !self.agent.is_finished());
+            let (save, stop) = ranks::agree(&self.world, ends_epoch || is_due, signal)?;
+            if save {
                 episodes.sync()?;
                 self.save_state(dir)?;
                 saved_at = Instant::now();
@@ -126,11 +124,13 @@ impl Training {
         let device = stoke_backend::device_name(&self.device);
         let kernels = stoke_backend::instruction_set(&self.device);
         let kernels = kernels.map_or_else(String::new, |isa| format!(" with fused {isa} kernels"));
+        let ranks =
+            if run.ranks > 1 { format!(" on each of {} ranks", run.ranks) } else { String::new() };
         let (algo, steps) = (run.algo.name(), self.agent.steps());
         let start =
             if steps == 0 { "training".to_owned() } else { format!("resuming at step {steps}:") };
         console::note(format_args!(
-            "{start} {algo} on {}, seed {}, on {device}{kernels}, in {}",
+            "{start} {algo} on {}, seed {}, on {device}{kernels}{ranks}, in {}",
             run.env,
             run.seed,
             dir.display()

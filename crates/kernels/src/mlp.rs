@@ -103,6 +103,17 @@ pub fn forward<'a>(
     );
 }
 
+/// Writes the last layer's output alone. There is at least one layer.
+pub fn evaluate(layers: &[Dense], input: Matrix, out: &mut [f32]) {
+    thread_local!(static HIDDEN: RefCell<Vec<f32>> = RefCell::default());
+    let lengths = layers[..layers.len() - 1].iter().map(|layer| input.dims()[0] * layer.outputs());
+    // Taken, because a thread that waits for other threads may start another pass.
+    let mut storage = HIDDEN.take();
+    let mut rest = grown(&mut storage, lengths.clone().sum());
+    forward(layers, input, lengths.filter_map(|len| rest.split_off_mut(..len)).chain([out]));
+    HIDDEN.set(storage);
+}
+
 fn forward_rows<'a>(layers: &[Dense], mut x: Matrix<'a>, outputs: Few<&'a mut [f32]>) {
     assert_eq!(layers.len(), outputs.len());
     for (layer, out) in layers.iter().zip(outputs) {

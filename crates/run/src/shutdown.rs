@@ -36,7 +36,8 @@ impl Shutdown {
     }
 
     /// Makes the first SIGINT or SIGTERM ask for a stop. A second one ends the process at once,
-    /// with code 130 or 143. The handlers stay for the life of the process.
+    /// with code 130 or 143. SIGUSR1, which `mpirun` and Slurm pass on as a warning, asks for a stop as
+    /// SIGTERM does, and never ends the process. The handlers stay for the life of the process.
     ///
     /// # Errors
     ///
@@ -56,6 +57,8 @@ impl Shutdown {
             flag::register(signal, signalled.clone())?;
             flag::register_usize(signal, self.exit_code.clone(), code.into())?;
         }
+        #[cfg(unix)]
+        flag::register_usize(signal_hook::consts::SIGUSR1, self.exit_code.clone(), 143)?;
         Ok(())
     }
 
@@ -69,7 +72,7 @@ impl Shutdown {
         self.requested.load(Ordering::SeqCst) || self.exit_code().is_some()
     }
 
-    /// The code to exit with if a signal asked for the stop: 130 for SIGINT, 143 for SIGTERM.
+    /// The code to exit with if a signal asked for the stop: 130 for SIGINT, else 143.
     pub fn exit_code(&self) -> Option<u8> {
         u8::try_from(self.exit_code.load(Ordering::SeqCst)).ok().filter(|&code| code != 0)
     }

@@ -4,6 +4,7 @@ mod config;
 mod loss;
 mod presets;
 mod state;
+mod stats;
 #[cfg(test)]
 mod tests;
 
@@ -12,13 +13,15 @@ use burn::tensor::Device;
 use rand::Rng as _;
 use rand::seq::SliceRandom;
 use stoke_backend::Grads;
+use stoke_dist::{Reduction, World};
 use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_optim::{AdamW, AdamWConfig};
-use stoke_rng::Rng;
+use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{ActionChoice, Collector, Policy, RolloutStorage};
 
 pub use config::PpoConfig;
 use loss::Loss;
+pub use stats::PpoStats;
 
 use crate::error::{require, require_finite};
 use crate::{ActorCritic, Episodes, Result};
@@ -34,46 +37,11 @@ pub struct Ppo<P = ActorCritic> {
     optimizer: AdamW,
     collector: Collector,
     storage: RolloutStorage,
+    world: World,
     rng: Rng,
+    /// Over all ranks.
+    steps: u64,
     updates: u64,
-}
-
-/// What one [`Ppo::step`] did. The losses are those of its last minibatch.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct PpoStats {
-    /// The episodes that ended.
-    pub episodes: Episodes,
-    /// The learning rate used.
-    pub lr: f64,
-    /// The clipped surrogate loss.
-    pub policy_loss: f64,
-    /// The mean squared error of the values.
-    pub value_loss: f64,
-    /// The mean entropy.
-    pub entropy: f64,
-    /// An estimate of the KL divergence from the policy that collected the rollout.
-    pub approx_kl: f64,
-    /// The share of probability ratios outside the clip range.
-    pub clip_fraction: f64,
-    /// How much of the returns' variance the values explained, before the update.
-    pub explained_variance: f64,
-}
-
-impl PpoStats {
-    /// The numbers, under the names that CleanRL logs them by.
-    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [
-            ("charts/learning_rate", self.lr),
-            ("losses/policy_loss", self.policy_loss),
-            ("losses/value_loss", self.value_loss),
-            ("losses/entropy", self.entropy),
-            ("losses/approx_kl", self.approx_kl),
-            ("losses/clipfrac", self.clip_fraction),
-            ("losses/explained_variance", self.explained_variance),
-        ]
-        .into_iter()
-    }
 }
 
 impl Ppo {
@@ -103,17 +71,43 @@ impl<P: Policy + Module> Ppo<P> {
     pub fn with_policy(
         config: PpoConfig,
         policy: P,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        rng: Rng,
+    ) -> Result<Self> {
+        Self::distributed(config, policy, envs, device, rng, World::single())
+    }
+
+    /// One rank of an agent that is spread over `world`. Each rank passes the same `config` and `rng`, and
+    /// its share of `num_envs`. It then takes an equal share of each minibatch, whose advantages it
+    /// normalises apart, and keeps its own statistics of observations and returns. The ranks start from
+    /// rank 0's policy, and average their gradients before clipping.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ppo::new`], or if the number of ranks does not divide `num_envs` and `batch_size`.
+    pub fn distributed(
+        config: PpoConfig,
+        policy: P,
         mut envs: Box<dyn VecEnv>,
         device: &Device,
         mut rng: Rng,
+        world: World,
     ) -> Result<Self> {
         config.check()?;
+        let (ranks, num_envs) = (world.size(), config.num_envs);
+        for (key, count) in [("num_envs", num_envs), ("batch_size", config.batch_size)] {
+            require(count.is_multiple_of(ranks), key, "a multiple of the number of ranks", count)?;
+        }
         require(
-            config.num_envs == envs.num_envs(),
+            num_envs == ranks * envs.num_envs(),
             "num_envs",
             "the number of envs given",
-            config.num_envs,
+            num_envs,
         )?;
+        if !world.is_root() {
+            rng = Rng::new(derive_seed(rng.next_u64(), world.rank() as u64));
+        }
         let sequence_length = if policy.memory_size() > 0 { config.sequence_length } else { 1 };
         let divides = config.rollout_steps.is_multiple_of(sequence_length);
         require(divides, "sequence_length", "a divisor of rollout_steps", sequence_length)?;
@@ -139,7 +133,9 @@ impl<P: Policy + Module> Ppo<P> {
             optimizer,
             collector,
             storage,
+            world,
             rng,
+            steps: 0,
             updates: 0,
         })
     }
@@ -152,22 +148,24 @@ impl<P: Policy + Module> Ppo<P> {
     pub fn step(&mut self) -> Result<PpoStats> {
         // The device's own generator cannot be saved, so it follows the one that can.
         self.device.seed(self.rng.next_u64());
+        if self.steps == 0 {
+            self.world.broadcast_state(&mut self.policy)?;
+        }
 
         let behaviour = self.policy.valid();
         let episodes = self.collect(&behaviour)?;
-        let config = &self.config;
+        let (config, world, steps) = (&self.config, &self.world, self.steps);
         let rollout = self.storage.finish(&behaviour, config.gamma, config.gae_lambda)?;
         // It shares the parameters, which could then not be stepped in place.
         drop(behaviour);
 
-        let steps = self.collector.steps();
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
         let clip = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
         self.optimizer.set_lr(lr)?;
 
         let mut order = rollout.sequences(self.sequence_length);
         require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
-        let batch_size = (config.batch_size / self.sequence_length).max(1);
+        let batch_size = (config.batch_size / world.size() / self.sequence_length).max(1);
         let batches = order.len().div_ceil(batch_size);
         let mut index = 0;
         let last = loop {
@@ -191,10 +189,15 @@ impl<P: Policy + Module> Ppo<P> {
                 clip,
                 is_last || config.target_kl.is_some(),
             )?;
-            if config.target_kl.is_some_and(|target| loss.approx_kl() > 1.5 * target) {
-                break loss;
+            if let Some(target) = config.target_kl {
+                let mut kl = [loss.approx_kl()];
+                world.all_reduce(&mut kl, Reduction::Mean)?;
+                if kl[0] > 1.5 * target {
+                    break loss;
+                }
             }
-            let grads = Grads::of(&self.policy, &loss.total.backward());
+            let mut grads = Grads::of(&self.policy, &loss.total.backward());
+            world.average_gradients(&self.policy, &mut grads)?;
             self.optimizer.step(&mut self.policy, grads)?;
             self.updates += 1;
             if is_last {
@@ -202,7 +205,7 @@ impl<P: Policy + Module> Ppo<P> {
             }
         };
 
-        let stats = PpoStats {
+        let mut stats = PpoStats {
             episodes,
             lr,
             policy_loss: last.policy(),
@@ -216,6 +219,7 @@ impl<P: Policy + Module> Ppo<P> {
             )
             .unwrap_or(f64::NAN),
         };
+        stats.average(world)?;
         // A gradient that is not finite spoils the weights and so every later loss: checking the last
         // update checks them all.
         let grad_norm = self.optimizer.grad_norm().unwrap_or(0.0);
@@ -227,7 +231,7 @@ impl<P: Policy + Module> Ppo<P> {
         Ok(stats)
     }
 
-    /// Fills the storage.
+    /// Fills the storage, and returns the episodes of all ranks.
     fn collect(&mut self, behaviour: &P) -> Result<Episodes> {
         let mut episodes = Episodes::default();
         self.storage.clear();
@@ -237,22 +241,27 @@ impl<P: Policy + Module> Ppo<P> {
                 episodes.add(&self.collector);
             }
         }
-        Ok(episodes)
+        let mut steps = [self.collector.steps()];
+        self.world.all_reduce(&mut steps, Reduction::Sum)?;
+        [self.steps] = steps;
+        episodes.gather(&self.world, self.envs().num_envs())
     }
 
-    /// The environments.
+    /// The environments of this rank.
     pub fn envs(&self) -> &dyn VecEnv {
         self.collector.envs()
     }
 
     /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.steps() >= self.config.steps || self.collector.active().is_empty()
+        // One rank of several cannot end alone. Its next step is an error.
+        self.steps >= self.config.steps
+            || self.world.size() == 1 && self.collector.active().is_empty()
     }
 
     /// The environment steps taken, over all envs.
     pub fn steps(&self) -> u64 {
-        self.collector.steps()
+        self.steps
     }
 
     /// The minibatch updates made.

@@ -6,31 +6,36 @@ use stoke_ckpt::{Checkpoint, Writer};
 use stoke_rng::Rng;
 use stoke_rollout::CollectorState;
 
+use crate::error::require;
 use crate::{Ppo, Result};
 
 /// The part `ppo`, version 1.
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    rng: Rng,
+    steps: u64,
     updates: u64,
+    ranks: Vec<Rank>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Rank {
+    rng: Rng,
     collector: CollectorState,
 }
 
 impl<P: Module> Ppo<P> {
     /// Adds all that training depends on, as the parts `policy`, `optimizer` and `ppo`. The settings are
-    /// not among it.
+    /// not among it. With several ranks all must call this, and each writer gets the state of all.
     ///
     /// # Errors
     ///
     /// If `writer` has such a part already.
     pub fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+        let own = Rank { rng: self.rng.clone(), collector: self.collector.save() };
+        let saved =
+            Saved { steps: self.steps, updates: self.updates, ranks: self.world.all_gather(own)? };
         writer.part("policy", 1)?.state(&self.policy)?;
         writer.part("optimizer", 1)?.state(&self.optimizer)?;
-        let saved = Saved {
-            rng: self.rng.clone(),
-            updates: self.updates,
-            collector: self.collector.save(),
-        };
         writer.part("ppo", 1)?.value(&saved)?;
         Ok(())
     }
@@ -41,16 +46,21 @@ impl<P: Module> Ppo<P> {
     ///
     /// # Errors
     ///
-    /// If a part is missing or does not fit. The policy and the optimiser are unchanged then.
+    /// If a part is missing or does not fit, or another number of ranks saved it. The policy and the
+    /// optimiser are unchanged then.
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let (policy, optimizer) = (checkpoint.part("policy", 1)?, checkpoint.part("optimizer", 1)?);
-        let saved: Saved = checkpoint.part("ppo", 1)?.value()?;
+        let Saved { steps, updates, mut ranks } = checkpoint.part("ppo", 1)?.value()?;
+        let (now, then) = (self.world.size(), ranks.len());
+        let found = format_args!("{now}, and was {then}");
+        require(now == then, "the number of ranks", "that of the checkpoint", found)?;
+        let own = ranks.swap_remove(self.world.rank());
         policy.check(&self.policy)?;
         optimizer.check(&self.optimizer)?;
-        self.collector.restore(&saved.collector)?;
+        self.collector.restore(&own.collector)?;
         optimizer.load_into(&mut self.optimizer)?;
         policy.load_into(&mut self.policy)?;
-        (self.rng, self.updates) = (saved.rng, saved.updates);
+        (self.rng, self.steps, self.updates) = (own.rng, steps, updates);
         Ok(())
     }
 }

@@ -41,7 +41,8 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         action_width: usize,
         device: &Device,
     ) -> Result<Self> {
-        let log_ent_coef = Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), device));
+        let log_ent_coef =
+            Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), device).autodiff());
         let (actor, critics) = ((actor.train(), log_ent_coef), critics.train());
         let adam = AdamWConfig::new(config.lr).with_weight_decay(0.0);
         let target_entropy = config.target_entropy.unwrap_or(-(action_width as f64));

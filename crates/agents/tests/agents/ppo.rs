@@ -34,7 +34,8 @@ fn steps_round_up_to_whole_rollouts_and_the_rate_stops_at_zero() {
 
 #[test]
 fn a_target_kl_ends_the_updates_early() {
-    let mut agent = cart_pole(config(|config| config.target_kl = Some(1e-12))).unwrap();
+    let mut agent =
+        cart_pole(config(|config| (config.target_kl, config.lr) = (Some(1e-5), 0.1))).unwrap();
     agent.step().unwrap();
     assert_eq!(agent.updates(), 1);
 }

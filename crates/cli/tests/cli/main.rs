@@ -5,6 +5,8 @@ mod ckpt;
 mod devices;
 mod gym;
 mod learning;
+#[cfg(unix)]
+mod ranks;
 mod report;
 #[cfg(unix)]
 mod resume;

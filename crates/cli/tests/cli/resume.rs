@@ -28,7 +28,7 @@ const SAC: &str = "sac Pendulum-v1 --set policy.spectral_critics=true";
 const DQN: &str = "dqn CartPole-v1 --set target_update_every=150";
 
 /// `recipe` is an algorithm, an env and perhaps settings.
-fn train(recipe: &str, steps: u64, out: &str) -> String {
+pub(crate) fn train(recipe: &str, steps: u64, out: &str) -> String {
     let own = if recipe.starts_with("ppo") { PPO } else { OFF_POLICY };
     format!("train {recipe} {SETTINGS} {own} --steps {steps} --out {out}")
 }
@@ -37,11 +37,11 @@ fn spawn(sandbox: &Sandbox, args: &str) -> Child {
     sandbox.command(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn state(sandbox: &Sandbox, run: &str) -> PathBuf {
+pub(crate) fn state(sandbox: &Sandbox, run: &str) -> PathBuf {
     sandbox.path().join(run).join("checkpoints/state.safetensors")
 }
 
-fn wait_for(child: &mut Child, file: PathBuf) {
+pub(crate) fn wait_for(child: &mut Child, file: PathBuf) {
     while !file.exists() {
         assert!(
             child.try_wait().unwrap().is_none(),
@@ -53,7 +53,7 @@ fn wait_for(child: &mut Child, file: PathBuf) {
 }
 
 /// All that a finished run leaves, but for its timings.
-fn outcome(sandbox: &Sandbox, run: &str) -> (Vec<Value>, String, Vec<PathBuf>) {
+pub(crate) fn outcome(sandbox: &Sandbox, run: &str) -> (Vec<Value>, String, Vec<PathBuf>) {
     let mut objects = [sandbox.metrics(run), vec![sandbox.summary(run)]].concat();
     for object in &mut objects {
         object

@@ -7,7 +7,7 @@ use crate::observation::Mask;
 use crate::{EnvError, Info, Observation, Step};
 
 /// An episode that has just ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Episode {
     /// The index of its env.

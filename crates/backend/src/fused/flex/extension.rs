@@ -27,6 +27,11 @@ pub(super) trait Op: Debug + Send + Sync {
     /// Returns the output, and pushes what the backward pass needs besides the inputs to `saved`.
     fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor;
 
+    /// The output, where there will be no backward pass.
+    fn evaluate(&self, inputs: &[FlexTensor]) -> FlexTensor {
+        self.forward(inputs, &mut Vec::new())
+    }
+
     /// Given the output's gradient, gives `sink` that of each input which it wants.
     fn backward(
         &self,
@@ -113,18 +118,19 @@ impl Operands {
     }
 
     pub(super) fn run<const D: usize>(self, op: impl Op + 'static) -> Tensor<D> {
-        let (Self { tensors: inputs, parents, autodiff }, mut saved) = (self, Vec::new());
-        let output = op.forward(&inputs, &mut saved);
-        if autodiff == DispatchAutodiffContext::Disabled {
-            return Tensor::from_dispatch(wrap(output));
-        }
-        let pass = Arc::new(Pass { op, inputs, saved, parents: parents.ids });
-        let output = DispatchTensor { autodiff, ..Dispatch::from_inner(wrap(output)) };
+        let Self { tensors: inputs, parents, autodiff } = self;
+        let lift = |output| match autodiff {
+            DispatchAutodiffContext::Disabled => wrap(output),
+            _ => DispatchTensor { autodiff, ..Dispatch::from_inner(wrap(output)) },
+        };
         // Burn keeps even an untracked node until some later backward pass, which may never come.
-        Tensor::from_dispatch(match parents.guards.is_empty() {
-            true => output,
-            false => <Dispatch as FusedOps>::record(output, parents.guards, pass),
-        })
+        if parents.guards.is_empty() {
+            return Tensor::from_dispatch(lift(op.evaluate(&inputs)));
+        }
+        let mut saved = Vec::new();
+        let output = lift(op.forward(&inputs, &mut saved));
+        let pass = Arc::new(Pass { op, inputs, saved, parents: parents.ids });
+        Tensor::from_dispatch(<Dispatch as FusedOps>::record(output, parents.guards, pass))
     }
 }
 

@@ -67,6 +67,14 @@ impl Link {
         let bias = if let Some(bias) = bias { Some(inputs.push(bias)?) } else { None };
         Some(Self { weight, bias, activation })
     }
+
+    /// Room for the layer's output, if it is a linear one.
+    fn output(&self, inputs: &[FlexTensor]) -> Buffer {
+        let mut shape = inputs[0].layout().shape().clone();
+        let last = shape.num_dims() - 1;
+        shape[last] = dims(&inputs[self.weight])[1];
+        Buffer::new(shape)
+    }
 }
 
 type Few<T> = SmallVec<[T; MAX_LAYERS]>;
@@ -90,17 +98,17 @@ fn matrix(tensor: &FlexTensor) -> Matrix<'_> {
 
 impl Op for Chain {
     fn forward(&self, inputs: &[FlexTensor], saved: &mut Vec<FlexTensor>) -> FlexTensor {
-        let output = |link: &Link| {
-            let mut shape = inputs[0].layout().shape().clone();
-            let last = shape.num_dims() - 1;
-            shape[last] = dims(&inputs[link.weight])[1];
-            Buffer::new(shape)
-        };
-        let mut outputs: Few<_> = self.0.iter().map(output).collect();
+        let mut outputs: Few<_> = self.0.iter().map(|link| link.output(inputs)).collect();
         let slices = outputs.iter_mut().map(Buffer::values);
         mlp::forward(&self.layers(inputs), matrix(&inputs[0]), slices);
         saved.extend(outputs.into_iter().map(Buffer::finish));
         saved.last().unwrap_or(&inputs[0]).clone()
+    }
+
+    fn evaluate(&self, inputs: &[FlexTensor]) -> FlexTensor {
+        let mut output = self.0[self.0.len() - 1].output(inputs);
+        mlp::evaluate(&self.layers(inputs), matrix(&inputs[0]), output.values());
+        output.finish()
     }
 
     fn backward(

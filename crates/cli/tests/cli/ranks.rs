@@ -1,0 +1,115 @@
+//! Runs under an MPI launcher.
+
+use crate::{Sandbox, text};
+
+#[test]
+#[cfg(not(feature = "mpi"))]
+fn a_build_without_mpi_refuses_several_ranks() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("train ppo CartPole-v1 --out run");
+    let output = command.env("OMPI_COMM_WORLD_SIZE", "2").output().unwrap();
+    assert!(
+        output.status.code() == Some(2) && text(&output.stderr).contains("`mpi`"),
+        "{output:?}"
+    );
+    assert!(!sandbox.path().join("run").exists());
+}
+
+#[cfg(feature = "mpi")]
+mod launched {
+    use std::process::{Child, Command, Stdio};
+
+    use super::*;
+    use crate::resume::{outcome, state, train, wait_for};
+
+    /// On this host only. The timeout turns a hang into a failure.
+    const OPTIONS: &str = "--mca btl self,vader --mca oob_tcp_if_include lo --mca pml ob1 \
+        --mca mpi_yield_when_idle 1 --host localhost --oversubscribe --bind-to none --timeout 300";
+
+    fn launch(sandbox: &Sandbox, ranks: usize, args: &str) -> Child {
+        (Command::new("mpirun").args(OPTIONS.split_whitespace()))
+            .args(["-n", &ranks.to_string(), env!("CARGO_BIN_EXE_stoke")])
+            .args(args.split_whitespace())
+            .envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")])
+            .current_dir(sandbox.path())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("mpirun is not installed")
+    }
+
+    #[track_caller]
+    fn ends(job: Child, code: i32, expected: &str) {
+        let output = job.wait_with_output().unwrap();
+        let message = text(&output.stderr);
+        assert!(output.status.code() == Some(code) && message.contains(expected), "{output:?}");
+    }
+
+    /// Signals the last rank that the launcher started.
+    fn signal_a_rank(job: &Child, signal: &str) {
+        let children = format!("/proc/{0}/task/{0}/children", job.id());
+        let children = std::fs::read_to_string(children).unwrap();
+        let script = format!("kill -{signal} {}", children.split_whitespace().last().unwrap());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn a_killed_or_signalled_rank_ends_the_job_and_it_resumes_to_the_same_bits() {
+        let sandbox = Sandbox::new();
+        let args = |out| train("ppo CartPole-v1 --set target_kl=0.001", 8000, out);
+        ends(launch(&sandbox, 2, &args("whole")), 0, "on each of 2 ranks");
+        assert_eq!(sandbox.summary("whole")["steps"], 8000);
+        for (signal, code, message) in
+            [("KILL", 137, "signal 9"), ("USR1", 143, "stopped and saved")]
+        {
+            let mut job = launch(&sandbox, 2, &args(signal));
+            wait_for(&mut job, state(&sandbox, signal));
+            signal_a_rank(&job, signal);
+            ends(job, code, message);
+
+            let resume = format!("resume {signal}");
+            sandbox.fails(&resume, 2, "`ranks: 2`");
+            ends(launch(&sandbox, 4, &resume), 2, "`ranks: 2`");
+            ends(launch(&sandbox, 2, &resume), 0, "resuming at step");
+            assert_eq!(outcome(&sandbox, signal), outcome(&sandbox, "whole"));
+        }
+        ends(launch(&sandbox, 2, "resume whole"), 0, ".run_is_over");
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn what_cannot_be_split_is_refused() {
+        let sandbox = Sandbox::new();
+        ends(
+            launch(&sandbox, 3, "train ppo CartPole-v1 --device cpu"),
+            2,
+            "`num_envs` must be a multiple",
+        );
+        ends(launch(&sandbox, 2, "train dqn CartPole-v1 --device cpu"), 2, "only ppo");
+        ends(launch(&sandbox, 2, "train ppo CartPole-v1 --seeds 0-1"), 2, "only a single");
+        assert!(!sandbox.path().join("runs").exists());
+    }
+
+    fn final_return(settings: &str) -> f64 {
+        let sandbox = Sandbox::new();
+        let args =
+            format!("train ppo CartPole-v1 --device cpu --threads 1 --seed 0 --out run {settings}");
+        ends(launch(&sandbox, 2, &args), 0, "training");
+        sandbox.summary("run")["eval_return_mean"].as_f64().unwrap()
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn two_ranks_learn_cart_pole() {
+        // A random policy gets about 22.
+        assert!(final_return("--steps 8000 --set eval_episodes=10") > 80.0);
+    }
+
+    #[test]
+    #[ignore = "a long study"]
+    fn release_check_two_ranks_solve_cart_pole() {
+        assert!(final_return("") >= 475.0);
+    }
+}
