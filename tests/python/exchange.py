@@ -31,6 +31,7 @@ class Model(nn.Module):
         self.both_ways = nn.LSTM(4, 2, batch_first=True, bidirectional=True)
         self.cell = nn.LSTMCell(4, 4)
         self.gru = nn.GRU(4, 4, batch_first=True)
+        self.both_gru = nn.GRU(4, 2, batch_first=True, bidirectional=True)
         self.deep: nn.Module = nn.ModuleList(nn.LSTM(4, 4, batch_first=True) for _ in range(2))
         if older:
             self.deep = nn.LSTM(4, 4, num_layers=2, batch_first=True)
@@ -45,7 +46,8 @@ class Model(nn.Module):
         deep = steps
         for layer in self.deep.children() if isinstance(self.deep, nn.ModuleList) else [self.deep]:
             deep = layer(deep)[0]
-        sequences = [layer(steps)[0] for layer in (self.lstm, self.both_ways, self.gru)]
+        recurrent = (self.lstm, self.both_ways, self.gru, self.both_gru)
+        sequences = [layer(steps)[0] for layer in recurrent]
         first = steps[:, 0]
         vectors = [self.cnn(images), self.cell(first)[0], self.mlp(first), self.target(first)]
         rest = torch.stack(vectors, 1) + self.log_std

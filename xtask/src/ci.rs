@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::layering;
 use crate::process::{Run, step};
 use crate::python::Python;
 use crate::workspace::Workspace;
+use crate::{layering, packages};
 
 /// An ignored test with this in its name is a long study.
 const RELEASE_CHECK: &str = "release_check";
@@ -53,13 +53,10 @@ pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
         with_backends("doc").args(args).env("RUSTDOCFLAGS", "-D warnings").run()
     })?;
 
-    let libraries = || {
-        let mut command = cargo("check");
-        command.args(layering::PROGRAMS.into_iter().flat_map(|name| ["--exclude", name]));
-        command
-    };
-    step("libraries with no features", || libraries().run())?;
-    step("libraries with flex", || libraries().arg("--features=flex").run())?;
+    packages::check(workspace, &env)?;
+    if full {
+        packages::check_consumers(workspace, &env)?;
+    }
 
     eprintln!("==> all checks passed in {:.1} s", start.elapsed().as_secs_f64());
     Ok(())
@@ -71,16 +68,9 @@ pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
     step("release check", || {
         (workspace.command("cargo"))
             .env("STOKE_PYTHON", python.interpreter())
-            .args([
-                "test",
-                "--workspace",
-                "--locked",
-                "--release",
-                "--features=mpi",
-                "--tests",
-                "--",
-            ])
+            .args("test --workspace --locked --release --features=mpi --tests --".split(' '))
             .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
             .run()
-    })
+    })?;
+    packages::run_consumers(workspace, &python.cargo_env()?)
 }

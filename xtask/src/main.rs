@@ -5,6 +5,7 @@
 mod bench;
 mod ci;
 mod layering;
+mod packages;
 mod process;
 mod python;
 mod workspace;

@@ -48,7 +48,7 @@ pub enum Error {
     Dist(#[from] stoke_dist::Error),
     /// The environments could not be wrapped.
     #[error(transparent)]
-    Env(#[from] stoke_envs::EnvError),
+    Env(#[from] stoke_envs::Error),
     /// Collecting experience failed.
     #[error(transparent)]
     Rollout(#[from] stoke_rollout::Error),

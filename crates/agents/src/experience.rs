@@ -3,7 +3,7 @@
 use burn::tensor::Device;
 use rand::Rng as _;
 use serde::{Deserialize, Serialize};
-use stoke_ckpt::{Checkpoint, Dtype, Writer};
+use stoke_ckpt::{Checkpoint, DType, Writer};
 use stoke_envs::VecEnv;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
@@ -147,7 +147,7 @@ impl Experience {
         let saved =
             Saved { rng: rng.clone(), warmup_seed: *warmup_seed, updates: *updates, collector };
         let part = writer.part("experience", 1)?.value(&saved)?;
-        part.lazy_array("replay", Dtype::U8, &[buffer.saved_len()], |out| buffer.write_to(out))?;
+        part.lazy_array("replay", DType::U8, &[buffer.saved_len()], |out| buffer.write_to(out))?;
         Ok(())
     }
 

@@ -26,11 +26,6 @@ impl Decay {
     }
 }
 
-/// Whether an env's id names an Atari game.
-pub(crate) fn is_atari(env: &str) -> bool {
-    env.contains("ALE/") || env.contains("NoFrameskip-v")
-}
-
 pub(crate) fn run_size(steps: u64, num_envs: usize) -> Result<()> {
     require((1..=1 << 60).contains(&steps), "steps", "from 1 to 2^60", steps)?;
     require((1..=1 << 16).contains(&num_envs), "num_envs", "from 1 to 65536", num_envs)

@@ -91,6 +91,7 @@ impl StateDict {
 
     /// How entries of the `given` paths, shapes and dtypes differ from these. Dtypes fit if both are
     /// floats, integers or booleans: the precision is converted on loading.
+    #[doc(hidden)]
     pub fn compare<'a>(
         &self,
         given: impl IntoIterator<Item = (&'a str, Vec<usize>, DType)>,

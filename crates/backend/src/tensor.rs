@@ -113,6 +113,7 @@ impl AnyTensor {
     }
 
     /// The elements in row-major order, if they lie like that in host memory and need no copy.
+    #[doc(hidden)]
     pub fn host_bytes(&self) -> Option<&[u8]> {
         crate::fused::host_bytes(self)
     }
@@ -163,6 +164,7 @@ impl AnyTensor {
 
     /// This tensor on the device of `other`, and in its precision if both are floats or integers.
     #[must_use]
+    #[doc(hidden)]
     pub fn like(self, other: &Self) -> Self {
         let tensor = match Kind::of(other.dtype()) {
             kind if self.dtype() == other.dtype() || Kind::of(self.dtype()) != kind => self.0,

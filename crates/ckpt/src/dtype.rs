@@ -7,11 +7,11 @@ macro_rules! dtypes {
         /// It displays as safetensors spells it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
-        pub enum Dtype {
+        pub enum DType {
             $($(#[$doc])* $ours,)*
         }
 
-        impl Dtype {
+        impl DType {
             pub(crate) fn to_safetensors(self) -> safetensors::Dtype {
                 match self {
                     $(Self::$ours => safetensors::Dtype::$theirs,)*
@@ -57,14 +57,14 @@ dtypes! {
     F64 = F64,
 }
 
-impl Dtype {
+impl DType {
     /// The size of one element in bytes.
     pub fn size(self) -> usize {
         self.to_safetensors().bitsize() / 8
     }
 }
 
-impl fmt::Display for Dtype {
+impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.to_safetensors().fmt(f)
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Serialize;
 
-use crate::{Dtype, Error, checksum};
+use crate::{DType, Error, Result, checksum};
 
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "stoke.format";
@@ -36,7 +36,7 @@ pub(crate) struct PartInfo {
 
 #[derive(Debug)]
 pub(crate) struct ArrayInfo {
-    pub(crate) dtype: Dtype,
+    pub(crate) dtype: DType,
     pub(crate) shape: Vec<usize>,
     /// In bytes from the end of the header.
     pub(crate) offset: usize,
@@ -45,7 +45,7 @@ pub(crate) struct ArrayInfo {
 
 impl Header {
     /// The bytes that open a file whose arrays take `data_len` bytes.
-    pub(crate) fn encode(self, data_len: usize) -> Result<Vec<u8>, Error> {
+    pub(crate) fn encode(self, data_len: usize) -> Result<Vec<u8>> {
         #[derive(Serialize)]
         struct Layout {
             #[serde(rename = "__metadata__")]
@@ -63,7 +63,7 @@ impl Header {
         let largest = largest.map(|(name, _)| name.clone()).unwrap_or_default();
 
         let len = checksum::LEN;
-        let checksum = ArrayInfo { dtype: Dtype::U8, shape: vec![len], offset: data_len, len };
+        let checksum = ArrayInfo { dtype: DType::U8, shape: vec![len], offset: data_len, len };
         let mut tensors = BTreeMap::from([(CHECKSUM_TENSOR.into(), tensor(checksum))]);
         let mut metadata = BTreeMap::from([(FORMAT_KEY.into(), FORMAT_VERSION.to_string())]);
         for (name, part) in self.parts {
@@ -88,7 +88,7 @@ impl Header {
     }
 
     /// Checks all of a newly opened file. Returns its header and the position of its data.
-    pub(crate) fn read_verified(file: &File, path: &Path) -> Result<(Self, u64), Error> {
+    pub(crate) fn read_verified(file: &File, path: &Path) -> Result<(Self, u64)> {
         let damaged = |reason: String| Error::Damaged { path: path.into(), reason };
 
         let (layout, data_start) = read_layout(file, path)?;
@@ -125,7 +125,7 @@ impl Header {
                 .split_once('.')
                 .and_then(|(part, path)| Some((parts.get_mut(part)?, path)))
                 .ok_or_else(|| format!("array `{name}` belongs to no part"))?;
-            let dtype = Dtype::from_safetensors(tensor.dtype)
+            let dtype = DType::from_safetensors(tensor.dtype)
                 .ok_or_else(|| format!("array `{name}` has the unknown type {}", tensor.dtype))?;
             let (offset, end) = tensor.data_offsets;
             let array = ArrayInfo { dtype, shape: tensor.shape.clone(), offset, len: end - offset };
@@ -137,7 +137,7 @@ impl Header {
 
 /// Reads the header of any safetensors file and where its data starts, and checks its claims against
 /// the file's size.
-pub(crate) fn read_layout(mut file: &File, path: &Path) -> Result<(Metadata, u64), Error> {
+pub(crate) fn read_layout(mut file: &File, path: &Path) -> Result<(Metadata, u64)> {
     let damaged = |reason: String| Error::Damaged { path: path.into(), reason };
     let file_len = file.metadata().map_err(Error::io("read", path))?.len();
     let Some(rest) = file_len.checked_sub(PREFIX_LEN) else {

@@ -6,13 +6,13 @@
 //! # Save and load
 //!
 //! ```
-//! use stoke_ckpt::{Checkpoint, Dtype, Writer};
+//! use stoke_ckpt::{Checkpoint, DType, Writer};
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("state.safetensors");
 //!
 //! let bias = [0.5f32, -1.0].map(f32::to_le_bytes);
 //! let mut writer = Writer::new();
-//! writer.part("model", 1)?.array("head.bias", Dtype::F32, &[2], bias.as_flattened())?;
+//! writer.part("model", 1)?.array("head.bias", DType::F32, &[2], bias.as_flattened())?;
 //! writer.part("best_return", 1)?.value(&f64::NEG_INFINITY)?;
 //! writer.save(&path)?;
 //!
@@ -31,12 +31,12 @@
 //! A lazy array produces its bytes while the file is written, in as many pieces as it likes.
 //!
 //! ```
-//! use stoke_ckpt::{Dtype, Writer};
+//! use stoke_ckpt::{DType, Writer};
 //! # let folder = tempfile::tempdir()?;
 //!
 //! let frames = vec![[0u8; 84 * 84]; 10];
 //! let mut writer = Writer::new();
-//! writer.part("replay", 1)?.lazy_array("frames", Dtype::U8, &[10, 84, 84], |out| {
+//! writer.part("replay", 1)?.lazy_array("frames", DType::U8, &[10, 84, 84], |out| {
 //!     frames.iter().try_for_each(|frame| out.write_all(frame))
 //! })?;
 //! writer.save(folder.path().join("replay.safetensors"))?;
@@ -69,8 +69,8 @@ mod value;
 mod versions;
 mod writer;
 
-pub use dtype::Dtype;
-pub use error::Error;
+pub use dtype::DType;
+pub use error::{Error, Result};
 pub use reader::{Array, Checkpoint, Part};
 pub use safe::write_atomic;
 #[cfg(feature = "tensor")]

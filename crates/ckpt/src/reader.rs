@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 
 use crate::header::{ArrayInfo, Header, PartInfo};
-use crate::{Dtype, Error, json, safe};
+use crate::{DType, Error, Result, json, safe};
 
 /// An open checkpoint, every byte of which has passed the checksum.
 ///
@@ -29,7 +29,7 @@ impl Checkpoint {
     ///
     /// If neither file can be used, or `path` has a newer format: going back to the backup would
     /// then throw away good work.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let backup = safe::backup_path(path.as_ref());
         match Self::open_strict(path) {
             Err(error @ (Error::Io { .. } | Error::Damaged { .. })) if backup.exists() => {
@@ -52,7 +52,7 @@ impl Checkpoint {
     /// # Errors
     ///
     /// As [`open`](Self::open). A checkpoint that is damaged is never taken for one that is absent.
-    pub fn open_if_present(path: impl AsRef<Path>) -> Result<Option<Self>, Error> {
+    pub fn open_if_present(path: impl AsRef<Path>) -> Result<Option<Self>> {
         match Self::open(path) {
             Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             result => result.map(Some),
@@ -64,7 +64,7 @@ impl Checkpoint {
     /// # Errors
     ///
     /// If the file is unreadable, damaged or of a newer format.
-    pub fn open_strict(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn open_strict(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let file = open_regular(path).map_err(Error::io("open", path))?;
         let (header, data_start) = Header::read_verified(&file, path)?;
@@ -91,7 +91,7 @@ impl Checkpoint {
     /// # Errors
     ///
     /// If the part is missing or newer.
-    pub fn part(&self, name: &str, supported: u32) -> Result<Part<'_>, Error> {
+    pub fn part(&self, name: &str, supported: u32) -> Result<Part<'_>> {
         let Some((name, info)) = self.header.parts.get_key_value(name) else {
             let names: Vec<_> = self.header.parts.keys().collect();
             return Err(self.missing(format!("part `{name}`; its parts are {names:?}")));
@@ -150,7 +150,7 @@ impl<'a> Part<'a> {
     /// # Errors
     ///
     /// If the part has no value, or it is not a `T`.
-    pub fn value<T: DeserializeOwned>(self) -> Result<T, Error> {
+    pub fn value<T: DeserializeOwned>(self) -> Result<T> {
         let Some(text) = &self.info.json else {
             return Err(self.checkpoint.missing(format!("value in part `{}`", self.name)));
         };
@@ -172,7 +172,7 @@ impl<'a> Part<'a> {
     /// # Errors
     ///
     /// If there is none.
-    pub fn array(self, path: &str) -> Result<Array<'a>, Error> {
+    pub fn array(self, path: &str) -> Result<Array<'a>> {
         match self.info.arrays.get_key_value(path) {
             Some((path, info)) => Ok(Array { part: self, path, info }),
             None => Err(self.checkpoint.missing(format!("array `{path}` in part `{}`", self.name))),
@@ -195,7 +195,7 @@ impl<'a> Array<'a> {
     }
 
     /// The type of the elements.
-    pub fn dtype(self) -> Dtype {
+    pub fn dtype(self) -> DType {
         self.info.dtype
     }
 
@@ -220,7 +220,7 @@ impl<'a> Array<'a> {
     ///
     /// If `buffer` is not [`byte_len`](Self::byte_len) long, which leaves it untouched, or if the
     /// disk fails.
-    pub fn read_into(self, buffer: &mut [u8]) -> Result<(), Error> {
+    pub fn read_into(self, buffer: &mut [u8]) -> Result<()> {
         let checkpoint = self.part.checkpoint;
         let ArrayInfo { dtype, shape, offset, len } = self.info;
         if buffer.len() != *len {

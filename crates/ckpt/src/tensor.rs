@@ -2,40 +2,40 @@
 
 use std::io::{self, Write};
 
-use burn::tensor::{BoolStore, Bytes, DType, TensorData};
+use burn::tensor::{BoolStore, Bytes, DType as BurnType, TensorData};
 use stoke_backend::{AnyTensor, Entry, StateDict, Stateful};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::{Array, Dtype, Error, Part, PartWriter};
+use crate::{Array, DType, Error, Part, PartWriter, Result};
 
 /// How much of a part is read before it replaces what the target held.
 const LOAD_BYTES: usize = 16 << 20;
 
-const DTYPES: [(Dtype, DType); 13] = [
-    (Dtype::Bool, DType::Bool(BoolStore::Native)),
-    (Dtype::U8, DType::U8),
-    (Dtype::I8, DType::I8),
-    (Dtype::U16, DType::U16),
-    (Dtype::I16, DType::I16),
-    (Dtype::U32, DType::U32),
-    (Dtype::I32, DType::I32),
-    (Dtype::U64, DType::U64),
-    (Dtype::I64, DType::I64),
-    (Dtype::F16, DType::F16),
-    (Dtype::BF16, DType::BF16),
-    (Dtype::F32, DType::F32),
-    (Dtype::F64, DType::F64),
+const DTYPES: [(DType, BurnType); 13] = [
+    (DType::Bool, BurnType::Bool(BoolStore::Native)),
+    (DType::U8, BurnType::U8),
+    (DType::I8, BurnType::I8),
+    (DType::U16, BurnType::U16),
+    (DType::I16, BurnType::I16),
+    (DType::U32, BurnType::U32),
+    (DType::I32, BurnType::I32),
+    (DType::U64, BurnType::U64),
+    (DType::I64, BurnType::I64),
+    (DType::F16, BurnType::F16),
+    (DType::BF16, BurnType::BF16),
+    (DType::F32, BurnType::F32),
+    (DType::F64, BurnType::F64),
 ];
 
-impl Dtype {
-    fn to_burn(self) -> DType {
+impl DType {
+    fn to_burn(self) -> BurnType {
         DTYPES.iter().find(|pair| pair.0 == self).expect("the table has every dtype").1
     }
 
-    pub(crate) fn of(path: &str, entry: &Entry) -> Result<Self, Error> {
+    pub(crate) fn of(path: &str, entry: &Entry) -> Result<Self> {
         match entry.dtype() {
-            DType::Bool(_) => Ok(Self::Bool),
-            DType::Flex32 => Ok(Self::F32),
+            BurnType::Bool(_) => Ok(Self::Bool),
+            BurnType::Flex32 => Ok(Self::F32),
             dtype => {
                 (DTYPES.iter().find(|pair| pair.1 == dtype).map(|pair| pair.0)).ok_or_else(|| {
                     Error::invalid(path, format!("safetensors has no dtype {}", dtype.name()))
@@ -46,7 +46,7 @@ impl Dtype {
 }
 
 /// Writes an entry's elements as a file holds them.
-pub(crate) fn write_entry(entry: &Entry, dtype: Dtype, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_entry(entry: &Entry, dtype: DType, out: &mut dyn Write) -> io::Result<()> {
     match entry {
         Entry::Int(number) => out.write_all(&number.to_le_bytes()),
         Entry::Float(number) => out.write_all(&number.to_le_bytes()),
@@ -72,9 +72,9 @@ impl PartWriter<'_> {
     /// # Errors
     ///
     /// If a path is taken, or a tensor is quantised.
-    pub fn state(&mut self, source: &impl Stateful) -> Result<&mut Self, Error> {
+    pub fn state(&mut self, source: &impl Stateful) -> Result<&mut Self> {
         for (path, entry) in source.state_dict() {
-            let (dtype, shape) = (Dtype::of(&path, &entry)?, entry.shape());
+            let (dtype, shape) = (DType::of(&path, &entry)?, entry.shape());
             self.lazy_array(&path, dtype, &shape, move |out| write_entry(&entry, dtype, out))?;
         }
         Ok(self)
@@ -89,7 +89,7 @@ impl Part<'_> {
     ///
     /// Lists every missing, unexpected and misshapen path, and changes nothing then. Only a disk that
     /// fails after the file was verified can leave `target` partly loaded.
-    pub fn load_into(self, target: &mut impl Stateful) -> Result<(), Error> {
+    pub fn load_into(self, target: &mut impl Stateful) -> Result<()> {
         self.check(target)?;
         // Both are in path order. Consuming the target's lets each old tensor go when it is replaced.
         let (mut pending, mut bytes) = (StateDict::new(), 0);
@@ -114,7 +114,7 @@ impl Part<'_> {
     /// # Errors
     ///
     /// Lists every missing, unexpected and misshapen path.
-    pub fn check(self, target: &impl Stateful) -> Result<(), Error> {
+    pub fn check(self, target: &impl Stateful) -> Result<()> {
         let layout = self
             .arrays()
             .map(|array| (array.path(), array.shape().to_vec(), array.dtype().to_burn()));
@@ -143,10 +143,10 @@ pub(crate) fn on_device_of(old: &Entry, data: TensorData) -> Result<Entry, Strin
 
 /// Host memory that `fill` writes with bytes as a file holds them.
 pub(crate) fn host_data(
-    dtype: Dtype,
+    dtype: DType,
     shape: Vec<usize>,
-    fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
-) -> Result<TensorData, Error> {
+    fill: impl FnOnce(&mut [u8]) -> Result<()>,
+) -> Result<TensorData> {
     let len = shape.iter().product();
     // Typed, so that the bytes are aligned for their elements.
     let mut bytes = match dtype.size() {
@@ -156,7 +156,7 @@ pub(crate) fn host_data(
         _ => Bytes::from_elems(vec![0u64; len]),
     };
     fill(&mut bytes)?;
-    if dtype == Dtype::Bool {
+    if dtype == DType::Bool {
         bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
     }
     Ok(TensorData::from_bytes(bytes, shape, dtype.to_burn()))
@@ -168,7 +168,7 @@ impl Array<'_> {
     /// # Errors
     ///
     /// If the disk fails.
-    pub fn to_data(self) -> Result<TensorData, Error> {
+    pub fn to_data(self) -> Result<TensorData> {
         host_data(self.dtype(), self.shape().to_vec(), |bytes| self.read_into(bytes))
     }
 }
@@ -179,7 +179,7 @@ impl Array<'_> {
 /// # Errors
 ///
 /// If a tensor is quantised, or cannot be read.
-pub fn digest(source: &impl Stateful) -> Result<String, Error> {
+pub fn digest(source: &impl Stateful) -> Result<String> {
     struct Hasher(Xxh3);
     impl Write for Hasher {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -194,7 +194,7 @@ pub fn digest(source: &impl Stateful) -> Result<String, Error> {
 
     let mut hasher = Hasher(Xxh3::new());
     for (path, entry) in source.state_dict() {
-        let dtype = Dtype::of(&path, &entry)?;
+        let dtype = DType::of(&path, &entry)?;
         hasher.0.update(format!("{path} {dtype} {:?}\n", entry.shape()).as_bytes());
         write_entry(&entry, dtype, &mut hasher).map_err(|error| Error::invalid(&path, error))?;
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::safe::{self, Disk, Os};
-use crate::{Error, json};
+use crate::{Error, Result, json};
 
 const SUFFIX: &str = "json";
 const MAX_BYTES: u64 = 1 << 30;
@@ -32,10 +32,7 @@ const MAX_DEPTH: usize = 127;
 /// If a file operation fails, JSON cannot express the value, or it takes more than 1 GiB or 127
 /// levels of nesting.
 #[doc(alias = "save_to_pkl")]
-pub fn save_value<T: Serialize + ?Sized>(
-    path: impl AsRef<Path>,
-    value: &T,
-) -> Result<PathBuf, Error> {
+pub fn save_value<T: Serialize + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<PathBuf> {
     let path = with_default_suffix(path.as_ref());
     save_on(&Os, &path, value)?;
     Ok(path)
@@ -48,7 +45,7 @@ pub fn save_value<T: Serialize + ?Sized>(
 ///
 /// If there is no such file, it is larger than 1 GiB, or it does not hold a `T`.
 #[doc(alias = "load_from_pkl")]
-pub fn load_value<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, Error> {
+pub fn load_value<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T> {
     let path = path.as_ref();
     let names = [with_default_suffix(path), path.into(), path.with_added_extension(SUFFIX)];
     load_on(&Os, names.iter().find(|name| name.is_file()).unwrap_or(&names[0]))
@@ -66,7 +63,7 @@ pub fn load_value<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T, Erro
 /// # Errors
 ///
 /// If the stream fails, or [`save_value`] would refuse the value.
-pub fn write_value<T: Serialize + ?Sized>(mut out: impl Write, value: &T) -> Result<(), Error> {
+pub fn write_value<T: Serialize + ?Sized>(mut out: impl Write, value: &T) -> Result<()> {
     let written = out.write_all(encode(value)?.as_bytes()).and_then(|()| out.flush());
     written.map_err(|cause| Error::Stream { action: "write", cause })
 }
@@ -76,7 +73,7 @@ pub fn write_value<T: Serialize + ?Sized>(mut out: impl Write, value: &T) -> Res
 /// # Errors
 ///
 /// If the stream fails, is longer than 1 GiB, or does not hold exactly one `T`.
-pub fn read_value<T: DeserializeOwned>(input: impl Read) -> Result<T, Error> {
+pub fn read_value<T: DeserializeOwned>(input: impl Read) -> Result<T> {
     json::from_str(&read_text(input).map_err(|cause| Error::Stream { action: "read", cause })?)
 }
 
@@ -84,12 +81,12 @@ pub(crate) fn save_on<T: Serialize + ?Sized>(
     disk: &impl Disk,
     path: &Path,
     value: &T,
-) -> Result<(), Error> {
+) -> Result<()> {
     let text = encode(value).map_err(in_file("save", path))?;
     safe::replace_on(disk, path, |out| out.write_all(text.as_bytes()))
 }
 
-pub(crate) fn load_on<T: DeserializeOwned>(disk: &impl Disk, path: &Path) -> Result<T, Error> {
+pub(crate) fn load_on<T: DeserializeOwned>(disk: &impl Disk, path: &Path) -> Result<T> {
     let text = disk.open(path).and_then(|file| {
         check_size(file.metadata()?.len())?;
         read_text(file)
@@ -110,7 +107,7 @@ fn in_file(action: &str, path: &Path) -> impl FnOnce(Error) -> Error {
 }
 
 /// Refuses what could not be read back.
-fn encode<T: Serialize + ?Sized>(value: &T) -> Result<String, Error> {
+fn encode<T: Serialize + ?Sized>(value: &T) -> Result<String> {
     let text = json::to_string(value)? + "\n";
     check_size(text.len() as u64).map_err(|error| Error::Json { reason: error.to_string() })?;
     if depth(&text) > MAX_DEPTH {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::checksum::Summing;
 use crate::header::{ArrayInfo, Header, PartInfo};
 use crate::safe::{self, Disk, Os};
-use crate::{Dtype, Error, json};
+use crate::{DType, Error, Result, json};
 
 /// Collects the parts of a checkpoint, then streams them to a file. It copies no array.
 ///
@@ -32,7 +32,7 @@ pub struct PartWriter<'a> {
 type Fill<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
 struct LazyArray<'a> {
-    dtype: Dtype,
+    dtype: DType,
     shape: Vec<usize>,
     len: usize,
     fill: Fill<'a>,
@@ -49,7 +49,7 @@ impl<'a> Writer<'a> {
     /// # Errors
     ///
     /// If the name is empty, contains a dot or is taken.
-    pub fn part(&mut self, name: &str, version: u32) -> Result<&mut PartWriter<'a>, Error> {
+    pub fn part(&mut self, name: &str, version: u32) -> Result<&mut PartWriter<'a>> {
         if name.is_empty() || name.contains('.') {
             return Err(Error::invalid(name, "a part's name must not be empty or contain a dot"));
         }
@@ -67,11 +67,11 @@ impl<'a> Writer<'a> {
     ///
     /// If a file operation or a lazy array fails, or the values take more than 100 MB as JSON.
     /// `path` then holds the whole old checkpoint or the whole new one.
-    pub fn save(self, path: impl AsRef<Path>) -> Result<(), Error> {
+    pub fn save(self, path: impl AsRef<Path>) -> Result<()> {
         self.save_on(&Os, path.as_ref())
     }
 
-    pub(crate) fn save_on(self, disk: &impl Disk, path: &Path) -> Result<(), Error> {
+    pub(crate) fn save_on(self, disk: &impl Disk, path: &Path) -> Result<()> {
         let mut header = Header::default();
         let mut arrays = Vec::new();
         for (name, part) in self.parts {
@@ -118,7 +118,7 @@ impl<'a> PartWriter<'a> {
     /// # Errors
     ///
     /// If the part has a value already, or JSON cannot express this one.
-    pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&mut Self, Error> {
+    pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&mut Self> {
         if self.json.is_some() {
             return Err(Error::invalid(&self.name, "the part already has a value"));
         }
@@ -134,10 +134,10 @@ impl<'a> PartWriter<'a> {
     pub fn array(
         &mut self,
         path: &str,
-        dtype: Dtype,
+        dtype: DType,
         shape: &[usize],
         bytes: &'a [u8],
-    ) -> Result<&mut Self, Error> {
+    ) -> Result<&mut Self> {
         let len = self.byte_len(path, dtype, shape)?;
         if bytes.len() != len {
             return Err(self.invalid(path, wrong_length(len, bytes.len())));
@@ -154,10 +154,10 @@ impl<'a> PartWriter<'a> {
     pub fn lazy_array(
         &mut self,
         path: &str,
-        dtype: Dtype,
+        dtype: DType,
         shape: &[usize],
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'a,
-    ) -> Result<&mut Self, Error> {
+    ) -> Result<&mut Self> {
         if self.arrays.contains_key(path) {
             return Err(self.invalid(path, "there is already an array at this path".into()));
         }
@@ -167,7 +167,7 @@ impl<'a> PartWriter<'a> {
         Ok(self)
     }
 
-    fn byte_len(&self, path: &str, dtype: Dtype, shape: &[usize]) -> Result<usize, Error> {
+    fn byte_len(&self, path: &str, dtype: DType, shape: &[usize]) -> Result<usize> {
         let len = shape.iter().try_fold(dtype.size(), |len, &dim| len.checked_mul(dim));
         len.ok_or_else(|| self.invalid(path, format!("the shape {shape:?} is too large")))
     }

@@ -102,8 +102,7 @@ impl Settings {
             env_kwargs: serde_json::Map::new(),
             env_workers: None,
             // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
-            atari: (env.contains("ALE/") || env.contains("NoFrameskip-v"))
-                .then(AtariConfig::atari100k),
+            atari: AtariConfig::applies_to(&env).then(AtariConfig::atari100k),
             seed: stoke_rng::random_seed(),
             device: "auto".into(),
             threads: None,

@@ -1,7 +1,5 @@
 //! What can go wrong.
 
-use stoke_metrics::MetricsError;
-
 /// The result of this crate's functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A launcher started several ranks of a build without MPI.
     #[error(
-        "started as one of several ranks ({0}), but MPI is not compiled in: build with the feature `mpi`"
+        "started as one of several ranks ({0}), but MPI is not compiled in: build with the feature `mpi`, or start one rank"
     )]
     NotCompiled(String),
     /// MPI cannot be started or finished.
@@ -55,5 +53,5 @@ pub enum Error {
     Backend(#[from] stoke_backend::Error),
     /// The ranks' statistics cannot be merged.
     #[error(transparent)]
-    Metrics(#[from] MetricsError),
+    Metrics(#[from] stoke_metrics::Error),
 }

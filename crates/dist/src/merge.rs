@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stoke_metrics::{
-    ConfusionMatrices, ConfusionMatrix, FeatureMoments, MetricsError, RunningMoments,
-};
+use stoke_metrics::{ConfusionMatrices, ConfusionMatrix, FeatureMoments, RunningMoments};
 
 use crate::{Result, World};
 
@@ -32,13 +30,13 @@ impl World {
 pub trait Merge: Absorb {}
 
 trait Absorb: Clone + Serialize + DeserializeOwned {
-    fn absorb(&mut self, other: &Self) -> Result<(), MetricsError>;
+    fn absorb(&mut self, other: &Self) -> stoke_metrics::Result<()>;
 }
 
 impl Merge for RunningMoments {}
 
 impl Absorb for RunningMoments {
-    fn absorb(&mut self, other: &Self) -> Result<(), MetricsError> {
+    fn absorb(&mut self, other: &Self) -> stoke_metrics::Result<()> {
         self.merge(other);
         Ok(())
     }
@@ -49,7 +47,7 @@ macro_rules! fallible {
         impl Merge for $T {}
 
         impl Absorb for $T {
-            fn absorb(&mut self, other: &Self) -> Result<(), MetricsError> {
+            fn absorb(&mut self, other: &Self) -> stoke_metrics::Result<()> {
                 self.merge(other)
             }
         }

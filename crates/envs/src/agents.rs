@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 use rand::seq::SliceRandom;
 use stoke_rng::Rng;
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// The class in an agent's name: `predator` for both `predator12` and `predator_12`.
 ///
 /// # Errors
 ///
 /// Unless the name is ASCII letters, then at most one underscore, then digits.
-pub fn get_agent_class(agent: &str) -> Result<&str, EnvError> {
+pub fn agent_class(agent: &str) -> Result<&str> {
     let stem = agent.trim_end_matches(|c: char| c.is_ascii_digit());
     let class = stem.strip_suffix('_').unwrap_or(stem);
     let letters = !class.is_empty() && class.bytes().all(|byte| byte.is_ascii_alphabetic());
     if letters && stem.len() < agent.len() {
         Ok(class)
     } else {
-        Err(EnvError::InvalidConfig(format!(
+        Err(Error::InvalidConfig(format!(
             "the agent name {agent:?} is not letters and a number, \
              like \"predator12\" or \"predator_12\""
         )))
@@ -32,10 +32,10 @@ pub fn get_agent_class(agent: &str) -> Result<&str, EnvError> {
 /// the same one.
 ///
 /// ```
-/// use stoke_envs::{get_agent_class, shuffled_within_classes};
+/// use stoke_envs::{agent_class, shuffled_within_classes};
 ///
 /// let agents = ["predator0", "prey0", "predator1", "predator2"];
-/// let shuffled = shuffled_within_classes(&agents, |name| get_agent_class(name).ok(), 7);
+/// let shuffled = shuffled_within_classes(&agents, |name| agent_class(name).ok(), 7);
 /// assert_eq!(shuffled[1], "prey0");
 /// ```
 pub fn shuffled_within_classes<'a, A: Clone, P: Ord>(

@@ -1,7 +1,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{AtariConfig, EnvError};
+use crate::{AtariConfig, Error, Result};
 
 /// Which env a [`Registry`](crate::Registry) is to make, and how.
 #[derive(Clone, Debug, Default)]
@@ -37,9 +37,9 @@ impl EnvConfig {
 
     /// Reads the keyword arguments into a factory's own type. Errors name the argument; give the
     /// type `#[serde(deny_unknown_fields)]` so that a misspelt one is an error too.
-    pub fn parse_kwargs<T: DeserializeOwned>(&self) -> Result<T, EnvError> {
+    pub fn parse_kwargs<T: DeserializeOwned>(&self) -> Result<T> {
         serde_path_to_error::deserialize(&self.kwargs).map_err(|error| {
-            EnvError::InvalidConfig(format!("invalid keyword argument for {}: {error}", self.id))
+            Error::InvalidConfig(format!("invalid keyword argument for {}: {error}", self.id))
         })
     }
 }

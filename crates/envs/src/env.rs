@@ -1,7 +1,7 @@
 use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
-use crate::{EnvError, Frame, Observation};
+use crate::{Error, Frame, Observation, Result};
 
 /// An environment, with Gymnasium's `reset` and `step`.
 ///
@@ -21,11 +21,11 @@ pub trait Env: Send {
     /// With a seed, the env reseeds its generator, and all that follows depends only on the seed
     /// and the actions. Without one, the generator carries on.
     ///
-    /// An env with a finite list of tasks returns [`EnvError::NoTasksLeft`] after the last.
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError>;
+    /// An env with a finite list of tasks returns [`Error::NoTasksLeft`] after the last.
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()>;
 
     /// Takes one action. Once a step [is done](Step::is_done), the next call is to `reset`.
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError>;
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step>;
 
     /// All that decides the env's future, in mid-episode too: its generator, counters and physics. An env
     /// that cannot tell returns `None`, and a run that resumes starts its episode again.
@@ -38,12 +38,12 @@ pub trait Env: Send {
     /// # Errors
     ///
     /// If the state is not one of this env.
-    fn restore(&mut self, _state: &Value) -> Result<(), EnvError> {
-        Err(EnvError::InvalidState("the env cannot restore a state".into()))
+    fn restore(&mut self, _state: &Value) -> Result<()> {
+        Err(Error::InvalidState("the env cannot restore a state".into()))
     }
 
     /// A picture of the env as it is, or `None` if it has none to give.
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self) -> Result<Option<Frame>> {
         Ok(None)
     }
 }
@@ -57,11 +57,11 @@ impl<E: Env + ?Sized> Env for Box<E> {
         (**self).action_space()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         (**self).reset(seed, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         (**self).step(action, out)
     }
 
@@ -69,11 +69,11 @@ impl<E: Env + ?Sized> Env for Box<E> {
         (**self).save()
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         (**self).restore(state)
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self) -> Result<Option<Frame>> {
         (**self).render()
     }
 }

@@ -1,11 +1,10 @@
-use std::error::Error;
-
-use stoke_spaces::SpaceError;
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an env could not be made, reset or stepped. Each message is complete in itself.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum EnvError {
+pub enum Error {
     /// The registry has no such id.
     #[error("unknown env {id:?}{}; {}", suggestion(nearest.as_deref()), listing(known))]
     UnknownId {
@@ -37,7 +36,7 @@ pub enum EnvError {
     Panicked(String),
     /// An action is not in the action space.
     #[error("invalid action: {0}")]
-    InvalidAction(SpaceError),
+    InvalidAction(stoke_spaces::Error),
     /// A vector env did not get one action for each env.
     #[error("expected {expected} actions, one for each env, found {found}")]
     ActionCount {
@@ -48,7 +47,7 @@ pub enum EnvError {
     },
     /// An env wrote an observation of another shape or type than its space has.
     #[error("invalid observation: {0}")]
-    InvalidObservation(SpaceError),
+    InvalidObservation(stoke_spaces::Error),
     /// An env's action mask has the wrong length.
     #[error("expected an action mask of {expected} entries, found {found}")]
     MaskLength {
@@ -72,19 +71,19 @@ pub enum EnvError {
         /// Which env.
         index: usize,
         /// Its error.
-        error: Box<EnvError>,
+        error: Box<Error>,
     },
     /// An operation on a space, sample or batch failed.
     #[error(transparent)]
-    Space(#[from] SpaceError),
+    Space(#[from] stoke_spaces::Error),
     /// An error of the env's own.
     #[error(transparent)]
-    Other(Box<dyn Error + Send + Sync>),
+    Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
-impl EnvError {
+impl Error {
     /// Wraps an env's own error or message.
-    pub fn other(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Other(error.into())
     }
 

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// A picture of an env.
 #[derive(Clone, PartialEq, Eq)]
@@ -16,10 +16,10 @@ pub struct Frame {
 
 impl Frame {
     /// Creates a frame of at least one pixel, from three bytes a pixel.
-    pub fn new(width: usize, height: usize, rgb: Vec<u8>) -> Result<Self, EnvError> {
+    pub fn new(width: usize, height: usize, rgb: Vec<u8>) -> Result<Self> {
         let bytes = width.checked_mul(height).and_then(|pixels| pixels.checked_mul(3));
         if rgb.is_empty() || bytes != Some(rgb.len()) {
-            return Err(EnvError::InvalidConfig(format!(
+            return Err(Error::InvalidConfig(format!(
                 "a frame needs at least one pixel and 3 bytes for each, \
                  but {width} x {height} pixels came with {} bytes",
                 rgb.len()

@@ -2,7 +2,7 @@
 
 use stoke_spaces::{Batch, BoxSpace, DType, Space};
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// Evaluates `$body`, a `Result`, with `$T` standing for the Rust type of `$dtype`.
 macro_rules! with_element {
@@ -16,7 +16,7 @@ macro_rules! with_element {
                 type $T = $type;
                 $body
             })*
-            other => Err(EnvError::InvalidConfig(format!("elements of {other} are not supported"))),
+            other => Err(Error::InvalidConfig(format!("elements of {other} are not supported"))),
         }
     };
 }
@@ -26,8 +26,8 @@ pub(crate) use with_element;
 /// The same nesting as `space`, with each leaf replaced in encoding order.
 pub(crate) fn map(
     space: &Space,
-    change: &mut impl FnMut(&Space) -> Result<Space, EnvError>,
-) -> Result<Space, EnvError> {
+    change: &mut impl FnMut(&Space) -> Result<Space>,
+) -> Result<Space> {
     Ok(match space {
         Space::Tuple(tuple) => {
             let parts = tuple.spaces().iter().map(|part| map(part, change));
@@ -35,19 +35,14 @@ pub(crate) fn map(
         }
         Space::Dict(dict) => {
             let parts = dict.entries().map(|(key, part)| Ok((key, map(part, change)?)));
-            Space::ordered_dict(parts.collect::<Result<Vec<_>, EnvError>>()?)?
+            Space::ordered_dict(parts.collect::<Result<Vec<_>>>()?)?
         }
         leaf => change(leaf)?,
     })
 }
 
 /// A box of `dtype`, from bounds as [`BoxSpace::low`] gives them.
-pub(crate) fn new_box(
-    dtype: DType,
-    low: &[f64],
-    high: &[f64],
-    shape: &[usize],
-) -> Result<Space, EnvError> {
+pub(crate) fn new_box(dtype: DType, low: &[f64], high: &[f64], shape: &[usize]) -> Result<Space> {
     with_element!(dtype, T => {
         let [low, high] = [low, high].map(|bound| bound.iter().map(|&x| x as T).collect::<Vec<_>>());
         Ok(BoxSpace::new(&low, &high, shape)?.into())
@@ -56,7 +51,7 @@ pub(crate) fn new_box(
 
 /// Replaces `out` with the elements of a leaf batch.
 #[expect(clippy::unnecessary_cast, reason = "one of the element types is f64")]
-pub(crate) fn widen(batch: &Batch, out: &mut Vec<f64>) -> Result<(), EnvError> {
+pub(crate) fn widen(batch: &Batch, out: &mut Vec<f64>) -> Result<()> {
     out.clear();
     with_element!(batch.dtype(), T => {
         out.extend(batch.as_slice::<T>()?.iter().map(|&x| x as f64));

@@ -22,7 +22,7 @@
 //!     returns.extend(step.episodes().iter().map(|episode| episode.total_reward));
 //! }
 //! assert_eq!(returns.len(), 4);
-//! # Ok::<(), stoke_envs::EnvError>(())
+//! # Ok::<(), stoke_envs::Error>(())
 //! ```
 //!
 //! # Configure, wrap and render
@@ -37,13 +37,13 @@
 //!
 //! assert_eq!(envs.reset(0)?.observations().row_shape(), [4, 3]);
 //! assert_eq!(envs.render(0)?.map(|frame| frame.width), Some(500));
-//! # Ok::<(), stoke_envs::EnvError>(())
+//! # Ok::<(), stoke_envs::Error>(())
 //! ```
 //!
 //! # Write, check and register your own
 //!
 //! ```
-//! use stoke_envs::{Env, EnvError, Observation, Registry, Step, TimeLimit, VecEnv, check_env};
+//! use stoke_envs::{Env, Observation, Registry, Result, Step, TimeLimit, VecEnv, check_env};
 //! use stoke_spaces::{Sample, Space};
 //!
 //! /// Walk right to reach cell 5.
@@ -60,12 +60,12 @@
 //!         Space::discrete(2).unwrap()
 //!     }
 //!
-//!     fn reset(&mut self, _seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+//!     fn reset(&mut self, _seed: Option<u64>, out: &mut Observation) -> Result<()> {
 //!         self.cell = 0;
 //!         out.set(&[self.cell])
 //!     }
 //!
-//!     fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+//!     fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
 //!         self.cell = (self.cell + 2 * action.as_discrete()? - 1).max(0);
 //!         out.set(&[self.cell])?;
 //!         out.info_mut().set("distance", (5 - self.cell) as f64);
@@ -79,7 +79,7 @@
 //! let mut registry = Registry::builtin();
 //! registry.register("Corridor-v0", || TimeLimit::new(Corridor { cell: 0 }, 20))?;
 //! assert_eq!(registry.make_vec("Corridor-v0", 2)?.reset(0)?.observations().len(), 2);
-//! # Ok::<(), EnvError>(())
+//! # Ok::<(), Error>(())
 //! ```
 
 mod agents;
@@ -100,13 +100,13 @@ mod state;
 mod vector;
 mod wrappers;
 
-pub use agents::{get_agent_class, shuffled_within_classes};
+pub use agents::{agent_class, shuffled_within_classes};
 pub use atari::AtariConfig;
 pub use check::{CheckReport, check_env};
 pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
 pub use config::EnvConfig;
 pub use env::{Env, Step};
-pub use error::EnvError;
+pub use error::{Error, Result};
 pub use frame::Frame;
 pub use normalize::{Normalization, Normalize, NormalizeConfig};
 pub use observation::{Info, Observation};

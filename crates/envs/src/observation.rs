@@ -2,7 +2,7 @@ use std::fmt;
 
 use stoke_spaces::{Element, Sample, Space};
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// The reusable buffer that an env writes to: a sample, numeric info and an optional action mask.
 #[derive(Clone, Debug)]
@@ -32,8 +32,8 @@ impl Observation {
 
     /// Overwrites the sample's elements, in row-major order. A discrete observation is one `i64`.
     #[inline]
-    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<(), EnvError> {
-        self.sample.set(values).map_err(EnvError::InvalidObservation)
+    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<()> {
+        self.sample.set(values).map_err(Error::InvalidObservation)
     }
 
     /// The env's diagnostics.

@@ -1,6 +1,6 @@
 use stoke_rng::derive_seed;
 
-use crate::{Env, EnvConfig, EnvError, Registry, VecEnv};
+use crate::{Env, EnvConfig, Error, Registry, Result, VecEnv};
 
 /// Envs to train on and an env to evaluate on, already reset with separate seeds.
 ///
@@ -10,7 +10,7 @@ use crate::{Env, EnvConfig, EnvError, Registry, VecEnv};
 /// let mut envs = EnvPair::new(&Registry::builtin(), &EnvConfig::new("Acrobot-v1"), 8, 0)?;
 /// assert_eq!(envs.training.last_step().observations().len(), 8);
 /// assert!(envs.evaluation.render(0)?.is_some());
-/// # Ok::<(), stoke_envs::EnvError>(())
+/// # Ok::<(), stoke_envs::Error>(())
 /// ```
 #[derive(Debug)]
 #[doc(alias = "env_id_to_envs")]
@@ -33,13 +33,13 @@ impl EnvPair {
         config: &EnvConfig,
         num_envs: usize,
         seed: u64,
-    ) -> Result<Self, EnvError> {
+    ) -> Result<Self> {
         let make = |evaluation: bool, num_envs, seed| {
             let render = evaluation || config.render;
             let config = EnvConfig { evaluation, render, ..config.clone() };
             let mut envs = registry.make_vec_with(&config, num_envs)?;
             envs.reset(seed)?;
-            Ok::<_, EnvError>(envs)
+            Ok::<_, Error>(envs)
         };
         let [training_seed, evaluation_seed] = [0, 1].map(|role| derive_seed(seed, role));
         Ok(Self {
@@ -52,11 +52,11 @@ impl EnvPair {
 
     /// Does the same with a factory, as [`Registry::register_with`] takes, in place of an id.
     pub fn from_factory<E: Env + 'static>(
-        factory: impl Fn(&EnvConfig) -> Result<E, EnvError> + Send + Sync + 'static,
+        factory: impl Fn(&EnvConfig) -> Result<E> + Send + Sync + 'static,
         config: &EnvConfig,
         num_envs: usize,
         seed: u64,
-    ) -> Result<Self, EnvError> {
+    ) -> Result<Self> {
         let mut registry = Registry::empty();
         registry.register_with(&config.id, factory)?;
         Self::new(&registry, config, num_envs, seed)

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::classic::factories;
-use crate::{Env, EnvConfig, EnvError, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
+use crate::{Env, EnvConfig, Error, Result, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
 
 /// What the ids of Gymnasium envs begin with.
 const GYM: &str = "gym:";
 const LIMIT: &str = "max_episode_steps";
 
-type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>, EnvError> + Send + Sync>;
+type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>> + Send + Sync>;
 
 /// Makes envs by id. It is a plain value: there is no global registry.
 ///
@@ -54,11 +54,11 @@ impl Registry {
     pub fn register<E: Env + 'static>(
         &mut self,
         id: &str,
-        factory: impl Fn() -> Result<E, EnvError> + Send + Sync + 'static,
-    ) -> Result<(), EnvError> {
+        factory: impl Fn() -> Result<E> + Send + Sync + 'static,
+    ) -> Result<()> {
         self.register_with(id, move |config| match config.kwargs.keys().next() {
             None => factory(),
-            Some(name) => Err(EnvError::InvalidConfig(format!(
+            Some(name) => Err(Error::InvalidConfig(format!(
                 "invalid keyword argument for {}: it takes only `{LIMIT}`, not `{name}`",
                 config.id
             ))),
@@ -72,15 +72,15 @@ impl Registry {
     pub fn register_with<E: Env + 'static>(
         &mut self,
         id: &str,
-        factory: impl Fn(&EnvConfig) -> Result<E, EnvError> + Send + Sync + 'static,
-    ) -> Result<(), EnvError> {
+        factory: impl Fn(&EnvConfig) -> Result<E> + Send + Sync + 'static,
+    ) -> Result<()> {
         if id.starts_with(GYM) {
-            return Err(EnvError::InvalidConfig(format!(
+            return Err(Error::InvalidConfig(format!(
                 "cannot register {id:?}: ids that begin with {GYM:?} name Gymnasium's envs"
             )));
         }
         if self.factories.contains_key(id) {
-            return Err(EnvError::DuplicateId(id.to_owned()));
+            return Err(Error::DuplicateId(id.to_owned()));
         }
         self.factories.insert(id.to_owned(), erase(factory, None));
         Ok(())
@@ -92,17 +92,17 @@ impl Registry {
     }
 
     /// Makes one env. The error for an unknown id lists the known ones and names the nearest.
-    pub fn make(&self, id: &str) -> Result<Box<dyn Env>, EnvError> {
+    pub fn make(&self, id: &str) -> Result<Box<dyn Env>> {
         self.make_with(&EnvConfig::new(id))
     }
 
     /// Makes a vector env of `num_envs` copies, from 1 to [`SyncVecEnv::MAX_ENVS`].
-    pub fn make_vec(&self, id: &str, num_envs: usize) -> Result<Box<dyn VecEnv>, EnvError> {
+    pub fn make_vec(&self, id: &str, num_envs: usize) -> Result<Box<dyn VecEnv>> {
         self.make_vec_with(&EnvConfig::new(id), num_envs)
     }
 
     /// Makes one env with the given settings.
-    pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>, EnvError> {
+    pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>> {
         if config.id.starts_with(GYM) {
             return crate::gym::make(config);
         }
@@ -111,11 +111,7 @@ impl Registry {
 
     /// Makes a vector env of `num_envs` copies with the given settings. With several
     /// [`workers`](EnvConfig::workers), a registered env gets a [`ThreadedVecEnv`].
-    pub fn make_vec_with(
-        &self,
-        config: &EnvConfig,
-        num_envs: usize,
-    ) -> Result<Box<dyn VecEnv>, EnvError> {
+    pub fn make_vec_with(&self, config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
         vector::check_env_count(num_envs)?;
         if config.id.starts_with(GYM) {
             return crate::gym::make_vec(config, num_envs);
@@ -128,8 +124,8 @@ impl Registry {
         })
     }
 
-    fn factory(&self, id: &str) -> Result<&Factory, EnvError> {
-        self.factories.get(id).ok_or_else(|| EnvError::UnknownId {
+    fn factory(&self, id: &str) -> Result<&Factory> {
+        self.factories.get(id).ok_or_else(|| Error::UnknownId {
             id: id.to_owned(),
             nearest: self.nearest(id).map(str::to_owned),
             known: self.ids().map(str::to_owned).collect(),
@@ -148,7 +144,7 @@ impl Registry {
 }
 
 fn erase<E: Env + 'static>(
-    factory: impl Fn(&EnvConfig) -> Result<E, EnvError> + Send + Sync + 'static,
+    factory: impl Fn(&EnvConfig) -> Result<E> + Send + Sync + 'static,
     default_limit: Option<u64>,
 ) -> Factory {
     Arc::new(move |config| {
@@ -157,7 +153,7 @@ fn erase<E: Env + 'static>(
             None | Some(Value::Null) => default_limit,
             Some(value) if value == -1 => None,
             Some(value) => Some(value.as_u64().filter(|&steps| steps > 0).ok_or_else(|| {
-                EnvError::InvalidConfig(format!(
+                Error::InvalidConfig(format!(
                     "invalid keyword argument for {}: {LIMIT} must be a positive integer, \
                      or -1 for no limit, not {value}",
                     config.id

@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 pub(crate) fn save(state: impl Serialize) -> Option<Value> {
     serde_json::to_value(state).ok()
 }
 
-pub(crate) fn read<T: DeserializeOwned>(state: &Value) -> Result<T, EnvError> {
-    T::deserialize(state).map_err(|error| EnvError::InvalidState(error.to_string()))
+pub(crate) fn read<T: DeserializeOwned>(state: &Value) -> Result<T> {
+    T::deserialize(state).map_err(|error| Error::InvalidState(error.to_string()))
 }

@@ -1,4 +1,4 @@
-use crate::{MetricsError, RunningMoments};
+use crate::{Error, Result, RunningMoments};
 
 /// Replaces each advantage with `(x - mean) / (std + 1e-8)`, as Stable-Baselines3's PPO does.
 ///
@@ -22,12 +22,9 @@ pub fn normalize_advantages(advantages: &mut [f32]) -> RunningMoments {
 /// # Errors
 ///
 /// If the slices differ in length.
-pub fn explained_variance(predictions: &[f32], targets: &[f32]) -> Result<f64, MetricsError> {
+pub fn explained_variance(predictions: &[f32], targets: &[f32]) -> Result<f64> {
     if predictions.len() != targets.len() {
-        return Err(MetricsError::Unpaired {
-            predictions: predictions.len(),
-            targets: targets.len(),
-        });
+        return Err(Error::Unpaired { predictions: predictions.len(), targets: targets.len() });
     }
     let residuals: RunningMoments =
         targets.iter().zip(predictions).map(|(&t, &p)| f64::from(t) - f64::from(p)).collect();

@@ -1,7 +1,7 @@
 use rand::Rng as _;
 use stoke_rng::Rng;
 
-use crate::MetricsError;
+use crate::{Error, Result};
 
 pub(crate) const MAX_REPLICATES: usize = 10_000_000;
 
@@ -46,12 +46,12 @@ impl Bootstrap {
     }
 
     /// The number of replicates, once the settings are known to be valid.
-    pub(crate) fn checked_replicates(&self) -> Result<usize, MetricsError> {
+    pub(crate) fn checked_replicates(&self) -> Result<usize> {
         if !(2..=MAX_REPLICATES).contains(&self.replicates) {
-            return Err(MetricsError::Replicates { replicates: self.replicates });
+            return Err(Error::Replicates { replicates: self.replicates });
         }
         if !(self.confidence > 0.0 && self.confidence < 1.0) {
-            return Err(MetricsError::Confidence { found: self.confidence.to_string() });
+            return Err(Error::Confidence { found: self.confidence.to_string() });
         }
         Ok(self.replicates)
     }

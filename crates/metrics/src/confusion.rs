@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::MetricsError;
+use crate::{Error, Result};
 
 /// The counts of this many classes take 512 MiB.
 pub(crate) const MAX_CLASSES: usize = 8192;
@@ -36,7 +36,7 @@ impl ConfusionMatrix {
     /// # Errors
     ///
     /// Unless there are 1 to 8,192 classes.
-    pub fn new(classes: usize) -> Result<Self, MetricsError> {
+    pub fn new(classes: usize) -> Result<Self> {
         Ok(Self { classes, counts: vec![0; cells(classes)?], total: 0 })
     }
 
@@ -45,28 +45,25 @@ impl ConfusionMatrix {
     /// # Errors
     ///
     /// Unless there are 1 to 8,192 classes and `classes * classes` counts whose sum fits a `u64`.
-    pub fn from_counts(classes: usize, counts: Vec<u64>) -> Result<Self, MetricsError> {
+    pub fn from_counts(classes: usize, counts: Vec<u64>) -> Result<Self> {
         if counts.len() != cells(classes)? {
-            return Err(MetricsError::NotSquare { classes, counts: counts.len() });
+            return Err(Error::NotSquare { classes, counts: counts.len() });
         }
         let total = counts.iter().try_fold(0, |total, &count| checked_sum(total, count))?;
         Ok(Self { classes, counts, total })
     }
 
-    /// Counts a batch of true and predicted labels.
+    /// Counts a batch of predicted and true labels. Predictions come first, as in a loss.
     ///
     /// # Errors
     ///
     /// If the slices differ in length, a label is no class, or the total would not fit a `u64`.
-    pub fn add(&mut self, truth: &[usize], predicted: &[usize]) -> Result<(), MetricsError> {
+    pub fn add(&mut self, predicted: &[usize], truth: &[usize]) -> Result<()> {
         if truth.len() != predicted.len() {
-            return Err(MetricsError::Unpaired {
-                predictions: predicted.len(),
-                targets: truth.len(),
-            });
+            return Err(Error::Unpaired { predictions: predicted.len(), targets: truth.len() });
         }
         if let Some(&label) = truth.iter().chain(predicted).find(|&&label| label >= self.classes) {
-            return Err(MetricsError::Label { label, classes: self.classes });
+            return Err(Error::Label { label, classes: self.classes });
         }
         self.total = checked_sum(self.total, truth.len() as u64)?;
         for (row, column) in truth.iter().zip(predicted) {
@@ -80,7 +77,7 @@ impl ConfusionMatrix {
     /// # Errors
     ///
     /// If the numbers of classes differ, or the total would not fit a `u64`.
-    pub fn merge(&mut self, other: &Self) -> Result<(), MetricsError> {
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.total = self.merged_total(other)?;
         for (count, more) in self.counts.iter_mut().zip(&other.counts) {
             *count += more;
@@ -89,9 +86,9 @@ impl ConfusionMatrix {
     }
 
     /// The total after a merge with `other`, or why there can be none.
-    pub(crate) fn merged_total(&self, other: &Self) -> Result<u64, MetricsError> {
+    pub(crate) fn merged_total(&self, other: &Self) -> Result<u64> {
         if self.classes != other.classes {
-            return Err(MetricsError::ClassCount { expected: self.classes, found: other.classes });
+            return Err(Error::ClassCount { expected: self.classes, found: other.classes });
         }
         checked_sum(self.total, other.total)
     }
@@ -170,15 +167,15 @@ impl ConfusionMatrix {
     }
 }
 
-fn cells(classes: usize) -> Result<usize, MetricsError> {
+fn cells(classes: usize) -> Result<usize> {
     match classes {
         1..=MAX_CLASSES => Ok(classes * classes),
-        _ => Err(MetricsError::Classes { classes }),
+        _ => Err(Error::Classes { classes }),
     }
 }
 
-fn checked_sum(a: u64, b: u64) -> Result<u64, MetricsError> {
-    a.checked_add(b).ok_or(MetricsError::CountOverflow)
+fn checked_sum(a: u64, b: u64) -> Result<u64> {
+    a.checked_add(b).ok_or(Error::CountOverflow)
 }
 
 fn ratio(part: f64, whole: f64) -> f64 {
@@ -193,9 +190,9 @@ struct Saved {
 }
 
 impl TryFrom<Saved> for ConfusionMatrix {
-    type Error = MetricsError;
+    type Error = Error;
 
-    fn try_from(saved: Saved) -> Result<Self, MetricsError> {
+    fn try_from(saved: Saved) -> Result<Self> {
         Self::from_counts(saved.classes, saved.counts)
     }
 }

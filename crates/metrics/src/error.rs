@@ -1,10 +1,13 @@
 use crate::bootstrap::MAX_REPLICATES;
 use crate::confusion::MAX_CLASSES;
 
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a statistic could not be computed or updated. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum MetricsError {
+pub enum Error {
     /// The values do not divide into whole rows.
     #[error("{values} values are not whole rows of {features} features")]
     PartialRow {
@@ -68,7 +71,7 @@ pub enum MetricsError {
         /// The matrix's name.
         name: String,
         /// What is wrong with it.
-        cause: Box<MetricsError>,
+        cause: Box<Error>,
     },
     /// There are no scores at all.
     #[error("expected the scores of at least one task, found none")]

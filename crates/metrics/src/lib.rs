@@ -22,7 +22,7 @@
 //!
 //! // One run in five is above the human's score.
 //! assert_eq!(scores.profile(&[1.0], &bootstrap)?[0].value, 0.2);
-//! # Ok::<(), stoke_metrics::MetricsError>(())
+//! # Ok::<(), stoke_metrics::Error>(())
 //! ```
 //!
 //! # Score a classifier over an epoch
@@ -31,14 +31,14 @@
 //! use stoke_metrics::{Average, ConfusionMatrices, ConfusionMatrix};
 //!
 //! let mut batch = ConfusionMatrix::new(2)?;
-//! batch.add(&[0, 0, 1, 1], &[0, 1, 1, 1])?; // the truth, then the predictions
+//! batch.add(&[0, 1, 1, 1], &[0, 0, 1, 1])?; // the predictions, then the truth
 //! assert_eq!(batch.recall(), [0.5, 1.0]);
 //! assert_eq!(batch.mean_recall(Average::Macro), 0.75);
 //!
 //! let mut epoch = ConfusionMatrices::new();
 //! epoch.add("end", &batch)?;
 //! assert_eq!(epoch.metrics()[0], ("classification_metrics/end_precision_class_0".into(), 1.0));
-//! # Ok::<(), stoke_metrics::MetricsError>(())
+//! # Ok::<(), stoke_metrics::Error>(())
 //! ```
 //!
 //! # Summarise returns
@@ -60,7 +60,7 @@
 //! let mut moments = FeatureMoments::new(2);
 //! moments.push_rows(&[1.0_f32, 10.0, 3.0, 30.0])?;
 //! assert_eq!(moments.features()[1].mean(), Some(20.0));
-//! # Ok::<(), stoke_metrics::MetricsError>(())
+//! # Ok::<(), stoke_metrics::Error>(())
 //! ```
 //!
 //! # Normalise a minibatch of advantages
@@ -90,7 +90,7 @@ pub use advantages::{explained_variance, normalize_advantages};
 pub use atari::{ATARI_100K_GAMES, AtariGame};
 pub use bootstrap::{Bootstrap, Estimate};
 pub use confusion::{Average, ConfusionMatrix};
-pub use error::MetricsError;
+pub use error::{Error, Result};
 pub use features::FeatureMoments;
 pub use iqm::iqm;
 pub use matrices::ConfusionMatrices;

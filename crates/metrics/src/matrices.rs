@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConfusionMatrix, MetricsError};
+use crate::{ConfusionMatrix, Error, Result};
 
 /// Named confusion matrices, summed over an epoch. A batch need not have every name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ impl ConfusionMatrices {
     /// # Errors
     ///
     /// If it cannot be [merged](ConfusionMatrix::merge) into that sum.
-    pub fn add(&mut self, name: &str, matrix: &ConfusionMatrix) -> Result<(), MetricsError> {
+    pub fn add(&mut self, name: &str, matrix: &ConfusionMatrix) -> Result<()> {
         if let Some(sum) = self.matrices.get_mut(name) {
             return sum.merge(matrix).map_err(|cause| named(name, cause));
         }
@@ -35,7 +35,7 @@ impl ConfusionMatrices {
     /// # Errors
     ///
     /// If any of them cannot be added. Then none is.
-    pub fn merge(&mut self, other: &Self) -> Result<(), MetricsError> {
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
         for (name, matrix) in other.iter() {
             if let Some(sum) = self.get(name) {
                 sum.merged_total(matrix).map_err(|cause| named(name, cause))?;
@@ -71,6 +71,6 @@ impl ConfusionMatrices {
     }
 }
 
-fn named(name: &str, cause: MetricsError) -> MetricsError {
-    MetricsError::Matrix { name: name.to_owned(), cause: Box::new(cause) }
+fn named(name: &str, cause: Error) -> Error {
+    Error::Matrix { name: name.to_owned(), cause: Box::new(cause) }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use crate::improvement::Duel;
 use crate::resample::Resampler;
-use crate::{Bootstrap, Estimate, MetricsError};
+use crate::{Bootstrap, Error, Estimate, Result};
 
 /// How many replicate values a profile holds at once, unless one threshold needs more: 32 MiB.
 const PROFILE_VALUES: usize = 1 << 22;
@@ -46,21 +46,21 @@ impl Scores {
     /// # Errors
     ///
     /// If there is no task, or one is repeated, has no runs or has a score that is not finite.
-    pub fn new(tasks: impl IntoIterator<Item = (String, Vec<f64>)>) -> Result<Self, MetricsError> {
+    pub fn new(tasks: impl IntoIterator<Item = (String, Vec<f64>)>) -> Result<Self> {
         let tasks: Vec<_> = tasks.into_iter().collect();
         if tasks.is_empty() {
-            return Err(MetricsError::NoTasks);
+            return Err(Error::NoTasks);
         }
         let mut names = BTreeSet::new();
         for (task, runs) in &tasks {
             if !names.insert(task) {
-                return Err(MetricsError::RepeatedTask { task: task.clone() });
+                return Err(Error::RepeatedTask { task: task.clone() });
             }
             if runs.is_empty() {
-                return Err(MetricsError::EmptyTask { task: task.clone() });
+                return Err(Error::EmptyTask { task: task.clone() });
             }
             if let Some(index) = runs.iter().position(|score| !score.is_finite()) {
-                return Err(MetricsError::NonFiniteScore { task: task.clone(), index });
+                return Err(Error::NonFiniteScore { task: task.clone(), index });
             }
         }
         Ok(Self { tasks })
@@ -82,7 +82,7 @@ impl Scores {
     /// # Errors
     ///
     /// If a setting of `bootstrap` is out of range.
-    pub fn estimate(&self, bootstrap: &Bootstrap) -> Result<Aggregates<Estimate>, MetricsError> {
+    pub fn estimate(&self, bootstrap: &Bootstrap) -> Result<Aggregates<Estimate>> {
         let replicates = bootstrap.checked_replicates()?;
         let mut sample = Resampler::new(&self.strata());
         let values = sample.aggregates().into_array();
@@ -110,14 +110,10 @@ impl Scores {
     /// # Errors
     ///
     /// If a threshold is NaN, or a setting of `bootstrap` is out of range.
-    pub fn profile(
-        &self,
-        thresholds: &[f64],
-        bootstrap: &Bootstrap,
-    ) -> Result<Vec<Estimate>, MetricsError> {
+    pub fn profile(&self, thresholds: &[f64], bootstrap: &Bootstrap) -> Result<Vec<Estimate>> {
         let replicates = bootstrap.checked_replicates()?;
         if let Some(index) = thresholds.iter().position(|threshold| threshold.is_nan()) {
-            return Err(MetricsError::NanThreshold { index });
+            return Err(Error::NanThreshold { index });
         }
         let mut sample = Resampler::new(&self.strata());
         let runs: usize = self.tasks().map(|(_, runs)| runs.len()).sum();
@@ -159,11 +155,11 @@ impl Scores {
         &self,
         other: &Self,
         bootstrap: &Bootstrap,
-    ) -> Result<Estimate, MetricsError> {
+    ) -> Result<Estimate> {
         let replicates = bootstrap.checked_replicates()?;
         let [ours, theirs] = [self, other].map(|x| BTreeSet::from_iter(x.tasks().map(|t| t.0)));
         if let Some(&task) = ours.symmetric_difference(&theirs).next() {
-            return Err(MetricsError::UnsharedTask { task: task.to_owned() });
+            return Err(Error::UnsharedTask { task: task.to_owned() });
         }
         let mut duels: Vec<_> =
             self.strata().iter().zip(other.strata()).map(|(x, y)| Duel::new(x, &y)).collect();

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Device, IndexingUpdateOp, Int, Tensor};
 
-use crate::{ConfusionMatrix, MetricsError};
+use crate::{ConfusionMatrix, Error, Result};
 
 /// Counts predictions on a device, so that a loop reads them back once an epoch and not in each step.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ impl DeviceConfusionMatrix {
     /// # Errors
     ///
     /// As [`ConfusionMatrix::new`].
-    pub fn new(classes: usize, device: &Device) -> Result<Self, MetricsError> {
+    pub fn new(classes: usize, device: &Device) -> Result<Self> {
         let cells = ConfusionMatrix::new(classes)?.counts().len();
         Ok(Self { classes, counts: Tensor::zeros([cells + 1], &device.clone().without_autodiff()) })
     }
@@ -29,14 +29,10 @@ impl DeviceConfusionMatrix {
     /// # Errors
     ///
     /// If the shapes differ from those.
-    pub fn add_logits(
-        &mut self,
-        truth: Tensor<1, Int>,
-        logits: Tensor<2>,
-    ) -> Result<(), MetricsError> {
+    pub fn add_logits(&mut self, logits: Tensor<2>, truth: Tensor<1, Int>) -> Result<()> {
         let ([batch], classes, found) = (truth.dims(), self.classes, logits.dims());
         if found != [batch, classes] {
-            return Err(MetricsError::Tensor(format!(
+            return Err(Error::Tensor(format!(
                 "the logits have shape {found:?}, expected [{batch}, {classes}]"
             )));
         }
@@ -61,16 +57,15 @@ impl DeviceConfusionMatrix {
     /// # Errors
     ///
     /// If a label was no class, or the device has failed.
-    pub fn take(&mut self) -> Result<ConfusionMatrix, MetricsError> {
+    pub fn take(&mut self) -> Result<ConfusionMatrix> {
         let zeros = self.counts.zeros_like();
         let counts = std::mem::replace(&mut self.counts, zeros).try_into_vec_as::<u64>();
-        let mut counts = counts
-            .map_err(|error| MetricsError::Tensor(format!("cannot read the counts: {error}")))?;
+        let mut counts =
+            counts.map_err(|error| Error::Tensor(format!("cannot read the counts: {error}")))?;
         match counts.pop() {
-            Some(strays @ 1..) => Err(MetricsError::Tensor(format!(
-                "{strays} labels are outside 0..{}",
-                self.classes
-            ))),
+            Some(strays @ 1..) => {
+                Err(Error::Tensor(format!("{strays} labels are outside 0..{}", self.classes)))
+            }
             _ => ConfusionMatrix::from_counts(self.classes, counts),
         }
     }

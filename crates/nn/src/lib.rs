@@ -17,5 +17,7 @@ pub use init::{Init, init_lstm};
 pub use mlp::{Mlp, MlpConfig, SpectralLayers};
 pub use multiply::Multiply;
 pub use spectral::{SpectralConv2d, SpectralLinear, SpectralNormConfig};
+pub use stoke_backend as backend;
 pub use stoke_backend::fused::Activation;
+pub use stoke_rng::Rng;
 pub use target::Target;

@@ -12,3 +12,4 @@ pub use config::AdamWConfig;
 pub use error::{Error, Result};
 pub use groups::{Group, ParamSettings};
 pub use schedule::{Schedule, Scheduler};
+pub use stoke_backend::Grads;

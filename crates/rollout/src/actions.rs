@@ -1,5 +1,7 @@
 //! Flat actions: rows of floats, as networks give and take them.
 
+use std::borrow::Cow;
+
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::{Error, Result};
@@ -24,6 +26,18 @@ pub(crate) fn stretch(space: &Space, action: &mut [f32]) -> Result<()> {
         *x = (low + (f64::from(*x) + 1.0) / 2.0 * (high - low)) as f32;
     }
     Ok(())
+}
+
+/// Flat actions within the bounds of a Box.
+pub(crate) fn clipped<'a>(space: &Space, flat: &'a [f32], is_squashed: bool) -> Cow<'a, [f32]> {
+    match space {
+        Space::Box(bounds) if !is_squashed => {
+            let (low, high) = (bounds.low(), bounds.high());
+            let rows = flat.iter().zip(low.iter().zip(&high).cycle());
+            rows.map(|(x, (&low, &high))| x.clamp(low as f32, high as f32)).collect()
+        }
+        _ => flat.into(),
+    }
 }
 
 /// Turns flat actions into members of `space`.

@@ -8,7 +8,7 @@ use stoke_envs::{Episode, Frame, VecEnv};
 use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
-use crate::actions::{flat_width, stretch, unflatten};
+use crate::actions::{clipped, flat_width, stretch, unflatten};
 use crate::policy::{no_value, read};
 use crate::storage::{Seen, gather};
 use crate::{
@@ -215,6 +215,7 @@ impl Collector {
             }
             known => known.unwrap_or_default(),
         };
+        let clipped_actions = clipped(space, &actions, distribution.is_squashed());
         self.act(&actions, distribution.is_squashed(), &next_memory)?;
 
         let transitions = Transitions {
@@ -225,6 +226,7 @@ impl Collector {
             next_memory: &next_memory,
             action_masks: &action_masks,
             actions: &actions,
+            clipped_actions: &clipped_actions,
             log_probs: &log_probs,
             values: &values,
             outcome: self.envs.last_step(),

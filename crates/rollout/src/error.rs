@@ -12,10 +12,10 @@ pub enum Error {
     Invalid(String),
     /// An environment failed.
     #[error(transparent)]
-    Env(#[from] stoke_envs::EnvError),
+    Env(#[from] stoke_envs::Error),
     /// An observation or an action does not fit its space.
     #[error(transparent)]
-    Space(#[from] stoke_spaces::SpaceError),
+    Space(#[from] stoke_spaces::Error),
     /// A distribution could not be made.
     #[error(transparent)]
     Nn(#[from] stoke_nn::Error),

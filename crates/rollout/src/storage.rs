@@ -43,6 +43,8 @@ pub struct Transitions<'a> {
     pub action_masks: &'a [bool],
     /// The flat actions, before any clipping.
     pub actions: &'a [f32],
+    /// The same within the bounds of a Box, as the envs took them. Squashed ones stay in [-1, 1].
+    pub clipped_actions: &'a [f32],
     /// Their log-probabilities under the distribution that was used. It may be empty if no storage needs it.
     pub log_probs: &'a [f32],
     /// The values of the observations. It may be empty if no storage needs it.

@@ -1,6 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// A failure outside [`config`](crate::config). The message is complete: it includes any cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stoke_ckpt::write_atomic;
 
-use crate::Error;
+use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
 const FORMAT_FILE: &str = ".format";
@@ -44,7 +44,7 @@ impl RunFolder {
     ///
     /// If the folder holds a run, in which case nothing is changed; if it is locked or of a newer
     /// format; or if a file operation fails.
-    pub fn create(path: impl AsRef<Path>, config_yaml: &str) -> Result<Self, Error> {
+    pub fn create(path: impl AsRef<Path>, config_yaml: &str) -> Result<Self> {
         let path = path.as_ref();
         let ensure_vacant = || match holds_run(path)? {
             true => Err(Error::HoldsRun { path: path.into() }),
@@ -67,7 +67,7 @@ impl RunFolder {
     ///
     /// If the folder holds no run or has a newer format, in which case nothing is created; if it
     /// is locked; or if a file operation fails.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if !holds_run(path)? {
             return Err(Error::NoRun { path: path.into() });
@@ -76,7 +76,7 @@ impl RunFolder {
         Self::lock(path)
     }
 
-    fn lock(path: &Path) -> Result<Self, Error> {
+    fn lock(path: &Path) -> Result<Self> {
         let file = path.join(LOCK_FILE);
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false);
@@ -100,7 +100,7 @@ impl RunFolder {
     /// # Errors
     ///
     /// If a file operation fails. The file is then whole: old or new.
-    pub fn set_config(&self, config_yaml: &str) -> Result<(), Error> {
+    pub fn set_config(&self, config_yaml: &str) -> Result<()> {
         Ok(write_atomic(self.config_path(), config_yaml)?)
     }
 
@@ -114,7 +114,7 @@ impl RunFolder {
     /// # Errors
     ///
     /// If a file operation fails.
-    pub fn mark_over(&self) -> Result<(), Error> {
+    pub fn mark_over(&self) -> Result<()> {
         Ok(write_atomic(self.marker(), "")?)
     }
 
@@ -123,7 +123,7 @@ impl RunFolder {
     /// # Errors
     ///
     /// If the file cannot be removed.
-    pub fn unmark_over(&self) -> Result<(), Error> {
+    pub fn unmark_over(&self) -> Result<()> {
         match fs::remove_file(self.marker()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             result => result.map_err(Error::io("remove", &self.marker())),
@@ -136,7 +136,7 @@ impl RunFolder {
     ///
     /// [`Error::RunIsOver`], which says how to unmark it.
     #[doc(alias = "skip_if_run_is_over")]
-    pub fn ensure_not_over(&self) -> Result<(), Error> {
+    pub fn ensure_not_over(&self) -> Result<()> {
         if self.is_over() {
             return Err(Error::RunIsOver { path: self.path.clone(), marker: self.marker() });
         }
@@ -155,14 +155,14 @@ impl Drop for RunFolder {
     }
 }
 
-fn holds_run(folder: &Path) -> Result<bool, Error> {
+fn holds_run(folder: &Path) -> Result<bool> {
     match folder.join(CONFIG_FILE).try_exists() {
         Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(false),
         result => result.map_err(Error::io("read", folder)),
     }
 }
 
-fn judge_lock(outcome: Result<(), TryLockError>, folder: &Path) -> Result<(), Error> {
+fn judge_lock(outcome: Result<(), TryLockError>, folder: &Path) -> Result<()> {
     match outcome {
         Ok(()) => Ok(()),
         Err(TryLockError::WouldBlock) => Err(Error::Locked { path: folder.into() }),
@@ -175,7 +175,7 @@ fn judge_lock(outcome: Result<(), TryLockError>, folder: &Path) -> Result<(), Er
 }
 
 /// A folder without the file, as after `cp run/* copy`, counts as version 1.
-fn check_format(folder: &Path) -> Result<(), Error> {
+fn check_format(folder: &Path) -> Result<()> {
     let file = folder.join(FORMAT_FILE);
     if !file.is_file() {
         return Ok(());

@@ -33,7 +33,7 @@ mod retry;
 mod samplers;
 mod shutdown;
 
-pub use error::Error;
+pub use error::{Error, Result};
 pub use folder::RunFolder;
 pub use prompt::Prompt;
 pub use retry::Retry;

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Read, Stderr, StdinLock, Write};
 
-use crate::Error;
+use crate::{Error, Result};
 
 const MAX_LINE: usize = 4096;
 
@@ -28,7 +28,7 @@ impl Prompt<StdinLock<'static>, Stderr> {
     /// # Errors
     ///
     /// If either is not a terminal, so that a batch job never waits for an answer.
-    pub fn terminal() -> Result<Self, Error> {
+    pub fn terminal() -> Result<Self> {
         if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
             return Err(Error::prompt("stdin or stderr is not a terminal"));
         }
@@ -48,11 +48,7 @@ impl<R: BufRead, W: Write> Prompt<R, W> {
     ///
     /// If there are no options, the input ends, a line is too long or a stream fails.
     #[doc(alias = "prompt_atari_game")]
-    pub fn choose<'a, T: Display>(
-        &mut self,
-        question: &str,
-        options: &'a [T],
-    ) -> Result<&'a T, Error> {
+    pub fn choose<'a, T: Display>(&mut self, question: &str, options: &'a [T]) -> Result<&'a T> {
         if options.is_empty() {
             return Err(Error::invalid("options", "expected at least one"));
         }
@@ -76,7 +72,7 @@ impl<R: BufRead, W: Write> Prompt<R, W> {
     ///
     /// If `proposed` is no such name, the input ends, a line is too long or a stream fails.
     #[doc(alias = "prompt_run_name")]
-    pub fn run_name(&mut self, proposed: &str) -> Result<String, Error> {
+    pub fn run_name(&mut self, proposed: &str) -> Result<String> {
         if !is_folder_name(proposed) {
             let reason = format!("expected the name of one folder, found {proposed:?}");
             return Err(Error::invalid("proposed", reason));
@@ -90,7 +86,7 @@ impl<R: BufRead, W: Write> Prompt<R, W> {
         }
     }
 
-    fn ask(&mut self, question: &str) -> Result<String, Error> {
+    fn ask(&mut self, question: &str) -> Result<String> {
         let asked = self.output.write_all(question.as_bytes());
         asked.and_then(|()| self.output.flush()).map_err(Error::prompt)?;
         let mut line = Vec::new();

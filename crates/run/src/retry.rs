@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-use crate::{Error, Shutdown};
+use crate::{Error, Result, Shutdown};
 
 /// A signal handler cannot wake a thread portably, so a wait looks at the request this often.
 const POLL: Duration = Duration::from_millis(10);
@@ -37,7 +37,7 @@ impl Retry {
     /// # Errors
     ///
     /// If `attempts` is zero.
-    pub fn attempts(attempts: u64) -> Result<Self, Error> {
+    pub fn attempts(attempts: u64) -> Result<Self> {
         if attempts == 0 {
             return Err(Error::invalid("attempts", "expected at least 1, found 0"));
         }
@@ -49,7 +49,7 @@ impl Retry {
     /// # Errors
     ///
     /// If `first` is longer than `longest`.
-    pub fn with_backoff(self, first: Duration, longest: Duration) -> Result<Self, Error> {
+    pub fn with_backoff(self, first: Duration, longest: Duration) -> Result<Self> {
         if first > longest {
             let reason = format!("expected at most the longest wait, {longest:?}, found {first:?}");
             return Err(Error::invalid("first", reason));

@@ -1,6 +1,6 @@
 use stoke_rng::derive_seed;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// `count` distinct seeds from one, the same every time. No generator is touched, and a larger
 /// count only adds seeds at the end.
@@ -73,7 +73,7 @@ impl<D: Clone> Samplers<D> {
         per_worker: impl Into<Vec<usize>>,
         devices: impl Into<Vec<D>>,
         seed: u64,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let per_worker = per_worker.into();
         let total = (per_worker.iter().try_fold(0usize, |sum, &count| sum.checked_add(count)))
             .ok_or_else(|| Error::invalid("per_worker", "the total is too large"))?;
@@ -89,7 +89,7 @@ impl<D: Clone> Samplers<D> {
         &self,
         worker: usize,
         device: &D,
-    ) -> Result<impl ExactSizeIterator<Item = SamplerArgs<D>> + use<D>, Error> {
+    ) -> Result<impl ExactSizeIterator<Item = SamplerArgs<D>> + use<D>> {
         let Some(count) = self.per_worker.get(worker) else {
             let reason = format!("expected less than {}, found {worker}", self.per_worker.len());
             return Err(Error::invalid("worker", reason));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// A request to stop, which a loop checks wherever it can stop safely. Clones share the request.
 ///
@@ -42,7 +42,7 @@ impl Shutdown {
     /// # Errors
     ///
     /// If the system refuses a handler.
-    pub fn on_signals() -> Result<Self, Error> {
+    pub fn on_signals() -> Result<Self> {
         let shutdown = Self::new();
         shutdown.install().map_err(|cause| Error::Signal { cause })?;
         Ok(shutdown)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::values::{Values, typed};
-use crate::{BoxSpace, DType, Element, Space, SpaceError};
+use crate::{BoxSpace, DType, Element, Error, Result, Space};
 
 /// The number of elements in `shape`, or `None` on overflow.
 pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
@@ -11,14 +11,14 @@ pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
 }
 
 /// The number of elements in the shape of a space, if it is within the limits.
-pub(crate) fn checked_size(kind: &str, shape: &[usize]) -> Result<usize, SpaceError> {
+pub(crate) fn checked_size(kind: &str, shape: &[usize]) -> Result<usize> {
     let (rank, max_rank, max) = (shape.len(), BoxSpace::MAX_RANK, Space::MAX_FLAT_SIZE);
     let problem = match element_count(shape) {
         _ if rank > max_rank => format!("a {kind} has at most {max_rank} dimensions, not {rank}"),
         Some(size) if size <= max => return Ok(size),
         _ => format!("shape {shape:?} has more than {max} elements"),
     };
-    Err(SpaceError::InvalidSpace(problem))
+    Err(Error::InvalidSpace(problem))
 }
 
 /// Writes a list, or the start of a long one.
@@ -43,7 +43,7 @@ pub(crate) struct Array {
 }
 
 impl Array {
-    pub(crate) fn new(rows: usize, shape: &[usize], values: Values) -> Result<Self, SpaceError> {
+    pub(crate) fn new(rows: usize, shape: &[usize], values: Values) -> Result<Self> {
         let found = typed!(&values, vec => vec.len());
         match element_count(shape) {
             Some(width) if width.checked_mul(rows) == Some(found) => {
@@ -61,22 +61,22 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn check_shape(&self, expected: &[usize]) -> Result<(), SpaceError> {
+    pub(crate) fn check_shape(&self, expected: &[usize]) -> Result<()> {
         // Shapes are so short that a loop beats the `memcmp` call of `==`.
         if self.shape.iter().eq(expected) { Ok(()) } else { Err(self.shape_error(expected)) }
     }
 
     #[inline]
-    pub(crate) fn check_layout(&self, shape: &[usize], expected: DType) -> Result<(), SpaceError> {
+    pub(crate) fn check_layout(&self, shape: &[usize], expected: DType) -> Result<()> {
         self.check_shape(shape)?;
         let found = self.values.dtype();
-        if found == expected { Ok(()) } else { Err(SpaceError::DType { expected, found }) }
+        if found == expected { Ok(()) } else { Err(Error::DType { expected, found }) }
     }
 
     #[inline]
-    pub(crate) fn check_rows(&self, expected: usize) -> Result<(), SpaceError> {
+    pub(crate) fn check_rows(&self, expected: usize) -> Result<()> {
         let found = self.rows;
-        if found == expected { Ok(()) } else { Err(SpaceError::Rows { expected, found }) }
+        if found == expected { Ok(()) } else { Err(Error::Rows { expected, found }) }
     }
 
     /// Zeros of the same shape and type.
@@ -85,29 +85,29 @@ impl Array {
     }
 
     #[cold]
-    fn shape_error(&self, expected: &[usize]) -> SpaceError {
-        SpaceError::Shape { expected: expected.to_vec(), found: self.shape.clone() }
+    fn shape_error(&self, expected: &[usize]) -> Error {
+        Error::Shape { expected: expected.to_vec(), found: self.shape.clone() }
     }
 
     /// The elements, if rows have the given shape and type.
     #[inline]
-    pub(crate) fn view<T: Element>(&self, shape: &[usize]) -> Result<&[T], SpaceError> {
+    pub(crate) fn view<T: Element>(&self, shape: &[usize]) -> Result<&[T]> {
         self.check_shape(shape)?;
         self.values.as_slice()
     }
 
     /// Where `row` lies among the elements.
     #[inline]
-    pub(crate) fn span(&self, row: usize) -> Result<std::ops::Range<usize>, SpaceError> {
+    pub(crate) fn span(&self, row: usize) -> Result<std::ops::Range<usize>> {
         if row < self.rows {
             Ok(row * self.width..(row + 1) * self.width)
         } else {
-            Err(SpaceError::NoSuchRow { row, len: self.rows })
+            Err(Error::NoSuchRow { row, len: self.rows })
         }
     }
 
     #[inline]
-    pub(crate) fn set<T: Element>(&mut self, source: &[T]) -> Result<(), SpaceError> {
+    pub(crate) fn set<T: Element>(&mut self, source: &[T]) -> Result<()> {
         let values = self.values.as_mut_slice()?;
         if values.len() != source.len() {
             return Err(length_error(self.rows, &self.shape, source.len()));
@@ -117,12 +117,7 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn copy_row(
-        &mut self,
-        to: usize,
-        source: &Self,
-        from: usize,
-    ) -> Result<(), SpaceError> {
+    pub(crate) fn copy_row(&mut self, to: usize, source: &Self, from: usize) -> Result<()> {
         let (to, from) = (self.span(to)?, source.span(from)?);
         typed!(&mut self.values, vec => {
             let row = &source.view(&self.shape)?[from];
@@ -132,7 +127,7 @@ impl Array {
     }
 
     #[inline]
-    pub(crate) fn append(&mut self, source: &Self) -> Result<(), SpaceError> {
+    pub(crate) fn append(&mut self, source: &Self) -> Result<()> {
         typed!(&mut self.values, vec => vec.extend_from_slice(source.view(&self.shape)?));
         self.rows = self.rows.saturating_add(source.rows);
         Ok(())
@@ -142,7 +137,7 @@ impl Array {
         &mut self,
         source: &Self,
         mut rows: impl Iterator<Item = usize>,
-    ) -> Result<(), SpaceError> {
+    ) -> Result<()> {
         let before = self.rows;
         let result = typed!(&mut self.values, vec => {
             let values = source.view(&self.shape)?;
@@ -163,7 +158,7 @@ impl Array {
 }
 
 #[cold]
-fn length_error(rows: usize, shape: &[usize], found: usize) -> SpaceError {
+fn length_error(rows: usize, shape: &[usize], found: usize) -> Error {
     let shape = if rows == 1 { shape.to_vec() } else { [&[rows], shape].concat() };
-    SpaceError::Length { shape, found }
+    Error::Length { shape, found }
 }

@@ -3,7 +3,7 @@ use crate::keys::Keys;
 use crate::tree::{Node, Tree};
 use crate::values::typed;
 use crate::walk::nested;
-use crate::{DType, Element, Sample, Space, SpaceError};
+use crate::{DType, Element, Error, Result, Sample, Space};
 
 /// Samples of one shape and type, stored end to end in their own type: images stay `u8`.
 ///
@@ -21,7 +21,7 @@ use crate::{DType, Element, Sample, Space, SpaceError};
 /// batch.write_row(1, &Sample::vector(&[3_u8, 4]))?;
 /// batch.push(&Sample::vector(&[5_u8, 6]))?;
 /// assert_eq!(batch.select([2, 1])?.as_slice::<u8>()?, [5, 6, 3, 4]);
-/// # Ok::<(), stoke_spaces::SpaceError>(())
+/// # Ok::<(), stoke_spaces::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch(pub(crate) Node<Self>);
@@ -43,7 +43,7 @@ impl Batch {
     ///
     /// No samples give an empty batch with no columns. It suits every space, and takes the layout
     /// of the first thing appended to it. [`extend`](Self::extend) reuses a batch.
-    pub fn stack<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Result<Self, SpaceError> {
+    pub fn stack<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Result<Self> {
         let mut batch = Self::blank();
         batch.extend(samples)?;
         Ok(batch)
@@ -85,31 +85,31 @@ impl Batch {
 
     /// The elements of all rows, if they are of type `T`. Discrete values are `i64`.
     #[inline]
-    pub fn as_slice<T: Element>(&self) -> Result<&[T], SpaceError> {
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.0.leaf()?.values.as_slice()
     }
 
     /// The elements of all rows to write, if they are of type `T`.
     #[inline]
-    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T], SpaceError> {
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         self.0.leaf_mut()?.values.as_mut_slice()
     }
 
     /// Overwrites the elements of all rows with as many of the same type.
     #[inline]
-    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<(), SpaceError> {
+    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<()> {
         self.0.leaf_mut()?.set(values)
     }
 
     /// The elements of one row, if they are of type `T`.
     #[inline]
-    pub fn row<T: Element>(&self, row: usize) -> Result<&[T], SpaceError> {
+    pub fn row<T: Element>(&self, row: usize) -> Result<&[T]> {
         Ok(&self.as_slice()?[self.0.leaf()?.span(row)?])
     }
 
     /// Copies a row into a sample of the same keys, shapes and types.
     #[inline]
-    pub fn read_row(&self, row: usize, out: &mut Sample) -> Result<(), SpaceError> {
+    pub fn read_row(&self, row: usize, out: &mut Sample) -> Result<()> {
         if let (Node::Leaf(to), Node::Leaf(from)) = (&mut out.0, &self.0) {
             return to.copy_row(0, from, row);
         }
@@ -118,7 +118,7 @@ impl Batch {
     }
 
     /// Copies a row to a new sample. [`read_row`](Self::read_row) reuses one.
-    pub fn to_sample(&self, row: usize) -> Result<Sample, SpaceError> {
+    pub fn to_sample(&self, row: usize) -> Result<Sample> {
         self.check_row(row)?;
         let mut sample = self.0.map(&|array| array.zeros_like(1));
         self.read_row(row, &mut sample)?;
@@ -127,7 +127,7 @@ impl Batch {
 
     /// Overwrites a row with a sample of the same keys, shapes and types.
     #[inline]
-    pub fn write_row(&mut self, row: usize, sample: &Sample) -> Result<(), SpaceError> {
+    pub fn write_row(&mut self, row: usize, sample: &Sample) -> Result<()> {
         if let (Node::Leaf(to), Node::Leaf(from)) = (&mut self.0, &sample.0) {
             return to.copy_row(row, from, 0);
         }
@@ -136,14 +136,14 @@ impl Batch {
     }
 
     #[inline]
-    fn check_row(&self, row: usize) -> Result<(), SpaceError> {
+    fn check_row(&self, row: usize) -> Result<()> {
         let len = self.len();
-        if row < len { Ok(()) } else { Err(SpaceError::NoSuchRow { row, len }) }
+        if row < len { Ok(()) } else { Err(Error::NoSuchRow { row, len }) }
     }
 
     /// Appends one row.
     #[inline]
-    pub fn push(&mut self, sample: &Sample) -> Result<(), SpaceError> {
+    pub fn push(&mut self, sample: &Sample) -> Result<()> {
         if let (Node::Leaf(to), Node::Leaf(from)) = (&mut self.0, &sample.0) {
             return to.append(from);
         }
@@ -152,10 +152,7 @@ impl Batch {
     }
 
     /// Appends a row for each sample, or none if one does not fit. This is faster than pushing each.
-    pub fn extend<'a>(
-        &mut self,
-        samples: impl IntoIterator<Item = &'a Sample>,
-    ) -> Result<(), SpaceError> {
+    pub fn extend<'a>(&mut self, samples: impl IntoIterator<Item = &'a Sample>) -> Result<()> {
         let mut samples = samples.into_iter().peekable();
         let Some(&first) = samples.peek() else { return Ok(()) };
         self.grow(&first.0, |batch| {
@@ -165,7 +162,7 @@ impl Batch {
     }
 
     /// Appends at most [`CHUNK`] samples, a column at a time.
-    fn append_columns(&mut self, samples: &[&Sample]) -> Result<(), SpaceError> {
+    fn append_columns(&mut self, samples: &[&Sample]) -> Result<()> {
         let alike = |keys: &Keys| {
             samples.iter().all(|sample| matches!(&sample.0, Node::Branch(own, _) if own == keys))
         };
@@ -187,8 +184,8 @@ impl Batch {
     fn grow<T: Tree>(
         &mut self,
         source: &Node<T>,
-        append: impl FnOnce(&mut Self) -> Result<(), SpaceError>,
-    ) -> Result<(), SpaceError> {
+        append: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let (blank, before) = (self.0.is_blank(), self.len());
         self.0.check_rows(before)?;
         self.adopt(source);
@@ -198,7 +195,7 @@ impl Batch {
 
     /// Appends all rows of `source`.
     #[inline]
-    pub fn append(&mut self, source: &Self) -> Result<(), SpaceError> {
+    pub fn append(&mut self, source: &Self) -> Result<()> {
         match (&mut self.0, &source.0) {
             (Node::Leaf(to), Node::Leaf(from)) => to.append(from),
             (_, from) if from.is_blank() => Ok(()),
@@ -211,7 +208,7 @@ impl Batch {
         &mut self,
         source: &Self,
         rows: impl IntoIterator<Item = usize>,
-    ) -> Result<(), SpaceError> {
+    ) -> Result<()> {
         let mut rows = rows.into_iter();
         match (&mut self.0, &source.0) {
             (Node::Leaf(to), Node::Leaf(from)) => to.append_rows(from, rows),
@@ -226,16 +223,16 @@ impl Batch {
     }
 
     /// Copies a range or a list of rows to a new batch. [`append_rows`](Self::append_rows) reuses one.
-    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Self, SpaceError> {
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Self> {
         let mut selected: Self = self.0.map(&|array| array.zeros_like(0));
         selected.append_rows(self, rows)?;
         Ok(selected)
     }
 
     /// Copies the rows where `mask`, which has the batch's length, is true to a new batch.
-    pub fn select_mask(&self, mask: &[bool]) -> Result<Self, SpaceError> {
+    pub fn select_mask(&self, mask: &[bool]) -> Result<Self> {
         if mask.len() != self.len() {
-            return Err(SpaceError::Rows { expected: self.len(), found: mask.len() });
+            return Err(Error::Rows { expected: self.len(), found: mask.len() });
         }
         self.select((0..mask.len()).filter(|&row| mask[row]))
     }
@@ -268,8 +265,8 @@ const CHUNK: usize = 64;
 fn in_chunks<T: Copy>(
     mut items: impl Iterator<Item = T>,
     filler: T,
-    mut visit: impl FnMut(&[T]) -> Result<(), SpaceError>,
-) -> Result<(), SpaceError> {
+    mut visit: impl FnMut(&[T]) -> Result<()>,
+) -> Result<()> {
     let mut buffer = [filler; CHUNK];
     loop {
         let len = buffer.iter_mut().zip(&mut items).map(|(slot, item)| *slot = item).count();

@@ -6,7 +6,7 @@ use stoke_rng::Rng;
 use crate::array::{Array, checked_size, write_list};
 use crate::number::Numbers;
 use crate::values::{Values, typed};
-use crate::{DType, Element, SpaceError};
+use crate::{DType, Element, Error, Result};
 
 /// Arrays of one shape and type whose elements each lie in a closed interval: Gymnasium's `Box`.
 ///
@@ -31,8 +31,8 @@ impl BoxSpace {
     ///
     /// If an interval is empty or has a NaN end, a bound has the wrong length, or the shape passes
     /// [`MAX_RANK`](Self::MAX_RANK) or [`MAX_FLAT_SIZE`](crate::Space::MAX_FLAT_SIZE).
-    pub fn new<T: Element>(low: &[T], high: &[T], shape: &[usize]) -> Result<Self, SpaceError> {
-        let invalid = |problem| Err(SpaceError::InvalidSpace(problem));
+    pub fn new<T: Element>(low: &[T], high: &[T], shape: &[usize]) -> Result<Self> {
+        let invalid = |problem| Err(Error::InvalidSpace(problem));
         let size = checked_size("Box", shape)?;
         for (name, len) in [("low", low.len()), ("high", high.len())] {
             if len != 1 && len != size {
@@ -81,7 +81,7 @@ impl BoxSpace {
         self.size
     }
 
-    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
+    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
         typed!(&self.low, low => {
             let values = array.view(&self.shape)?.iter();
             for (i, (x, (low, high))) in values.zip(self.intervals(low)).enumerate() {
@@ -89,19 +89,19 @@ impl BoxSpace {
                     let [value, low, high] = [*x, low, high].map(|x| format!("{x:?}"));
                     let row = batched.then_some(i / self.size);
                     let element = (!self.shape.is_empty()).then_some(i % self.size);
-                    return Err(SpaceError::OutOfRange { value, low, high, row, element });
+                    return Err(Error::OutOfRange { value, low, high, row, element });
                 }
             }
         });
         Ok(())
     }
 
-    pub(crate) fn clip(&self, array: &mut Array) -> Result<(), SpaceError> {
+    pub(crate) fn clip(&self, array: &mut Array) -> Result<()> {
         typed!(&self.low, low => {
             array.check_shape(&self.shape)?;
             let found = array.values.dtype();
             let Ok(values) = array.values.as_mut_slice() else {
-                return Err(SpaceError::DType { expected: self.dtype(), found });
+                return Err(Error::DType { expected: self.dtype(), found });
             };
             for (x, (low, high)) in values.iter_mut().zip(self.intervals(low)) {
                 clamp(x, low, high);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::keys::Keys;
 use crate::tree::{Node, Tree, check_parts};
-use crate::{Space, SpaceError};
+use crate::{Error, Result, Space};
 
 /// What a Tuple and a Dict have alike.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub(crate) struct Composite {
 }
 
 impl Composite {
-    fn new(keys: Keys, spaces: Vec<Space>) -> Result<Self, SpaceError> {
+    fn new(keys: Keys, spaces: Vec<Space>) -> Result<Self> {
         let depths = spaces.iter().map(|space| space.composite().map_or(0, |inner| inner.depth));
         check_parts(depths.clone())?;
         let depth = depths.max().unwrap_or(0) + 1;
@@ -31,7 +31,7 @@ impl Composite {
                 let (kind, key) = (keys.kind(), &keys.names()[i]);
                 let problem =
                     format!("{kind} has more than {max} features, counting up to `{key}`");
-                return Err(SpaceError::InvalidSpace(problem));
+                return Err(Error::InvalidSpace(problem));
             }
             offsets.push(end);
         }
@@ -53,10 +53,7 @@ impl Composite {
     }
 
     /// Builds a value from one for each part's position. An error gains the key.
-    pub(crate) fn try_build<T: Tree>(
-        &self,
-        mut make: impl FnMut(usize) -> Result<T, SpaceError>,
-    ) -> Result<T, SpaceError> {
+    pub(crate) fn try_build<T: Tree>(&self, mut make: impl FnMut(usize) -> Result<T>) -> Result<T> {
         let keys = self.keys.names().iter().enumerate();
         let parts = keys.map(|(i, key)| make(i).map_err(|error| error.at(key)));
         Ok(T::wrap(Node::Branch(self.keys.clone(), parts.collect::<Result<_, _>>()?)))
@@ -66,8 +63,8 @@ impl Composite {
     pub(crate) fn zip<T: Tree>(
         &self,
         node: &Node<T>,
-        mut visit: impl FnMut(usize, &Node<T>) -> Result<(), SpaceError>,
-    ) -> Result<(), SpaceError> {
+        mut visit: impl FnMut(usize, &Node<T>) -> Result<()>,
+    ) -> Result<()> {
         let (keys, parts) = node.split(&self.keys)?;
         self.keys.pair(keys, |i, j| visit(i, parts[j].node()))
     }
@@ -78,7 +75,7 @@ impl Composite {
 pub struct TupleSpace(pub(crate) Composite);
 
 impl TupleSpace {
-    pub(crate) fn new(spaces: Vec<Space>) -> Result<Self, SpaceError> {
+    pub(crate) fn new(spaces: Vec<Space>) -> Result<Self> {
         Composite::new(Keys::tuple(spaces.len()), spaces).map(Self)
     }
 
@@ -98,7 +95,7 @@ impl DictSpace {
     pub(crate) fn new(
         entries: impl IntoIterator<Item = (impl Into<String>, Space)>,
         sort: bool,
-    ) -> Result<Self, SpaceError> {
+    ) -> Result<Self> {
         let (keys, spaces) = Keys::dict(entries, sort)?;
         Composite::new(keys, spaces).map(Self)
     }
@@ -109,7 +106,7 @@ impl DictSpace {
     }
 
     /// The space under `key`.
-    pub fn get(&self, key: &str) -> Result<&Space, SpaceError> {
+    pub fn get(&self, key: &str) -> Result<&Space> {
         Ok(&self.0.spaces[self.0.keys.position(key)?])
     }
 }

@@ -4,7 +4,7 @@ use crate::array::Array;
 use crate::space::Layout;
 use crate::tree::Node;
 use crate::values::{Arithmetic, typed};
-use crate::{Batch, Discrete, Space, SpaceError};
+use crate::{Batch, Discrete, Error, Result, Space};
 
 impl Space {
     /// Turns `[rows, flat_size]` features back into a batch, as Gymnasium's `unflatten` does.
@@ -16,15 +16,15 @@ impl Space {
     ///
     /// If there are too many or too few features, those of a discrete value are not one 1 among
     /// zeros, a binary one is neither 0 nor 1, or an integer type has no such number.
-    pub fn decode(&self, features: &[f32], rows: usize) -> Result<Batch, SpaceError> {
+    pub fn decode(&self, features: &[f32], rows: usize) -> Result<Batch> {
         let stride = self.flat_size();
         if rows.checked_mul(stride) != Some(features.len()) {
-            return Err(SpaceError::Length { shape: vec![rows, stride], found: features.len() });
+            return Err(Error::Length { shape: vec![rows, stride], found: features.len() });
         }
         self.decode_columns(&Table { features, rows, stride }, 0)
     }
 
-    fn decode_columns(&self, table: &Table<'_>, offset: usize) -> Result<Batch, SpaceError> {
+    fn decode_columns(&self, table: &Table<'_>, offset: usize) -> Result<Batch> {
         let mut array = match self.layout() {
             Layout::Leaf(shape, dtype) => Array::zeros(table.rows, shape, dtype),
             Layout::Nested(parts) => {
@@ -51,7 +51,7 @@ impl Space {
                     Ok(())
                 })),
             };
-            decoded.map_err(|problem| SpaceError::Decode { row, problem })?;
+            decoded.map_err(|problem| Error::Decode { row, problem })?;
         }
         Ok(Batch(Node::Leaf(array)))
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use stoke_rng::Rng;
 
 use crate::array::Array;
-use crate::{Sample, Space, SpaceError};
+use crate::{Error, Result, Sample, Space};
 
 /// The `n` integers from `start` upwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,12 +17,12 @@ pub struct Discrete {
 
 impl Discrete {
     /// Creates the space `0..n`, where `n` is from 1 to [`Space::MAX_FLAT_SIZE`].
-    pub fn new(n: usize) -> Result<Self, SpaceError> {
+    pub fn new(n: usize) -> Result<Self> {
         Self::with_start(n, 0)
     }
 
     /// Creates the space `start..start + n`, whose values must fit in an `i64`.
-    pub fn with_start(n: usize, start: i64) -> Result<Self, SpaceError> {
+    pub fn with_start(n: usize, start: i64) -> Result<Self> {
         let problem = if !(1..=Space::MAX_FLAT_SIZE).contains(&n) {
             format!("Discrete needs 1 to {} values, not {n}", Space::MAX_FLAT_SIZE)
         } else if start.checked_add(n as i64 - 1).is_none() {
@@ -30,7 +30,7 @@ impl Discrete {
         } else {
             return Ok(Self { n, start });
         };
-        Err(SpaceError::InvalidSpace(problem))
+        Err(Error::InvalidSpace(problem))
     }
 
     /// The number of values.
@@ -47,7 +47,7 @@ impl Discrete {
 
     /// The position of a sample among the space's values, from 0 to `n - 1`.
     #[inline]
-    pub fn index_of(&self, sample: &Sample) -> Result<usize, SpaceError> {
+    pub fn index_of(&self, sample: &Sample) -> Result<usize> {
         self.index(sample.as_discrete()?, None, None)
     }
 
@@ -62,7 +62,7 @@ impl Discrete {
         value: i64,
         row: Option<usize>,
         element: Option<usize>,
-    ) -> Result<usize, SpaceError> {
+    ) -> Result<usize> {
         if (self.start..=self.last()).contains(&value) {
             Ok((value - self.start) as usize)
         } else {
@@ -71,12 +71,12 @@ impl Discrete {
     }
 
     #[cold]
-    fn out_of_range(&self, value: i64, row: Option<usize>, element: Option<usize>) -> SpaceError {
+    fn out_of_range(&self, value: i64, row: Option<usize>, element: Option<usize>) -> Error {
         let [value, low, high] = [value, self.start, self.last()].map(|x| x.to_string());
-        SpaceError::OutOfRange { value, low, high, row, element }
+        Error::OutOfRange { value, low, high, row, element }
     }
 
-    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
+    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
         for (row, &value) in array.view(&[])?.iter().enumerate() {
             self.index(value, batched.then_some(row), None)?;
         }
@@ -106,9 +106,9 @@ struct Saved {
 }
 
 impl TryFrom<Saved> for Discrete {
-    type Error = SpaceError;
+    type Error = Error;
 
-    fn try_from(saved: Saved) -> Result<Self, SpaceError> {
+    fn try_from(saved: Saved) -> Result<Self> {
         Self::with_start(saved.n, saved.start)
     }
 }

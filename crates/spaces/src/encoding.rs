@@ -3,7 +3,7 @@
 use crate::array::Array;
 use crate::tree::{Node, Tree};
 use crate::values::{Arithmetic, Values, typed};
-use crate::{Batch, DictSpace, Discrete, Sample, Space, SpaceError, TupleSpace};
+use crate::{Batch, DictSpace, Discrete, Error, Result, Sample, Space, TupleSpace};
 
 impl Space {
     /// Appends `[batch.len(), flat_size]` features to `out`, as Gymnasium's `flatten` gives them.
@@ -18,7 +18,7 @@ impl Space {
     /// If the batch has other keys, shapes or types, or a discrete or binary value is out of range.
     /// `out` then holds what it held before.
     #[inline]
-    pub fn encode(&self, batch: &Batch, out: &mut Vec<f32>) -> Result<(), SpaceError> {
+    pub fn encode(&self, batch: &Batch, out: &mut Vec<f32>) -> Result<()> {
         if let (Self::Box(space), Node::Leaf(array)) = (self, &batch.0) {
             array.check_layout(space.shape(), space.dtype())?;
             reserve(out, array.rows, array.width)?;
@@ -28,7 +28,7 @@ impl Space {
         self.encode_columns(&batch.0, out)
     }
 
-    fn encode_columns(&self, node: &Node<Batch>, out: &mut Vec<f32>) -> Result<(), SpaceError> {
+    fn encode_columns(&self, node: &Node<Batch>, out: &mut Vec<f32>) -> Result<()> {
         if node.is_blank() {
             return Ok(());
         }
@@ -46,7 +46,7 @@ impl Space {
         out: &mut [f32],
         stride: usize,
         offset: usize,
-    ) -> Result<(), SpaceError> {
+    ) -> Result<()> {
         match self {
             Self::Discrete(space) => {
                 one_hot(std::iter::once(*space), node.leaf()?, out, stride, offset)?;
@@ -70,9 +70,8 @@ impl Space {
 }
 
 #[inline]
-fn reserve(out: &mut Vec<f32>, rows: usize, flat_size: usize) -> Result<(), SpaceError> {
-    out.try_reserve(rows.saturating_mul(flat_size))
-        .map_err(|_| SpaceError::TooLarge { rows, flat_size })
+fn reserve(out: &mut Vec<f32>, rows: usize, flat_size: usize) -> Result<()> {
+    out.try_reserve(rows.saturating_mul(flat_size)).map_err(|_| Error::TooLarge { rows, flat_size })
 }
 
 fn one_hot(
@@ -81,7 +80,7 @@ fn one_hot(
     out: &mut [f32],
     stride: usize,
     mut offset: usize,
-) -> Result<(), SpaceError> {
+) -> Result<()> {
     let values = array.values.as_slice::<i64>()?;
     for (i, space) in elements.enumerate() {
         let element = (!array.shape.is_empty()).then_some(i);
@@ -123,7 +122,7 @@ impl Batch {
     /// [Squashes](Sample::squash) every row, which gives a batch of `f32` vectors.
     ///
     /// Columns of shapes `[B]` and `[B, 2]` give `[B, 3]`. They must have the same length.
-    pub fn squash(&self) -> Result<Self, SpaceError> {
+    pub fn squash(&self) -> Result<Self> {
         let rows = self.len();
         self.0.check_rows(rows)?;
         let widths = self.leaves().map(|leaf| leaf.row_shape().iter().product());

@@ -1,11 +1,14 @@
 use crate::{DType, Space};
 
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a space could not be built, or a value does not fit.
 ///
 /// An operation that returns one has changed nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-pub enum SpaceError {
+pub enum Error {
     /// The space is empty, too large, or has impossible bounds.
     #[error("invalid space: {0}")]
     InvalidSpace(String),
@@ -69,7 +72,7 @@ pub enum SpaceError {
         /// The keys that lead to the part, joined by dots.
         path: String,
         /// What is wrong with it.
-        error: Box<SpaceError>,
+        error: Box<Error>,
     },
     /// A value lacks a key.
     #[error("missing key `{path}`; found {found:?}")]
@@ -136,7 +139,7 @@ pub enum SpaceError {
     },
 }
 
-impl SpaceError {
+impl Error {
     /// Puts `key` at the front of the error's path.
     #[cold]
     pub(crate) fn at(mut self, key: &str) -> Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::SpaceError;
+use crate::{Error, Result};
 
 /// Distinct keys in order. A space shares its keys with its samples, so comparing them is cheap.
 #[derive(Clone, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Keys {
     pub(crate) fn dict<T>(
         entries: impl IntoIterator<Item = (impl Into<String>, T)>,
         sort: bool,
-    ) -> Result<(Self, Vec<T>), SpaceError> {
+    ) -> Result<(Self, Vec<T>)> {
         let mut entries: Vec<(String, T)> =
             entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
         if sort {
@@ -53,7 +53,7 @@ impl Keys {
         let keys = Self::new(false, names);
         let Names { names, sorted, .. } = &*keys.0;
         match sorted.windows(2).find(|pair| names[pair[0]] == names[pair[1]]) {
-            Some(pair) => Err(SpaceError::DuplicateKey { path: names[pair[0]].clone() }),
+            Some(pair) => Err(Error::DuplicateKey { path: names[pair[0]].clone() }),
             None => Ok((keys, values)),
         }
     }
@@ -83,11 +83,11 @@ impl Keys {
         self.0.sorted.iter().enumerate().map(|(i, &sorted)| if self.0.tuple { i } else { sorted })
     }
 
-    pub(crate) fn position(&self, key: &str) -> Result<usize, SpaceError> {
+    pub(crate) fn position(&self, key: &str) -> Result<usize> {
         let Names { names, sorted, .. } = &*self.0;
         match sorted.binary_search_by(|&i| names[i].as_str().cmp(key)) {
             Ok(found) => Ok(sorted[found]),
-            Err(_) => Err(SpaceError::MissingKey { path: key.into(), found: names.clone() }),
+            Err(_) => Err(Error::MissingKey { path: key.into(), found: names.clone() }),
         }
     }
 
@@ -97,8 +97,8 @@ impl Keys {
     pub(crate) fn pair(
         &self,
         found: &Self,
-        mut visit: impl FnMut(usize, usize) -> Result<(), SpaceError>,
-    ) -> Result<(), SpaceError> {
+        mut visit: impl FnMut(usize, usize) -> Result<()>,
+    ) -> Result<()> {
         let same = self == found;
         if !same {
             self.check_same_set(found)?;
@@ -111,17 +111,17 @@ impl Keys {
     }
 
     #[cold]
-    fn check_same_set(&self, found: &Self) -> Result<(), SpaceError> {
+    fn check_same_set(&self, found: &Self) -> Result<()> {
         if self.is_tuple() != found.is_tuple() {
-            return Err(SpaceError::Nesting { expected: self.kind(), found: found.kind() });
+            return Err(Error::Nesting { expected: self.kind(), found: found.kind() });
         }
         self.names().iter().try_for_each(|key| found.position(key).map(drop))?;
         found.names().iter().try_for_each(|key| self.admit(key))
     }
 
     /// Refuses a key that is not one of these.
-    pub(crate) fn admit(&self, key: &str) -> Result<(), SpaceError> {
-        let extra = |_| SpaceError::ExtraKey { path: key.into(), expected: self.names().to_vec() };
+    pub(crate) fn admit(&self, key: &str) -> Result<()> {
+        let extra = |_| Error::ExtraKey { path: key.into(), expected: self.names().to_vec() };
         self.position(key).map(drop).map_err(extra)
     }
 }

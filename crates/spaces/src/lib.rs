@@ -19,7 +19,7 @@
 //! let mut features = Vec::new();
 //! space.encode(&batch, &mut features)?;
 //! assert_eq!(features, [0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
-//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! # Ok::<(), stoke_spaces::Error>(())
 //! ```
 //!
 //! # Stack, encode and decode Dict observations
@@ -46,7 +46,7 @@
 //! observation.get_mut("mode")?.set(&[7_i64])?;
 //! let error = space.check(&observation).unwrap_err();
 //! assert_eq!(error.to_string(), "at `mode`: 7 is outside 0..=2");
-//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! # Ok::<(), stoke_spaces::Error>(())
 //! ```
 //!
 //! # Stack, select and squash with no space
@@ -63,7 +63,7 @@
 //! let ends = batch.select_mask(&[true, false, true])?;
 //! assert_eq!(ends, batch.select([0, 2])?);
 //! assert_eq!(ends.squash()?.as_slice::<f32>()?, [1.0, 10.0, 0.0, 3.0, 30.0, 0.0]);
-//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! # Ok::<(), stoke_spaces::Error>(())
 //! ```
 //!
 //! # Draw only legal actions
@@ -74,7 +74,7 @@
 //! let legal = Mask::Allowed(vec![false, false, true]);
 //! let action = Space::discrete(3)?.sample_masked(&legal, &mut stoke_rng::Rng::new(7))?;
 //! assert_eq!(action.as_discrete()?, 2);
-//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! # Ok::<(), stoke_spaces::Error>(())
 //! ```
 //!
 //! # Turn a network's output into actions
@@ -87,7 +87,7 @@
 //! actions.set(&[0.5_f32, -7.0, 3.0])?;
 //! space.clip(&mut actions)?;
 //! assert_eq!(actions.as_slice::<f32>()?, [0.5, -2.0, 2.0]);
-//! # Ok::<(), stoke_spaces::SpaceError>(())
+//! # Ok::<(), stoke_spaces::Error>(())
 //! ```
 //!
 //! # Save a space
@@ -132,10 +132,11 @@ pub use batch::Batch;
 pub use box_space::BoxSpace;
 pub use composite::{DictSpace, TupleSpace};
 pub use discrete::Discrete;
-pub use error::SpaceError;
+pub use error::{Error, Result};
 pub use multi_binary::MultiBinary;
 pub use multi_discrete::MultiDiscrete;
 pub use sample::Sample;
 pub use sampling::Mask;
 pub use space::Space;
+pub use stoke_rng::Rng;
 pub use values::{DType, Element};

@@ -2,8 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::SpaceError;
 use crate::array::{Array, checked_size};
+use crate::{Error, Result};
 
 /// Arrays of `u8` whose elements are 0 or 1: Gymnasium's `MultiBinary`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct MultiBinary {
 
 impl MultiBinary {
     /// Creates the space of `shape`, which has the same limits as a [box](crate::BoxSpace::new)'s.
-    pub fn new(shape: &[usize]) -> Result<Self, SpaceError> {
+    pub fn new(shape: &[usize]) -> Result<Self> {
         Ok(Self { size: checked_size("MultiBinary", shape)?, shape: shape.to_vec() })
     }
 
@@ -30,12 +30,12 @@ impl MultiBinary {
         self.size
     }
 
-    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
+    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
         let values = array.view::<u8>(&self.shape)?;
         let Some(i) = values.iter().position(|&x| x > 1) else { return Ok(()) };
         let [value, low, high] = [values[i], 0, 1].map(|x| x.to_string());
         let (row, element) = (batched.then_some(i / self.size), Some(i % self.size));
-        Err(SpaceError::OutOfRange { value, low, high, row, element })
+        Err(Error::OutOfRange { value, low, high, row, element })
     }
 }
 
@@ -55,9 +55,9 @@ struct Saved {
 }
 
 impl TryFrom<Saved> for MultiBinary {
-    type Error = SpaceError;
+    type Error = Error;
 
-    fn try_from(saved: Saved) -> Result<Self, SpaceError> {
+    fn try_from(saved: Saved) -> Result<Self> {
         Self::new(&saved.shape)
     }
 }

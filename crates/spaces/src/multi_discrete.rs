@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::array::{Array, checked_size, write_list};
-use crate::{Discrete, Space, SpaceError};
+use crate::{Discrete, Error, Result, Space};
 
 /// Arrays of `i64` whose elements are each one of a run of integers: Gymnasium's `MultiDiscrete`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,8 +24,8 @@ impl MultiDiscrete {
     ///
     /// If `nvec` or `start` does not fill `shape`, an element is not a valid [`Discrete`], or the
     /// sum of `nvec` passes [`Space::MAX_FLAT_SIZE`].
-    pub fn new(nvec: &[usize], start: &[i64], shape: &[usize]) -> Result<Self, SpaceError> {
-        let invalid = |problem| Err(SpaceError::InvalidSpace(problem));
+    pub fn new(nvec: &[usize], start: &[i64], shape: &[usize]) -> Result<Self> {
+        let invalid = |problem| Err(Error::InvalidSpace(problem));
         let size = checked_size("MultiDiscrete", shape)?;
         for (name, len) in [("nvec", nvec.len()), ("start", start.len())] {
             if len != size {
@@ -34,7 +34,7 @@ impl MultiDiscrete {
         }
         let (mut flat_size, max) = (0, Space::MAX_FLAT_SIZE);
         for (i, (&n, &start)) in nvec.iter().zip(start).enumerate() {
-            if let Err(SpaceError::InvalidSpace(problem)) = Discrete::with_start(n, start) {
+            if let Err(Error::InvalidSpace(problem)) = Discrete::with_start(n, start) {
                 return invalid(format!("{problem}, at element {i}"));
             }
             flat_size += n;
@@ -70,7 +70,7 @@ impl MultiDiscrete {
         self.nvec.iter().zip(&self.start).map(|(&n, &start)| Discrete { n, start })
     }
 
-    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<(), SpaceError> {
+    pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
         let rows = array.view::<i64>(&self.shape)?.chunks_exact(array.width.max(1));
         for (row, values) in rows.enumerate() {
             for (element, (&value, space)) in values.iter().zip(self.elements()).enumerate() {
@@ -105,9 +105,9 @@ struct Saved {
 }
 
 impl TryFrom<Saved> for MultiDiscrete {
-    type Error = SpaceError;
+    type Error = Error;
 
-    fn try_from(Saved { nvec, start, shape }: Saved) -> Result<Self, SpaceError> {
+    fn try_from(Saved { nvec, start, shape }: Saved) -> Result<Self> {
         let start = start.unwrap_or_else(|| vec![0; nvec.len()]);
         Self::new(&nvec, &start, &shape.unwrap_or_else(|| vec![nvec.len()]))
     }

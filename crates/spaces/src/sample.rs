@@ -3,7 +3,7 @@ use crate::keys::Keys;
 use crate::tree::Node;
 use crate::values::{Values, typed};
 use crate::walk::nested;
-use crate::{DType, Element, Space, SpaceError};
+use crate::{DType, Element, Result, Space};
 
 /// One observation or action: typed elements in row-major order, and their shape. A
 /// nested sample is a Tuple or a Dict of samples, and only its leaves have elements.
@@ -17,7 +17,7 @@ nested!(Sample);
 
 impl Sample {
     /// Creates a sample of `shape`, which `values` must fill exactly.
-    pub fn new<T: Element>(values: &[T], shape: &[usize]) -> Result<Self, SpaceError> {
+    pub fn new<T: Element>(values: &[T], shape: &[usize]) -> Result<Self> {
         Array::new(1, shape, T::wrap(values.to_vec())).map(Node::Leaf).map(Self)
     }
 
@@ -38,7 +38,7 @@ impl Sample {
     }
 
     /// Creates a Tuple of one or more samples, at most [`Space::MAX_DEPTH`] deep.
-    pub fn tuple(parts: impl IntoIterator<Item = Self>) -> Result<Self, SpaceError> {
+    pub fn tuple(parts: impl IntoIterator<Item = Self>) -> Result<Self> {
         let parts = Vec::from_iter(parts);
         Node::branch(Keys::tuple(parts.len()), parts).map(Self)
     }
@@ -47,9 +47,7 @@ impl Sample {
     ///
     /// The keys are sorted. Spaces and batches find a sample's parts by key, so it also suits an
     /// [ordered](Space::ordered_dict) space.
-    pub fn dict(
-        entries: impl IntoIterator<Item = (impl Into<String>, Self)>,
-    ) -> Result<Self, SpaceError> {
+    pub fn dict(entries: impl IntoIterator<Item = (impl Into<String>, Self)>) -> Result<Self> {
         let (keys, parts) = Keys::dict(entries, true)?;
         Node::branch(keys, parts).map(Self)
     }
@@ -72,25 +70,25 @@ impl Sample {
 
     /// The value of a discrete sample.
     #[inline]
-    pub fn as_discrete(&self) -> Result<i64, SpaceError> {
+    pub fn as_discrete(&self) -> Result<i64> {
         Ok(self.0.leaf()?.view(&[])?[0])
     }
 
     /// The elements, if they are of type `T`.
     #[inline]
-    pub fn as_slice<T: Element>(&self) -> Result<&[T], SpaceError> {
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.0.leaf()?.values.as_slice()
     }
 
     /// The elements to write, if they are of type `T`.
     #[inline]
-    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T], SpaceError> {
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         self.0.leaf_mut()?.values.as_mut_slice()
     }
 
     /// Overwrites the elements with as many of the same type.
     #[inline]
-    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<(), SpaceError> {
+    pub fn set<T: Element>(&mut self, values: &[T]) -> Result<()> {
         self.0.leaf_mut()?.set(values)
     }
 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 use stoke_rng::Rng;
 
 use crate::values::Values;
-use crate::{DictSpace, Discrete, Sample, Space, SpaceError, TupleSpace};
+use crate::{DictSpace, Discrete, Error, Result, Sample, Space, TupleSpace};
 
 /// What [`Space::sample_masked`] may draw.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,12 +48,12 @@ impl Space {
     ///
     /// If the mask is of another kind or length than the space needs, or has a key that the space
     /// lacks. A box takes no mask.
-    pub fn sample_masked(&self, mask: &Mask, rng: &mut Rng) -> Result<Sample, SpaceError> {
+    pub fn sample_masked(&self, mask: &Mask, rng: &mut Rng) -> Result<Sample> {
         let before = rng.clone();
         self.draw_masked(mask, rng).inspect_err(|_| *rng = before)
     }
 
-    fn draw_masked(&self, mask: &Mask, rng: &mut Rng) -> Result<Sample, SpaceError> {
+    fn draw_masked(&self, mask: &Mask, rng: &mut Rng) -> Result<Sample> {
         let size = self.flat_size();
         match (self, mask) {
             (Self::Discrete(space), Mask::Allowed(allowed)) if allowed.len() == size => {
@@ -77,7 +77,7 @@ impl Space {
                 for (key, mask) in masks {
                     parts.keys.admit(key)?;
                     if by_part[parts.keys.position(key)?].replace(mask).is_some() {
-                        return Err(SpaceError::DuplicateKey { path: key.clone() });
+                        return Err(Error::DuplicateKey { path: key.clone() });
                     }
                 }
                 parts.try_build(|i| match by_part[i] {
@@ -89,7 +89,7 @@ impl Space {
         }
     }
 
-    fn mask_error(&self, mask: &Mask) -> SpaceError {
+    fn mask_error(&self, mask: &Mask) -> Error {
         let expected = match self {
             Self::Discrete(_) | Self::MultiDiscrete(_) => {
                 format!("Allowed of {}", self.flat_size())
@@ -103,7 +103,7 @@ impl Space {
             Mask::Fixed(fixed) => format!("Fixed of {}", fixed.len()),
             Mask::Parts(_) => "Parts".into(),
         };
-        SpaceError::InvalidMask(format!("{self} takes {expected}, found {found}"))
+        Error::InvalidMask(format!("{self} takes {expected}, found {found}"))
     }
 }
 

@@ -6,8 +6,8 @@ use crate::array::Array;
 use crate::composite::Composite;
 use crate::tree::{Node, Tree};
 use crate::{
-    Batch, BoxSpace, DType, DictSpace, Discrete, Element, MultiBinary, MultiDiscrete, Sample,
-    SpaceError, TupleSpace,
+    Batch, BoxSpace, DType, DictSpace, Discrete, Element, Error, MultiBinary, MultiDiscrete,
+    Result, Sample, TupleSpace,
 };
 
 /// The set of values that an observation or an action can take. It is never empty.
@@ -37,22 +37,22 @@ impl Space {
     pub const MAX_DEPTH: usize = 16;
 
     /// Creates the space of the integers `0..n`. See [`Discrete::new`].
-    pub fn discrete(n: usize) -> Result<Self, SpaceError> {
+    pub fn discrete(n: usize) -> Result<Self> {
         Discrete::new(n).map(Self::Discrete)
     }
 
     /// Creates a box whose elements all have the same bounds. See [`BoxSpace::new`].
-    pub fn uniform_box<T: Element>(low: T, high: T, shape: &[usize]) -> Result<Self, SpaceError> {
+    pub fn uniform_box<T: Element>(low: T, high: T, shape: &[usize]) -> Result<Self> {
         BoxSpace::new(&[low], &[high], shape).map(Self::Box)
     }
 
     /// Creates the space of vectors whose element `i` is in `0..nvec[i]`. See [`MultiDiscrete::new`].
-    pub fn multi_discrete(nvec: &[usize]) -> Result<Self, SpaceError> {
+    pub fn multi_discrete(nvec: &[usize]) -> Result<Self> {
         MultiDiscrete::new(nvec, &vec![0; nvec.len()], &[nvec.len()]).map(Self::MultiDiscrete)
     }
 
     /// Creates the space of vectors of `n` zeros and ones. See [`MultiBinary::new`].
-    pub fn multi_binary(n: usize) -> Result<Self, SpaceError> {
+    pub fn multi_binary(n: usize) -> Result<Self> {
         MultiBinary::new(&[n]).map(Self::MultiBinary)
     }
 
@@ -62,7 +62,7 @@ impl Space {
     ///
     /// If it is empty, or passes [`MAX_DEPTH`](Self::MAX_DEPTH) or
     /// [`MAX_FLAT_SIZE`](Self::MAX_FLAT_SIZE).
-    pub fn tuple(spaces: impl IntoIterator<Item = Self>) -> Result<Self, SpaceError> {
+    pub fn tuple(spaces: impl IntoIterator<Item = Self>) -> Result<Self> {
         TupleSpace::new(Vec::from_iter(spaces)).map(Self::Tuple)
     }
 
@@ -71,16 +71,14 @@ impl Space {
     /// # Errors
     ///
     /// If a key appears twice, and as [`tuple`](Self::tuple).
-    pub fn dict(
-        entries: impl IntoIterator<Item = (impl Into<String>, Self)>,
-    ) -> Result<Self, SpaceError> {
+    pub fn dict(entries: impl IntoIterator<Item = (impl Into<String>, Self)>) -> Result<Self> {
         DictSpace::new(entries, true).map(Self::Dict)
     }
 
     /// Like [`dict`](Self::dict), but keeps the keys in the order given.
     pub fn ordered_dict(
         entries: impl IntoIterator<Item = (impl Into<String>, Self)>,
-    ) -> Result<Self, SpaceError> {
+    ) -> Result<Self> {
         DictSpace::new(entries, false).map(Self::Dict)
     }
 
@@ -117,7 +115,7 @@ impl Space {
     }
 
     /// Like [`contains`](Self::contains), but says what is wrong.
-    pub fn check(&self, sample: &Sample) -> Result<(), SpaceError> {
+    pub fn check(&self, sample: &Sample) -> Result<()> {
         self.check_node(&sample.0, None)
     }
 
@@ -125,7 +123,7 @@ impl Space {
     ///
     /// A Dict's columns must be in the space's order, as [`Batch::new`] lays them out, so the
     /// [leaves](Batch::leaves) of a batch that passes line up with the [space's](Self::leaves).
-    pub fn check_batch(&self, batch: &Batch) -> Result<(), SpaceError> {
+    pub fn check_batch(&self, batch: &Batch) -> Result<()> {
         match (self, &batch.0) {
             (Self::Discrete(space), Node::Leaf(array)) => space.check(array, true),
             (Self::Box(space), Node::Leaf(array)) => space.check(array, true),
@@ -135,7 +133,7 @@ impl Space {
     }
 
     /// `rows` is the length of a batch, and `None` for a sample.
-    fn check_node<T: Tree>(&self, node: &Node<T>, rows: Option<usize>) -> Result<(), SpaceError> {
+    fn check_node<T: Tree>(&self, node: &Node<T>, rows: Option<usize>) -> Result<()> {
         let leaf = || node.leaf().and_then(|x| x.check_rows(rows.unwrap_or(1)).map(|()| x));
         match self {
             Self::Discrete(space) => space.check(leaf()?, rows.is_some()),
@@ -147,7 +145,7 @@ impl Space {
                 let (expected, found) = (parts.keys.names(), node.keys());
                 if rows.is_some() && expected != found {
                     let (expected, found) = (expected.to_vec(), found.to_vec());
-                    return Err(SpaceError::KeyOrder { expected, found });
+                    return Err(Error::KeyOrder { expected, found });
                 }
                 Ok(())
             }
@@ -155,7 +153,7 @@ impl Space {
     }
 
     /// Checks keys, shapes, types and lengths, but no values.
-    pub(crate) fn check_layout(&self, node: &Node<Batch>, rows: usize) -> Result<(), SpaceError> {
+    pub(crate) fn check_layout(&self, node: &Node<Batch>, rows: usize) -> Result<()> {
         match self.layout() {
             Layout::Leaf(shape, dtype) => {
                 node.leaf()?.check_layout(shape, dtype)?;
@@ -170,7 +168,7 @@ impl Space {
     /// Moves each element of a box that is out of bounds to its nearest bound. NaN stays NaN.
     ///
     /// Discrete and binary values have no nearest neighbour, so one that is out of range is an error.
-    pub fn clip(&self, batch: &mut Batch) -> Result<(), SpaceError> {
+    pub fn clip(&self, batch: &mut Batch) -> Result<()> {
         match (self, &mut batch.0) {
             (Self::Box(space), Node::Leaf(array)) => space.clip(array),
             (_, node) if node.is_blank() => Ok(()),
@@ -181,7 +179,7 @@ impl Space {
         }
     }
 
-    fn check_clippable(&self, node: &Node<Batch>, rows: usize) -> Result<(), SpaceError> {
+    fn check_clippable(&self, node: &Node<Batch>, rows: usize) -> Result<()> {
         match (self, self.composite()) {
             (Self::Box(_), _) => self.check_layout(node, rows),
             (_, None) => self.check_node(node, Some(rows)),
@@ -191,7 +189,7 @@ impl Space {
         }
     }
 
-    fn clip_boxes(&self, node: &mut Node<Batch>) -> Result<(), SpaceError> {
+    fn clip_boxes(&self, node: &mut Node<Batch>) -> Result<()> {
         match (self, self.composite(), node) {
             (Self::Box(space), _, node) => space.clip(node.leaf_mut()?),
             (_, Some(parts), Node::Branch(keys, columns)) => {

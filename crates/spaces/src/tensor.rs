@@ -2,7 +2,7 @@
 
 use burn::tensor::{DType as TensorType, Device, Int, Tensor, TensorData};
 
-use crate::{Batch, DType, Space, SpaceError};
+use crate::{Batch, DType, Result, Space};
 
 impl Space {
     /// [Encodes](Self::encode) a batch as `[rows, flat_size]` on a device.
@@ -13,7 +13,7 @@ impl Space {
     /// # Errors
     ///
     /// As [`encode`](Self::encode).
-    pub fn encode_on(&self, batch: &Batch, device: &Device) -> Result<Tensor<2>, SpaceError> {
+    pub fn encode_on(&self, batch: &Batch, device: &Device) -> Result<Tensor<2>> {
         let (rows, mut floats) = (batch.len(), Vec::new());
         let leaves = match self {
             Self::Tuple(_) | Self::Dict(_) => self.leaves(),

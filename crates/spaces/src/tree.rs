@@ -2,7 +2,7 @@
 
 use crate::array::Array;
 use crate::keys::Keys;
-use crate::{DType, Space, SpaceError};
+use crate::{DType, Error, Result, Space};
 
 const LEAF: &str = "an array";
 
@@ -21,19 +21,19 @@ pub(crate) trait Tree: Sized {
 }
 
 /// Checks the number of parts and the depth of a new Tuple or Dict, given its parts' depths.
-pub(crate) fn check_parts(depths: impl Iterator<Item = usize>) -> Result<(), SpaceError> {
+pub(crate) fn check_parts(depths: impl Iterator<Item = usize>) -> Result<()> {
     match depths.max() {
-        None => Err(SpaceError::NoParts),
-        Some(Space::MAX_DEPTH..) => Err(SpaceError::TooDeep),
+        None => Err(Error::NoParts),
+        Some(Space::MAX_DEPTH..) => Err(Error::TooDeep),
         Some(_) => Ok(()),
     }
 }
 
 impl<T: Tree> Node<T> {
-    pub(crate) fn branch(keys: Keys, parts: Vec<T>) -> Result<Self, SpaceError> {
+    pub(crate) fn branch(keys: Keys, parts: Vec<T>) -> Result<Self> {
         check_parts(parts.iter().map(|part| part.node().depth()))?;
         if parts.iter().any(|part| part.node().is_blank()) {
-            return Err(SpaceError::NoParts);
+            return Err(Error::NoParts);
         }
         Ok(Self::Branch(keys, parts))
     }
@@ -64,7 +64,7 @@ impl<T: Tree> Node<T> {
     }
 
     #[inline]
-    pub(crate) fn leaf(&self) -> Result<&Array, SpaceError> {
+    pub(crate) fn leaf(&self) -> Result<&Array> {
         match self {
             Self::Leaf(array) => Ok(array),
             Self::Branch(keys, _) => Err(not_a_leaf(keys)),
@@ -72,7 +72,7 @@ impl<T: Tree> Node<T> {
     }
 
     #[inline]
-    pub(crate) fn leaf_mut(&mut self) -> Result<&mut Array, SpaceError> {
+    pub(crate) fn leaf_mut(&mut self) -> Result<&mut Array> {
         match self {
             Self::Leaf(array) => Ok(array),
             Self::Branch(keys, _) => Err(not_a_leaf(keys)),
@@ -81,7 +81,7 @@ impl<T: Tree> Node<T> {
 
     /// The keys and parts, where a branch like `expected` is needed.
     #[inline]
-    pub(crate) fn split(&self, expected: &Keys) -> Result<(&Keys, &[T]), SpaceError> {
+    pub(crate) fn split(&self, expected: &Keys) -> Result<(&Keys, &[T])> {
         match self {
             Self::Leaf(_) => Err(not_a_branch(expected)),
             Self::Branch(keys, parts) => Ok((keys, parts)),
@@ -113,14 +113,14 @@ impl<T: Tree> Node<T> {
         self.first().map_or(&[], |array| &array.shape)
     }
 
-    pub(crate) fn get(&self, key: &str) -> Result<&T, SpaceError> {
+    pub(crate) fn get(&self, key: &str) -> Result<&T> {
         match self {
             Self::Leaf(_) => Err(no_keys(key)),
             Self::Branch(keys, parts) => Ok(&parts[keys.position(key)?]),
         }
     }
 
-    pub(crate) fn get_mut(&mut self, key: &str) -> Result<&mut T, SpaceError> {
+    pub(crate) fn get_mut(&mut self, key: &str) -> Result<&mut T> {
         match self {
             Self::Leaf(_) => Err(no_keys(key)),
             Self::Branch(keys, parts) => Ok(&mut parts[keys.position(key)?]),
@@ -148,7 +148,7 @@ impl<T: Tree> Node<T> {
     }
 
     /// Checks that every leaf has `rows` rows.
-    pub(crate) fn check_rows(&self, rows: usize) -> Result<(), SpaceError> {
+    pub(crate) fn check_rows(&self, rows: usize) -> Result<()> {
         match self {
             Self::Leaf(array) => array.check_rows(rows),
             Self::Branch(keys, parts) => keys.pair(keys, |i, _| parts[i].node().check_rows(rows)),
@@ -160,8 +160,8 @@ impl<T: Tree> Node<T> {
     pub(crate) fn zip<U: Tree>(
         &mut self,
         source: &Node<U>,
-        visit: &mut impl FnMut(&mut Array, &Array) -> Result<(), SpaceError>,
-    ) -> Result<(), SpaceError> {
+        visit: &mut impl FnMut(&mut Array, &Array) -> Result<()>,
+    ) -> Result<()> {
         match self {
             Self::Leaf(array) => visit(array, source.leaf()?),
             Self::Branch(keys, parts) => zip_parts(keys, parts, source, visit),
@@ -172,14 +172,14 @@ impl<T: Tree> Node<T> {
     pub(crate) fn write<U: Tree>(
         &mut self,
         source: &Node<U>,
-        mut write: impl FnMut(&mut Array, &Array) -> Result<(), SpaceError>,
-    ) -> Result<(), SpaceError> {
+        mut write: impl FnMut(&mut Array, &Array) -> Result<()>,
+    ) -> Result<()> {
         self.check_like(source)?;
         self.zip(source, &mut write)
     }
 
     /// Checks that `source` has the same keys, shapes and types, and that neither tree is ragged.
-    pub(crate) fn check_like<U: Tree>(&mut self, source: &Node<U>) -> Result<(), SpaceError> {
+    pub(crate) fn check_like<U: Tree>(&mut self, source: &Node<U>) -> Result<()> {
         let rows = (self.rows(), source.rows());
         self.zip(source, &mut |to, from| {
             from.check_layout(&to.shape, to.values.dtype())?;
@@ -193,22 +193,22 @@ fn zip_parts<T: Tree, U: Tree>(
     keys: &Keys,
     parts: &mut [T],
     source: &Node<U>,
-    visit: &mut impl FnMut(&mut Array, &Array) -> Result<(), SpaceError>,
-) -> Result<(), SpaceError> {
+    visit: &mut impl FnMut(&mut Array, &Array) -> Result<()>,
+) -> Result<()> {
     let (found, sources) = source.split(keys)?;
     keys.pair(found, |i, j| parts[i].node_mut().zip(sources[j].node(), visit))
 }
 
 #[cold]
-fn not_a_leaf(found: &Keys) -> SpaceError {
-    SpaceError::Nesting { expected: LEAF, found: found.kind() }
+fn not_a_leaf(found: &Keys) -> Error {
+    Error::Nesting { expected: LEAF, found: found.kind() }
 }
 
 #[cold]
-fn not_a_branch(expected: &Keys) -> SpaceError {
-    SpaceError::Nesting { expected: expected.kind(), found: LEAF }
+fn not_a_branch(expected: &Keys) -> Error {
+    Error::Nesting { expected: expected.kind(), found: LEAF }
 }
 
-fn no_keys(key: &str) -> SpaceError {
-    SpaceError::MissingKey { path: key.into(), found: Vec::new() }
+fn no_keys(key: &str) -> Error {
+    Error::MissingKey { path: key.into(), found: Vec::new() }
 }

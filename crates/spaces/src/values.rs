@@ -6,8 +6,8 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use stoke_rng::Rng;
 
-use crate::SpaceError;
 use crate::number::Number;
+use crate::{Error, Result};
 
 /// A Rust type that a sample can hold: `f32`, `f64`, or an integer of 8 to 64 bits.
 pub trait Element: Sealed + Copy + PartialOrd + fmt::Debug + Send + Sync + 'static {
@@ -186,17 +186,17 @@ elements! { $
 
 impl Values {
     #[inline]
-    pub(crate) fn as_slice<T: Element>(&self) -> Result<&[T], SpaceError> {
-        T::view(self).ok_or_else(|| SpaceError::DType { expected: T::DTYPE, found: self.dtype() })
+    pub(crate) fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        T::view(self).ok_or_else(|| Error::DType { expected: T::DTYPE, found: self.dtype() })
     }
 
     /// The destination of a write, so a mismatch expects this vector's type and finds `T`.
     #[inline]
-    pub(crate) fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T], SpaceError> {
+    pub(crate) fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         let expected = self.dtype();
         match T::view_mut(self) {
             Some(values) => Ok(values),
-            None => Err(SpaceError::DType { expected, found: T::DTYPE }),
+            None => Err(Error::DType { expected, found: T::DTYPE }),
         }
     }
 

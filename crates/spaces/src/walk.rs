@@ -65,12 +65,12 @@ macro_rules! nested {
             }
 
             /// The part under one of the [`keys`](Self::keys).
-            pub fn get(&self, key: &str) -> Result<&Self, SpaceError> {
+            pub fn get(&self, key: &str) -> Result<&Self> {
                 self.0.get(key)
             }
 
             /// The part under one of the [`keys`](Self::keys), to write.
-            pub fn get_mut(&mut self, key: &str) -> Result<&mut Self, SpaceError> {
+            pub fn get_mut(&mut self, key: &str) -> Result<&mut Self> {
                 self.0.get_mut(key)
             }
 
@@ -87,12 +87,12 @@ macro_rules! nested {
             }
 
             /// A leaf's elements as bytes, in the machine's byte order.
-            pub fn as_bytes(&self) -> Result<&[u8], SpaceError> {
+            pub fn as_bytes(&self) -> Result<&[u8]> {
                 Ok(typed!(&self.0.leaf()?.values, vec => bytemuck::cast_slice(vec)))
             }
 
             /// A leaf's elements as bytes to write, in the machine's byte order.
-            pub fn as_mut_bytes(&mut self) -> Result<&mut [u8], SpaceError> {
+            pub fn as_mut_bytes(&mut self) -> Result<&mut [u8]> {
                 Ok(typed!(&mut self.0.leaf_mut()?.values, vec => bytemuck::cast_slice_mut(vec)))
             }
         }

@@ -9,7 +9,7 @@ use stoke_run::config::Layers;
 use crate::fields::{Fields, Numeral, Reading, expected};
 use crate::grid::Grid;
 use crate::parameter::{self, Parameter};
-use crate::{Error, Sweep};
+use crate::{Error, Result, Sweep};
 
 const ACTED_ON: [&str; 4] = ["method", "metric", "parameters", "run_cap"];
 
@@ -71,7 +71,7 @@ impl SweepConfig {
     ///
     /// If the file is unreadable, malformed or past a [limit](stoke_run::config#limits), or if a key
     /// or a parameter is wrong. The message names it.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(Layers::new().file(path)?)
     }
 
@@ -80,7 +80,7 @@ impl SweepConfig {
     /// # Errors
     ///
     /// As [`from_file`](Self::from_file).
-    pub fn from_text(text: &str) -> Result<Self, Error> {
+    pub fn from_text(text: &str) -> Result<Self> {
         Self::read(Layers::new().text("the sweep", text)?)
     }
 
@@ -107,7 +107,7 @@ impl SweepConfig {
         }
     }
 
-    fn read(layers: &Layers) -> Result<Self, Error> {
+    fn read(layers: &Layers) -> Result<Self> {
         let document = effective_keys(layers.load(&Map::new())?);
         let given = |key| document.get(key).filter(|value| !value.is_null());
         let missing = || Error::key("parameters", "the sweep has none");
@@ -147,14 +147,14 @@ fn effective_keys(mut document: Map<String, Value>) -> Map<String, Value> {
     document
 }
 
-fn read_run_cap(value: &Value) -> Result<u64, Error> {
+fn read_run_cap(value: &Value) -> Result<u64> {
     let cap = Numeral::of(value).and_then(Numeral::whole).filter(|&cap| cap > 0);
     let wrong = || Error::key("run_cap", expected("a whole number above 0", value));
     cap.map(i64::unsigned_abs).ok_or_else(wrong)
 }
 
 impl Method {
-    fn read(name: &Value, parameters: &[Parameter]) -> Result<Self, Error> {
+    fn read(name: &Value, parameters: &[Parameter]) -> Result<Self> {
         match name.as_str().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
             "grid" => Grid::new(parameters).map(Self::Grid),
             "random" => Ok(Self::Random),

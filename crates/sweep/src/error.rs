@@ -1,3 +1,6 @@
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a sweep could not be read or run. The message is complete: it includes any cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::Error;
 use crate::distribution::{Choice, Distribution, Shape};
 use crate::fields::{Numeral, Reading};
 use crate::parameter::Parameter;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Grid(Vec<Axis>);
@@ -21,7 +21,7 @@ enum Axis {
 }
 
 impl Grid {
-    pub(crate) fn new(parameters: &[Parameter]) -> Result<Self, Error> {
+    pub(crate) fn new(parameters: &[Parameter]) -> Result<Self> {
         let axis = |Parameter { path, distribution }: &Parameter| {
             Axis::new(distribution).map_err(|reason| Error::parameter(path, reason))
         };

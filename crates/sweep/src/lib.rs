@@ -11,6 +11,6 @@ mod tpe;
 mod trial;
 
 pub use config::{Goal, SweepConfig};
-pub use error::Error;
+pub use error::{Error, Result};
 pub use search::Sweep;
 pub use trial::Trial;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::Error;
 use crate::distribution::{Choice, Distribution, MARGIN, Shape};
 use crate::fields::{Fields, Numeral, Reading, expected};
+use crate::{Error, Result};
 
 const DISTRIBUTIONS: &str = "constant, categorical, int_uniform, inv_log_uniform, \
     inv_log_uniform_values, or with an optional q_ before it: uniform, log_uniform, \
@@ -23,7 +23,7 @@ pub(crate) struct Parameter {
 }
 
 /// The parameters, with the keys of each level in sorted order.
-pub(crate) fn read_all(map: Value) -> Result<Vec<Parameter>, Error> {
+pub(crate) fn read_all(map: Value) -> Result<Vec<Parameter>> {
     let mut parameters = Vec::new();
     gather(&[], map, &mut parameters)?;
     let mut names = HashSet::new();
@@ -33,7 +33,7 @@ pub(crate) fn read_all(map: Value) -> Result<Vec<Parameter>, Error> {
     }
 }
 
-fn gather(parent: &[String], map: Value, parameters: &mut Vec<Parameter>) -> Result<(), Error> {
+fn gather(parent: &[String], map: Value, parameters: &mut Vec<Parameter>) -> Result<()> {
     let mut map = match map {
         Value::Object(map) if !map.is_empty() => map,
         other => {

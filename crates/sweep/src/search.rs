@@ -8,7 +8,7 @@ use crate::config::Method;
 use crate::distribution::MARGIN;
 use crate::parameter::Parameter;
 use crate::trial::Drawn;
-use crate::{Error, Goal, SweepConfig, Trial, tpe};
+use crate::{Error, Goal, Result, SweepConfig, Trial, tpe};
 
 /// A search in progress, from [`SweepConfig::init`].
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl Sweep {
     /// # Errors
     ///
     /// If the trial is from a sweep with other parameters.
-    pub fn tell(&mut self, trial: &Trial, score: f64) -> Result<(), Error> {
+    pub fn tell(&mut self, trial: &Trial, score: f64) -> Result<()> {
         let ours = self.config.parameters.iter().map(|parameter| &parameter.path);
         let is_usable = |drawn: &Drawn| {
             !matches!(self.config.method, Method::Bayes)

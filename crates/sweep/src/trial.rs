@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use stoke_run::config::Layers;
 
-use crate::Error;
+use crate::Result;
 
 /// One value for each parameter of a sweep. Through serde it can be saved, or sent to a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ impl Trial {
     /// # Errors
     ///
     /// If the settings have no field for a parameter, or a value does not fit its field.
-    pub fn load<T: Serialize + DeserializeOwned>(&self, preset: &T) -> Result<T, Error> {
+    pub fn load<T: Serialize + DeserializeOwned>(&self, preset: &T) -> Result<T> {
         let mut layers = Layers::new();
         for (name, value) in self.parameters() {
             layers.set_value(&name, value)?;

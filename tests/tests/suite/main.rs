@@ -4,3 +4,4 @@ mod conformance;
 #[cfg(target_os = "linux")]
 mod memory;
 mod pytorch;
+mod threads;

@@ -5,13 +5,13 @@ use std::process::Command;
 
 use burn::module::{Module, Param};
 use burn::nn::conv::{Conv2d, Conv2dConfig};
-use burn::nn::gru::{Gru, GruConfig};
+use burn::nn::gru::{BiGru, BiGruConfig, Gru, GruConfig};
 use burn::nn::{
-    BatchNorm, BatchNormConfig, BiLstm, BiLstmConfig, Embedding, EmbeddingConfig, GroupNorm,
-    GroupNormConfig, Lstm, LstmConfig,
+    BatchNorm, BatchNormConfig, BiLstm, BiLstmConfig, Embedding, EmbeddingConfig, GroupNormConfig,
+    Lstm, LstmConfig, norm::Normalization,
 };
 use burn::tensor::{Device, Distribution, Tensor, TensorData, s};
-use stoke_ckpt::{Weights, Writer, digest};
+use stoke_ckpt::{Checkpoint, Weights, Writer, digest};
 use stoke_nn::{
     Activation, Mlp, MlpConfig, NatureCnn, NatureCnnConfig, SpectralConv2d, SpectralLayers,
     SpectralNormConfig, Target,
@@ -24,13 +24,14 @@ struct Model {
     conv: Conv2d,
     batch_norm: BatchNorm,
     spectral_conv: SpectralConv2d,
-    group_norm: GroupNorm,
+    group_norm: Normalization,
     cnn: NatureCnn,
     words: Embedding,
     lstm: Lstm,
     both_ways: BiLstm,
     cell: Lstm,
     gru: Gru,
+    both_gru: BiGru,
     deep: Vec<Lstm>,
     mlp: Mlp,
     target: Target<Mlp>,
@@ -52,13 +53,14 @@ impl Model {
             spectral_conv: SpectralNormConfig::new()
                 .conv2d(Conv2dConfig::new([4, 4], [2, 2]).init(device), rng)
                 .unwrap(),
-            group_norm: GroupNormConfig::new(2, 4).init(device),
+            group_norm: GroupNormConfig::new(2, 4).init(device).into(),
             cnn: NatureCnnConfig::new([2, 36, 36]).with_features(4).init(device, rng).unwrap(),
             words: EmbeddingConfig::new(5, 4).init(device),
             lstm: lstm(),
             both_ways: BiLstmConfig::new(4, 2, true).init(device),
             cell: lstm(),
             gru: GruConfig::new(4, 4, true).init(device),
+            both_gru: BiGruConfig::new(4, 2, true).init(device),
             deep: vec![lstm(), lstm()],
             mlp: mlp.init(device, rng).unwrap(),
             target: Target::new(&MlpConfig::new(4, 4).with_hidden([4]).init(device, rng).unwrap()),
@@ -87,6 +89,7 @@ impl Model {
             self.lstm.forward(steps.clone(), None).0,
             self.both_ways.forward(steps.clone(), None).0,
             self.gru.forward(steps.clone(), None),
+            self.both_gru.forward(steps.clone(), None).0,
             self.deep.iter().fold(steps, |x, layer| layer.forward(x, None).0),
             Tensor::cat(vectors, 1) + self.log_std.val().unsqueeze(),
         ];
@@ -213,4 +216,22 @@ fn what_is_exported_loads_again_and_what_does_not_fit_changes_nothing() {
     let mut other = (*model.target).clone();
     as_list.load_into(&mut other).unwrap();
     assert_eq!(digest(&other).unwrap(), digest(&flat).unwrap());
+}
+
+#[test]
+fn a_part_that_does_not_fit_lists_every_fault_and_changes_nothing() {
+    let (folder, device) = (tempfile::tempdir().unwrap(), Device::flex());
+    let init = |config: MlpConfig, seed| config.init(&device, &mut Rng::new(seed)).unwrap();
+    let saved = init(MlpConfig::new(2, 1).with_hidden([3, 3]), 0);
+    let mut other = init(MlpConfig::new(2, 1).with_hidden([3]).with_layer_norm(true), 1);
+    let (path, before) = (folder.path().join("state"), digest(&other).unwrap());
+    let mut writer = Writer::new();
+    writer.part("model", 1).unwrap().state(&saved).unwrap();
+    writer.save(&path).unwrap();
+    let checkpoint = Checkpoint::open(&path).unwrap();
+    let error = checkpoint.part("model", 1).unwrap().load_into(&mut other).unwrap_err();
+    for fault in ["`norms.0.gamma` is missing", "`layers.2.weight` is unexpected", "[3, 3]"] {
+        assert!(error.to_string().contains(fault), "{error}");
+    }
+    assert_eq!(digest(&other).unwrap(), before);
 }

@@ -1,6 +1,6 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
-use Contender::{Python, Rust, Train};
+use Contender::{Python, Ranks, Rust, Train};
 
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub(super) enum Contender {
     Python(&'static str),
     /// `stoke train JOB ARGS --threads N --seed S`.
     Train,
+    /// The same under `mpirun -n 2`.
+    Ranks,
 }
 
 impl Contender {
@@ -33,6 +35,7 @@ impl Contender {
         match self {
             Self::Rust(name) | Self::Python(name) => name,
             Self::Train => "stoke",
+            Self::Ranks => "stoke on 2 ranks",
         }
     }
 }
@@ -47,19 +50,26 @@ const fn duel(
     Case { name, job, args, threads, rounds: 3, contenders: &[Rust("stoke"), Python("torch")] }
 }
 
-/// A whole run beside SB3's.
+/// A run of a preset beside SB3's.
 const fn recipe(
     name: &'static str,
     job: &'static str,
-    env: &'static [&'static str],
+    args: &'static [&'static str],
     threads: usize,
 ) -> Case {
-    Case { contenders: &[Train, Python("sb3")], ..duel(name, job, env, threads) }
+    Case { contenders: &[Train, Python("sb3")], ..duel(name, job, args, threads) }
+}
+
+/// The same on two threads, with SBX too.
+const fn with_sbx(name: &'static str, job: &'static str, args: &'static [&'static str]) -> Case {
+    Case { contenders: &[Train, Python("sb3"), Python("sbx")], ..duel(name, job, args, 2) }
 }
 
 /// Networks of 4,610 and of 10,006,011 parameters.
 const SMALL: &str = "--widths=4,64,64,2";
 const LARGE: &str = "--widths=23,2230,2230,2230,1";
+
+const CHEETAH: &[&str] = &["gym:HalfCheetah-v5", "--steps=2000"];
 
 const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
@@ -122,6 +132,25 @@ pub(super) const CASES: &[Case] = &[
         contenders: &[Rust("stoke")],
         ..duel("statistics: plot a million points", "statistics", &["plot"], 1)
     },
-    recipe("ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
-    recipe("ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),
+    recipe("recipe: ppo CartPole-v1", "ppo", &["CartPole-v1"], 1),
+    with_sbx("recipe: ppo CartPole-v1", "ppo", &["CartPole-v1"]),
+    recipe("recipe: ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1),
+    with_sbx("recipe: ppo Pendulum-v1", "ppo", &["Pendulum-v1"]),
+    recipe("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1),
+    with_sbx("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"]),
+    recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1),
+    recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 2),
+    recipe("large: ppo Pong-v5, 4,096 steps", "ppo", &["gym:ALE/Pong-v5", "--steps=4096"], 2),
+    Case {
+        contenders: &[Train, Ranks],
+        ..duel("ranks: ppo CartPole-v1", "ppo", &["CartPole-v1"], 1)
+    },
+    Case {
+        contenders: &[Train, Ranks],
+        ..duel("ranks: ppo Pendulum-v1", "ppo", &["Pendulum-v1"], 1)
+    },
+    Case {
+        contenders: &[Train, Ranks],
+        ..duel("ranks: ppo Acrobot-v1", "ppo", &["Acrobot-v1"], 1)
+    },
 ];

@@ -15,6 +15,9 @@ use crate::process::{Run, step};
 use crate::python::Python;
 use crate::workspace::Workspace;
 
+const TWO_LOCAL_RANKS: &str = "-n 2 --allow-run-as-root --oversubscribe --bind-to none \
+    --mca btl self,vader --mca oob_tcp_if_include lo --mca pml ob1";
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
     /// Run only the cases whose name contains this, in any letter case.
@@ -41,7 +44,7 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     step("release build", || {
         // `--examples` brings in the features of dev-dependencies, so `release-check` shares the build.
         let args = ["build", "--workspace", "--locked", "--release", "--bins", "--examples"];
-        workspace.command("cargo").args(args).run()
+        workspace.command("cargo").args(args).arg("--features=mpi").run()
     })?;
 
     let machine = report::machine(workspace, &bench.python)?;
@@ -106,10 +109,19 @@ impl Bench<'_> {
                 }
                 last_line(python.args([case.job, name]))
             }
-            Contender::Train => {
+            Contender::Train | Contender::Ranks => {
                 let out = self.workspace.target.join(format!("tmp/bench-{}", process::id()));
                 let mut stoke = self.binary("stoke");
+                if let Contender::Ranks = contender {
+                    let mut mpirun = self.workspace.command("mpirun");
+                    mpirun.args(TWO_LOCAL_RANKS.split(' ')).arg(stoke.get_program());
+                    stoke = mpirun;
+                }
                 stoke.args(["train", case.job, "--device", "cpu", "--out"]).arg(&out);
+                if case.args.iter().any(|arg| arg.starts_with("--steps")) {
+                    // A part of a run saves once and is not worth evaluating at length.
+                    stoke.args(["--set=run_epochs=1", "--set=eval_episodes=1"]);
+                }
                 let summary = last_line(&mut stoke).and_then(|_| {
                     fs::read_to_string(out.join("summary.json")).context("cannot read summary.json")
                 });

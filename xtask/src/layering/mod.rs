@@ -50,12 +50,16 @@ const RULES: &[Rule] = {
         Rule("stoke-agents", Libraries, Burn::Yes),
         Rule("stoke-cli", Libraries, Burn::Yes),
         Rule("stoke-tests", Libraries, Burn::Yes),
+        Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
+        Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
+        Rule("stoke-td3", Libraries, Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 3] = ["stoke-cli", "stoke-tests", "xtask"];
+pub(crate) const PROGRAMS: [&str; 6] =
+    ["stoke-cli", "stoke-tests", "stoke-consumer", "stoke-classifier", "stoke-td3", "xtask"];
 
 /// The features of every crate that touches tensors.
 const BACKENDS: [&str; 4] = ["flex", "wgpu", "tch", "cuda"];
@@ -69,6 +73,11 @@ pub(crate) fn check(packages: &[Package]) -> Result<()> {
         .collect();
     ensure!(found.is_empty(), "crates break the rules in {}:{}", file!(), found.concat());
     Ok(())
+}
+
+/// Whether a crate is free of Burn unless a feature asks for it.
+pub(crate) fn is_without_burn(name: &str) -> bool {
+    rule(name).is_some_and(|rule| rule.2 != Burn::Yes)
 }
 
 fn rule(name: &str) -> Option<&'static Rule> {

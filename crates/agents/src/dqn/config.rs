@@ -1,6 +1,7 @@
 //! DQN's settings and presets.
 
 use serde::{Deserialize, Serialize};
+use stoke_envs::AtariConfig;
 
 use crate::error::{Result, require};
 use crate::experience::plan_of;
@@ -98,12 +99,11 @@ impl DqnConfig {
             ..Self::default()
         };
         match env {
-            "CartPole-v1" => classic,
-            "Acrobot-v1" => classic,
+            "CartPole-v1" | "Acrobot-v1" => classic,
             "MountainCar-v0" => {
                 Self { learning_starts: 20_000, warmup_action_repeat: 25, ..classic }
             }
-            _ if settings::is_atari(env) => Self {
+            _ if AtariConfig::applies_to(env) => Self {
                 steps: 10_000_000,
                 buffer_size: 100_000,
                 learning_starts: 100_000,

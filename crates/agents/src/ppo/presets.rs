@@ -1,8 +1,8 @@
 //! PPO's tuned settings. They start from those of RL Baselines3 Zoo.
 
+use stoke_envs::AtariConfig;
 use stoke_nn::Activation;
 
-use crate::settings::is_atari;
 use crate::{ActorCriticConfig, Decay, PpoConfig};
 
 impl PpoConfig {
@@ -69,7 +69,7 @@ impl PpoConfig {
                 normalize_returns: true,
                 ..base
             },
-            _ if is_atari(env) => Self {
+            _ if AtariConfig::applies_to(env) => Self {
                 steps: 10_000_000,
                 num_envs: 8,
                 rollout_steps: 128,

@@ -3,7 +3,7 @@
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use stoke_agents::{Critics, Dqn, DqnConfig, Error, Greedy, Sac, SacConfig};
-use stoke_envs::{Env, EnvError, Observation, Registry, Step, SyncVecEnv};
+use stoke_envs::{Env, Observation, Registry, Step, SyncVecEnv};
 use stoke_nn::distribution::SquashedGaussian;
 use stoke_nn::{Mlp, MlpConfig, ops};
 use stoke_rng::Rng;
@@ -85,14 +85,14 @@ impl Env for Bandit {
         self.0.clone()
     }
 
-    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> stoke_envs::Result<()> {
         if matches!(self.0, Space::Discrete(_)) {
             out.set_action_mask(&[true, true, true, false, false]);
         }
         out.set(&[1f32])
     }
 
-    fn step(&mut self, action: &Sample, _: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, _: &mut Observation) -> stoke_envs::Result<Step> {
         let action = action.squash()[0];
         assert!(action >= 10.0 && (action < 13.0 || !matches!(self.0, Space::Discrete(_))));
         Ok(Step::new(-f64::from(action - 13.0).abs()).with_terminated(true))

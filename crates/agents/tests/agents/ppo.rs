@@ -3,7 +3,7 @@
 use burn::module::Module;
 use burn::tensor::Device;
 use stoke_agents::{Decay, Error, Ppo, PpoConfig};
-use stoke_envs::{Env, EnvError, Observation, Registry, Step, SyncVecEnv};
+use stoke_envs::{Env, Observation, Registry, Step, SyncVecEnv};
 use stoke_rng::Rng;
 use stoke_rollout::{Collector, evaluate};
 use stoke_spaces::{Sample, Space};
@@ -68,11 +68,11 @@ impl Env for Bandit {
         Space::uniform_box(-1f32, 1.0, &[1]).unwrap()
     }
 
-    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> stoke_envs::Result<()> {
         out.set(&[1f32])
     }
 
-    fn step(&mut self, action: &Sample, _: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, _: &mut Observation) -> stoke_envs::Result<Step> {
         Ok(Step::new(self.0(action.as_slice()?[0]).into()).with_terminated(true))
     }
 }

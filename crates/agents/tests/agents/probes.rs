@@ -4,7 +4,7 @@
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use stoke_agents::{Critics, Decay, Dqn, DqnConfig, Ppo, PpoConfig, QFunction, Sac, SacConfig};
-use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};
+use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
 use stoke_rng::Rng;
 use stoke_rollout::{Policy, PolicyInput};
 use stoke_spaces::{Sample, Space};
@@ -28,12 +28,12 @@ impl Env for Probe {
         self.actions.clone()
     }
 
-    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         self.is_in_second = false;
         out.set(&[-1f32])
     }
 
-    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, Error> {
         let ends = self.is_in_second;
         self.is_in_second = !ends;
         out.set(&[if ends { -1f32 } else { 1.0 }])?;

@@ -5,7 +5,7 @@ use burn::tensor::Device;
 use rand::RngExt;
 use stoke_agents::{Dqn, DqnConfig, Greedy, Ppo, PpoConfig};
 use stoke_ckpt::{Checkpoint, Writer, digest};
-use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};
+use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
 use stoke_rng::Rng;
 use stoke_rollout::{Collector, evaluate};
 use stoke_spaces::{MultiDiscrete, Sample, Space};
@@ -43,7 +43,7 @@ impl Env for Quiz {
         self.actions.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         let mut rng = seed.map_or(self.state.0.clone(), Rng::new);
         let bits = [rng.random(), rng.random()];
         self.state = (rng, bits, 0);
@@ -51,7 +51,7 @@ impl Env for Quiz {
         Ok(())
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, Error> {
         *out.sample_mut() = Sample::zeros(&self.observations);
         self.state.2 += 1;
         let is_last = self.state.2 == self.length;
@@ -63,8 +63,8 @@ impl Env for Quiz {
         serde_json::to_value(&self.state).ok()
     }
 
-    fn restore(&mut self, state: &serde_json::Value) -> Result<(), EnvError> {
-        self.state = serde_json::from_value(state.clone()).map_err(EnvError::other)?;
+    fn restore(&mut self, state: &serde_json::Value) -> Result<(), Error> {
+        self.state = serde_json::from_value(state.clone()).map_err(Error::other)?;
         Ok(())
     }
 }

@@ -29,14 +29,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Writes `value` on one line.
 ///
 /// # Errors
 ///
 /// If JSON cannot express it, as with a map whose keys are lists.
-pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String, Error> {
+pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String> {
     serde_json::to_string(&ser::Spelled(value)).map_err(error)
 }
 
@@ -45,7 +45,7 @@ pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String, Error> {
 /// # Errors
 ///
 /// As [`to_string`].
-pub fn to_string_pretty<T: Serialize + ?Sized>(value: &T) -> Result<String, Error> {
+pub fn to_string_pretty<T: Serialize + ?Sized>(value: &T) -> Result<String> {
     serde_json::to_string_pretty(&ser::Spelled(value)).map_err(error)
 }
 
@@ -54,7 +54,7 @@ pub fn to_string_pretty<T: Serialize + ?Sized>(value: &T) -> Result<String, Erro
 /// # Errors
 ///
 /// As [`to_string`].
-pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value, Error> {
+pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value> {
     serde_json::to_value(ser::Spelled(value)).map_err(error)
 }
 
@@ -63,7 +63,7 @@ pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value, Error> {
 /// # Errors
 ///
 /// If the text is not JSON or not a `T`. The message names the key and the line.
-pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
     let value = read(&mut reader)?;
     reader.end().map_err(error)?;
@@ -75,11 +75,11 @@ pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
 /// # Errors
 ///
 /// If the tree is not a `T`. The message names the key.
-pub fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
+pub fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T> {
     read(value)
 }
 
-fn read<'de, T: DeserializeOwned>(reader: impl Deserializer<'de>) -> Result<T, Error> {
+fn read<'de, T: DeserializeOwned>(reader: impl Deserializer<'de>) -> Result<T> {
     serde_path_to_error::deserialize(de::Spelled(reader)).map_err(error)
 }
 

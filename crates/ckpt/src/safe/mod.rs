@@ -15,7 +15,7 @@ use std::{process, thread};
 use disk::DiskFile;
 pub(crate) use disk::{Disk, Os};
 
-use crate::{Error, checksum};
+use crate::{Error, Result, checksum};
 
 const TEMP_MARK: &str = ".stoke-tmp-";
 const BUFFER: usize = 64 << 10;
@@ -34,7 +34,7 @@ const BUFFER: usize = 64 << 10;
 /// # Errors
 ///
 /// If a file operation fails, or `path` names something other than a regular file.
-pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(), Error> {
+pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path.as_ref(), |out| out.write_all(bytes.as_ref()))
 }
 
@@ -42,7 +42,7 @@ pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(
 pub(crate) fn replace(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Error> {
+) -> Result<()> {
     replace_on(&Os, path, fill)
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn replace_on(
     disk: &impl Disk,
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Error> {
+) -> Result<()> {
     let target = Target::prepare(disk, path)?;
     let new = target.stage(fill)?;
     target.commit(new)
@@ -61,7 +61,7 @@ pub(crate) fn write_with_backup(
     disk: &impl Disk,
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Error> {
+) -> Result<()> {
     let target = Target::prepare(disk, path)?;
     let backup = backup_path(path);
     let worth_keeping = || {
@@ -101,7 +101,7 @@ struct Target<'a, D> {
 
 impl<'a, D: Disk> Target<'a, D> {
     /// Creates the folder, and removes the temporary files of saves that were killed.
-    fn prepare(disk: &'a D, path: &'a Path) -> Result<Self, Error> {
+    fn prepare(disk: &'a D, path: &'a Path) -> Result<Self> {
         let special = fs::metadata(path).is_ok_and(|found| !found.is_file());
         let Some(name) = path.file_name().filter(|_| !special) else {
             return Err(Error::io("write", path)(not_a_file()));
@@ -128,10 +128,7 @@ impl<'a, D: Disk> Target<'a, D> {
     }
 
     /// Writes a temporary file all the way to the disk.
-    fn stage(
-        &self,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<Temp<'a, D>, Error> {
+    fn stage(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Temp<'a, D>> {
         let temp = self.temp();
         let file = self.disk.create(&temp.path).map_err(Error::io("create", self.path))?;
         let mut out = BufWriter::with_capacity(BUFFER, DiskFile::new(self.disk, &file));
@@ -141,7 +138,7 @@ impl<'a, D: Disk> Target<'a, D> {
     }
 
     /// Gives the present contents a second, temporary name: a link if possible, else a copy.
-    fn duplicate(&self) -> Result<Temp<'a, D>, Error> {
+    fn duplicate(&self) -> Result<Temp<'a, D>> {
         let temp = self.temp();
         if self.disk.link(self.path, &temp.path).is_ok() {
             return Ok(temp);
@@ -149,7 +146,7 @@ impl<'a, D: Disk> Target<'a, D> {
         self.stage(|out| io::copy(&mut File::open(self.path)?, out).map(drop))
     }
 
-    fn commit(&self, new: Temp<D>) -> Result<(), Error> {
+    fn commit(&self, new: Temp<D>) -> Result<()> {
         self.disk.rename(&new.path, self.path).map_err(Error::io("replace", self.path))?;
         let folder = parent(self.path);
         self.disk.sync_folder(folder).map_err(Error::io("sync", folder))

@@ -1,11 +1,11 @@
 use super::faulty::Faulty;
 use super::*;
-use crate::{Checkpoint, Dtype, Writer};
+use crate::{Checkpoint, DType, Writer};
 
-fn save(disk: &Faulty, path: &Path, generation: u8) -> Result<(), Error> {
+fn save(disk: &Faulty, path: &Path, generation: u8) -> Result<()> {
     let bytes = [generation; 300];
     let mut writer = Writer::new();
-    writer.part("state", 1)?.value(&generation)?.array("bytes", Dtype::U8, &[300], &bytes)?;
+    writer.part("state", 1)?.value(&generation)?.array("bytes", DType::U8, &[300], &bytes)?;
     writer.save_on(disk, path)
 }
 

@@ -11,16 +11,16 @@ use super::Lazy;
 use super::keys::{BATCH_COUNT, join, modernise, outline, renumber, split};
 use super::links::{Link, links};
 use crate::tensor::{host_data, on_device_of, write_entry};
-use crate::{Dtype, Error};
+use crate::{DType, Result};
 
-pub(super) fn export(module: &impl Module) -> Result<BTreeMap<String, Lazy>, Error> {
+pub(super) fn export(module: &impl Module) -> Result<BTreeMap<String, Lazy>> {
     let state = module.state_dict();
     let mut tensors = BTreeMap::new();
     for (key, Link { paths, transposed, shape, owner }) in links(module, |_| false) {
         let parts: Vec<Entry> =
             paths.values().filter_map(|path| state.get(path).cloned()).collect();
         let Some(first) = parts.first() else { continue };
-        let dtype = Dtype::of(&key, first)?;
+        let dtype = DType::of(&key, first)?;
         let read = move || {
             let mut bytes = Vec::new();
             for part in &parts {
@@ -36,7 +36,7 @@ pub(super) fn export(module: &impl Module) -> Result<BTreeMap<String, Lazy>, Err
         if owner == "BatchNorm" {
             // Burn does not count batches, and PyTorch needs the count only without momentum.
             let zero =
-                Lazy { dtype: Dtype::I64, shape: Vec::new(), read: Arc::new(|| Ok(vec![0; 8])) };
+                Lazy { dtype: DType::I64, shape: Vec::new(), read: Arc::new(|| Ok(vec![0; 8])) };
             tensors.insert(join(split(&key).0, BATCH_COUNT), zero);
         }
         tensors.insert(key, Lazy { dtype, shape, read: Arc::new(read) });
@@ -109,7 +109,7 @@ fn fits(shape: &[usize], link: &Link) -> bool {
 }
 
 /// The transpose of a matrix of `rows` rows.
-fn transpose(bytes: &[u8], rows: usize, dtype: Dtype) -> Vec<u8> {
+fn transpose(bytes: &[u8], rows: usize, dtype: DType) -> Vec<u8> {
     let size = dtype.size();
     let cols = bytes.len().checked_div(rows * size).unwrap_or(0);
     let mut out = Vec::with_capacity(bytes.len());

@@ -6,13 +6,13 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pytorch_reader::{DType, PytorchReader};
+use pytorch_reader::{DType as TorchType, PytorchReader};
 use serde_json::json;
 
 use super::Lazy;
 use crate::header::{is_checkpoint, read_layout};
 use crate::reader::open_regular;
-use crate::{Dtype, Error};
+use crate::{DType, Error};
 
 type Tensors = BTreeMap<String, Lazy>;
 
@@ -38,7 +38,7 @@ fn read_pickle(path: &Path) -> io::Result<Tensors> {
     let lazy = |tensor: pytorch_reader::Tensor| {
         let (key, dtype, shape, read) = tensor.into_parts();
         macro_rules! same_name {
-            ($($name:ident)*) => { match dtype { $(DType::$name => Dtype::$name,)* } };
+            ($($name:ident)*) => { match dtype { $(TorchType::$name => DType::$name,)* } };
         }
         let dtype = same_name!(Bool U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64);
         (key, Lazy { dtype, shape, read: Arc::new(read) })
@@ -58,7 +58,7 @@ fn read_safetensors(path: &Path) -> io::Result<Tensors> {
     }
     let file = Arc::new(Mutex::new(file));
     let lazy = |(key, info): (String, &safetensors::tensor::TensorInfo)| {
-        let dtype = Dtype::from_safetensors(info.dtype)
+        let dtype = DType::from_safetensors(info.dtype)
             .ok_or_else(|| invalid(format!("`{key}` has the unknown type {}", info.dtype)))?;
         let (file, (start, end)) = (Arc::clone(&file), info.data_offsets);
         let read = move || {

@@ -81,7 +81,11 @@ fn module_name(
     let (parent, name) = split(path);
     let (grandparent, list) = split(parent);
     match (owners[path], name.parse::<usize>()) {
-        ("Target" | "BiLstm" | "Lstm" | "Gru", _) => String::new(),
+        ("Target" | "BiLstm" | "BiGru" | "Lstm" | "Gru", _) => String::new(),
+        // Burn's enums over its layers, whose variant is a segment of the path.
+        ("Normalization" | "Activation", _) if name.starts_with(char::is_uppercase) => {
+            String::new()
+        }
         ("GateController", _) if gate(&join(path, "weight"), owners).is_some() => String::new(),
         ("NatureCnn", Ok(index)) => (2 * index).to_string(),
         ("NatureCnn", _) => if name == "convs" { "cnn" } else { "linear.0" }.to_owned(),
@@ -104,7 +108,8 @@ fn gate(path: &str, owners: &HashMap<&str, &str>) -> Option<(usize, String)> {
     let (cell, gate) = split(controller);
     let place = GATES.iter().position(|known| *known == gate)?;
     let side = if transform == "input_transform" { "ih" } else { "hh" };
-    let is_reverse = owners.get(cell) == Some(&"BiLstm") && split(cell).1 == "reverse";
+    let is_reverse =
+        matches!(owners.get(cell), Some(&("BiLstm" | "BiGru"))) && split(cell).1 == "reverse";
     Some((place, format!("{field}_{side}_l0{}", if is_reverse { "_reverse" } else { "" })))
 }
 

@@ -12,7 +12,7 @@ use std::{fmt, io};
 
 use burn::module::Module;
 
-use crate::{Dtype, Error};
+use crate::{DType, Error, Result};
 
 /// A state dict with PyTorch's names and layouts, from a `.pt` file, a safetensors file or a module.
 ///
@@ -40,10 +40,10 @@ use crate::{Dtype, Error};
 /// | `BatchNorm`, `LayerNorm`, `GroupNorm`, `InstanceNorm`, `RmsNorm` | the same; `gamma` is `weight`, and `beta` is `bias` |
 /// | `Mlp` | an `nn.Sequential`; on reading, also a list called `layers` |
 /// | a `Vec` of modules | an `nn.ModuleList`; on reading, also an `nn.Sequential` or a multi-layer LSTM or GRU |
-/// | `Lstm`, `BiLstm`, `Gru` | `nn.LSTM` and `nn.GRU`, or [their cells](Self::into_cell), with stacked gates |
+/// | `Lstm`, `BiLstm`, `Gru`, `BiGru` | `nn.LSTM` and `nn.GRU`, or [their cells](Self::into_cell), with stacked gates |
 /// | `SpectralLinear`, `SpectralConv2d` | `parametrizations.spectral_norm`; on reading, also `nn.utils.spectral_norm` |
 /// | `NatureCnn` | Stable-Baselines3's `NatureCNN` |
-/// | `Target` | the network itself |
+/// | `Target`, `Normalization`, `Activation` | the module inside |
 ///
 /// Numbered modules are matched in their order, so gaps for activations do not matter on reading.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ pub struct Weights {
 /// A tensor that is read on demand, as little-endian bytes in row-major order.
 #[derive(Clone)]
 struct Lazy {
-    dtype: Dtype,
+    dtype: DType,
     shape: Vec<usize>,
     read: Arc<dyn Fn() -> io::Result<Vec<u8>> + Send + Sync>,
 }
@@ -74,7 +74,7 @@ impl Weights {
     ///
     /// If it is neither, holds no tensor, or is a Stoke [`Checkpoint`](crate::Checkpoint), whose layouts
     /// are Burn's.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Ok(Self {
             origin: path.into(),
@@ -87,12 +87,12 @@ impl Weights {
     /// # Errors
     ///
     /// If a tensor is quantised.
-    pub fn of(module: &impl Module) -> Result<Self, Error> {
+    pub fn of(module: &impl Module) -> Result<Self> {
         Ok(Self { origin: "the module's weights".into(), tensors: convert::export(module)? })
     }
 
     /// Each key with its dtype and shape, in order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Dtype, &[usize])> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, DType, &[usize])> {
         self.tensors.iter().map(|(key, tensor)| (key.as_str(), tensor.dtype, &tensor.shape[..]))
     }
 
@@ -102,7 +102,7 @@ impl Weights {
     /// # Errors
     ///
     /// If there are none.
-    pub fn subtree(&self, prefix: &str) -> Result<Self, Error> {
+    pub fn subtree(&self, prefix: &str) -> Result<Self> {
         let mut inside = self.clone();
         inside
             .tensors
@@ -118,7 +118,7 @@ impl Weights {
     /// # Errors
     ///
     /// If no key matches, or two would get the same name.
-    pub fn rename(self, from: &str, to: &str) -> Result<Self, Error> {
+    pub fn rename(self, from: &str, to: &str) -> Result<Self> {
         self.rename_with(from, |rest| keys::join(to, rest))
     }
 
@@ -127,7 +127,7 @@ impl Weights {
     /// # Errors
     ///
     /// If no key lies under `path`.
-    pub fn into_cell(self, path: &str) -> Result<Self, Error> {
+    pub fn into_cell(self, path: &str) -> Result<Self> {
         self.rename_with(path, |rest| keys::join(path, rest.strip_suffix("_l0").unwrap_or(rest)))
     }
 
@@ -136,7 +136,7 @@ impl Weights {
     /// # Errors
     ///
     /// Lists every missing, unexpected and misshapen key, under PyTorch's names. Nothing is changed then.
-    pub fn load_into(&self, module: &mut impl Module) -> Result<(), Error> {
+    pub fn load_into(&self, module: &mut impl Module) -> Result<()> {
         convert::import(&self.tensors, module).map_err(|reason| self.mismatch(reason))
     }
 
@@ -145,11 +145,11 @@ impl Weights {
     /// # Errors
     ///
     /// If a tensor cannot be read, or a file operation fails.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         crate::safe::replace(path.as_ref(), |out| file::write(&self.tensors, out))
     }
 
-    fn rename_with(self, from: &str, name: impl Fn(&str) -> String) -> Result<Self, Error> {
+    fn rename_with(self, from: &str, name: impl Fn(&str) -> String) -> Result<Self> {
         if self.tensors.keys().all(|key| keys::below(key, from).is_none()) {
             return Err(self.nothing_under(from));
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::safe::{Disk, Os};
-use crate::{Error, Writer, save_value};
+use crate::{Error, Result, Writer, save_value};
 
 const PREFIX: &str = "agent_epoch_";
 const MAX_PADDING: usize = 20;
@@ -76,7 +76,7 @@ impl Versions {
     /// # Errors
     ///
     /// If either is zero.
-    pub fn with_rotation(self, every: u64, keep: Option<usize>) -> Result<Self, Error> {
+    pub fn with_rotation(self, every: u64, keep: Option<usize>) -> Result<Self> {
         let zero = |name| Err(Error::Setting { name, reason: "expected at least 1, found 0" });
         match (every, keep) {
             (0, _) => zero("every"),
@@ -101,7 +101,7 @@ impl Versions {
     /// # Errors
     ///
     /// If the folder exists and cannot be read.
-    pub fn list(&self) -> Result<Vec<(u64, PathBuf)>, Error> {
+    pub fn list(&self) -> Result<Vec<(u64, PathBuf)>> {
         Ok(self.list_on(&Os)?.into_iter().collect())
     }
 
@@ -110,7 +110,7 @@ impl Versions {
     /// # Errors
     ///
     /// If there are too few, or the folder cannot be read.
-    pub fn nth_latest(&self, n: usize) -> Result<PathBuf, Error> {
+    pub fn nth_latest(&self, n: usize) -> Result<PathBuf> {
         let files = self.list_on(&Os)?;
         files.values().nth_back(n).cloned().ok_or_else(|| {
             let what = format!("version {n} back from the latest: it holds {}", files.len());
@@ -123,7 +123,7 @@ impl Versions {
     /// # Errors
     ///
     /// If the folder or its `metrics.json` cannot be read.
-    pub fn best(&self) -> Result<Option<(u64, f64)>, Error> {
+    pub fn best(&self) -> Result<Option<(u64, f64)>> {
         let (epochs, mut metrics) = (self.own_epochs(&Os)?, self.read_metrics(&Os)?);
         metrics.retain(|epoch, _| epochs.contains(epoch));
         Ok(self.best_of(&metrics))
@@ -136,7 +136,7 @@ impl Versions {
     ///
     /// If the save fails, and then nothing is removed. [`Error::Rotation`] if the epoch was saved
     /// and a later step failed.
-    pub fn save(&self, epoch: u64, writer: Writer) -> Result<PathBuf, Error> {
+    pub fn save(&self, epoch: u64, writer: Writer) -> Result<PathBuf> {
         self.save_on(&Os, epoch, writer, f64::NAN)
     }
 
@@ -146,12 +146,7 @@ impl Versions {
     /// # Errors
     ///
     /// As [`save`](Self::save).
-    pub fn save_with_metric(
-        &self,
-        epoch: u64,
-        writer: Writer,
-        metric: f64,
-    ) -> Result<PathBuf, Error> {
+    pub fn save_with_metric(&self, epoch: u64, writer: Writer, metric: f64) -> Result<PathBuf> {
         self.save_on(&Os, epoch, writer, metric)
     }
 
@@ -161,7 +156,7 @@ impl Versions {
         epoch: u64,
         writer: Writer,
         metric: f64,
-    ) -> Result<PathBuf, Error> {
+    ) -> Result<PathBuf> {
         let path = self.path(epoch);
         writer.save_on(disk, &path)?;
         match self.rotate(disk, epoch, metric) {
@@ -170,7 +165,7 @@ impl Versions {
         }
     }
 
-    fn list_on(&self, disk: &impl Disk) -> Result<BTreeMap<u64, PathBuf>, Error> {
+    fn list_on(&self, disk: &impl Disk) -> Result<BTreeMap<u64, PathBuf>> {
         let mut files = match disk.list_files(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             result => result.map_err(Error::io("list", &self.folder))?,
@@ -207,11 +202,7 @@ fn epoch_of(file: &Path) -> Option<u64> {
 ///
 /// If a file operation fails.
 #[doc(alias = "save_info_for_import_script")]
-pub fn save_import_info(
-    checkpoints_dir: impl AsRef<Path>,
-    epoch: u64,
-    name: &str,
-) -> Result<(), Error> {
+pub fn save_import_info(checkpoints_dir: impl AsRef<Path>, epoch: u64, name: &str) -> Result<()> {
     #[derive(Serialize)]
     struct Info<'a> {
         epoch: u64,

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Best, Versions};
 use crate::safe::{self, Disk};
-use crate::{Error, value};
+use crate::{Error, Result, value};
 
 type Metrics = BTreeMap<u64, f64>;
 
 impl Versions {
     /// NaN stands for no metric.
-    pub(super) fn rotate(&self, disk: &impl Disk, saved: u64, metric: f64) -> Result<(), Error> {
+    pub(super) fn rotate(&self, disk: &impl Disk, saved: u64, metric: f64) -> Result<()> {
         let epochs = self.own_epochs(disk)?;
         // Nothing may be removed while the record is unreadable, since any epoch may be the best.
         let recorded = self.read_metrics(disk)?;
@@ -36,12 +36,12 @@ impl Versions {
         })
     }
 
-    pub(super) fn own_epochs(&self, disk: &impl Disk) -> Result<BTreeSet<u64>, Error> {
+    pub(super) fn own_epochs(&self, disk: &impl Disk) -> Result<BTreeSet<u64>> {
         let files = self.list_on(disk)?.into_iter();
         Ok(files.filter_map(|(epoch, file)| (file == self.path(epoch)).then_some(epoch)).collect())
     }
 
-    pub(super) fn read_metrics(&self, disk: &impl Disk) -> Result<Metrics, Error> {
+    pub(super) fn read_metrics(&self, disk: &impl Disk) -> Result<Metrics> {
         match value::load_on(disk, &self.metrics_path()) {
             Err(error) if value::is_absent(&error) => Ok(Metrics::new()),
             result => result,
@@ -63,7 +63,7 @@ impl Versions {
     }
 }
 
-fn remove(disk: &impl Disk, path: &Path) -> Result<(), Error> {
+fn remove(disk: &impl Disk, path: &Path) -> Result<()> {
     match disk.remove(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => result.map_err(Error::io("remove", path)),

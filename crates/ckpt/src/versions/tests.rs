@@ -2,7 +2,7 @@ use super::*;
 use crate::Checkpoint;
 use crate::safe::faulty::Faulty;
 
-fn save(versions: &Versions, disk: &Faulty, epoch: u64, metric: f64) -> Result<PathBuf, Error> {
+fn save(versions: &Versions, disk: &Faulty, epoch: u64, metric: f64) -> Result<PathBuf> {
     let mut writer = Writer::new();
     writer.part("metric", 1)?.value(&metric)?;
     versions.save_on(disk, epoch, writer, metric)

@@ -1,6 +1,6 @@
 use std::{fs, io};
 
-use stoke_ckpt::{Checkpoint, Dtype, Writer, write_atomic};
+use stoke_ckpt::{Checkpoint, DType, Writer, write_atomic};
 use tempfile::tempdir;
 
 use crate::{assert_says, generation, listing, save};
@@ -77,7 +77,7 @@ fn a_lazy_array_that_fails_or_miscounts_changes_nothing() {
             Some(len) => out.write_all(&vec![0; len]),
             None => Err(io::Error::other("device lost")),
         };
-        writer.part("model", 1).unwrap().lazy_array("w", Dtype::F32, &[2], fill).unwrap();
+        writer.part("model", 1).unwrap().lazy_array("w", DType::F32, &[2], fill).unwrap();
         let message = writer.save(&path).unwrap_err().to_string();
         assert!(message.contains("`model.w`") && message.contains(expected), "{message}");
         assert_eq!(listing(&folder), ["state"]);

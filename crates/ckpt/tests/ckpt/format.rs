@@ -4,7 +4,7 @@ use std::process::Command;
 
 use proptest::prelude::*;
 use safetensors::SafeTensors;
-use stoke_ckpt::{Checkpoint, Dtype, Writer};
+use stoke_ckpt::{Checkpoint, DType, Writer};
 use tempfile::tempdir;
 
 use crate::{assert_says, save};
@@ -19,7 +19,7 @@ fn version_1_loads() {
     assert_eq!(parts, [("model", 1), ("trainer", 3)]);
 
     let weight = checkpoint.part("model", 1).unwrap().array("layers.0.weight").unwrap();
-    assert_eq!((weight.dtype(), weight.shape()), (Dtype::F32, &[2, 2][..]));
+    assert_eq!((weight.dtype(), weight.shape()), (DType::F32, &[2, 2][..]));
     let mut bytes = [0; 16];
     weight.read_into(&mut bytes).unwrap();
     assert_eq!(bytes, [1.0, -2.0, 0.5, 4.0].map(f32::to_le_bytes).as_flattened());
@@ -53,11 +53,11 @@ fn the_writer_refuses_what_could_not_be_read_back() {
     assert_says(writer.part("", 1), "must not be empty");
     let part = writer.part("a", 1).unwrap();
     assert_says(part.value(&BTreeMap::from([((1, 2), 3)])), "key must be a string");
-    part.value(&1).unwrap().array("w", Dtype::U8, &[], &[0]).unwrap();
+    part.value(&1).unwrap().array("w", DType::U8, &[], &[0]).unwrap();
     assert_says(part.value(&2), "already has a value");
-    assert_says(part.array("w", Dtype::U8, &[], &[0]), "`a.w`: there is already");
-    assert_says(part.array("v", Dtype::F32, &[2], &[0; 4]), "8 bytes, but 4");
-    assert_says(part.array("v", Dtype::F32, &[usize::MAX], &[]), "too large");
+    assert_says(part.array("w", DType::U8, &[], &[0]), "`a.w`: there is already");
+    assert_says(part.array("v", DType::F32, &[2], &[0; 4]), "8 bytes, but 4");
+    assert_says(part.array("v", DType::F32, &[usize::MAX], &[]), "too large");
     assert_says(writer.part("a", 2), "already a part");
 }
 
@@ -77,7 +77,7 @@ fn an_array_of_many_buffers_comes_back_whole() {
     let path = folder.path().join("state");
     let bytes: Vec<_> = (0..1_000_003).map(|i| (i % 251) as u8).collect();
     let mut writer = Writer::new();
-    writer.part("replay", 1).unwrap().array("x", Dtype::U8, &[bytes.len()], &bytes).unwrap();
+    writer.part("replay", 1).unwrap().array("x", DType::U8, &[bytes.len()], &bytes).unwrap();
     writer.save(&path).unwrap();
 
     let mut read = vec![0; bytes.len()];
@@ -94,8 +94,8 @@ fn pythons_safetensors_opens_a_checkpoint() {
     let weight = [1.0f32, -2.0, 0.5, 4.0].map(f32::to_le_bytes);
     let mut writer = Writer::new();
     let part = writer.part("model", 1).unwrap().value(&[f64::NEG_INFINITY]).unwrap();
-    part.array("a", Dtype::Bool, &[], &[1]).unwrap().array("b", Dtype::I64, &[0], &[]).unwrap();
-    part.array("w", Dtype::F32, &[2, 2], weight.as_flattened()).unwrap();
+    part.array("a", DType::Bool, &[], &[1]).unwrap().array("b", DType::I64, &[0], &[]).unwrap();
+    part.array("w", DType::F32, &[2, 2], weight.as_flattened()).unwrap();
     writer.save(&path).unwrap();
 
     let script = "import json, sys, safetensors
@@ -108,8 +108,8 @@ print(float(json.loads(file.metadata()['stoke.value.model'])[0]))";
     assert_eq!(lines, ["[True, [], [[1.0, -2.0], [0.5, 4.0]]]", "-inf"], "{output:?}");
 }
 
-fn array() -> impl Strategy<Value = (Dtype, Vec<usize>, Vec<u8>)> {
-    use Dtype::*;
+fn array() -> impl Strategy<Value = (DType, Vec<usize>, Vec<u8>)> {
+    use DType::*;
     let dtypes = vec![Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64];
     let shape = prop::collection::vec(0..4usize, 0..4);
     (prop::sample::select(dtypes), shape).prop_flat_map(|(dtype, shape)| {

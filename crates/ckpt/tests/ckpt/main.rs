@@ -10,14 +10,14 @@ mod versions;
 use std::fs;
 use std::path::Path;
 
-use stoke_ckpt::{Checkpoint, Dtype, Writer};
+use stoke_ckpt::{Checkpoint, DType, Writer};
 
 /// Saves a small checkpoint that can be told from others by its generation.
 fn save(path: &Path, generation: u8) {
     let bytes = [generation; 24];
     let mut writer = Writer::new();
     let part = writer.part("state", 1).unwrap();
-    part.value(&generation).unwrap().array("layer.w", Dtype::F32, &[2, 3], &bytes).unwrap();
+    part.value(&generation).unwrap().array("layer.w", DType::F32, &[2, 3], &bytes).unwrap();
     writer.save(path).unwrap();
 }
 

@@ -30,6 +30,22 @@ fn ppo_runs_on_pong_with_the_nature_cnn() {
             .contains("linear.weight F32 [3136, 512]")
     );
     assert!(sandbox.summary("run")["versions"]["ale-py"].is_string());
+    let config = sandbox.read("run/config.yaml");
+    for setting in ["noop_max: 30", "sticky_actions: 0.0", "terminal_on_life_loss: true"] {
+        assert!(config.contains(setting), "{config}");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn dqn_runs_on_breakout() {
+    let sandbox = Sandbox::new();
+    sandbox.run(
+        "train dqn gym:ALE/Breakout-v5 --device cpu --seed 0 --steps 40 --set learning_starts=32 \
+         --set eval_episodes=1 --set atari.max_frames=200 --set run_epochs=1 --out run",
+    );
+    // One update every four steps, after the warm-up.
+    assert_eq!(sandbox.summary("run")["updates"], 2);
 }
 
 #[test]
@@ -41,6 +57,26 @@ fn ppo_runs_on_dm_control_and_resumes_with_new_episodes() {
     assert_eq!(sandbox.run("eval run"), printed);
     sandbox.fails("resume run --steps 32", 0, "their episodes start again");
     assert_eq!(sandbox.summary("run")["steps"], 32);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs Python"]
+fn a_signal_to_every_process_of_a_run_saves_it() {
+    use std::process::{Command, Stdio};
+
+    for signal in ["TERM", "USR1"] {
+        let sandbox = Sandbox::new();
+        let args = "train ppo gym:CartPole-v1 --device cpu --set rollout_steps=64 --out run";
+        let mut run = sandbox.command(args);
+        let mut run =
+            run.arg("--set=checkpoint_every_seconds=0.01").stderr(Stdio::piped()).spawn().unwrap();
+        crate::resume::wait_for(&mut run, crate::resume::state(&sandbox, "run"));
+        let script = format!("kill -{signal} $(cat /proc/{0}/task/*/children) {0}", run.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        let output = run.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(143), "{}", text(&output.stderr));
+    }
 }
 
 #[test]
@@ -58,4 +94,14 @@ fn release_check_ppo_balances_the_inverted_pendulum() {
         );
         assert!(summary["eval_return_mean"].as_f64().unwrap() >= 950.0);
     }
+}
+
+#[test]
+#[ignore = "a long study that needs Python"]
+fn release_check_sac_runs_with_the_half_cheetah() {
+    let sandbox = Sandbox::new();
+    sandbox.run("train sac gym:HalfCheetah-v5 --device cpu --seed 0 --steps 100000 --out run");
+    let mean = sandbox.summary("run")["eval_return_mean"].as_f64().unwrap();
+    println!("return: {mean:.0}");
+    assert!(mean > 3000.0);
 }

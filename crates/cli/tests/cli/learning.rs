@@ -2,6 +2,8 @@
 
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 
+use serde_json::Value;
+
 use crate::Sandbox;
 
 fn final_return(args: &str) -> f64 {
@@ -17,20 +19,32 @@ fn ppo_learns_cart_pole() {
     assert!(final_return(args) > 80.0);
 }
 
+/// Each preset, and the least IQM of its returns. Those of the mountain cars show that it reaches the goal.
+const PRESETS: [(&str, f64); 10] = [
+    ("ppo CartPole-v1", 490.0),
+    ("ppo Acrobot-v1", -90.0),
+    ("ppo Pendulum-v1", -200.0),
+    ("ppo MountainCar-v0", -150.0),
+    ("ppo MountainCarContinuous-v0", 90.0),
+    ("dqn CartPole-v1", 450.0),
+    ("dqn Acrobot-v1", -100.0),
+    ("dqn MountainCar-v0", -150.0),
+    ("sac Pendulum-v1", -175.0),
+    ("sac MountainCarContinuous-v0", 90.0),
+];
+
 #[test]
 #[ignore = "a long study"]
 fn release_check_presets_over_ten_seeds() {
-    let short: Vec<_> = [("ppo CartPole-v1", 490.0), ("ppo Pendulum-v1", -200.0)]
-        .into_iter()
-        .filter(|(preset, bar)| {
-            let play = |seed| final_return(&format!("{preset} --device cpu --seed {seed}"));
-            let returns: Vec<_> = (0..10).map(play).collect();
-            let iqm = stoke_metrics::iqm(&returns).unwrap();
-            println!("{preset}: IQM {iqm:.1} of {returns:.1?}");
-            iqm < *bar
-        })
-        .collect();
-    assert_eq!(short, []);
+    let falls_short = |(preset, bar): &(&str, f64)| {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!("train {preset} --device cpu --seeds 0-9 --jobs 2 --out runs"));
+        let report: Value = serde_json::from_str(&sandbox.run("report runs --json")).unwrap();
+        let iqm = &report[&preset[..3]]["iqm"];
+        println!("{preset}: IQM {iqm}");
+        iqm["value"].as_f64().unwrap() < *bar
+    };
+    assert_eq!(PRESETS.into_iter().filter(falls_short).collect::<Vec<_>>(), []);
 }
 
 /// The most memory that the command held, in kB.
@@ -54,10 +68,15 @@ fn peak_memory(args: &str) -> u64 {
 #[cfg(target_os = "linux")]
 #[ignore = "a long study"]
 fn release_check_memory_is_small_and_flat() {
-    let peak = |steps| {
-        peak_memory(&format!("train ppo CartPole-v1 --device cpu --seed 0 --steps {steps}"))
-    };
-    let (short, long) = (peak("1e5"), peak("1e6"));
-    println!("peak memory: {short} kB, and {long} kB at ten times the steps");
-    assert!(short < 50_000 && long < short + short / 10);
+    for (recipe, steps) in [
+        ("ppo CartPole-v1", 100_000),
+        ("sac Pendulum-v1 --set buffer_size=2000", 4000),
+        ("dqn CartPole-v1 --set buffer_size=10000", 20_000),
+    ] {
+        let [short, long] = [steps, 10 * steps].map(|steps| {
+            peak_memory(&format!("train {recipe} --device cpu --seed 0 --steps {steps}"))
+        });
+        println!("{recipe}: {short} kB, and {long} kB at ten times the steps");
+        assert!(short < 50_000 && long < short + short / 10);
+    }
 }

@@ -61,6 +61,8 @@ mod launched {
         let args = |out| train("ppo CartPole-v1 --set target_kl=0.001", 8000, out);
         ends(launch(&sandbox, 2, &args("whole")), 0, "on each of 2 ranks");
         assert_eq!(sandbox.summary("whole")["steps"], 8000);
+        let steps = sandbox.metrics("whole").into_iter().map(|row| row["step"].as_u64().unwrap());
+        assert!(steps.is_sorted_by(|a, b| a < b), "a row was logged twice");
         for (signal, code, message) in
             [("KILL", 137, "signal 9"), ("USR1", 143, "stopped and saved")]
         {

@@ -204,6 +204,12 @@ fn a_dry_run_prints_nested_json_and_warns() {
     let output = sandbox.output("sweep s.yaml --dry-run");
     assert_eq!(json_lines(&text(&output.stdout)).len(), 20);
     assert!(text(&output.stderr).contains("use `log_uniform_values`"));
+    for name in ["q_log_uniform", "inv_log_uniform", "log_uniform_values"] {
+        let file = format!("lr: {{distribution: {name}, min: 1, max: 2}}");
+        fs::write(sandbox.path().join("s.yaml"), file).unwrap();
+        let warnings = text(&sandbox.output("sweep s.yaml --dry-run").stderr);
+        assert_eq!(warnings.contains("exponents"), !name.ends_with("values"), "{name}");
+    }
 }
 
 #[test]

@@ -91,3 +91,12 @@ fn a_closed_pipe_is_no_error() {
     assert!(status.success());
     assert_eq!(sandbox.summary("run")["steps"], 1024);
 }
+
+#[test]
+fn a_drawn_seed_is_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{SHORT} --device cpu --out a"));
+    let first = sandbox.summary("a");
+    sandbox.run(&format!("{SHORT} --device cpu --seed {} --out b", first["seed"]));
+    assert_eq!(sandbox.summary("b")["weights_hash"], first["weights_hash"]);
+}

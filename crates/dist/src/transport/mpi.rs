@@ -39,7 +39,7 @@ pub(crate) fn connect(launcher: &Launcher) -> Result<(Place, Box<dyn Transport>)
     if launcher.size().is_some_and(|size| size != place.size) {
         return Err(Error::Mpi(format!(
             "the launcher says {launcher}, but MPI's world has size {}: use the `mpirun` of the \
-             library that this program was built with, or `srun --mpi=pmix`",
+             library that this program was built with, or `srun --mpi=pmix`; to run alone, use `srun -n 1`",
             place.size
         )));
     }

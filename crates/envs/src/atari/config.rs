@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// How the frames, rewards and lives of an Atari game reach the agent.
 ///
@@ -59,6 +59,11 @@ impl Default for AtariConfig {
 }
 
 impl AtariConfig {
+    /// Whether `id` names an Atari game, which these settings then apply to.
+    pub fn applies_to(id: &str) -> bool {
+        id.contains("ALE/") || id.contains("NoFrameskip")
+    }
+
     /// The Atari 100k protocol: no sticky actions, clipped rewards, and an episode for each life.
     pub fn atari100k() -> Self {
         Self {
@@ -69,7 +74,7 @@ impl AtariConfig {
         }
     }
 
-    pub(crate) fn validate(&self) -> Result<(), EnvError> {
+    pub(crate) fn validate(&self) -> Result<()> {
         for (key, value, low, high) in [
             ("noop_max", self.noop_max, 0, 1_000),
             ("frame_skip", self.frame_skip, 1, 1_000),
@@ -78,13 +83,13 @@ impl AtariConfig {
             ("max_frames", self.max_frames, 1, i32::MAX as usize),
         ] {
             if !(low..=high).contains(&value) {
-                return Err(EnvError::InvalidConfig(format!(
+                return Err(Error::InvalidConfig(format!(
                     "atari.{key} must be from {low} to {high}, found {value}"
                 )));
             }
         }
         if !(0.0..=1.0).contains(&self.sticky_actions) {
-            return Err(EnvError::InvalidConfig(format!(
+            return Err(Error::InvalidConfig(format!(
                 "atari.sticky_actions must be from 0 to 1, found {}",
                 self.sticky_actions
             )));

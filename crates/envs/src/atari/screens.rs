@@ -2,7 +2,7 @@ use stoke_spaces::Space;
 
 use super::AtariConfig;
 use super::resize::AreaResize;
-use crate::{EnvError, Observation};
+use crate::{Error, Observation, Result};
 
 /// Turns the emulators' screens into observations, keeping a stack of images for each env.
 #[derive(Debug)]
@@ -17,7 +17,7 @@ pub(crate) struct Screens {
 
 impl Screens {
     /// Prepares for `envs` emulators whose grey screens are samples of `screen`.
-    pub(crate) fn new(config: &AtariConfig, screen: &Space, envs: usize) -> Result<Self, EnvError> {
+    pub(crate) fn new(config: &AtariConfig, screen: &Space, envs: usize) -> Result<Self> {
         let size = config.screen_size;
         let shape = if let Space::Box(screen) = screen { screen.shape() } else { &[] };
         match *shape {
@@ -28,13 +28,13 @@ impl Screens {
                 image: vec![0; size * size],
                 stacks: vec![vec![0; config.frame_stack * size * size]; envs],
             }),
-            _ => Err(EnvError::InvalidConfig(format!(
+            _ => Err(Error::InvalidConfig(format!(
                 "atari.screen_size {size} needs a grey screen at least as large, found {screen}"
             ))),
         }
     }
 
-    pub(crate) fn space(&self) -> Result<Space, EnvError> {
+    pub(crate) fn space(&self) -> Result<Space> {
         let AtariConfig { frame_stack: stack, screen_size: size, .. } = self.config;
         let shape =
             if self.config.channels_first { [stack, size, size] } else { [size, size, stack] };
@@ -57,7 +57,7 @@ impl Screens {
         screen: &[u8],
         first: bool,
         out: &mut Observation,
-    ) -> Result<(), EnvError> {
+    ) -> Result<()> {
         self.resize.apply(screen, &mut self.image);
         let (stack, depth) = (&mut self.stacks[env], self.config.frame_stack);
         for _ in 0..if first { depth } else { 1 } {
@@ -74,7 +74,7 @@ impl Screens {
         if !self.config.scale {
             return out.set(stack);
         }
-        let scaled = out.sample_mut().as_mut_slice().map_err(EnvError::InvalidObservation)?;
+        let scaled = out.sample_mut().as_mut_slice().map_err(Error::InvalidObservation)?;
         scaled.iter_mut().zip(stack).for_each(|(out, grey)| *out = f32::from(*grey) / 255.0);
         Ok(())
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use stoke_spaces::Sample;
 
 use crate::vector::catch;
-use crate::{Env, EnvError};
+use crate::{Env, Error, Result};
 
 /// The calls in each run of random actions.
 const TURNS: usize = 300;
@@ -63,7 +63,7 @@ impl fmt::Display for CheckReport {
 /// let report = check_env(|| Ok(CartPole::new()));
 /// assert!(report.is_ok(), "{report}");
 /// ```
-pub fn check_env<E: Env>(make: impl FnMut() -> Result<E, EnvError>) -> CheckReport {
+pub fn check_env<E: Env>(make: impl FnMut() -> Result<E>) -> CheckReport {
     let mut checker = Checker { make, report: CheckReport::default() };
     if let Err(error) = catch(|| checker.run()) {
         checker.problem(format!("the check could not go on: {error}"));
@@ -76,17 +76,17 @@ struct Checker<F> {
     report: CheckReport,
 }
 
-impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
+impl<E: Env, F: FnMut() -> Result<E>> Checker<F> {
     fn problem(&mut self, problem: impl Into<String>) {
         self.report.problems.push(problem.into());
     }
 
-    fn player(&mut self) -> Result<Player<E>, EnvError> {
-        let failed = |error| EnvError::other(format!("making the env failed: {error}"));
+    fn player(&mut self) -> Result<Player<E>> {
+        let failed = |error| Error::other(format!("making the env failed: {error}"));
         Ok(Player::new((self.make)().map_err(failed)?))
     }
 
-    fn run(&mut self) -> Result<(), EnvError> {
+    fn run(&mut self) -> Result<()> {
         let mut player = self.player()?;
         let played = player.play(0, TURNS).and_then(|first| {
             (1..4).try_for_each(|seed| player.play(seed, TURNS).map(drop))?;
@@ -115,7 +115,7 @@ impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
         difference.is_none()
     }
 
-    fn check_repeats(&mut self, used: &mut Player<E>, first: &[Turn]) -> Result<bool, EnvError> {
+    fn check_repeats(&mut self, used: &mut Player<E>, first: &[Turn]) -> Result<bool> {
         let fresh = self.player()?.play(0, TURNS)?;
         let shared = "two new envs with the same seed and actions behave differently; \
             draw all randomness from a generator that reset seeds";
@@ -124,9 +124,9 @@ impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
         Ok(self.compare(first, &fresh, shared) && self.compare(first, &used.play(0, TURNS)?, kept))
     }
 
-    fn check_unseeded_resets(&mut self) -> Result<(), EnvError> {
+    fn check_unseeded_resets(&mut self) -> Result<()> {
         let mut player = self.player()?;
-        let mut starts = |seeded: bool, count| -> Result<Vec<Sample>, EnvError> {
+        let mut starts = |seeded: bool, count| -> Result<Vec<Sample>> {
             (0..count).map_while(|seed| player.start(seeded.then_some(seed)).transpose()).collect()
         };
         let (seeded, unseeded) = (starts(true, SEEDS)?, starts(false, 2 * SEEDS)?);
@@ -143,7 +143,7 @@ impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
         Ok(())
     }
 
-    fn check_buffer_and_rendering(&mut self, first: &[Turn]) -> Result<(), EnvError> {
+    fn check_buffer_and_rendering(&mut self, first: &[Turn]) -> Result<()> {
         let mut player = self.player()?;
         player.scribble = true;
         let stale = "the env leaves part of its observation unwritten, or reads the buffer; \
@@ -158,7 +158,7 @@ impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
         Ok(())
     }
 
-    fn check_saving(&mut self, first: &[Turn]) -> Result<(), EnvError> {
+    fn check_saving(&mut self, first: &[Turn]) -> Result<()> {
         for turns in [1, 7, TURNS / 2].into_iter().filter(|&turns| turns < first.len()) {
             let mut original = self.player()?;
             original.play(0, turns)?;
@@ -168,7 +168,7 @@ impl<E: Env, F: FnMut() -> Result<E, EnvError>> Checker<F> {
                 break;
             };
             // Through text, as a checkpoint goes.
-            let state: Value = serde_json::from_str(&state.to_string()).map_err(EnvError::other)?;
+            let state: Value = serde_json::from_str(&state.to_string()).map_err(Error::other)?;
             let mut copy = self.player()?;
             if let Err(error) = copy.env.restore(&state) {
                 self.problem(format!("a new env cannot restore what save returned: {error}"));

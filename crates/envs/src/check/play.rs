@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
 use crate::vector::catch;
-use crate::{Env, EnvError, Observation, Step};
+use crate::{Env, Error, Observation, Result, Step};
 
 /// What one call of `reset` or `step` gave.
 pub(super) struct Turn {
@@ -77,18 +77,18 @@ impl<E: Env> Player<E> {
     }
 
     /// Resets with a seed, and makes `turns` calls in all, or fewer if the tasks run out.
-    pub(super) fn play(&mut self, seed: u64, turns: usize) -> Result<Vec<Turn>, EnvError> {
+    pub(super) fn play(&mut self, seed: u64, turns: usize) -> Result<Vec<Turn>> {
         (self.rng, self.calls, self.done) = (Rng::new(!seed), 0, true);
         let Some(first) = self.turn(Some(seed))? else { return Ok(Vec::new()) };
         Ok([first].into_iter().chain(self.go_on(turns - 1)?).collect())
     }
 
-    pub(super) fn go_on(&mut self, turns: usize) -> Result<Vec<Turn>, EnvError> {
+    pub(super) fn go_on(&mut self, turns: usize) -> Result<Vec<Turn>> {
         (0..turns).map_while(|_| self.turn(None).transpose()).collect()
     }
 
     /// The first observation of a new episode, if there is a task left.
-    pub(super) fn start(&mut self, seed: Option<u64>) -> Result<Option<Sample>, EnvError> {
+    pub(super) fn start(&mut self, seed: Option<u64>) -> Result<Option<Sample>> {
         self.done = true;
         Ok(self.turn(seed)?.map(|turn| turn.observation))
     }
@@ -110,7 +110,7 @@ impl<E: Env> Player<E> {
     }
 
     /// Resets if no episode is running, and otherwise steps.
-    fn turn(&mut self, seed: Option<u64>) -> Result<Option<Turn>, EnvError> {
+    fn turn(&mut self, seed: Option<u64>) -> Result<Option<Turn>> {
         self.calls += 1;
         let action = if self.done { None } else { Some(self.choose()?) };
         let name = if self.done { "reset" } else { "step" };
@@ -123,7 +123,7 @@ impl<E: Env> Player<E> {
             None => self.env.reset(seed, &mut self.seen).map(|()| None),
         });
         let step = match outcome {
-            Err(EnvError::NoTasksLeft) if self.done => return Ok(None),
+            Err(Error::NoTasksLeft) if self.done => return Ok(None),
             outcome => outcome.map_err(|error| self.failure(name, error))?,
         };
         self.done = step.is_some_and(|step| step.is_done());
@@ -136,8 +136,8 @@ impl<E: Env> Player<E> {
         Ok(Some(Turn { call: self.calls, observation: self.seen.sample().clone(), mask, step }))
     }
 
-    fn failure(&self, name: &str, error: EnvError) -> EnvError {
-        EnvError::other(format!("{name} failed at call {}: {error}", self.calls))
+    fn failure(&self, name: &str, error: Error) -> Error {
+        Error::other(format!("{name} failed at call {}: {error}", self.calls))
     }
 
     /// The size and first value of each choice in an action, if actions can be masked.
@@ -152,7 +152,7 @@ impl<E: Env> Player<E> {
     }
 
     /// A random action that the mask allows, as far as the mask makes sense.
-    fn choose(&mut self) -> Result<Sample, EnvError> {
+    fn choose(&mut self) -> Result<Sample> {
         let mut action = self.actions.sample(&mut self.rng);
         let mask = self.seen.action_mask().filter(|mask| mask.len() == self.actions.flat_size());
         if let (Some(mut mask), Some(choices)) = (mask, self.choices()) {

@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{Discrete, Sample, Space};
 
 use super::{pictures, symmetric_box};
-use crate::{Env, EnvError, Frame, Observation, Step};
+use crate::{Env, Error, Frame, Observation, Result, Step};
 
 const GRAVITY: f64 = 9.8;
 const MAX_SPEEDS: [f64; 2] = [4.0 * PI, 9.0 * PI];
@@ -46,7 +46,7 @@ impl Acrobot {
         self.terminated = false;
     }
 
-    fn move_to(&mut self, state: [f64; 4], out: &mut Observation) -> Result<(), EnvError> {
+    fn move_to(&mut self, state: [f64; 4], out: &mut Observation) -> Result<()> {
         let ((sin1, cos1), (sin2, cos2)) = (state[0].sin_cos(), state[1].sin_cos());
         out.set(&[cos1, sin1, cos2, sin2, state[2], state[3]].map(|x| x as f32))?;
         self.set_state(state);
@@ -96,7 +96,7 @@ impl Env for Acrobot {
         self.actions.into()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         if let Some(seed) = seed {
             self.rng = Rng::new(seed);
         }
@@ -104,11 +104,11 @@ impl Env for Acrobot {
         self.move_to(state, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let (Some(state), false) = (self.state, self.terminated) else {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         };
-        let torque = self.actions.index_of(action).map_err(EnvError::InvalidAction)? as f64 - 1.0;
+        let torque = self.actions.index_of(action).map_err(Error::InvalidAction)? as f64 - 1.0;
         let next = integrate(state, torque);
         let [upper, lower] = [0, 1].map(|i| (next[i] + PI).rem_euclid(TAU) - PI);
         let speeds = [0, 1].map(|i| next[2 + i].clamp(-MAX_SPEEDS[i], MAX_SPEEDS[i]));
@@ -121,12 +121,12 @@ impl Env for Acrobot {
         crate::state::save((&self.state, &self.terminated, &self.rng))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         (self.state, self.terminated, self.rng) = crate::state::read(state)?;
         Ok(())
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
-        Ok(Some(pictures::acrobot(self.state.ok_or(EnvError::NeedsReset)?)))
+    fn render(&mut self) -> Result<Option<Frame>> {
+        Ok(Some(pictures::acrobot(self.state.ok_or(Error::NeedsReset)?)))
     }
 }

@@ -4,7 +4,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{Discrete, Sample, Space};
 
 use super::{pictures, symmetric_box};
-use crate::{Env, EnvError, Frame, Observation, Step};
+use crate::{Env, Error, Frame, Observation, Result, Step};
 
 const GRAVITY: f64 = 9.8;
 const CART_MASS: f64 = 1.0;
@@ -93,7 +93,7 @@ impl Env for CartPole {
         self.actions.into()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         if let Some(seed) = seed {
             self.rng = Rng::new(seed);
         }
@@ -104,12 +104,11 @@ impl Env for CartPole {
     }
 
     #[inline]
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let (Some([x, velocity, angle, spin]), false) = (self.state, self.terminated) else {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         };
-        let force =
-            [-FORCE, FORCE][self.actions.index_of(action).map_err(EnvError::InvalidAction)?];
+        let force = [-FORCE, FORCE][self.actions.index_of(action).map_err(Error::InvalidAction)?];
 
         // Constants are divided first, since a step spends its time waiting on this chain.
         let (sin, cos) = sin_cos(angle);
@@ -134,13 +133,13 @@ impl Env for CartPole {
         crate::state::save((&self.state, &self.terminated, &self.rng))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         (self.state, self.terminated, self.rng) = crate::state::read(state)?;
         Ok(())
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
-        Ok(Some(pictures::cart_pole(self.state.ok_or(EnvError::NeedsReset)?)))
+    fn render(&mut self) -> Result<Option<Frame>> {
+        Ok(Some(pictures::cart_pole(self.state.ok_or(Error::NeedsReset)?)))
     }
 }
 

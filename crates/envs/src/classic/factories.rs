@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Acrobot, CartPole, EnvConfig, EnvError, MountainCar, MountainCarContinuous, Pendulum};
+use crate::{Acrobot, CartPole, EnvConfig, MountainCar, MountainCarContinuous, Pendulum, Result};
 
 /// The one value of Gymnasium's `render_mode` that these envs have. They render without it too.
 #[derive(Deserialize)]
@@ -28,27 +28,27 @@ macro_rules! kwargs {
     };
 }
 
-pub(crate) fn acrobot(config: &EnvConfig) -> Result<Acrobot, EnvError> {
+pub(crate) fn acrobot(config: &EnvConfig) -> Result<Acrobot> {
     kwargs!(config);
     Ok(Acrobot::new())
 }
 
-pub(crate) fn cart_pole(config: &EnvConfig) -> Result<CartPole, EnvError> {
+pub(crate) fn cart_pole(config: &EnvConfig) -> Result<CartPole> {
     kwargs!(config, sutton_barto_reward: bool);
     Ok(CartPole::new().with_sutton_barto_reward(sutton_barto_reward.unwrap_or(false)))
 }
 
-pub(crate) fn mountain_car(config: &EnvConfig) -> Result<MountainCar, EnvError> {
+pub(crate) fn mountain_car(config: &EnvConfig) -> Result<MountainCar> {
     kwargs!(config, goal_velocity: f64);
     Ok(MountainCar::new().with_goal_velocity(goal_velocity.unwrap_or(0.0)))
 }
 
-pub(crate) fn continuous_car(config: &EnvConfig) -> Result<MountainCarContinuous, EnvError> {
+pub(crate) fn continuous_car(config: &EnvConfig) -> Result<MountainCarContinuous> {
     kwargs!(config, goal_velocity: f64);
     Ok(MountainCarContinuous::new().with_goal_velocity(goal_velocity.unwrap_or(0.0)))
 }
 
-pub(crate) fn pendulum(config: &EnvConfig) -> Result<Pendulum, EnvError> {
+pub(crate) fn pendulum(config: &EnvConfig) -> Result<Pendulum> {
     kwargs!(config, g: f64);
     Ok(g.map_or_else(Pendulum::new, |g| Pendulum::new().with_gravity(g)))
 }

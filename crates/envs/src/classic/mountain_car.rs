@@ -4,7 +4,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{BoxSpace, Discrete, Sample, Space};
 
 use super::{pictures, scalar_action, symmetric_box};
-use crate::{Env, EnvError, Frame, Observation, Step};
+use crate::{Env, Error, Frame, Observation, Result, Step};
 
 const GRAVITY: f64 = 0.0025;
 const MIN_POSITION: f64 = -1.2;
@@ -27,16 +27,16 @@ impl Car {
         Self { state: None, terminated: false, goal_position, goal_velocity: 0.0, rng: Rng::new(0) }
     }
 
-    fn move_to(&mut self, state: [f64; 2], out: &mut Observation) -> Result<(), EnvError> {
+    fn move_to(&mut self, state: [f64; 2], out: &mut Observation) -> Result<()> {
         out.set(&state.map(|x| x as f32))?;
         (self.state, self.terminated) = (Some(state), false);
         Ok(())
     }
 
     /// Takes a step with the engine's `push`, and tells whether it reached the goal.
-    fn drive(&mut self, push: f64, out: &mut Observation) -> Result<bool, EnvError> {
+    fn drive(&mut self, push: f64, out: &mut Observation) -> Result<bool> {
         let (Some([position, velocity]), false) = (self.state, self.terminated) else {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         };
         let acceleration = push - GRAVITY * (3.0 * position).cos();
         let velocity = (velocity + acceleration).clamp(-MAX_SPEED, MAX_SPEED);
@@ -65,8 +65,8 @@ impl MountainCar {
         Self { car: Car::new(0.5), actions }
     }
 
-    fn act(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
-        let force = self.actions.index_of(action).map_err(EnvError::InvalidAction)? as f64 - 1.0;
+    fn act(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
+        let force = self.actions.index_of(action).map_err(Error::InvalidAction)? as f64 - 1.0;
         Ok(Step::new(-1.0).with_terminated(self.car.drive(0.001 * force, out)?))
     }
 }
@@ -88,7 +88,7 @@ impl MountainCarContinuous {
         Self { car: Car::new(0.45), actions: symmetric_box([1.0]) }
     }
 
-    fn act(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn act(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let force = scalar_action(&self.actions, action)?;
         let arrived = self.car.drive(0.0015 * force.clamp(-1.0, 1.0), out)?;
         let prize = if arrived { 100.0 } else { 0.0 };
@@ -135,7 +135,7 @@ macro_rules! car_env {
                 self.actions.clone().into()
             }
 
-            fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+            fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
                 if let Some(seed) = seed {
                     self.car.rng = Rng::new(seed);
                 }
@@ -143,7 +143,7 @@ macro_rules! car_env {
                 self.car.move_to([position, 0.0], out)
             }
 
-            fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+            fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
                 self.act(action, out)
             }
 
@@ -151,13 +151,13 @@ macro_rules! car_env {
                 crate::state::save((&self.car.state, &self.car.terminated, &self.car.rng))
             }
 
-            fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+            fn restore(&mut self, state: &Value) -> Result<()> {
                 (self.car.state, self.car.terminated, self.car.rng) = crate::state::read(state)?;
                 Ok(())
             }
 
-            fn render(&mut self) -> Result<Option<Frame>, EnvError> {
-                let [position, _] = self.car.state.ok_or(EnvError::NeedsReset)?;
+            fn render(&mut self) -> Result<Option<Frame>> {
+                let [position, _] = self.car.state.ok_or(Error::NeedsReset)?;
                 Ok(Some(pictures::mountain_car(position, self.car.goal_position)))
             }
         }

@@ -6,7 +6,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
 use super::{pictures, scalar_action, symmetric_box};
-use crate::{Env, EnvError, Frame, Observation, Step};
+use crate::{Env, Error, Frame, Observation, Result, Step};
 
 const MAX_SPEED: f64 = 8.0;
 const MAX_TORQUE: f64 = 2.0;
@@ -49,7 +49,7 @@ impl Pendulum {
         self.state = Some(state);
     }
 
-    fn move_to(&mut self, state: [f64; 2], out: &mut Observation) -> Result<(), EnvError> {
+    fn move_to(&mut self, state: [f64; 2], out: &mut Observation) -> Result<()> {
         let [angle, speed] = state;
         let (sin, cos) = angle.sin_cos();
         out.set(&[cos as f32, sin as f32, speed as f32])?;
@@ -73,7 +73,7 @@ impl Env for Pendulum {
         self.actions.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         if let Some(seed) = seed {
             self.rng = Rng::new(seed);
         }
@@ -81,9 +81,9 @@ impl Env for Pendulum {
         self.move_to(state, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let Some([angle, speed]) = self.state else {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         };
         let torque = scalar_action(&self.actions, action)?.clamp(-MAX_TORQUE, MAX_TORQUE);
         let lean = (angle + PI).rem_euclid(TAU) - PI;
@@ -100,12 +100,12 @@ impl Env for Pendulum {
         crate::state::save((&self.state, &self.rng))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         (self.state, self.rng) = crate::state::read(state)?;
         Ok(())
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
-        Ok(Some(pictures::pendulum(self.state.ok_or(EnvError::NeedsReset)?)))
+    fn render(&mut self) -> Result<Option<Frame>> {
+        Ok(Some(pictures::pendulum(self.state.ok_or(Error::NeedsReset)?)))
     }
 }

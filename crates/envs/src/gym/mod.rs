@@ -8,12 +8,12 @@ mod single;
 mod vector;
 mod worker;
 
-use crate::{Env, EnvConfig, EnvError, VecEnv};
+use crate::{Env, EnvConfig, Result, VecEnv};
 
-pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>, EnvError> {
+pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
     Ok(Box::new(vector::GymVecEnv::new(config, num_envs)?))
 }
 
-pub(crate) fn make(config: &EnvConfig) -> Result<Box<dyn Env>, EnvError> {
+pub(crate) fn make(config: &EnvConfig) -> Result<Box<dyn Env>> {
     Ok(Box::new(single::GymEnv::new(config)?))
 }

@@ -11,7 +11,7 @@ use stoke_spaces::Space;
 use super::protocol::{Hello, RENDER, Reader};
 use super::worker::Worker;
 use crate::atari::Screens;
-use crate::{EnvConfig, EnvError, Frame, Observation};
+use crate::{EnvConfig, Error, Frame, Observation, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// The least time allowed for importing packages and making the envs.
@@ -28,11 +28,7 @@ pub(super) struct Pool {
 
 impl Pool {
     /// Starts `count` envs. With `autoreset`, each resets in the step that ends its episode.
-    pub(super) fn start(
-        config: &EnvConfig,
-        count: usize,
-        autoreset: bool,
-    ) -> Result<Self, EnvError> {
+    pub(super) fn start(config: &EnvConfig, count: usize, autoreset: bool) -> Result<Self> {
         config.atari.validate()?;
         let timeout = timeout()?;
         let parts = worker_count(config.workers)?.min(count);
@@ -41,8 +37,8 @@ impl Pool {
         let mut workers = Workers((0..parts).map(start).collect::<Result<_, _>>()?);
 
         let hello = workers.set_up(config, autoreset).map_err(|error| match error {
-            EnvError::InvalidConfig(problem) => {
-                EnvError::InvalidConfig(format!("cannot make {}: {problem}", config.id))
+            Error::InvalidConfig(problem) => {
+                Error::InvalidConfig(format!("cannot make {}: {problem}", config.id))
             }
             error => error,
         })?;
@@ -64,9 +60,9 @@ impl Pool {
     pub(super) fn exchange(
         &mut self,
         command: u8,
-        mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<(), EnvError>,
-        mut read: impl FnMut(usize, &mut Reader, &mut Decoder) -> Result<(), EnvError>,
-    ) -> Result<(), EnvError> {
+        mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
+        mut read: impl FnMut(usize, &mut Reader, &mut Decoder) -> Result<()>,
+    ) -> Result<()> {
         self.workers.exchange(
             |mut envs, request| {
                 request.push(command);
@@ -81,11 +77,11 @@ impl Pool {
         )
     }
 
-    pub(super) fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    pub(super) fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         let workers = &mut self.workers.0;
         let count = workers.last().map_or(0, |worker| worker.envs.end);
         let Some(worker) = workers.iter_mut().find(|worker| worker.envs.contains(&env)) else {
-            return Err(EnvError::InvalidConfig(format!("there is no env {env} among {count}")));
+            return Err(Error::InvalidConfig(format!("there is no env {env} among {count}")));
         };
         let index = (env - worker.envs.start) as i32;
         worker.send(|request| {
@@ -111,7 +107,7 @@ impl Decoder {
         first: bool,
         reply: &mut Reader,
         out: &mut Observation,
-    ) -> Result<(), EnvError> {
+    ) -> Result<()> {
         match &mut self.screens {
             Some(screens) => {
                 screens.observe(env, reply.bytes(screens.screen_len())?, first, out)?
@@ -126,7 +122,7 @@ impl Decoder {
 struct Workers(Vec<Worker>);
 
 impl Workers {
-    fn set_up(&mut self, config: &EnvConfig, autoreset: bool) -> Result<Hello, EnvError> {
+    fn set_up(&mut self, config: &EnvConfig, autoreset: bool) -> Result<Hello> {
         let mut hellos = Vec::new();
         self.exchange(
             |envs, request| {
@@ -139,13 +135,13 @@ impl Workers {
                     "count": envs.len(),
                     "autoreset": autoreset,
                 });
-                serde_json::to_writer(request, &setup).map_err(EnvError::other)
+                serde_json::to_writer(request, &setup).map_err(Error::other)
             },
             |_, mut reply| reply.hello().map(|hello| hellos.push(hello)),
         )?;
         hellos.dedup();
         let differ = "its copies differ in their spaces, which must be equal";
-        let [hello] = hellos.try_into().map_err(|_| EnvError::InvalidConfig(differ.into()))?;
+        let [hello] = hellos.try_into().map_err(|_| Error::InvalidConfig(differ.into()))?;
         Ok(hello)
     }
 
@@ -153,9 +149,9 @@ impl Workers {
     /// an error, so that none is left to be mistaken for the next.
     fn exchange(
         &mut self,
-        mut write: impl FnMut(Range<usize>, &mut Vec<u8>) -> Result<(), EnvError>,
-        mut read: impl FnMut(Range<usize>, Reader) -> Result<(), EnvError>,
-    ) -> Result<(), EnvError> {
+        mut write: impl FnMut(Range<usize>, &mut Vec<u8>) -> Result<()>,
+        mut read: impl FnMut(Range<usize>, Reader) -> Result<()>,
+    ) -> Result<()> {
         let mut asked = 0;
         let mut outcome = self.0.iter_mut().try_for_each(|worker| {
             let envs = worker.envs.clone();
@@ -166,7 +162,7 @@ impl Workers {
             let reply = self.0[index].receive();
             outcome = outcome.and_then(|()| read(envs, reply?));
             // The envs cannot go on without a worker, so waiting for the others is of no use.
-            if let Err(EnvError::Worker(failure)) = &outcome {
+            if let Err(Error::Worker(failure)) = &outcome {
                 self.0.iter_mut().for_each(|worker| worker.abandon(failure));
                 break;
             }
@@ -182,17 +178,17 @@ impl Drop for Workers {
     }
 }
 
-fn worker_count(asked: Option<usize>) -> Result<usize, EnvError> {
+fn worker_count(asked: Option<usize>) -> Result<usize> {
     match asked {
         None => Ok(thread::available_parallelism().map_or(1, NonZero::get)),
         Some(count @ 1..=MAX_WORKERS) => Ok(count),
-        Some(count) => Err(EnvError::InvalidConfig(format!(
+        Some(count) => Err(Error::InvalidConfig(format!(
             "workers must be from 1 to {MAX_WORKERS}, found {count}"
         ))),
     }
 }
 
-fn timeout() -> Result<Duration, EnvError> {
+fn timeout() -> Result<Duration> {
     let Some(text) = env::var_os("STOKE_GYM_TIMEOUT").filter(|text| !text.is_empty()) else {
         return Ok(DEFAULT_TIMEOUT);
     };
@@ -200,7 +196,7 @@ fn timeout() -> Result<Duration, EnvError> {
         Some(seconds) if seconds > 0.0 => {
             Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
         }
-        _ => Err(EnvError::InvalidConfig(format!(
+        _ => Err(Error::InvalidConfig(format!(
             "STOKE_GYM_TIMEOUT must be a positive number of seconds, found {text:?}"
         ))),
     }

@@ -8,7 +8,7 @@ use std::{env, io, thread};
 
 pub(super) use self::os::Socket;
 use super::output::Output;
-use crate::EnvError;
+use crate::{Error, Result};
 
 const BOOT: &str = include_str!("python/boot.py");
 const MODULES: [(&str, &str); 6] = [
@@ -37,7 +37,7 @@ pub(super) struct Process {
 
 impl Process {
     /// Starts a worker, and returns it with the socket that it serves.
-    pub(super) fn start() -> Result<(Self, Socket), EnvError> {
+    pub(super) fn start() -> Result<(Self, Socket)> {
         let names = match env::var_os("STOKE_PYTHON").filter(|name| !name.is_empty()) {
             Some(name) => vec![name],
             None => vec!["python3".into(), "python".into()],
@@ -49,7 +49,7 @@ impl Process {
                 Err(error) => problems.push(format!("{}: {error}", name.display())),
             }
         }
-        Err(EnvError::NotInstalled(format!(
+        Err(Error::NotInstalled(format!(
             "cannot start Python ({}); install Python 3.10 or later, run `pip install gymnasium`, \
              and set STOKE_PYTHON to that interpreter",
             problems.join("; ")
@@ -114,7 +114,7 @@ mod os {
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command, Stdio};
 
-    const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+    const WATCHDOG: &str = "trap '' HUP INT TERM USR1; read -r _; kill -s KILL 0";
 
     /// Returns the command's process, its watchdog, and a socket joined to its standard input.
     pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Child, Socket)> {

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use stoke_spaces::{MultiBinary, MultiDiscrete, Sample, Space};
 
-use crate::{EnvError, Frame, Observation, Step};
+use crate::{Error, Frame, Observation, Result, Step};
 
 pub(super) const RESET: u8 = 0;
 pub(super) const STEP: u8 = 1;
@@ -63,12 +63,12 @@ pub(super) enum Description {
 }
 
 impl Description {
-    pub(super) fn to_space(&self, path: &str) -> Result<Space, EnvError> {
+    pub(super) fn to_space(&self, path: &str) -> Result<Space> {
         let spaces = |members: &[(String, Self)]| -> Result<Vec<_>, _> {
             members.iter().map(|(key, member)| member.to_space(&format!("{path}.{key}"))).collect()
         };
         let invalid = |error: &dyn std::error::Error| {
-            EnvError::InvalidConfig(format!("the space of {path} is not supported: {error}"))
+            Error::InvalidConfig(format!("the space of {path} is not supported: {error}"))
         };
         match self {
             Self::Dict { members } => {
@@ -92,7 +92,7 @@ pub(super) fn write_seed(seed: Option<u64>, out: &mut Vec<u8>) {
     out.extend(seed.unwrap_or(0).to_le_bytes());
 }
 
-pub(super) fn write_action(action: &Sample, out: &mut Vec<u8>) -> Result<(), EnvError> {
+pub(super) fn write_action(action: &Sample, out: &mut Vec<u8>) -> Result<()> {
     for leaf in action.leaves() {
         out.extend_from_slice(leaf.as_bytes()?);
     }
@@ -104,7 +104,7 @@ pub(super) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     /// Reads the status of a reply from the worker whose envs start at `first_env`.
-    pub(super) fn open(reply: &'a [u8], first_env: usize) -> Result<Self, EnvError> {
+    pub(super) fn open(reply: &'a [u8], first_env: usize) -> Result<Self> {
         let mut reader = Self(reply);
         let [status] = reader.array()?;
         if status == OK {
@@ -113,9 +113,9 @@ impl<'a> Reader<'a> {
         let env = reader.count()?;
         let message = String::from_utf8_lossy(reader.rest()).into_owned();
         let error = match status {
-            BAD_CONFIG => EnvError::InvalidConfig(message),
-            NOT_INSTALLED => EnvError::NotInstalled(message),
-            _ => EnvError::Python(message),
+            BAD_CONFIG => Error::InvalidConfig(message),
+            NOT_INSTALLED => Error::NotInstalled(message),
+            _ => Error::Python(message),
         };
         Err(match env {
             Some(env) => error.in_env(first_env + env),
@@ -123,17 +123,17 @@ impl<'a> Reader<'a> {
         })
     }
 
-    pub(super) fn hello(&mut self) -> Result<Hello, EnvError> {
+    pub(super) fn hello(&mut self) -> Result<Hello> {
         serde_json::from_slice(self.rest()).map_err(|_| malformed())
     }
 
-    pub(super) fn step(&mut self) -> Result<Step, EnvError> {
+    pub(super) fn step(&mut self) -> Result<Step> {
         let reward = f64::from_le_bytes(self.array()?);
         let [terminated, truncated] = self.array()?;
         Ok(Step::new(reward).with_terminated(terminated != 0).with_truncated(truncated != 0))
     }
 
-    pub(super) fn sample(&mut self, out: &mut Sample) -> Result<(), EnvError> {
+    pub(super) fn sample(&mut self, out: &mut Sample) -> Result<()> {
         for leaf in out.leaves_mut() {
             let bytes = leaf.as_mut_bytes()?;
             bytes.copy_from_slice(self.bytes(bytes.len())?);
@@ -142,11 +142,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the info and the action mask, by way of the buffer `mask`.
-    pub(super) fn extras(
-        &mut self,
-        mask: &mut Vec<bool>,
-        out: &mut Observation,
-    ) -> Result<(), EnvError> {
+    pub(super) fn extras(&mut self, mask: &mut Vec<bool>, out: &mut Observation) -> Result<()> {
         for _ in 0..self.size()? {
             let length = self.size()?;
             let name = str::from_utf8(self.bytes(length)?).map_err(|_| malformed())?;
@@ -160,7 +156,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub(super) fn frame(&mut self) -> Result<Option<Frame>, EnvError> {
+    pub(super) fn frame(&mut self) -> Result<Option<Frame>> {
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -168,11 +164,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Checks that nothing is left over.
-    pub(super) fn finish(self) -> Result<(), EnvError> {
+    pub(super) fn finish(self) -> Result<()> {
         if self.0.is_empty() { Ok(()) } else { Err(malformed()) }
     }
 
-    pub(super) fn bytes(&mut self, length: usize) -> Result<&'a [u8], EnvError> {
+    pub(super) fn bytes(&mut self, length: usize) -> Result<&'a [u8]> {
         self.0.split_off(..length).ok_or_else(malformed)
     }
 
@@ -180,20 +176,20 @@ impl<'a> Reader<'a> {
         std::mem::take(&mut self.0)
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], EnvError> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         self.bytes(N)?.try_into().map_err(|_| malformed())
     }
 
-    fn count(&mut self) -> Result<Option<usize>, EnvError> {
+    fn count(&mut self) -> Result<Option<usize>> {
         Ok(i32::from_le_bytes(self.array()?).try_into().ok())
     }
 
-    fn size(&mut self) -> Result<usize, EnvError> {
+    fn size(&mut self) -> Result<usize> {
         self.count()?.ok_or_else(malformed)
     }
 }
 
 #[cold]
-fn malformed() -> EnvError {
-    EnvError::Worker("a Python worker sent a malformed reply".into())
+fn malformed() -> Error {
+    Error::Worker("a Python worker sent a malformed reply".into())
 }

@@ -2,7 +2,7 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use super::pool::Pool;
 use super::protocol::{RESET, STEP, write_action, write_seed};
-use crate::{Env, EnvConfig, EnvError, Frame, Observation, Step};
+use crate::{Env, EnvConfig, Error, Frame, Observation, Result, Step};
 
 /// One Gymnasium env, in a worker of its own.
 pub(super) struct GymEnv {
@@ -16,7 +16,7 @@ pub(super) struct GymEnv {
 }
 
 impl GymEnv {
-    pub(super) fn new(config: &EnvConfig) -> Result<Self, EnvError> {
+    pub(super) fn new(config: &EnvConfig) -> Result<Self> {
         let pool = Pool::start(config, 1, false)?;
         Ok(Self {
             seen: Observation::new(&pool.observation_space),
@@ -29,9 +29,9 @@ impl GymEnv {
     }
 
     /// Copies the observation just read to `out`.
-    fn hand_over(&mut self, out: &mut Observation) -> Result<(), EnvError> {
+    fn hand_over(&mut self, out: &mut Observation) -> Result<()> {
         self.observation_row.write_row(0, self.seen.sample())?;
-        self.observation_row.read_row(0, out.sample_mut()).map_err(EnvError::InvalidObservation)?;
+        self.observation_row.read_row(0, out.sample_mut()).map_err(Error::InvalidObservation)?;
         self.seen.info().iter().for_each(|(name, value)| out.info_mut().set(name, value));
         self.seen.action_mask().into_iter().for_each(|mask| out.set_action_mask(mask));
         Ok(())
@@ -47,7 +47,7 @@ impl Env for GymEnv {
         self.pool.action_space.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         self.running = false;
         let write = |_, request: &mut _| {
             write_seed(seed, request);
@@ -63,11 +63,11 @@ impl Env for GymEnv {
         Ok(())
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         if !self.running {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         }
-        self.pool.action_space.check(action).map_err(EnvError::InvalidAction)?;
+        self.pool.action_space.check(action).map_err(Error::InvalidAction)?;
         self.action_row.write_row(0, action)?;
         self.action_row.read_row(0, &mut self.action)?;
         self.running = false;
@@ -84,14 +84,14 @@ impl Env for GymEnv {
         Ok(step)
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self) -> Result<Option<Frame>> {
         self.pool.render(0).map_err(without_index)
     }
 }
 
-fn without_index(error: EnvError) -> EnvError {
+fn without_index(error: Error) -> Error {
     match error {
-        EnvError::InEnv { error, .. } => *error,
+        Error::InEnv { error, .. } => *error,
         error => error,
     }
 }

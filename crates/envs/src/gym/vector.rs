@@ -3,7 +3,7 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use super::pool::Pool;
 use super::protocol::{RESET, STEP, write_action, write_seed};
-use crate::{EnvConfig, EnvError, Frame, Observation, VecEnv, VecStep};
+use crate::{EnvConfig, Error, Frame, Observation, Result, VecEnv, VecStep};
 
 /// Gymnasium envs shared among workers, which all step at once.
 pub(super) struct GymVecEnv {
@@ -15,7 +15,7 @@ pub(super) struct GymVecEnv {
 }
 
 impl GymVecEnv {
-    pub(super) fn new(config: &EnvConfig, num_envs: usize) -> Result<Self, EnvError> {
+    pub(super) fn new(config: &EnvConfig, num_envs: usize) -> Result<Self> {
         let pool = Pool::start(config, num_envs, true)?;
         Ok(Self {
             action: Sample::zeros(&pool.action_space),
@@ -40,7 +40,7 @@ impl VecEnv for GymVecEnv {
         &self.pool.action_space
     }
 
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+    fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         self.running = false;
         self.last.clear();
         self.pool.exchange(
@@ -58,14 +58,14 @@ impl VecEnv for GymVecEnv {
         Ok(&self.last)
     }
 
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         if !self.running {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         }
         if actions.len() != self.num_envs() {
-            return Err(EnvError::ActionCount { expected: self.num_envs(), found: actions.len() });
+            return Err(Error::ActionCount { expected: self.num_envs(), found: actions.len() });
         }
-        self.pool.action_space.check_batch(actions).map_err(EnvError::InvalidAction)?;
+        self.pool.action_space.check_batch(actions).map_err(Error::InvalidAction)?;
         self.running = false;
         self.last.clear();
         self.pool.exchange(
@@ -93,7 +93,7 @@ impl VecEnv for GymVecEnv {
         &self.last
     }
 
-    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         self.pool.render(env)
     }
 

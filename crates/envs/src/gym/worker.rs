@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::process::{Process, Socket};
 use super::protocol::Reader;
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// How often a wait looks at the process. Counting these rather than reading a clock means that
 /// time spent suspended does not run down the timeout.
@@ -29,20 +29,17 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn start(envs: Range<usize>, timeout: Duration) -> Result<Self, EnvError> {
+    pub(super) fn start(envs: Range<usize>, timeout: Duration) -> Result<Self> {
         let (process, socket) = Process::start()?;
-        socket.set_read_timeout(Some(TICK)).map_err(EnvError::other)?;
-        socket.set_write_timeout(Some(TICK)).map_err(EnvError::other)?;
+        socket.set_read_timeout(Some(TICK)).map_err(Error::other)?;
+        socket.set_write_timeout(Some(TICK)).map_err(Error::other)?;
         let socket = BufReader::with_capacity(1 << 16, socket);
         let (request, reply) = (Vec::new(), Vec::new());
         Ok(Self { envs, timeout, process, socket, request, reply, failure: None })
     }
 
     /// Sends the request that `write` appends to a buffer.
-    pub(super) fn send(
-        &mut self,
-        write: impl FnOnce(&mut Vec<u8>) -> Result<(), EnvError>,
-    ) -> Result<(), EnvError> {
+    pub(super) fn send(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.request.clear();
         self.request.extend([0; 8]);
         write(&mut self.request)?;
@@ -54,7 +51,7 @@ impl Worker {
     }
 
     /// Waits for the reply to the last request.
-    pub(super) fn receive(&mut self) -> Result<Reader<'_>, EnvError> {
+    pub(super) fn receive(&mut self) -> Result<Reader<'_>> {
         let mut header = [0; 8];
         self.transfer(header.len(), |this, at| this.socket.read(&mut header[at..]))?;
         let length = u64::from_le_bytes(header);
@@ -71,9 +68,9 @@ impl Worker {
         &mut self,
         length: usize,
         mut part: impl FnMut(&mut Self, usize) -> std::io::Result<usize>,
-    ) -> Result<(), EnvError> {
+    ) -> Result<()> {
         if let Some(failure) = &self.failure {
-            return Err(EnvError::Worker(failure.clone()));
+            return Err(Error::Worker(failure.clone()));
         }
         let (mut moved, mut waited, mut exited) = (0, Duration::ZERO, false);
         while moved < length {
@@ -104,7 +101,7 @@ impl Worker {
     }
 
     #[cold]
-    fn fail(&mut self, what: &str) -> EnvError {
+    fn fail(&mut self, what: &str) -> Error {
         self.process.stop(Duration::ZERO);
         let envs = match (self.envs.start, self.envs.end - 1) {
             (first, last) if first == last => format!("env {first}"),
@@ -116,7 +113,7 @@ impl Worker {
             failure = format!("{failure}. It last printed:\n{output}");
         }
         self.failure = Some(failure.clone());
-        EnvError::Worker(failure)
+        Error::Worker(failure)
     }
 
     /// Hangs up, and answers all later requests with another worker's `failure`.

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub use statistics::{Normalization, NormalizeConfig};
 use stoke_spaces::{Batch, Space};
 
-use crate::{EnvError, Frame, VecEnv, VecStep, leaves};
+use crate::{Error, Frame, Result, VecEnv, VecStep, leaves};
 
 /// Normalises a vector env's observations and rewards, as Stable-Baselines3's `VecNormalize` does.
 ///
@@ -28,7 +28,7 @@ use crate::{EnvError, Frame, VecEnv, VecStep, leaves};
 /// let mut evaluation = Normalize::frozen(registry.make_vec("Pendulum-v1", 1)?, learnt)?;
 /// evaluation.reset(1)?;
 /// assert_eq!(evaluation.normalization(), training.normalization());
-/// # Ok::<(), stoke_envs::EnvError>(())
+/// # Ok::<(), stoke_envs::Error>(())
 /// ```
 #[derive(Debug)]
 #[doc(alias = "VecNormalize")]
@@ -53,7 +53,7 @@ struct Saved {
 
 impl Normalize {
     /// Wraps training envs, and learns the statistics from them. A reset or restore comes next.
-    pub fn new(envs: Box<dyn VecEnv>, config: NormalizeConfig) -> Result<Self, EnvError> {
+    pub fn new(envs: Box<dyn VecEnv>, config: NormalizeConfig) -> Result<Self> {
         let statistics = Normalization::new(envs.observation_space(), config)?;
         let clip = config.clip as f32;
         let space = leaves::map(envs.observation_space(), &mut |leaf| match leaf {
@@ -72,13 +72,13 @@ impl Normalize {
     /// # Errors
     ///
     /// If the statistics are of another observation space.
-    pub fn frozen(envs: Box<dyn VecEnv>, normalization: Normalization) -> Result<Self, EnvError> {
+    pub fn frozen(envs: Box<dyn VecEnv>, normalization: Normalization) -> Result<Self> {
         let fresh = Self::new(envs, normalization.config)?;
         normalization.check_fits(&fresh.statistics)?;
         Ok(Self { statistics: normalization, frozen: true, ..fresh })
     }
 
-    fn learn_observations(&mut self) -> Result<(), EnvError> {
+    fn learn_observations(&mut self) -> Result<()> {
         let raw = self.envs.last_step();
         let leaves = raw.observations().leaves().zip(&mut self.statistics.observations);
         for (batch, (path, moments)) in leaves {
@@ -89,7 +89,7 @@ impl Normalize {
                 if let Some(x) = row.iter().find(|&&x| !(x as f32).is_finite()) {
                     let at = if path.is_empty() { String::new() } else { format!(" at {path:?}") };
                     let problem = format!("cannot normalise an observation that holds {x}{at}");
-                    return Err(EnvError::other(problem).in_env(env));
+                    return Err(Error::other(problem).in_env(env));
                 }
                 moments.push(row);
             }
@@ -97,13 +97,13 @@ impl Normalize {
         Ok(())
     }
 
-    fn learn_returns(&mut self) -> Result<(), EnvError> {
+    fn learn_returns(&mut self) -> Result<()> {
         let raw = self.envs.last_step();
         for (env, (total, &reward)) in self.returns.iter_mut().zip(raw.rewards()).enumerate() {
             let ended = raw.terminated()[env] || raw.truncated()[env];
             if !reward.is_finite() {
                 let problem = format!("cannot normalise a reward of {reward}");
-                return Err(EnvError::other(problem).in_env(env));
+                return Err(Error::other(problem).in_env(env));
             }
             if ended || !raw.is_paused(env) {
                 let discounted = *total * self.statistics.config.gamma + f64::from(reward);
@@ -119,7 +119,7 @@ impl Normalize {
     }
 
     /// Writes the envs' latest step, normalised.
-    fn publish(&mut self) -> Result<&VecStep, EnvError> {
+    fn publish(&mut self) -> Result<&VecStep> {
         let (raw, clip) = (self.envs.last_step(), self.statistics.config.clip);
         let scale = self.scales_rewards().then(|| self.statistics.returns.scale());
         let out = self.last.mirror(raw)?;
@@ -160,7 +160,7 @@ impl VecEnv for Normalize {
         self.envs.action_space()
     }
 
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+    fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         self.envs.reset(seed)?;
         self.returns.fill(0.0);
         if !self.frozen {
@@ -169,7 +169,7 @@ impl VecEnv for Normalize {
         self.publish()
     }
 
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         self.envs.step(actions)?;
         if !self.frozen {
             self.learn_observations()?;
@@ -191,12 +191,12 @@ impl VecEnv for Normalize {
             .unwrap_or_default()
     }
 
-    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<bool> {
         let Saved { normalization, returns, envs } = crate::state::read(state)?;
         normalization.check_fits(&self.statistics)?;
         if returns.len() != self.returns.len() {
             let (saved, own) = (returns.len(), self.returns.len());
-            return Err(EnvError::InvalidState(format!("it is of {saved} envs, not {own}")));
+            return Err(Error::InvalidState(format!("it is of {saved} envs, not {own}")));
         }
         let goes_on = self.envs.restore(&envs)?;
         (self.statistics, self.returns) = (normalization, returns);
@@ -206,7 +206,7 @@ impl VecEnv for Normalize {
         Ok(goes_on)
     }
 
-    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         self.envs.render(env)
     }
 

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use stoke_spaces::{DType, Space};
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// Keeps a variance of zero from being divided by.
 const EPSILON: f64 = 1e-8;
@@ -45,15 +45,15 @@ pub struct Normalization {
 }
 
 impl Normalization {
-    pub(super) fn new(space: &Space, config: NormalizeConfig) -> Result<Self, EnvError> {
+    pub(super) fn new(space: &Space, config: NormalizeConfig) -> Result<Self> {
         let NormalizeConfig { gamma, clip, .. } = config;
         if !(0.0..=1.0).contains(&gamma) {
             let problem = format!("normalisation needs a gamma from 0 to 1, not {gamma}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         if !(clip > 0.0 && (clip as f32).is_finite()) {
             let problem = format!("normalisation needs a positive, finite clip, not {clip}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         let moments = |(path, leaf): (String, &Space)| {
             (path, config.changes(leaf).then(|| Moments::new(leaf.flat_size())))
@@ -74,13 +74,8 @@ impl Normalization {
         Some((&moments.mean, &moments.variance))
     }
 
-    /// The variance of the discounted return, if rewards are scaled by it.
-    pub fn return_variance(&self) -> Option<f64> {
-        self.returns.variance.first().copied().filter(|_| self.config.returns)
-    }
-
     /// Checks that loaded statistics can take the place of `own`.
-    pub(super) fn check_fits(&self, own: &Self) -> Result<(), EnvError> {
+    pub(super) fn check_fits(&self, own: &Self) -> Result<()> {
         let layout = |this: &Self| -> Vec<(String, usize)> {
             let leaves = this.observations.iter();
             leaves.map(|(path, m)| (path.clone(), m.as_ref().map_or(0, |m| m.mean.len()))).collect()
@@ -99,7 +94,7 @@ impl Normalization {
         } else {
             return Ok(());
         };
-        Err(EnvError::InvalidState(problem))
+        Err(Error::InvalidState(problem))
     }
 }
 

@@ -9,7 +9,7 @@ use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Sample, Space};
 
 use super::check_env_count;
-use crate::{Env, EnvError, Frame, Observation, VecStep};
+use crate::{Env, Error, Frame, Observation, Result, VecStep};
 
 #[derive(Debug)]
 pub(super) struct Group {
@@ -34,7 +34,7 @@ impl Group {
         }
     }
 
-    pub(super) fn reset(&mut self, seed: u64) -> Result<(), EnvError> {
+    pub(super) fn reset(&mut self, seed: u64) -> Result<()> {
         self.advance_all(|this, index| {
             this.reset_env(index, Some(derive_seed(seed, (this.first + index) as u64)))
         })
@@ -42,7 +42,7 @@ impl Group {
 
     /// Steps the envs with their rows of the whole vector env's `actions`.
     #[inline]
-    pub(super) fn step(&mut self, actions: &Batch) -> Result<(), EnvError> {
+    pub(super) fn step(&mut self, actions: &Batch) -> Result<()> {
         self.advance_all(|this, index| {
             if this.last.is_paused(index) {
                 return Ok(());
@@ -57,7 +57,7 @@ impl Group {
     }
 
     /// Continues from this group's part of the whole vector env's state.
-    pub(super) fn restore(&mut self, saved: &[Saved]) -> Result<(), EnvError> {
+    pub(super) fn restore(&mut self, saved: &[Saved]) -> Result<()> {
         self.advance_all(|this, index| {
             let (saved, (env, seen)) = (&saved[this.first + index], &mut this.envs[index]);
             // The copy is checked before the env's own buffer takes its shape.
@@ -90,12 +90,12 @@ impl Group {
         })
     }
 
-    fn reset_env(&mut self, index: usize, seed: Option<u64>) -> Result<(), EnvError> {
+    fn reset_env(&mut self, index: usize, seed: Option<u64>) -> Result<()> {
         let (env, seen) = &mut self.envs[index];
         seen.clear_extras();
         match env.reset(seed, seen) {
             Ok(()) => self.last.record_reset(index, seen),
-            Err(EnvError::NoTasksLeft) => {
+            Err(Error::NoTasksLeft) => {
                 self.last.record_pause(index);
                 Ok(())
             }
@@ -105,10 +105,7 @@ impl Group {
 
     /// Runs `advance` on every env. If one fails, the envs are out of step until the next reset.
     #[inline]
-    fn advance_all(
-        &mut self,
-        advance: impl Fn(&mut Self, usize) -> Result<(), EnvError>,
-    ) -> Result<(), EnvError> {
+    fn advance_all(&mut self, advance: impl Fn(&mut Self, usize) -> Result<()>) -> Result<()> {
         self.last.clear();
         let mut index = 0;
         catch(|| {
@@ -124,15 +121,15 @@ impl Group {
 
 /// Turns a panic into an error.
 #[inline]
-pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, EnvError>) -> Result<T, EnvError> {
+pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(panicked(&*payload)))
 }
 
 #[cold]
-fn panicked(payload: &(dyn Any + Send)) -> EnvError {
+fn panicked(payload: &(dyn Any + Send)) -> Error {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or(payload.downcast_ref::<&str>().copied());
-    EnvError::Panicked(text.unwrap_or("no message").to_owned())
+    Error::Panicked(text.unwrap_or("no message").to_owned())
 }
 
 /// The spaces that all envs of a vector env share.
@@ -145,7 +142,7 @@ pub(super) struct Spaces {
 }
 
 impl Spaces {
-    pub(super) fn of(envs: &[Box<dyn Env>]) -> Result<Self, EnvError> {
+    pub(super) fn of(envs: &[Box<dyn Env>]) -> Result<Self> {
         check_env_count(envs.len())?;
         let observation = common_space("observation", envs, Env::observation_space)?;
         let action = common_space("action", envs, Env::action_space)?;
@@ -154,28 +151,28 @@ impl Spaces {
 
     /// Checks the actions of the envs that `last` has not paused.
     #[inline]
-    pub(super) fn check(&mut self, actions: &Batch, last: &VecStep) -> Result<(), EnvError> {
+    pub(super) fn check(&mut self, actions: &Batch, last: &VecStep) -> Result<()> {
         let expected = last.rewards().len();
         if actions.len() != expected {
-            return Err(EnvError::ActionCount { expected, found: actions.len() });
+            return Err(Error::ActionCount { expected, found: actions.len() });
         }
         if last.num_paused() == 0 {
-            return self.action.check_batch(actions).map_err(EnvError::InvalidAction);
+            return self.action.check_batch(actions).map_err(Error::InvalidAction);
         }
         (0..expected).filter(|&env| !last.is_paused(env)).try_for_each(|env| {
             let checked = actions.read_row(env, &mut self.scratch);
             checked
                 .and_then(|()| self.action.check(&self.scratch))
-                .map_err(|error| EnvError::InvalidAction(error).in_env(env))
+                .map_err(|error| Error::InvalidAction(error).in_env(env))
         })
     }
 }
 
-fn common_space<E>(kind: &str, envs: &[E], space: fn(&E) -> Space) -> Result<Space, EnvError> {
+fn common_space<E>(kind: &str, envs: &[E], space: fn(&E) -> Space) -> Result<Space> {
     let first = space(&envs[0]);
     match envs.iter().map(space).enumerate().skip(1).find(|(_, other)| *other != first) {
         None => Ok(first),
-        Some((index, other)) => Err(EnvError::InvalidConfig(format!(
+        Some((index, other)) => Err(Error::InvalidConfig(format!(
             "env {index} has the {kind} space {other}, but env 0 has {first}"
         ))),
     }
@@ -201,20 +198,20 @@ pub(super) fn save(groups: &[Group]) -> Value {
 }
 
 /// Reads what [`save`] wrote.
-pub(super) fn read(state: &Value, num_envs: usize) -> Result<Option<Vec<Saved>>, EnvError> {
+pub(super) fn read(state: &Value, num_envs: usize) -> Result<Option<Vec<Saved>>> {
     match crate::state::read::<Option<Vec<Saved>>>(state)? {
         Some(saved) if saved.len() != num_envs => {
-            Err(EnvError::InvalidState(format!("it is of {} envs, not {num_envs}", saved.len())))
+            Err(Error::InvalidState(format!("it is of {} envs, not {num_envs}", saved.len())))
         }
         saved => Ok(saved),
     }
 }
 
-pub(super) fn render(groups: &mut [Group], index: usize) -> Result<Option<Frame>, EnvError> {
+pub(super) fn render(groups: &mut [Group], index: usize) -> Result<Option<Frame>> {
     let count: usize = groups.iter().map(|group| group.envs.len()).sum();
     match groups.iter_mut().flat_map(|group| &mut group.envs).nth(index) {
         Some((env, _)) => catch(|| env.render()).map_err(|error| error.in_env(index)),
-        None => Err(EnvError::InvalidConfig(format!(
+        None => Err(Error::InvalidConfig(format!(
             "cannot render env {index}: there are only {count} envs"
         ))),
     }

@@ -14,14 +14,14 @@ use stoke_spaces::{Batch, Space};
 pub use sync::SyncVecEnv;
 pub use threaded::ThreadedVecEnv;
 
-use crate::{EnvError, Frame, Normalization};
+use crate::{Error, Frame, Normalization, Result};
 
 /// Several envs with equal spaces, which take a batch of actions and give a batch of observations.
 ///
 /// An env resets in the step that ends its episode, so every step of every env is a real
 /// transition. [`VecStep`] keeps the final observations.
 ///
-/// An env whose reset returns [`EnvError::NoTasksLeft`] [pauses](VecStep::is_paused) until the next
+/// An env whose reset returns [`Error::NoTasksLeft`] [pauses](VecStep::is_paused) until the next
 /// [`reset`](Self::reset). It keeps its row, and its action is neither checked nor used.
 pub trait VecEnv: Send {
     /// The number of envs.
@@ -35,7 +35,7 @@ pub trait VecEnv: Send {
 
     /// Begins new episodes, seeding env `i` with [`derive_seed(seed, i)`](stoke_rng::derive_seed).
     /// Unfinished episodes are dropped unreported.
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError>;
+    fn reset(&mut self, seed: u64) -> Result<&VecStep>;
 
     /// Gives row `i` of `actions` to env `i`.
     ///
@@ -43,7 +43,7 @@ pub trait VecEnv: Send {
     ///
     /// If any action is outside the action space, no env moves: [clip](Space::clip) continuous
     /// actions first. If an env fails, the error names it, and the vector env needs a reset.
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError>;
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep>;
 
     /// What the latest `reset` or `step` returned. Its contents mean nothing before the first
     /// reset, or after an env has failed.
@@ -66,12 +66,12 @@ pub trait VecEnv: Send {
     /// # Errors
     ///
     /// If the state is not one of these envs.
-    fn restore(&mut self, _state: &Value) -> Result<bool, EnvError> {
+    fn restore(&mut self, _state: &Value) -> Result<bool> {
         Ok(false)
     }
 
     /// A picture of one env, or `None` if it has none to give.
-    fn render(&mut self, _env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, _env: usize) -> Result<Option<Frame>> {
         Ok(None)
     }
 
@@ -94,11 +94,11 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
         (**self).action_space()
     }
 
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+    fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         (**self).reset(seed)
     }
 
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         (**self).step(actions)
     }
 
@@ -114,11 +114,11 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
         (**self).save()
     }
 
-    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<bool> {
         (**self).restore(state)
     }
 
-    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         (**self).render(env)
     }
 
@@ -134,11 +134,11 @@ impl fmt::Debug for dyn VecEnv {
     }
 }
 
-pub(crate) fn check_env_count(count: usize) -> Result<(), EnvError> {
+pub(crate) fn check_env_count(count: usize) -> Result<()> {
     let max = SyncVecEnv::MAX_ENVS;
     if (1..=max).contains(&count) {
         Ok(())
     } else {
-        Err(EnvError::InvalidConfig(format!("a vector env needs 1 to {max} envs, not {count}")))
+        Err(Error::InvalidConfig(format!("a vector env needs 1 to {max} envs, not {count}")))
     }
 }

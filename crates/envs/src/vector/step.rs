@@ -4,7 +4,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{Batch, Sample, Space};
 
 use crate::observation::Mask;
-use crate::{EnvError, Info, Observation, Step};
+use crate::{Error, Info, Observation, Result, Step};
 
 /// An episode that has just ended.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -165,12 +165,7 @@ impl VecStep {
     /// Records an env's step; call it in the order of the envs. If the step is done, reset the env
     /// and record that next.
     #[inline]
-    pub fn record_step(
-        &mut self,
-        env: usize,
-        step: Step,
-        seen: &Observation,
-    ) -> Result<(), EnvError> {
+    pub fn record_step(&mut self, env: usize, step: Step, seen: &Observation) -> Result<()> {
         self.observe(env, seen)?;
         self.rewards[env] = step.reward as f32;
         self.terminated[env] = step.terminated;
@@ -187,7 +182,7 @@ impl VecStep {
     }
 
     /// Records the start of an env's episode, which wakes it if it was paused.
-    pub fn record_reset(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
+    pub fn record_reset(&mut self, env: usize, seen: &Observation) -> Result<()> {
         self.observe(env, seen)?;
         let PerEnv { info, total_reward, length, paused, .. } = &mut self.envs[env];
         self.num_paused -= usize::from(std::mem::take(paused));
@@ -219,14 +214,14 @@ impl VecStep {
     }
 
     #[inline]
-    fn observe(&mut self, env: usize, seen: &Observation) -> Result<(), EnvError> {
+    fn observe(&mut self, env: usize, seen: &Observation) -> Result<()> {
         let mask = seen.action_mask();
         if let Some(mask) = mask
             && mask.len() != self.mask_len
         {
-            return Err(EnvError::MaskLength { expected: self.mask_len, found: mask.len() });
+            return Err(Error::MaskLength { expected: self.mask_len, found: mask.len() });
         }
-        self.observations.write_row(env, seen.sample()).map_err(EnvError::InvalidObservation)?;
+        self.observations.write_row(env, seen.sample()).map_err(Error::InvalidObservation)?;
         self.envs[env].mask.set(mask);
         Ok(())
     }

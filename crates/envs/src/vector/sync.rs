@@ -4,7 +4,7 @@ use serde_json::Value;
 use stoke_spaces::{Batch, Space};
 
 use super::group::{self, Group, Spaces};
-use crate::{Env, EnvError, Frame, VecEnv, VecStep};
+use crate::{Env, Error, Frame, Result, VecEnv, VecStep};
 
 /// A vector env that steps its envs in turn on the caller's thread, without allocating.
 ///
@@ -21,20 +21,17 @@ impl SyncVecEnv {
     pub const MAX_ENVS: usize = 1 << 20;
 
     /// Joins from 1 to [`MAX_ENVS`](Self::MAX_ENVS) envs, whose spaces must be equal.
-    pub fn new<E: Env + 'static>(envs: Vec<E>) -> Result<Self, EnvError> {
+    pub fn new<E: Env + 'static>(envs: Vec<E>) -> Result<Self> {
         Self::from_boxed(envs.into_iter().map(|env| Box::new(env) as _).collect())
     }
 
-    pub(crate) fn from_boxed(envs: Vec<Box<dyn Env>>) -> Result<Self, EnvError> {
+    pub(crate) fn from_boxed(envs: Vec<Box<dyn Env>>) -> Result<Self> {
         let spaces = Spaces::of(&envs)?;
         Ok(Self { group: Group::new(0, envs, &spaces), spaces, running: false })
     }
 
     #[inline]
-    fn advance(
-        &mut self,
-        advance: impl FnOnce(&mut Group) -> Result<(), EnvError>,
-    ) -> Result<&VecStep, EnvError> {
+    fn advance(&mut self, advance: impl FnOnce(&mut Group) -> Result<()>) -> Result<&VecStep> {
         self.running = false;
         advance(&mut self.group)?;
         self.running = true;
@@ -55,13 +52,13 @@ impl VecEnv for SyncVecEnv {
         &self.spaces.action
     }
 
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+    fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         self.advance(|group| group.reset(seed))
     }
 
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         if !self.running {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         }
         self.spaces.check(actions, &self.group.last)?;
         self.advance(|group| group.step(actions))
@@ -75,7 +72,7 @@ impl VecEnv for SyncVecEnv {
         if self.running { group::save(slice::from_ref(&self.group)) } else { Value::Null }
     }
 
-    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<bool> {
         let Some(saved) = group::read(state, self.num_envs())? else {
             return Ok(false);
         };
@@ -83,7 +80,7 @@ impl VecEnv for SyncVecEnv {
         Ok(true)
     }
 
-    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         group::render(slice::from_mut(&mut self.group), env)
     }
 }

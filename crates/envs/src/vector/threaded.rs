@@ -4,7 +4,7 @@ use serde_json::Value;
 use stoke_spaces::{Batch, Space};
 
 use super::group::{self, Group, Spaces};
-use crate::{Env, EnvError, Frame, VecEnv, VecStep};
+use crate::{Env, Error, Frame, Result, VecEnv, VecStep};
 
 /// A vector env that shares its envs out among threads of its own.
 ///
@@ -26,15 +26,15 @@ impl ThreadedVecEnv {
 
     /// Joins envs as [`SyncVecEnv::new`](crate::SyncVecEnv::new) does, on 1 to
     /// [`MAX_THREADS`](Self::MAX_THREADS) threads. It starts no more threads than there are envs.
-    pub fn new<E: Env + 'static>(envs: Vec<E>, threads: usize) -> Result<Self, EnvError> {
+    pub fn new<E: Env + 'static>(envs: Vec<E>, threads: usize) -> Result<Self> {
         Self::from_boxed(envs.into_iter().map(|env| Box::new(env) as _).collect(), threads)
     }
 
-    pub(crate) fn from_boxed(envs: Vec<Box<dyn Env>>, threads: usize) -> Result<Self, EnvError> {
+    pub(crate) fn from_boxed(envs: Vec<Box<dyn Env>>, threads: usize) -> Result<Self> {
         let max = Self::MAX_THREADS;
         if !(1..=max).contains(&threads) {
             let problem = format!("a vector env needs 1 to {max} workers, not {threads}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         let spaces = Spaces::of(&envs)?;
         let (count, threads) = (envs.len(), threads.min(envs.len()));
@@ -42,7 +42,7 @@ impl ThreadedVecEnv {
             .num_threads(threads)
             .thread_name(|index| format!("stoke-env-{index}"))
             .build()
-            .map_err(|error| EnvError::other(format!("cannot start {threads} threads: {error}")))?;
+            .map_err(|error| Error::other(format!("cannot start {threads} threads: {error}")))?;
         let mut envs = envs.into_iter();
         let share = |thread: usize| {
             let [first, end] = [thread, thread + 1].map(|thread| thread * count / threads);
@@ -54,10 +54,7 @@ impl ThreadedVecEnv {
     }
 
     /// Runs `advance` on all groups at once. Of several errors, the first env's is returned.
-    fn advance(
-        &mut self,
-        advance: impl Fn(&mut Group) -> Result<(), EnvError> + Sync,
-    ) -> Result<&VecStep, EnvError> {
+    fn advance(&mut self, advance: impl Fn(&mut Group) -> Result<()> + Sync) -> Result<&VecStep> {
         self.running = false;
         let groups = self.groups.par_iter_mut().with_max_len(1);
         self.pool.install(|| groups.map(&advance).reduce(|| Ok(()), Result::and))?;
@@ -80,13 +77,13 @@ impl VecEnv for ThreadedVecEnv {
         &self.spaces.action
     }
 
-    fn reset(&mut self, seed: u64) -> Result<&VecStep, EnvError> {
+    fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         self.advance(|group| group.reset(seed))
     }
 
-    fn step(&mut self, actions: &Batch) -> Result<&VecStep, EnvError> {
+    fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         if !self.running {
-            return Err(EnvError::NeedsReset);
+            return Err(Error::NeedsReset);
         }
         self.spaces.check(actions, &self.last)?;
         self.advance(|group| group.step(actions))
@@ -100,7 +97,7 @@ impl VecEnv for ThreadedVecEnv {
         if self.running { group::save(&self.groups) } else { Value::Null }
     }
 
-    fn restore(&mut self, state: &Value) -> Result<bool, EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<bool> {
         let Some(saved) = group::read(state, self.num_envs())? else {
             return Ok(false);
         };
@@ -108,7 +105,7 @@ impl VecEnv for ThreadedVecEnv {
         Ok(true)
     }
 
-    fn render(&mut self, env: usize) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self, env: usize) -> Result<Option<Frame>> {
         group::render(&mut self.groups, env)
     }
 }

@@ -1,6 +1,6 @@
 use stoke_spaces::{DType, Sample, Space};
 
-use crate::{Env, EnvError, Observation, Step, leaves};
+use crate::{Env, Error, Observation, Result, Step, leaves};
 
 /// Turns actions of an outer space into those of an env's `Box` of floats.
 #[derive(Clone, Debug)]
@@ -13,14 +13,14 @@ struct Converter {
 
 impl Converter {
     /// The outer space has the shape and type of `inner`, and these bounds.
-    fn new(inner: &Space, low: f64, high: f64) -> Result<Self, EnvError> {
+    fn new(inner: &Space, low: f64, high: f64) -> Result<Self> {
         match inner {
             Space::Box(space) if matches!(space.dtype(), DType::F32 | DType::F64) => Ok(Self {
                 outer: leaves::new_box(space.dtype(), &[low], &[high], space.shape())?,
                 bounds: space.low().into_iter().zip(space.high()).map(Into::into).collect(),
                 action: Sample::zeros(inner),
             }),
-            _ => Err(EnvError::InvalidConfig(format!(
+            _ => Err(Error::InvalidConfig(format!(
                 "to be rescaled or clipped, actions must be a Box of floats, not {inner}"
             ))),
         }
@@ -32,8 +32,8 @@ impl Converter {
         &mut self,
         action: &Sample,
         change: impl Fn(f64, [f64; 2]) -> f64,
-    ) -> Result<&Sample, EnvError> {
-        self.outer.check(action).map_err(EnvError::InvalidAction)?;
+    ) -> Result<&Sample> {
+        self.outer.check(action).map_err(Error::InvalidAction)?;
         leaves::with_element!(action.dtype(), T => {
             let pairs = self.action.as_mut_slice::<T>()?.iter_mut().zip(action.as_slice::<T>()?);
             for ((to, &from), &[low, high]) in pairs.zip(&self.bounds) {
@@ -67,16 +67,16 @@ impl<E: Env> RescaleAction<E> {
     /// # Errors
     ///
     /// Unless `low < high`, the env's actions are a `Box` of floats, and all bounds are finite.
-    pub fn new(env: E, low: f64, high: f64) -> Result<Self, EnvError> {
+    pub fn new(env: E, low: f64, high: f64) -> Result<Self> {
         let inner = env.action_space();
         if !(low < high && (high as f32 - low as f32).is_normal()) {
             let problem = format!("actions need a finite, rising range, not {low} to {high}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         let converter = Converter::new(&inner, low, high)?;
         if !converter.bounds.as_flattened().iter().all(|bound| bound.is_finite()) {
             let problem = format!("to be rescaled, actions need finite bounds, unlike {inner}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         Ok(Self { env, range: [low, high], converter })
     }
@@ -89,7 +89,7 @@ impl<E: Env> Env for RescaleAction<E> {
         self.converter.outer.clone()
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let [from, to] = self.range;
         let action = self.converter.convert(action, |x, [low, high]| {
             let share = (x - from) / (to - from);
@@ -101,7 +101,7 @@ impl<E: Env> Env for RescaleAction<E> {
 
 impl<E: Env> ClipAction<E> {
     /// Wraps an env whose actions are a `Box` of floats.
-    pub fn new(env: E) -> Result<Self, EnvError> {
+    pub fn new(env: E) -> Result<Self> {
         let converter = Converter::new(&env.action_space(), f64::NEG_INFINITY, f64::INFINITY)?;
         Ok(Self { env, converter })
     }
@@ -114,7 +114,7 @@ impl<E: Env> Env for ClipAction<E> {
         self.converter.outer.clone()
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         self.env.step(self.converter.convert(action, |x, _| x)?, out)
     }
 }

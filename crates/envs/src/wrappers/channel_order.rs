@@ -1,7 +1,7 @@
 use stoke_spaces::{Sample, Space};
 
 use super::check_layout;
-use crate::{Env, EnvError, Observation, Step, leaves};
+use crate::{Env, Error, Observation, Result, Step, leaves};
 
 /// Moves the channel axis of images.
 ///
@@ -21,17 +21,17 @@ accessors!(ChannelOrder);
 
 impl<E: Env> ChannelOrder<E> {
     /// Turns `[height, width, channels]` into `[channels, height, width]`, which convolutions take.
-    pub fn first(env: E) -> Result<Self, EnvError> {
+    pub fn first(env: E) -> Result<Self> {
         Self::new(env, 2)
     }
 
     /// Turns `[channels, height, width]` into `[height, width, channels]`.
-    pub fn last(env: E) -> Result<Self, EnvError> {
+    pub fn last(env: E) -> Result<Self> {
         Self::new(env, 1)
     }
 
     /// Moves the first `moved` of each image's three axes behind the others.
-    fn new(env: E, moved: usize) -> Result<Self, EnvError> {
+    fn new(env: E, moved: usize) -> Result<Self> {
         let (inner, mut matrices) = (env.observation_space(), Vec::new());
         let space = leaves::map(&inner, &mut |leaf| match leaf {
             Space::Box(image) if image.shape().len() >= 3 && leaf.flat_size() > 0 => {
@@ -53,7 +53,7 @@ impl<E: Env> ChannelOrder<E> {
             }
         })?;
         if matrices.iter().all(Option::is_none) {
-            return Err(EnvError::InvalidConfig(format!(
+            return Err(Error::InvalidConfig(format!(
                 "to move channels, the observations need a Box of at least 3 dimensions, \
                  but they are {inner}"
             )));
@@ -62,7 +62,7 @@ impl<E: Env> ChannelOrder<E> {
         Ok(Self { env, space, seen: Observation::new(&inner), layouts, matrices })
     }
 
-    fn show(&self, out: &mut Observation) -> Result<(), EnvError> {
+    fn show(&self, out: &mut Observation) -> Result<()> {
         check_layout(self.seen.sample(), &self.layouts[0])?;
         check_layout(out.sample(), &self.layouts[1])?;
         let leaves = self.seen.sample().leaves().zip(out.sample_mut().leaves_mut());
@@ -96,13 +96,13 @@ impl<E: Env> Env for ChannelOrder<E> {
         self.space.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         self.seen.clear_extras();
         self.env.reset(seed, &mut self.seen)?;
         self.show(out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         self.seen.clear_extras();
         let step = self.env.step(action, &mut self.seen)?;
         self.show(out)?;

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use stoke_spaces::Sample;
 
-use crate::{Env, EnvError, Observation, Step};
+use crate::{Env, Observation, Result, Step};
 
 /// Adds `episode_return` and `episode_length` to the info of each episode's last step.
 ///
@@ -27,12 +27,12 @@ impl<E: Env> EpisodeStatistics<E> {
 impl<E: Env> Env for EpisodeStatistics<E> {
     forward!(observation_space, action_space, render);
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         (self.total_reward, self.length) = (0.0, 0);
         self.env.reset(seed, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         let step = self.env.step(action, out)?;
         self.total_reward += step.reward;
         self.length = self.length.saturating_add(1);
@@ -48,7 +48,7 @@ impl<E: Env> Env for EpisodeStatistics<E> {
         crate::state::save((self.total_reward.to_bits(), self.length, self.env.save()?))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         let (total_reward, length, inner): (u64, u64, Value) = crate::state::read(state)?;
         self.env.restore(&inner)?;
         (self.total_reward, self.length) = (f64::from_bits(total_reward), length);

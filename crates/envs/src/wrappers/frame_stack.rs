@@ -2,7 +2,7 @@ use serde_json::Value;
 use stoke_spaces::{MultiBinary, MultiDiscrete, Sample, Space};
 
 use super::check_layout;
-use crate::{Env, EnvError, Observation, Step, leaves};
+use crate::{Env, Error, Observation, Result, Step, leaves};
 
 /// Shows the latest observations together, oldest first, along a new first axis.
 ///
@@ -22,12 +22,12 @@ accessors!(FrameStack);
 
 impl<E: Env> FrameStack<E> {
     /// Stacks `frames` observations: at least 1, and within [`Space::MAX_FLAT_SIZE`] together.
-    pub fn new(env: E, frames: usize) -> Result<Self, EnvError> {
+    pub fn new(env: E, frames: usize) -> Result<Self> {
         let inner = env.observation_space();
         let most = Space::MAX_FLAT_SIZE / inner.flat_size().max(1);
         if !(1..=most).contains(&frames) {
             let problem = format!("a stack of {inner} needs 1 to {most} frames, not {frames}");
-            return Err(EnvError::InvalidConfig(problem));
+            return Err(Error::InvalidConfig(problem));
         }
         let space = leaves::map(&inner, &mut |leaf| stacked(leaf, frames))?;
         let (seen, layout) = (Observation::new(&inner), Sample::zeros(&inner));
@@ -35,7 +35,7 @@ impl<E: Env> FrameStack<E> {
     }
 
     /// Adds the env's observation to each leaf's stack with `add`, and shows the result.
-    fn show(&mut self, out: &mut Observation, add: fn(&mut [u8], &[u8])) -> Result<(), EnvError> {
+    fn show(&mut self, out: &mut Observation, add: fn(&mut [u8], &[u8])) -> Result<()> {
         check_layout(self.seen.sample(), &self.layout)?;
         check_layout(out.sample(), &self.stack)?;
         let leaves = self.stack.leaves_mut().zip(self.seen.sample().leaves());
@@ -51,7 +51,7 @@ impl<E: Env> FrameStack<E> {
     }
 }
 
-fn stacked(leaf: &Space, frames: usize) -> Result<Space, EnvError> {
+fn stacked(leaf: &Space, frames: usize) -> Result<Space> {
     let longer = |shape: &[usize]| [&[frames], shape].concat();
     let counts = |nvec: &[usize], start: &[i64], shape: &[usize]| {
         let space = MultiDiscrete::new(&nvec.repeat(frames), &start.repeat(frames), &longer(shape));
@@ -67,7 +67,7 @@ fn stacked(leaf: &Space, frames: usize) -> Result<Space, EnvError> {
         Space::MultiBinary(space) => {
             Ok(Space::MultiBinary(MultiBinary::new(&longer(space.shape()))?))
         }
-        other => Err(EnvError::InvalidConfig(format!("cannot stack observations of {other}"))),
+        other => Err(Error::InvalidConfig(format!("cannot stack observations of {other}"))),
     }
 }
 
@@ -78,7 +78,7 @@ impl<E: Env> Env for FrameStack<E> {
         self.space.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         self.seen.clear_extras();
         self.env.reset(seed, &mut self.seen)?;
         self.show(out, |stack, frame| {
@@ -86,7 +86,7 @@ impl<E: Env> Env for FrameStack<E> {
         })
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step> {
         self.seen.clear_extras();
         let step = self.env.step(action, &mut self.seen)?;
         self.show(out, |stack, frame| {
@@ -101,10 +101,10 @@ impl<E: Env> Env for FrameStack<E> {
         crate::state::save((&self.stack, self.env.save()?))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<()> {
         let (stack, inner): (Sample, Value) = crate::state::read(state)?;
         check_layout(&stack, &self.stack)
-            .map_err(|error| EnvError::InvalidState(format!("its frame stack is an {error}")))?;
+            .map_err(|error| Error::InvalidState(format!("its frame stack is an {error}")))?;
         self.env.restore(&inner)?;
         self.stack = stack;
         Ok(())

@@ -13,7 +13,7 @@ macro_rules! forward {
         }
     };
     (reset) => {
-        fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+        fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
             self.env.reset(seed, out)
         }
     };
@@ -22,12 +22,12 @@ macro_rules! forward {
             self.env.save()
         }
 
-        fn restore(&mut self, state: &serde_json::Value) -> Result<(), EnvError> {
+        fn restore(&mut self, state: &serde_json::Value) -> Result<()> {
             self.env.restore(state)
         }
     };
     (render) => {
-        fn render(&mut self) -> Result<Option<crate::Frame>, EnvError> {
+        fn render(&mut self) -> Result<Option<crate::Frame>> {
             self.env.render()
         }
     };
@@ -66,10 +66,10 @@ pub use frame_stack::FrameStack;
 use stoke_spaces::{DType, Sample};
 pub use time_limit::TimeLimit;
 
-use crate::EnvError;
+use crate::{Error, Result};
 
 /// Refuses a sample whose leaves differ from those of `like` in number, shape or type.
-fn check_layout(sample: &Sample, like: &Sample) -> Result<(), EnvError> {
+fn check_layout(sample: &Sample, like: &Sample) -> Result<()> {
     fn layout(sample: &Sample) -> impl Iterator<Item = (DType, &[usize])> {
         sample.leaves().map(|leaf| (leaf.dtype(), leaf.shape()))
     }
@@ -80,5 +80,5 @@ fn check_layout(sample: &Sample, like: &Sample) -> Result<(), EnvError> {
         let leaves = layout(sample).map(|(dtype, shape)| format!("{dtype} {shape:?}"));
         leaves.collect::<Vec<_>>().join(", ")
     });
-    Err(EnvError::other(format!("invalid observation: expected {expected}, found {found}")))
+    Err(Error::other(format!("invalid observation: expected {expected}, found {found}")))
 }

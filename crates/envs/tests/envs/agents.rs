@@ -1,16 +1,16 @@
 use std::collections::BTreeSet;
 
-use stoke_envs::{get_agent_class, shuffled_within_classes};
+use stoke_envs::{agent_class, shuffled_within_classes};
 
 #[test]
 fn a_class_is_the_letters_before_the_number() {
     for name in ["predator12", "predator_12", "predator0"] {
-        assert_eq!(get_agent_class(name).unwrap(), "predator");
+        assert_eq!(agent_class(name).unwrap(), "predator");
     }
     for name in
         ["", "predator", "predator_", "12", "_12", "a__1", "a-1", "a1b", "a1_2", "a1\n", "a١"]
     {
-        assert!(get_agent_class(name).unwrap_err().to_string().contains(&format!("{name:?}")));
+        assert!(agent_class(name).unwrap_err().to_string().contains(&format!("{name:?}")));
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rand::RngExt;
 use serde_json::{Value, json};
-use stoke_envs::{Env, EnvError, Frame, Observation, Registry, Step, TimeLimit, check_env};
+use stoke_envs::{Env, Error, Frame, Observation, Registry, Step, TimeLimit, check_env};
 use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 
@@ -30,7 +30,7 @@ enum Flaw {
 struct Dice(Flaw, Rng);
 
 impl Dice {
-    fn roll(&mut self, out: &mut Observation) -> Result<(), EnvError> {
+    fn roll(&mut self, out: &mut Observation) -> Result<(), Error> {
         static ROLLS: AtomicU64 = AtomicU64::new(0);
         let values = out.sample_mut().as_mut_slice::<f64>()?;
         values[0] = match self.0 {
@@ -60,7 +60,7 @@ impl Env for Dice {
         Space::discrete(3).unwrap()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         match (self.0, seed) {
             (Flaw::IgnoresSeed, _) => {}
             (Flaw::AlwaysReseeds, _) | (_, Some(_)) => self.1 = Rng::new(seed.unwrap_or(0)),
@@ -69,7 +69,7 @@ impl Env for Dice {
         self.roll(out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, Error> {
         assert!(self.0 != Flaw::Panics, "snake eyes");
         assert!(self.0 != Flaw::None || action.as_discrete()? != 1);
         self.roll(out)?;
@@ -80,22 +80,22 @@ impl Env for Dice {
         Some(json!(self.1))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
+    fn restore(&mut self, state: &Value) -> Result<(), Error> {
         match self.0 {
-            Flaw::CannotRestore => return Err(EnvError::other("not written")),
+            Flaw::CannotRestore => return Err(Error::other("not written")),
             Flaw::ForgetsGenerator => {}
             _ => self.1 = serde_json::from_value(state.clone()).unwrap(),
         }
         Ok(())
     }
 
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self) -> Result<Option<Frame>, Error> {
         let grey = if self.0 == Flaw::RenderDraws { self.1.random() } else { 0 };
         Frame::new(1, 1, vec![grey; 3]).map(Some)
     }
 }
 
-fn dice(flaw: Flaw) -> Result<impl Env, EnvError> {
+fn dice(flaw: Flaw) -> Result<impl Env, Error> {
     TimeLimit::new(Dice(flaw, Rng::new(0)), 10)
 }
 

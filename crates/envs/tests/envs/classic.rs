@@ -3,7 +3,7 @@ use std::f64::consts::PI;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stoke_envs::{
-    Acrobot, CartPole, Env, EnvConfig, EnvError, MountainCar, MountainCarContinuous, Observation,
+    Acrobot, CartPole, Env, EnvConfig, Error, MountainCar, MountainCarContinuous, Observation,
     Pendulum, Registry, TimeLimit,
 };
 use stoke_rng::Rng;
@@ -59,7 +59,7 @@ fn replay<E: Env>(fixture: &str, env: E, prepare: impl Fn(&mut E, &Transition) -
         assert_eq!((step.terminated, step.truncated), (expected.terminated, expected.truncated));
         if step.is_done() {
             episodes += 1;
-            assert!(matches!(env.step(&action, &mut seen), Err(EnvError::NeedsReset)));
+            assert!(matches!(env.step(&action, &mut seen), Err(Error::NeedsReset)));
             env.reset(None, &mut seen).unwrap();
         }
     }
@@ -151,7 +151,7 @@ fn every_env_renders_its_state_at_gymnasiums_size() {
     for (id, size) in registry.ids().zip(sizes) {
         let mut env = registry.make(id).unwrap();
         let mut seen = Observation::new(&env.observation_space());
-        assert!(matches!(env.render(), Err(EnvError::NeedsReset)));
+        assert!(matches!(env.render(), Err(Error::NeedsReset)));
         env.reset(Some(0), &mut seen).unwrap();
         let first = env.render().unwrap().unwrap();
         assert_eq!(
@@ -243,7 +243,7 @@ fn an_invalid_action_is_an_error_and_moves_nothing() {
         let before = format!("{env:?}");
         for action in actions {
             let result = env.step(action, &mut seen);
-            assert!(matches!(result, Err(EnvError::InvalidAction(_))), "{action:?}");
+            assert!(matches!(result, Err(Error::InvalidAction(_))), "{action:?}");
             assert_eq!(format!("{env:?}"), before);
         }
     }
@@ -263,12 +263,12 @@ fn stepping_outside_an_episode_is_an_error() {
     let mut pendulum = Pendulum::new();
     let mut seen = Observation::new(&pendulum.observation_space());
     let result = pendulum.step(&Sample::vector(&[0.0_f32]), &mut seen);
-    assert!(matches!(result, Err(EnvError::NeedsReset)));
+    assert!(matches!(result, Err(Error::NeedsReset)));
 
     let (mut env, push) = (CartPole::new(), Sample::discrete(0));
     let mut seen = Observation::new(&env.observation_space());
-    assert!(matches!(env.step(&push, &mut seen), Err(EnvError::NeedsReset)));
+    assert!(matches!(env.step(&push, &mut seen), Err(Error::NeedsReset)));
     env.set_state([3.0, 0.0, 0.0, 0.0]);
     assert!(env.step(&push, &mut seen).unwrap().terminated);
-    assert!(matches!(env.step(&push, &mut seen), Err(EnvError::NeedsReset)));
+    assert!(matches!(env.step(&push, &mut seen), Err(Error::NeedsReset)));
 }

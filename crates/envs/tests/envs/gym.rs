@@ -1,7 +1,7 @@
 //! What crosses the Gymnasium bridge.
 
 use rand::RngExt;
-use stoke_envs::{EnvConfig, EnvError, Frame, Observation, Registry};
+use stoke_envs::{EnvConfig, Error, Frame, Observation, Registry};
 use stoke_rng::{Rng, derive_seed};
 use stoke_spaces::{Batch, BoxSpace, Discrete, MultiDiscrete, Sample, Space};
 
@@ -49,7 +49,7 @@ fn seeds_info_masks_resets_and_frames_cross() {
     config.render = true;
     let mut envs = make_vec(&config, 3);
     let actions = choose(&envs, &[0; 3]);
-    assert!(matches!(envs.step(&actions), Err(EnvError::NeedsReset)));
+    assert!(matches!(envs.step(&actions), Err(Error::NeedsReset)));
 
     let first = envs.reset(9).unwrap();
     let number = |env, name| first.info(env).get(name).unwrap() as u64;
@@ -59,8 +59,8 @@ fn seeds_info_masks_resets_and_frames_cross() {
         assert_eq!(first.action_mask(env), Some(&[true, false][..]));
     }
     assert!(number(0, "pid") != number(1, "pid") && number(1, "pid") == number(2, "pid"));
-    assert!(matches!(envs.step(&choose(&envs, &[0, 0, 2])), Err(EnvError::InvalidAction(_))));
-    assert!(matches!(envs.step(&choose(&envs, &[0])), Err(EnvError::ActionCount { .. })));
+    assert!(matches!(envs.step(&choose(&envs, &[0, 0, 2])), Err(Error::InvalidAction(_))));
+    assert!(matches!(envs.step(&choose(&envs, &[0])), Err(Error::ActionCount { .. })));
 
     for count in [1, 2, 0, 1, 2, 0, 1] {
         let step = envs.step(&actions).unwrap();
@@ -87,7 +87,7 @@ fn a_single_env_waits_for_its_reset() {
     let mut env = Registry::builtin().make_with(&config).unwrap();
     let (mut seen, action) = (Observation::new(&env.observation_space()), Sample::discrete(0));
     let mut misshapen = Observation::new(&Space::uniform_box(0_u8, 3, &[1, 2]).unwrap());
-    assert!(matches!(env.reset(None, &mut misshapen), Err(EnvError::InvalidObservation(_))));
+    assert!(matches!(env.reset(None, &mut misshapen), Err(Error::InvalidObservation(_))));
 
     env.reset(Some(5), &mut seen).unwrap();
     assert_eq!((seen.info().get("seed.low"), seen.action_mask().is_some()), (Some(5.0), true));
@@ -95,7 +95,7 @@ fn a_single_env_waits_for_its_reset() {
     let last = env.step(&action, &mut seen).unwrap();
     assert!(last.truncated && !last.terminated);
     assert_eq!(seen.sample().as_slice::<u8>().unwrap(), [2, 2]);
-    assert!(matches!(env.step(&action, &mut seen), Err(EnvError::NeedsReset)));
+    assert!(matches!(env.step(&action, &mut seen), Err(Error::NeedsReset)));
     assert_eq!((env.render().unwrap(), env.save()), (None, None));
 }
 

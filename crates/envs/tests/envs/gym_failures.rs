@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use stoke_envs::{EnvConfig, EnvError, Registry};
+use stoke_envs::{EnvConfig, Error, Registry};
 
 use crate::gym_support::{assert_mentions, choose, counter, make_vec};
 
@@ -21,9 +21,9 @@ fn an_envs_error_names_it_and_a_reset_recovers() {
             assert_eq!(envs.reset(0).unwrap().observations().as_slice::<u8>().unwrap(), [0; 8]);
             let actions = choose(&envs, &[0, 1, 2, 3].map(|env| i64::from(env == index)));
             let error = envs.step(&actions).unwrap_err();
-            assert!(matches!(error, EnvError::InEnv { index: at, .. } if at == index), "{error}");
+            assert!(matches!(error, Error::InEnv { index: at, .. } if at == index), "{error}");
             assert_mentions(&error, parts);
-            assert!(matches!(envs.step(&actions), Err(EnvError::NeedsReset)));
+            assert!(matches!(envs.step(&actions), Err(Error::NeedsReset)));
         }
     }
 }
@@ -36,7 +36,7 @@ fn a_dead_worker_is_an_error_even_if_its_child_lives() {
         envs.reset(0).unwrap();
         let error = envs.step(&choose(&envs, &[0, 1, 0, 0])).unwrap_err();
         assert_mentions(&error, &["envs 0 to 1 died", "status: 7", printed]);
-        assert!(matches!(envs.reset(0), Err(EnvError::Worker(_))));
+        assert!(matches!(envs.reset(0), Err(Error::Worker(_))));
     }
 }
 
@@ -67,7 +67,7 @@ fn what_cannot_be_made_says_why() {
         (counter("", 0), &["workers must be from 1"]),
     ] {
         let error = error(config);
-        assert!(matches!(error, EnvError::InvalidConfig(_)), "{error}");
+        assert!(matches!(error, Error::InvalidConfig(_)), "{error}");
         assert_mentions(&error, parts);
     }
     let missing = error(EnvConfig::new("gym:no_such_module:Thing-v0"));
@@ -103,7 +103,7 @@ fn a_missing_interpreter_says_what_to_install() {
 fn a_missing_package_says_what_to_install() {
     let Some(mut test) = apart("a_missing_package_says_what_to_install") else {
         let error = Registry::builtin().make(&env::var("ID").unwrap()).unwrap_err();
-        assert!(matches!(error, EnvError::NotInstalled(_)), "{error}");
+        assert!(matches!(error, Error::NotInstalled(_)), "{error}");
         return assert_mentions(&error, &[&env::var("ADVICE").unwrap()]);
     };
     let folder = tempfile::tempdir().unwrap();

@@ -1,5 +1,5 @@
 use serde_json::json;
-use stoke_envs::{EnvError, Normalize, NormalizeConfig, Registry, SyncVecEnv, VecEnv};
+use stoke_envs::{Error, Normalize, NormalizeConfig, Registry, SyncVecEnv, VecEnv};
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::support::{Script, reloaded};
@@ -130,18 +130,18 @@ fn statistics_are_saved_over_envs_that_cannot_save() {
 fn unfit_settings_and_statistics_are_refused() {
     for bad in [json!({"gamma": 1.5}), json!({"clip": 0}), json!({"clip": 1e300})] {
         let result = Normalize::new(vector(vec![seesaw()]), serde_json::from_value(bad).unwrap());
-        assert!(matches!(result, Err(EnvError::InvalidConfig(_))));
+        assert!(matches!(result, Err(Error::InvalidConfig(_))));
     }
     let envs = Normalize::new(vector(vec![seesaw()]), config()).unwrap();
     let statistics = envs.normalization().unwrap();
     let wider = Registry::builtin().make_vec("CartPole-v1", 1).unwrap();
-    assert!(matches!(Normalize::frozen(wider, statistics.clone()), Err(EnvError::InvalidState(_))));
+    assert!(matches!(Normalize::frozen(wider, statistics.clone()), Err(Error::InvalidState(_))));
     for variance in [json!([-1.0]), json!([])] {
         let mut damaged = json!(statistics);
         damaged["returns"]["variance"] = variance;
         let result =
             Normalize::frozen(vector(vec![seesaw()]), serde_json::from_value(damaged).unwrap());
-        assert!(matches!(result, Err(EnvError::InvalidState(_))));
+        assert!(matches!(result, Err(Error::InvalidState(_))));
     }
 }
 

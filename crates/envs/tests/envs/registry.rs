@@ -1,6 +1,6 @@
 use serde::Deserialize;
 use serde_json::json;
-use stoke_envs::{CartPole, EnvConfig, EnvError, EnvPair, Pendulum, Registry, TimeLimit};
+use stoke_envs::{CartPole, EnvConfig, EnvPair, Error, Pendulum, Registry, TimeLimit};
 use stoke_spaces::Batch;
 
 use crate::support::Script;
@@ -21,7 +21,7 @@ fn users_add_envs_but_cannot_replace_them() {
     let mut registry = Registry::builtin();
     registry.register("Endless-v0", || Ok(Pendulum::new())).unwrap();
     let again = registry.register("Endless-v0", || Ok(CartPole::new()));
-    assert!(matches!(again, Err(EnvError::DuplicateId(_))));
+    assert!(matches!(again, Err(Error::DuplicateId(_))));
     assert!(registry.ids().skip(1).take(3).eq(["CartPole-v1", "Endless-v0", "MountainCar-v0"]));
     assert!(registry.register("gym:Mine-v0", || Ok(CartPole::new())).is_err());
     assert_eq!(registry.make("Endless-v0").unwrap().observation_space().flat_size(), 3);
@@ -39,7 +39,7 @@ fn a_factorys_error_reaches_the_caller() {
 fn an_impossible_number_of_envs_is_refused_at_once() {
     for count in [0, usize::MAX] {
         let result = Registry::builtin().make_vec("CartPole-v1", count);
-        assert!(matches!(result, Err(EnvError::InvalidConfig(_))));
+        assert!(matches!(result, Err(Error::InvalidConfig(_))));
     }
 }
 

@@ -1,11 +1,11 @@
 //! An env that tests script.
 
 use serde_json::{Value, json};
-use stoke_envs::{Env, EnvError, Frame, Observation, Step};
+use stoke_envs::{Env, Error, Frame, Observation, Step};
 use stoke_spaces::{Sample, Space};
 
 /// Sees the step count and the action, if any, and writes the observation.
-type Write = fn(u64, Option<&Sample>, &mut Observation) -> Result<(), EnvError>;
+type Write = fn(u64, Option<&Sample>, &mut Observation) -> Result<(), Error>;
 
 /// Episodes of `length` steps that earn `reward` each, until `tasks` have been played.
 #[derive(Clone, Debug)]
@@ -57,18 +57,18 @@ impl Env for Script {
         self.actions.clone()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         if seed.is_some() {
             self.played = 0;
         }
         if self.played == self.tasks {
-            return Err(EnvError::NoTasksLeft);
+            return Err(Error::NoTasksLeft);
         }
         (self.count, self.played) = (0, self.played + 1);
         (self.write)(0, None, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, Error> {
         self.count += 1;
         (self.write)(self.count, Some(action), out)?;
         Ok(Step::new(self.reward).with_terminated(self.count == self.length))
@@ -78,14 +78,13 @@ impl Env for Script {
         self.saves.then(|| json!([self.count, self.played]))
     }
 
-    fn restore(&mut self, state: &Value) -> Result<(), EnvError> {
-        (self.count, self.played) =
-            serde_json::from_value(state.clone()).map_err(EnvError::other)?;
+    fn restore(&mut self, state: &Value) -> Result<(), Error> {
+        (self.count, self.played) = serde_json::from_value(state.clone()).map_err(Error::other)?;
         Ok(())
     }
 
     /// A row of as many pixels as an episode has steps.
-    fn render(&mut self) -> Result<Option<Frame>, EnvError> {
+    fn render(&mut self) -> Result<Option<Frame>, Error> {
         Frame::new(self.length as usize, 1, vec![0; 3 * self.length as usize]).map(Some)
     }
 }

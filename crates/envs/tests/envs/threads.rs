@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use stoke_envs::{EnvConfig, EnvError, Registry, SyncVecEnv, ThreadedVecEnv, VecEnv};
+use stoke_envs::{EnvConfig, Error, Registry, SyncVecEnv, ThreadedVecEnv, VecEnv};
 use stoke_rng::Rng;
 use stoke_spaces::{Batch, Discrete, Space};
 
@@ -71,7 +71,7 @@ fn only_several_workers_leave_the_callers_thread() {
     }
     for workers in [0, usize::MAX] {
         config.workers = Some(workers);
-        assert!(matches!(registry.make_vec_with(&config, 2), Err(EnvError::InvalidConfig(_))));
+        assert!(matches!(registry.make_vec_with(&config, 2), Err(Error::InvalidConfig(_))));
     }
 }
 
@@ -96,7 +96,7 @@ fn a_panic_is_an_error_that_names_the_first_env() {
             envs.reset(0).unwrap();
             let error = envs.step(&actions(&pushes)).unwrap_err();
             assert_eq!(error.to_string(), format!("env {env}: panicked: broke at 1"));
-            assert!(matches!(envs.step(&actions(&[0; 4])), Err(EnvError::NeedsReset)));
+            assert!(matches!(envs.step(&actions(&[0; 4])), Err(Error::NeedsReset)));
         }
     }
 }

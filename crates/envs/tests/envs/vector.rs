@@ -1,5 +1,5 @@
 use stoke_envs::{
-    CartPole, Env, EnvError, Observation, Pendulum, Registry, Step, SyncVecEnv, TimeLimit, VecEnv,
+    CartPole, Env, Error, Observation, Pendulum, Registry, Step, SyncVecEnv, TimeLimit, VecEnv,
 };
 use stoke_rng::{Rng, derive_seed};
 use stoke_spaces::{Batch, Sample, Space};
@@ -24,16 +24,16 @@ impl Env for Counter {
         Space::discrete(4).unwrap()
     }
 
-    fn reset(&mut self, _seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _seed: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         self.count = 0;
         out.info_mut().set("fresh", 1.0);
         out.set_action_mask(&[true, false, false, false]);
         out.set(&[self.count])
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, Error> {
         match action.as_discrete()? {
-            FAIL => return Err(EnvError::other("the simulator stalled")),
+            FAIL => return Err(Error::other("the simulator stalled")),
             SHORT_MASK => out.set_action_mask(&[true]),
             WRONG_TYPE => out.set(&[0.5_f32])?,
             _ => {}
@@ -163,16 +163,16 @@ fn invalid_actions_move_no_env() {
     let error = envs.step(&actions(&[WAIT, 4])).unwrap_err();
     assert_eq!(error.to_string(), "invalid action: 4 in row 1 is outside 0..=3");
     let error = envs.step(&actions(&[WAIT])).unwrap_err();
-    assert!(matches!(error, EnvError::ActionCount { expected: 2, found: 1 }));
+    assert!(matches!(error, Error::ActionCount { expected: 2, found: 1 }));
     assert_eq!(integers(envs.step(&actions(&[WAIT; 2])).unwrap().observations()), [1, 1]);
 
     let mut envs = Registry::builtin().make_vec("Pendulum-v1", 2).unwrap();
     let mut torques = Batch::zeros(envs.action_space(), 2);
-    assert!(matches!(envs.step(&torques), Err(EnvError::NeedsReset)));
+    assert!(matches!(envs.step(&torques), Err(Error::NeedsReset)));
     envs.reset(0).unwrap();
     for torque in [f32::NAN, f32::INFINITY, -2.5] {
         torques.set(&[0.0, torque]).unwrap();
-        assert!(matches!(envs.step(&torques), Err(EnvError::InvalidAction(_))));
+        assert!(matches!(envs.step(&torques), Err(Error::InvalidAction(_))));
     }
 }
 
@@ -185,7 +185,7 @@ fn a_failing_env_is_named_and_needs_a_reset() {
         (WRONG_TYPE, "env 1: invalid observation: expected elements of type i64, found f32"),
     ] {
         assert_eq!(envs.step(&actions(&[WAIT, action])).unwrap_err().to_string(), message);
-        assert!(matches!(envs.step(&actions(&[WAIT; 2])), Err(EnvError::NeedsReset)));
+        assert!(matches!(envs.step(&actions(&[WAIT; 2])), Err(Error::NeedsReset)));
         envs.reset(0).unwrap();
     }
 }

@@ -1,5 +1,5 @@
 use stoke_envs::{
-    CartPole, ChannelOrder, ClipAction, Env, EnvError, EpisodeStatistics, Frame, FrameStack,
+    CartPole, ChannelOrder, ClipAction, Env, EpisodeStatistics, Error, Frame, FrameStack,
     Observation, Pendulum, RescaleAction, SyncVecEnv, TimeLimit, VecEnv, check_env,
 };
 use stoke_spaces::{Batch, BoxSpace, Sample, Space};
@@ -32,7 +32,7 @@ fn echo() -> Script {
     Script { actions: space, length: 99, ..env }
 }
 
-fn echoed(env: &mut impl Env, action: [f32; 2]) -> Result<Vec<f32>, EnvError> {
+fn echoed(env: &mut impl Env, action: [f32; 2]) -> Result<Vec<f32>, Error> {
     let mut seen = started(env);
     env.step(&Sample::vector(&action), &mut seen)?;
     Ok(seen.sample().as_slice()?.to_vec())
@@ -85,7 +85,7 @@ fn each_leaf_is_stacked() {
 #[test]
 fn a_stack_refuses_the_state_of_another_size() {
     let [mut two, three] = [2, 3].map(|frames| FrameStack::new(Script::counter(), frames).unwrap());
-    assert!(matches!(two.restore(&three.save().unwrap()), Err(EnvError::InvalidState(_))));
+    assert!(matches!(two.restore(&three.save().unwrap()), Err(Error::InvalidState(_))));
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn rescaled_actions_span_the_envs_bounds() {
     assert_eq!(env.action_space(), Space::uniform_box(-1.0_f32, 1.0, &[2]).unwrap());
     assert_eq!(echoed(&mut env, [-1.0, 1.0]).unwrap(), [0.0, 1.0]);
     assert_eq!(echoed(&mut env, [0.5, 0.0]).unwrap(), [7.5, -1.0]);
-    assert!(matches!(echoed(&mut env, [1.5, 0.0]), Err(EnvError::InvalidAction(_))));
+    assert!(matches!(echoed(&mut env, [1.5, 0.0]), Err(Error::InvalidAction(_))));
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn clipped_actions_stay_in_bounds_and_nan_is_refused() {
     let mut env = ClipAction::new(echo()).unwrap();
     assert_eq!(echoed(&mut env, [4.0, 8.0]).unwrap(), [4.0, 1.0]);
     assert_eq!(echoed(&mut env, [1e30, -1e30]).unwrap(), [10.0, -3.0]);
-    assert!(matches!(echoed(&mut env, [f32::NAN, 0.0]), Err(EnvError::InvalidAction(_))));
+    assert!(matches!(echoed(&mut env, [f32::NAN, 0.0]), Err(Error::InvalidAction(_))));
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn what_cannot_be_built_is_refused() {
         Frame::new(0, 2, Vec::new()).err(),
         Frame::new(usize::MAX, 2, vec![0; 3]).err(),
     ] {
-        assert!(matches!(error, Some(EnvError::InvalidConfig(_))), "{error:?}");
+        assert!(matches!(error, Some(Error::InvalidConfig(_))), "{error:?}");
     }
 }
 

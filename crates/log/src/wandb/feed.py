@@ -81,6 +81,9 @@ def feed(folder: Path, settings: dict[str, Any], lines: queue.Queue[bytes]) -> N
 
 
 def main() -> int:
+    # A scheduler may signal every process of a job. The parent stops this one once it has saved.
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGUSR1", signal.SIGTERM)):
+        signal.signal(number, lambda *_: None)
     os.dup2(2, 1)  # What the SDK prints is no reply.
     spec = importlib.util.find_spec("wandb")
     if spec is None or spec.origin is None:

@@ -178,3 +178,15 @@ fn a_failure_names_the_path() {
     let error = plot::save_all(&folder, [("loss".into(), line([]))]).unwrap_err();
     assert!(error.to_string().contains("loss.png"), "{error}");
 }
+
+#[test]
+fn up_to_100_points_get_dots_and_a_band_is_drawn() {
+    let svg = |count| line((0..count).map(|x: i32| (f64::from(x), f64::from(x)))).to_svg();
+    let dots = r##"<path fill="#0072b2" d="##;
+    assert!(svg(100).contains(dots) && !svg(101).contains(dots));
+
+    let band = r##"fill="#0072b2" fill-opacity"##;
+    let points = [0.0, 1.0].map(|x| Point::new(x, x).with_band(x - 1.0, x + 1.0));
+    let banded = Plot::lines("", "", "", vec![Curve::new("", points)]).to_svg();
+    assert!(banded.contains(band) && !svg(2).contains(band));
+}

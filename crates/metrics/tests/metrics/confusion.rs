@@ -1,4 +1,4 @@
-use stoke_metrics::{Average, ConfusionMatrices, ConfusionMatrix, MetricsError};
+use stoke_metrics::{Average, ConfusionMatrices, ConfusionMatrix, Error};
 
 use crate::assert_close;
 
@@ -9,7 +9,7 @@ fn matrix(counts: &[u64]) -> ConfusionMatrix {
 #[test]
 fn rows_are_the_truth_and_an_absent_class_scores_zero() {
     let (mut m, mut rest) = (ConfusionMatrix::new(3).unwrap(), ConfusionMatrix::new(3).unwrap());
-    m.add(&[0, 0, 1], &[0, 1, 1]).unwrap();
+    m.add(&[0, 1, 1], &[0, 0, 1]).unwrap();
     rest.add(&[0, 1, 1], &[0, 1, 1]).unwrap();
     m.merge(&rest).unwrap();
     assert_eq!(m, matrix(&[2, 1, 0, 0, 3, 0, 0, 0, 0]));
@@ -31,19 +31,19 @@ fn no_samples_score_zero() {
 #[test]
 fn bad_input_is_refused_and_changes_nothing() {
     for classes in [0, 8193, usize::MAX] {
-        assert!(matches!(ConfusionMatrix::new(classes), Err(MetricsError::Classes { .. })));
+        assert!(matches!(ConfusionMatrix::new(classes), Err(Error::Classes { .. })));
     }
     let mut m = matrix(&[1, 2, 3, 4]);
-    let label = Err(MetricsError::Label { label: 2, classes: 2 });
-    assert_eq!(m.add(&[0, 2], &[0, 0]), label);
+    let label = Err(Error::Label { label: 2, classes: 2 });
     assert_eq!(m.add(&[0, 0], &[0, 2]), label);
-    assert!(matches!(m.add(&[0], &[]), Err(MetricsError::Unpaired { .. })));
-    assert_eq!(m.merge(&matrix(&[1])), Err(MetricsError::ClassCount { expected: 2, found: 1 }));
-    assert_eq!(m.merge(&matrix(&[0, 0, 0, u64::MAX])), Err(MetricsError::CountOverflow));
+    assert_eq!(m.add(&[0, 2], &[0, 0]), label);
+    assert!(matches!(m.add(&[], &[0]), Err(Error::Unpaired { .. })));
+    assert_eq!(m.merge(&matrix(&[1])), Err(Error::ClassCount { expected: 2, found: 1 }));
+    assert_eq!(m.merge(&matrix(&[0, 0, 0, u64::MAX])), Err(Error::CountOverflow));
     assert_eq!(m, matrix(&[1, 2, 3, 4]));
 
     let mut full = matrix(&[u64::MAX]);
-    assert_eq!(full.add(&[0], &[0]), Err(MetricsError::CountOverflow));
+    assert_eq!(full.add(&[0], &[0]), Err(Error::CountOverflow));
     assert_eq!(full.f1(), [1.0]);
 }
 

@@ -33,7 +33,7 @@ fn classification_scores_match_scikit_learn() {
     }
     for case in cases::<Case>(include_str!("../fixtures/confusion.jsonl")) {
         let mut m = ConfusionMatrix::new(case.classes).unwrap();
-        m.add(&case.truth, &case.predicted).unwrap();
+        m.add(&case.predicted, &case.truth).unwrap();
         assert_eq!(m.counts(), case.counts);
         assert_agree(&[m.accuracy()], &[case.accuracy]);
         assert_agree(&[m.precision(), m.recall(), m.f1()].concat(), &case.each);

@@ -1,8 +1,8 @@
-use stoke_metrics::{Aggregates, Bootstrap, Estimate, MetricsError, Scores};
+use stoke_metrics::{Aggregates, Bootstrap, Error, Estimate, Scores};
 
 use crate::assert_close;
 
-fn scores(tasks: &[(&str, &[f64])]) -> Result<Scores, MetricsError> {
+fn scores(tasks: &[(&str, &[f64])]) -> Result<Scores, Error> {
     Scores::new(tasks.iter().map(|&(task, runs)| (task.to_owned(), runs.to_vec())))
 }
 
@@ -65,7 +65,7 @@ fn improvement_matches_tasks_by_name_and_halves_ties() {
     assert_eq!(ours.probability_of_improvement(&theirs, &quick(0)).unwrap().value, 0.5625);
     assert_eq!(theirs.probability_of_improvement(&ours, &quick(0)).unwrap().value, 0.4375);
     let fewer = scores(&[("a", &[1.0])]).unwrap();
-    let unshared = Err(MetricsError::UnsharedTask { task: "b".into() });
+    let unshared = Err(Error::UnsharedTask { task: "b".into() });
     assert_eq!(ours.probability_of_improvement(&fewer, &quick(0)), unshared);
     assert_eq!(fewer.probability_of_improvement(&ours, &quick(0)), unshared);
 }
@@ -82,7 +82,7 @@ fn huge_scores_do_not_overflow() {
 
 #[test]
 fn bad_scores_and_settings_are_refused_by_name() {
-    assert_eq!(scores(&[]), Err(MetricsError::NoTasks));
+    assert_eq!(scores(&[]), Err(Error::NoTasks));
     for bad in [
         ("Pong", &[2.0][..]),
         ("Hero", &[]),
@@ -92,10 +92,7 @@ fn bad_scores_and_settings_are_refused_by_name() {
         assert!(scores(&[("Pong", &[1.0]), bad]).unwrap_err().to_string().contains(bad.0));
     }
     let all = scores(&[("a", &[1.0, 2.0])]).unwrap();
-    assert_eq!(
-        all.profile(&[0.0, f64::NAN], &quick(0)),
-        Err(MetricsError::NanThreshold { index: 1 })
-    );
+    assert_eq!(all.profile(&[0.0, f64::NAN], &quick(0)), Err(Error::NanThreshold { index: 1 }));
     let replicates = [0, 1, usize::MAX].map(|n| quick(0).with_replicates(n));
     let confidences = [0.0, 1.0, 95.0, f64::NAN].map(|x| quick(0).with_confidence(x));
     for bad in replicates.iter().chain(&confidences) {

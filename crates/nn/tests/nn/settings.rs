@@ -106,3 +106,14 @@ fn an_initialiser_draws_only_its_own_layers() {
     assert_says(init.apply(&mut words, &mut Rng::new(0)), "no Linear layer or convolution");
     assert_says(init_lstm(&mut words, &mut Rng::new(0)), "no LSTM");
 }
+
+#[test]
+fn an_mlp_drops_units_only_in_training_mode() {
+    let config = MlpConfig::new(3, 4).with_hidden([256]).with_dropout(0.5);
+    let mlp = config.init(&device(), &mut Rng::new(0)).unwrap();
+    let varies = |mlp: &Mlp| {
+        let run = || mlp.forward(Tensor::<2>::ones([1, 3], &device())).into_data();
+        run() != run()
+    };
+    assert!(varies(&mlp) && !varies(&mlp.valid()) && varies(&mlp.valid().train()));
+}

@@ -35,7 +35,7 @@ pub struct ReplayBuffer {
 pub struct ReplayBatch {
     /// `[batch, features]`.
     pub observations: Tensor<2>,
-    /// The flat actions, `[batch, width]`.
+    /// The [clipped actions](Transitions::clipped_actions), `[batch, width]`.
     pub actions: Tensor<2>,
     /// The discounted sum of the rewards of up to n steps, `[batch, 1]`.
     pub rewards: Tensor<2>,
@@ -161,7 +161,8 @@ impl Storage for ReplayBuffer {
                 End::Truncated(row) => ((finals, row), Future::Cut),
                 End::Terminated(row) => ((finals, row), Future::None),
             };
-            let (lane, action) = (&mut self.lanes[env], &new.actions[row * width..][..width]);
+            let (lane, action) =
+                (&mut self.lanes[env], &new.clipped_actions[row * width..][..width]);
             lane.push(
                 (new.observations, row),
                 next,

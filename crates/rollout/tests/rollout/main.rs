@@ -6,7 +6,7 @@ mod memory;
 mod replay;
 
 use burn::tensor::{Device, Tensor};
-use stoke_envs::{Env, EnvError, Observation, Step, SyncVecEnv};
+use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
 use stoke_nn::distribution::Categorical;
 use stoke_rollout::{Collector, Policy, PolicyInput, PolicyOutput, Result};
 use stoke_spaces::{Sample, Space};
@@ -36,12 +36,12 @@ impl Env for Corridor {
         Space::discrete(2).unwrap()
     }
 
-    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         self.steps = 0;
         out.set(&[0f32])
     }
 
-    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, Error> {
         self.steps += 1;
         let last = self.steps == self.length;
         out.set(&[if last { 10f32 } else { 0.0 }])?;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use burn::tensor::Tensor;
-use stoke_envs::{Env, EnvError, Observation, Step};
+use stoke_envs::{Env, Error, Observation, Step};
 use stoke_nn::distribution::Categorical;
 use stoke_rollout::{
     ActionChoice, ActionDistribution, Policy, PolicyInput, PolicyOutput, Result, RolloutStorage,
@@ -62,12 +62,12 @@ impl Env for Tasks {
         self.corridor.action_space()
     }
 
-    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
-        self.left = self.left.checked_sub(1).ok_or(EnvError::NoTasksLeft)?;
+    fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<(), Error> {
+        self.left = self.left.checked_sub(1).ok_or(Error::NoTasksLeft)?;
         self.corridor.reset(seed, out)
     }
 
-    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, action: &Sample, out: &mut Observation) -> Result<Step, Error> {
         if self.masks {
             out.set_action_mask(&[false, true]);
         }

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use burn::tensor::Tensor;
 use proptest::prelude::*;
-use stoke_ckpt::{Checkpoint, Dtype, Writer};
-use stoke_envs::{Env, EnvError, Observation, Step};
-use stoke_nn::distribution::Categorical;
+use stoke_ckpt::{Checkpoint, DType, Writer};
+use stoke_envs::{Env, Error, Observation, Pendulum, Step};
+use stoke_nn::distribution::{Categorical, Gaussian};
 use stoke_rng::Rng;
 use stoke_rollout::{
     ActionChoice, Collector, Policy, PolicyInput, PolicyOutput, ReplayBatch, ReplayBuffer, Result,
@@ -39,7 +39,7 @@ impl Film {
         (0..4 * pixels).map(value).collect()
     }
 
-    fn show(&self, start: i64, out: &mut Observation) -> Result<(), EnvError> {
+    fn show(&self, start: i64, out: &mut Observation) -> Result<(), Error> {
         out.sample_mut().get_mut("clock")?.set(&[self.time])?;
         Ok(out.sample_mut().get_mut("screen")?.set(&self.screen(self.time, start))?)
     }
@@ -58,11 +58,11 @@ impl Env for Film {
         Space::discrete(2).unwrap()
     }
 
-    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), EnvError> {
+    fn reset(&mut self, _: Option<u64>, out: &mut Observation) -> Result<(), Error> {
         self.show(self.time, out)
     }
 
-    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, EnvError> {
+    fn step(&mut self, _: &Sample, out: &mut Observation) -> Result<Step, Error> {
         let before = self.time;
         self.time += 1;
         self.show(before - before % self.length, out)?;
@@ -140,7 +140,7 @@ fn each_frame_is_held_once_and_a_checkpoint_goes_on_the_same() {
         let folder = tempfile::tempdir().unwrap();
         let (path, mut writer) = (folder.path().join("state"), Writer::new());
         let part = writer.part("replay", 1).unwrap();
-        part.lazy_array("bytes", Dtype::U8, &[buffer.saved_len()], |out| buffer.write_to(out))
+        part.lazy_array("bytes", DType::U8, &[buffer.saved_len()], |out| buffer.write_to(out))
             .unwrap();
         writer.save(&path).unwrap();
         let checkpoint = Checkpoint::open(&path).unwrap();
@@ -197,4 +197,23 @@ fn release_check_100_000_atari_transitions_fit_in_800_mb() {
     let peak = peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000;
     println!("the process peaks at {peak} MB with {} transitions", buffer.len());
     assert!(buffer.len() == 100_000 && peak < 800);
+}
+
+/// Asks for a torque of 5, where Pendulum takes at most 2.
+struct Eager;
+
+impl Policy for Eager {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        let mean = Tensor::<2>::full([1, 1], 5.0, &input.observations().device());
+        Ok(PolicyOutput::new(Gaussian::new(mean.clone(), mean.zeros_like())?))
+    }
+}
+
+#[test]
+fn it_holds_the_action_that_the_env_took() {
+    let mut collector = collector([Pendulum::new()]);
+    let mut buffer = ReplayBuffer::new(&collector, 4).unwrap();
+    collector.step(&Eager, ActionChoice::Mode, &mut [&mut buffer]).unwrap();
+    let batch = buffer.sample(1, 1, 0.9, &mut Rng::new(0)).unwrap();
+    assert_eq!(batch.actions.into_scalar::<f32>(), 2.0);
 }

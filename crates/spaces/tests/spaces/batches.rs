@@ -1,5 +1,5 @@
 use stoke_rng::Rng;
-use stoke_spaces::{Batch, Sample, Space, SpaceError};
+use stoke_spaces::{Batch, Error, Sample, Space};
 
 use crate::spaces::{assorted, draw};
 
@@ -54,7 +54,7 @@ fn a_refused_write_changes_nothing() {
         assert!(batch.write_row(0, &sample).is_err());
         assert!(batch.read_row(0, &mut sample.clone()).is_err());
     }
-    let missing = Err(SpaceError::NoSuchRow { row: 3, len: 3 });
+    let missing = Err(Error::NoSuchRow { row: 3, len: 3 });
     assert_eq!(batch.write_row(3, &Sample::vector(&[7, 7])), missing);
     assert_eq!(batch.append_rows(&three_pairs(), [0, 3]), missing);
     assert!(batch.row::<i32>(usize::MAX).is_err());

@@ -1,5 +1,5 @@
 use stoke_rng::Rng;
-use stoke_spaces::{Batch, Sample, Space, SpaceError};
+use stoke_spaces::{Batch, Error, Sample, Space};
 
 use crate::spaces::{draw, encoded, message};
 
@@ -42,7 +42,7 @@ fn keys_are_sorted_by_code_point_unless_the_dict_is_ordered() {
         assert_eq!(batch.squash().unwrap().as_slice(), Ok(&[2.0_f32, 3.0, 1.0, 0.0][..]));
     }
     let misordered = Space::ordered_dict(entries).unwrap().check_batch(&sample.into());
-    assert!(matches!(misordered, Err(SpaceError::KeyOrder { .. })));
+    assert!(matches!(misordered, Err(Error::KeyOrder { .. })));
 }
 
 #[test]
@@ -204,9 +204,9 @@ fn nesting_and_size_have_limits() {
     }
     assert!(crate::saving::through_json(&space).contains(&crate::saving::through_json(&sample)));
     assert_eq!(sample.leaves().count(), 1);
-    assert_eq!(Space::tuple([space]), Err(SpaceError::TooDeep));
-    assert_eq!(Sample::tuple([sample]), Err(SpaceError::TooDeep));
-    assert_eq!(Space::tuple([]), Err(SpaceError::NoParts));
+    assert_eq!(Space::tuple([space]), Err(Error::TooDeep));
+    assert_eq!(Sample::tuple([sample]), Err(Error::TooDeep));
+    assert_eq!(Space::tuple([]), Err(Error::NoParts));
     assert_eq!(message(Space::dict([("a", robot()), ("a", robot())])), "the key `a` appears twice");
     let largest = Space::discrete(Space::MAX_FLAT_SIZE).unwrap();
     assert!(message(Space::tuple([largest, robot()])).contains("more than 268435456 features"));

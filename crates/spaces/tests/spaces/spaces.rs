@@ -1,7 +1,5 @@
 use stoke_rng::Rng;
-use stoke_spaces::{
-    Batch, BoxSpace, Discrete, MultiBinary, MultiDiscrete, Sample, Space, SpaceError,
-};
+use stoke_spaces::{Batch, BoxSpace, Discrete, Error, MultiBinary, MultiDiscrete, Sample, Space};
 
 use crate::nested::robot;
 
@@ -43,7 +41,7 @@ pub(crate) fn draw(space: &Space, rows: usize, seed: u64) -> Batch {
     batch
 }
 
-pub(crate) fn message<T: std::fmt::Debug>(result: Result<T, SpaceError>) -> String {
+pub(crate) fn message<T: std::fmt::Debug>(result: Result<T, Error>) -> String {
     result.unwrap_err().to_string()
 }
 
@@ -128,7 +126,7 @@ fn impossible_spaces_are_errors() {
         MultiBinary::new(&[usize::MAX, 2]).map(Space::from),
     ];
     for result in results {
-        assert!(matches!(result, Err(SpaceError::InvalidSpace(_))), "{result:?}");
+        assert!(matches!(result, Err(Error::InvalidSpace(_))), "{result:?}");
     }
 }
 

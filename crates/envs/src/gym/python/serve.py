@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import signal
 import socket
 import struct
 from collections.abc import Iterator
@@ -39,6 +40,9 @@ class Channel:
 
 def main() -> None:
     faulthandler.enable()
+    # A scheduler may signal every process of a job. The parent stops this one once it has saved.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda *_: None)
     channel = Channel()
     requests = channel.requests()
     setup = json.loads(next(requests))

@@ -3,7 +3,7 @@
 use stoke_spaces::Batch;
 
 use super::VecStep;
-use crate::{EnvError, Episode};
+use crate::{Episode, Result};
 
 /// The parts of a step that a wrapper rewrites.
 pub(crate) struct Rewritable<'a> {
@@ -14,10 +14,7 @@ pub(crate) struct Rewritable<'a> {
 
 impl VecStep {
     /// Becomes the steps of `parts` end to end. Together they have as many envs as this.
-    pub(crate) fn join<'a>(
-        &mut self,
-        parts: impl Iterator<Item = &'a Self>,
-    ) -> Result<(), EnvError> {
+    pub(crate) fn join<'a>(&mut self, parts: impl Iterator<Item = &'a Self>) -> Result<()> {
         self.forget();
         self.observations.clear();
         for part in parts {
@@ -29,7 +26,7 @@ impl VecStep {
     }
 
     /// Copies all of `source` but its observations, and gives as many rows to write those to.
-    pub(crate) fn mirror(&mut self, source: &Self) -> Result<Rewritable<'_>, EnvError> {
+    pub(crate) fn mirror(&mut self, source: &Self) -> Result<Rewritable<'_>> {
         self.forget();
         self.copy_outcomes(0, source);
         let Self { observations, final_observations, rewards, episodes, .. } = self;
