@@ -67,6 +67,8 @@ impl Workspace {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root);
+        // pip compiles nothing, so Python must keep what it compiles on import.
+        command.env_remove("PYTHONDONTWRITEBYTECODE");
         for (name, _) in env::vars_os() {
             if LEAKED.iter().any(|start| name.to_string_lossy().starts_with(start)) {
                 command.env_remove(name);
