@@ -39,12 +39,7 @@ pub(crate) fn check(workspace: &Workspace, env: &Variables) -> Result<()> {
         }
         Ok(())
     })?;
-    step("packages", || {
-        let private = PROGRAMS.into_iter().filter(|&name| name != "stoke-cli");
-        (cargo("package --workspace --no-verify --allow-dirty --quiet".into()))
-            .args(private.flat_map(|name| ["--exclude", name]))
-            .run()
-    })
+    step("packages", || cargo("package --workspace --no-verify --allow-dirty --quiet".into()).run())
 }
 
 /// Type-checks a consumer of each backend, and runs one for which Burn has more backends than Stoke.
