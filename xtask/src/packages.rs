@@ -39,7 +39,10 @@ pub(crate) fn check(workspace: &Workspace, env: &Variables) -> Result<()> {
         }
         Ok(())
     })?;
-    step("packages", || cargo("package --workspace --no-verify --allow-dirty --quiet".into()).run())
+    step("packages", || {
+        cargo("package --workspace --no-verify --exclude-lockfile --allow-dirty --quiet".into())
+            .run()
+    })
 }
 
 /// Type-checks a consumer of each backend, and runs one for which Burn has more backends than Stoke.

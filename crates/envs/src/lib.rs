@@ -79,7 +79,7 @@
 //! let mut registry = Registry::builtin();
 //! registry.register("Corridor-v0", || TimeLimit::new(Corridor { cell: 0 }, 20))?;
 //! assert_eq!(registry.make_vec("Corridor-v0", 2)?.reset(0)?.observations().len(), 2);
-//! # Ok::<(), Error>(())
+//! # Ok::<(), stoke_envs::Error>(())
 //! ```
 
 mod agents;

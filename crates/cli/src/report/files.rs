@@ -27,8 +27,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Run>> {
         return runs::find(path)?.iter().map(|folder| summary(folder)).collect();
     }
     let text = text(path)?;
-    let runs =
-        if text.trim_start().starts_with(['{', '[']) { json(&text)? } else { sheet::read(&text)? };
+    let is_json = text.trim_start().starts_with(['{', '[']);
+    let is_named_json = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    ensure!(is_json || !is_named_json, "JSON starts with `{{`, and this with `{first:.40}`");
+    let runs = if is_json { json(&text)? } else { sheet::read(&text)? };
     ensure!(!runs.is_empty(), "it has no scores");
     Ok(runs)
 }

@@ -76,6 +76,8 @@ fn what_cannot_be_read_is_named() {
         fs::write(sandbox.path().join("bad"), text).unwrap();
         sandbox.fails("report bad --normalize atari100k", 2, expected);
     }
+    fs::write(sandbox.path().join("a.JSON"), "// mine\n{\"Pong\": [1]}").unwrap();
+    sandbox.fails("report a.JSON", 2, "this with `// mine`");
 }
 
 #[test]

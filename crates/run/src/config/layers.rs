@@ -27,14 +27,18 @@ impl Layers {
         Self::default()
     }
 
-    /// Adds a YAML or JSON file. An empty file changes nothing.
+    /// Adds a YAML or JSON file. An empty file changes nothing, with a warning.
     ///
     /// # Errors
     ///
     /// If the file is unreadable, malformed or past a [limit](super#limits), or repeats a key.
     pub fn file(&mut self, path: impl AsRef<Path>) -> Result<&mut Self, Error> {
         let name = path.as_ref().display().to_string();
-        self.text(&name, &text::read(path.as_ref(), &Origin::new(&name))?)
+        let text = text::read(path.as_ref(), &Origin::new(&name))?;
+        if text.trim().is_empty() {
+            tracing::warn!("{name} is empty");
+        }
+        self.text(&name, &text)
     }
 
     /// Adds YAML or JSON text, which errors refer to as `name`.
