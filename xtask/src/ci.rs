@@ -1,6 +1,8 @@
 //! The checks that a change must pass, and the longer ones that a release must.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
+use std::{panic, thread};
 
 use anyhow::Result;
 
@@ -18,6 +20,19 @@ pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
     step("rustfmt", || workspace.command("cargo").args(["fmt", "--all", "--check"]).run())?;
     step("dependency rules", || layering::check(&workspace.packages))?;
 
+    let has_failed = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let alone = scope
+            .spawn(|| step("each crate alone", || packages::check(workspace, full, &has_failed)));
+        together(workspace, full).inspect_err(|_| has_failed.store(true, Relaxed))?;
+        alone.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })?;
+    eprintln!("==> all checks passed in {:.1} s", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+/// The checks of the whole workspace.
+fn together(workspace: &Workspace, full: bool) -> Result<()> {
     let mut env = Vec::new();
     if full {
         let python = Python::set_up(workspace)?;
@@ -53,12 +68,11 @@ pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
         with_backends("doc").args(args).env("RUSTDOCFLAGS", "-D warnings").run()
     })?;
 
-    packages::check(workspace, &env)?;
     if full {
-        packages::check_consumers(workspace, &env)?;
+        step("a consumer with Burn's own backends", || {
+            packages::run_mixed_consumer(cargo("test"))
+        })?;
     }
-
-    eprintln!("==> all checks passed in {:.1} s", start.elapsed().as_secs_f64());
     Ok(())
 }
 
@@ -72,5 +86,5 @@ pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
             .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
             .run()
     })?;
-    packages::run_consumers(workspace, &python.cargo_env()?)
+    packages::run_consumers(workspace, &python)
 }
