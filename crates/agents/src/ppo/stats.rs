@@ -4,7 +4,7 @@ use stoke_dist::{Reduction, World};
 
 use crate::{Episodes, Result};
 
-/// What one [`Ppo::step`] did. The losses are those of its last minibatch, averaged over the ranks.
+/// What one [`Ppo::step`](crate::Ppo::step) did. The losses are those of its last minibatch, averaged over the ranks.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PpoStats {
