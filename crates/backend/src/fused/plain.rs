@@ -149,7 +149,7 @@ pub fn norm(grads: &Grads) -> Scalar {
     );
     // Divided by the largest first, so that the squares neither overflow nor underflow.
     let largest = all.clone().max_abs().clamp(f32::MIN_POSITIVE, 1e37);
-    Scalar::Device(((all / largest.clone()).square().sum().sqrt() * largest).into())
+    Scalar::Device(((all / largest.clone()).square().sum_dim(0).sqrt() * largest).into())
 }
 
 /// The twin of [`super::adamw`].

@@ -25,7 +25,7 @@ pub(crate) fn singular_vectors(matrix: Tensor<2>, rng: &mut Rng) -> [Tensor<1>; 
 pub(super) fn sigma(matrix: Tensor<2>, u: &Estimate, v: &Estimate, iterations: usize) -> Tensor<1> {
     let (mut u, mut v) = (u.lock(), v.lock());
     iterate(&matrix.clone().without_autodiff(), &mut u, &mut v, iterations);
-    let sigma = (product(matrix, v.clone()) * u.clone()).sum();
+    let sigma = (product(matrix, v.clone()) * u.clone()).sum_dim(0);
     // A zero weight stays zero, and keeps a gradient.
     sigma.clone().mask_fill(sigma.equal_elem(0.0), 1.0)
 }
@@ -44,7 +44,7 @@ fn product(matrix: Tensor<2>, vector: Tensor<1>) -> Tensor<1> {
 /// `vector` scaled to length 1, or `fallback` if it has no direction. An estimate of zero would stay
 /// zero for ever.
 fn unit_or(vector: Tensor<1>, fallback: Tensor<1>) -> Tensor<1> {
-    let length = vector.clone().square().sum().sqrt();
+    let length = vector.clone().square().sum_dim(0).sqrt();
     let is_null = length.clone().lower_elem(EPS).expand(vector.dims());
     (vector / length.clamp_min(EPS)).mask_where(is_null, fallback)
 }

@@ -7,7 +7,7 @@ use stoke_nn::distribution::{
 };
 use stoke_rng::Rng;
 
-use crate::fixture::{close, fixture, floats, tolerance};
+use crate::fixture::{backward_sum, close, fixture, floats, tolerance};
 
 /// A case's log-probability, divergence and entropy, from its parameters and actions.
 type Terms<'a> = &'a dyn Fn(&[Tensor<2>], Tensor<2>) -> Result<Vec<Tensor<1>>>;
@@ -27,7 +27,7 @@ fn check(name: &str, device: &Device, terms: Terms) -> Result<()> {
         };
         expected.check("value", value.clone())?;
         let gradients =
-            (value * Tensor::from_floats([-1.0, -0.25, 0.5, 1.25, 2.0], device)).sum().backward();
+            backward_sum(value * Tensor::from_floats([-1.0, -0.25, 0.5, 1.25, 2.0], device));
         for (key, leaf) in leaves.iter().enumerate().map(|(index, leaf)| (index.to_string(), leaf))
         {
             if expected.has(&key) {
@@ -153,7 +153,7 @@ pub(crate) fn extremes(device: &Device) -> Result<()> {
         squashed.log_prob(action),
     ];
     let total = Tensor::cat(terms.into(), 0);
-    let grad = huge.grad(&total.clone().sum().backward()).context("no gradient")?;
+    let grad = huge.grad(&backward_sum(total.clone())).context("no gradient")?;
     let all = [floats(total)?, floats(grad)?].concat();
     ensure!(all.iter().all(|value| value.is_finite()), "{all:?}");
     Ok(())

@@ -1,7 +1,7 @@
 //! PyTorch's numbers, and comparisons with them.
 
 use anyhow::{Context, Result, ensure};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Gradients, Tensor, TensorData};
 use safetensors::SafeTensors;
 use stoke_backend::{AnyTensor, Entry, Grads, StateDict, Stateful};
 
@@ -97,6 +97,11 @@ pub(crate) fn tolerance(device: &Device) -> f32 {
 
 pub(crate) fn floats(tensor: impl Into<AnyTensor>) -> Result<Vec<f32>> {
     Ok(tensor.into().to_data()?.iter().collect())
+}
+
+/// `tensor.sum().backward()`, in a form that a software rasteriser can run.
+pub(crate) fn backward_sum<const D: usize>(tensor: Tensor<D>) -> Gradients {
+    tensor.reshape([-1]).sum_dim(0).backward()
 }
 
 /// The tensor at `path` in a state.

@@ -12,7 +12,7 @@ use stoke_nn::{
 };
 use stoke_rng::Rng;
 
-use crate::fixture::{Fixture, close, entry, fixture, floats, tolerance};
+use crate::fixture::{Fixture, backward_sum, close, entry, fixture, floats, tolerance};
 
 /// Two training passes, one backward pass through both, and then one in evaluation mode.
 fn passes<M: Module, const D: usize>(
@@ -24,7 +24,7 @@ fn passes<M: Module, const D: usize>(
     let inputs = [case.tensor("0.input")?, case.tensor("1.input")?].map(Tensor::require_grad);
     let outputs = inputs.clone().map(|input| forward(&module, input));
     let [first, second] = outputs.clone();
-    let gradients = ((first - second * 0.5) * case.tensor("upstream")?).sum().backward();
+    let gradients = backward_sum((first - second * 0.5) * case.tensor("upstream")?);
     for (index, (input, output)) in inputs.iter().zip(outputs).enumerate() {
         case.check(&format!("{index}.output"), output)?;
         case.check(&format!("{index}.input_grad"), input.grad(&gradients).context("no gradient")?)?;
@@ -110,7 +110,7 @@ pub(crate) fn zero_spectral_weight(device: &Device) -> Result<()> {
         ensure!((before[0].hypot(before[1]) - 1.0).abs() < 1e-4, "{field} is {before:?}");
         close(entry(&layer, field)?, &before, 0.0)?;
     }
-    let norm = Grads::of(&layer, &output.sum().backward()).norm();
+    let norm = Grads::of(&layer, &backward_sum(output)).norm();
     ensure!(norm > 0.0 && norm.is_finite(), "the gradient's norm is {norm}");
     Ok(())
 }
@@ -134,7 +134,7 @@ pub(crate) fn target_update(device: &Device) -> Result<()> {
     target.soft_update(&online, 0.3)?;
     let input = case.tensor::<2>("pass.input")?.require_grad();
     let output = target.norm.forward(target.head.forward(input.clone()));
-    let gradients = output.clone().square().sum().backward();
+    let gradients = backward_sum(output.clone().square());
     case.check("pass.output", output)?;
     case.check("pass.input_grad", input.grad(&gradients).context("no gradient")?)?;
     ensure!(Grads::of(&*target, &gradients).is_empty(), "the target has gradients");
@@ -169,5 +169,5 @@ pub(crate) fn dict_encoder(device: &Device) -> Result<()> {
     ensure!(output.dims() == [2, encoder.features()], "the output is {:?}", output.dims());
     let case = fixture!("nn", device)?.at("dict");
     case.check("output", output.clone())?;
-    case.at("grads").check_grads(&Grads::of(&encoder, &output.square().sum().backward()))
+    case.at("grads").check_grads(&Grads::of(&encoder, &backward_sum(output.square())))
 }

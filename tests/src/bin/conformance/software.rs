@@ -4,7 +4,8 @@
 //! to compile each. They need shared memory, so a device with little of it leaves the plain ones. A real
 //! GPU is never opened this way.
 //!
-//! The price is that reading a `sum()` over several dimensions fails, with an error about shared memory.
+//! The price is that no case may call `sum()`: the tuner may try a kernel for it that needs more shared
+//! memory, and that kernel's failure spoils the tensors.
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
