@@ -9,6 +9,7 @@ use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
+use burn::backend::ops::FloatTensorOps;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{
     Autodiff, AutodiffBackend, Backend, BackendTensor, Dispatch, DispatchAutodiffContext,
@@ -61,7 +62,7 @@ impl Sink<'_> {
     }
 }
 
-/// The inputs of an operation, unwrapped. Only those that want a gradient become parents of its node.
+/// The inputs of an operation, unwrapped.
 pub(super) struct Operands {
     tensors: Vec<FlexTensor>,
     parents: Parents,
@@ -73,6 +74,22 @@ struct Parents {
     /// Of each input.
     ids: [Option<NodeId>; MAX_INPUTS],
     guards: Guards,
+    /// The first input that is a leaf of the graph, such as a parameter.
+    ///
+    /// Burn spends microseconds on each parent of a node. A leaf has no backward step to wait for, and
+    /// takes its gradient by id, so one is named only where the node would otherwise have no parent.
+    leaf: Option<NodeGuard>,
+}
+
+impl Parents {
+    fn add(&mut self, at: usize, tensor: &FloatTensor<Autodiff<Flex>>) {
+        self.ids[at] = Some(tensor.id());
+        if Autodiff::<Flex>::float_is_require_grad(tensor) {
+            self.leaf.get_or_insert_with(|| tensor.node());
+        } else {
+            self.guards.push(tensor.node());
+        }
+    }
 }
 
 impl Operands {
@@ -90,18 +107,25 @@ impl Operands {
 
     /// Adds the tensor if it is `f32` on flex, and returns its place.
     pub(super) fn push<const D: usize>(&mut self, tensor: &Tensor<D>) -> Option<usize> {
-        let (DispatchTensor { kind, autodiff }, at) =
-            (tensor.clone().into_dispatch(), self.tensors.len());
+        self.add(tensor.clone().into_dispatch(), true)
+    }
+
+    /// [`push`](Self::push), for an input that gets no gradient.
+    pub(super) fn push_constant<const D: usize>(&mut self, tensor: &Tensor<D>) -> Option<()> {
+        self.add(tensor.clone().into_dispatch(), false).map(drop)
+    }
+
+    fn add(&mut self, tensor: DispatchTensor, is_variable: bool) -> Option<usize> {
+        let (DispatchTensor { kind, autodiff }, at) = (tensor, self.tensors.len());
         let kind = if let DispatchTensorKind::Autodiff(inner) = kind { *inner } else { kind };
         let tensor = match kind {
             DispatchTensorKind::Flex(BackendTensor::Float(tensor)) => tensor,
-            DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) if tensor.is_tracked() => {
-                let (tensor, guard) = tensor.into_parts();
-                self.parents.ids[at] = Some(guard.id());
-                self.parents.guards.push(guard);
-                tensor
+            DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) => {
+                if is_variable && tensor.is_tracked() {
+                    self.parents.add(at, &tensor);
+                }
+                tensor.into_primitive()
             }
-            DispatchTensorKind::Flex(BackendTensor::Autodiff(tensor)) => tensor.into_primitive(),
             _ => return None,
         };
         self.autodiff = self.autodiff.merge(autodiff);
@@ -109,16 +133,11 @@ impl Operands {
         Some(at)
     }
 
-    /// [`push`](Self::push), for an input that gets no gradient.
-    pub(super) fn push_constant<const D: usize>(&mut self, tensor: &Tensor<D>) -> Option<()> {
-        if self.parents.ids[self.push(tensor)?].take().is_some() {
-            self.parents.guards.pop();
-        }
-        Some(())
-    }
-
     pub(super) fn run<const D: usize>(self, op: impl Op + 'static) -> Tensor<D> {
-        let Self { tensors: inputs, parents, autodiff } = self;
+        let Self { tensors: inputs, mut parents, autodiff } = self;
+        if parents.guards.is_empty() {
+            parents.guards.extend(parents.leaf);
+        }
         let lift = |output| match autodiff {
             DispatchAutodiffContext::Disabled => wrap(output),
             _ => DispatchTensor { autodiff, ..Dispatch::from_inner(wrap(output)) },
