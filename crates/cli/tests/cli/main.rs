@@ -7,6 +7,7 @@ mod gym;
 mod learning;
 #[cfg(unix)]
 mod ranks;
+mod released;
 mod report;
 #[cfg(unix)]
 mod resume;
