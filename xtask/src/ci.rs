@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::process::{Run, step};
 use crate::python::Python;
 use crate::workspace::Workspace;
-use crate::{layering, packages};
+use crate::{api, layering, packages};
 
 /// An ignored test with this in its name is a long study.
 const RELEASE_CHECK: &str = "release_check";
@@ -76,8 +76,9 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
     Ok(())
 }
 
-/// Runs the long studies one at a time, with their output shown.
+/// Checks the API, then runs the long studies one at a time, with their output shown.
 pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
+    api::check(workspace)?;
     let python = Python::set_up(workspace)?;
     step("release check", || {
         (workspace.command("cargo"))

@@ -2,6 +2,7 @@
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "this is a program")]
 
+mod api;
 mod bench;
 mod ci;
 mod layering;
@@ -34,9 +35,11 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Run the long studies, optimised: the ignored tests named `release_check`.
+    /// Compare the libraries' public API with the latest release's.
+    Api,
+    /// Check the API, and run the long studies, optimised: the ignored tests named `release_check`.
     ReleaseCheck,
-    /// Time Stoke beside stock Burn, PyTorch and Stable-Baselines3.
+    /// Time Stoke beside stock Burn, PyTorch, Stable-Baselines3 and RLtools.
     Bench(bench::Options),
 }
 
@@ -46,6 +49,7 @@ impl Task {
         match self {
             Self::Ci { full } => ci::run(&workspace, full),
             Self::Fixtures { check } => Python::set_up(&workspace)?.fixtures(check),
+            Self::Api => api::check(&workspace),
             Self::ReleaseCheck => ci::release_check(&workspace),
             Self::Bench(options) => bench::run(&workspace, &options),
         }
