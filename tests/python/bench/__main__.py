@@ -5,10 +5,11 @@ import json
 
 import torch
 
-from bench import checkpoint, encode, envs, params, recipes, stats, update
+from bench import checkpoint, encode, envs, model, params, recipes, stats, update
 
 JOBS = {
     "update": update,
+    "model": model,
     "params": params,
     "checkpoint": checkpoint,
     "envs": envs,

@@ -1,6 +1,6 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
-use Contender::{Python, Ranks, Rust, Train};
+use Contender::{Python, Ranks, Rltools, Rust, Train};
 
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
@@ -28,6 +28,8 @@ pub(super) enum Contender {
     Train,
     /// The same under `mpirun -n 2`.
     Ranks,
+    /// `tests/cpp/rltools.cpp`, which knows only the Pendulum recipes and always has one thread.
+    Rltools,
 }
 
 impl Contender {
@@ -36,6 +38,7 @@ impl Contender {
             Self::Rust(name) | Self::Python(name) => name,
             Self::Train => "stoke",
             Self::Ranks => "stoke on 2 ranks",
+            Self::Rltools => "rltools on 1 thread",
         }
     }
 }
@@ -63,6 +66,17 @@ const fn recipe(
 /// The same on two threads, with SBX too.
 const fn with_sbx(name: &'static str, job: &'static str, args: &'static [&'static str]) -> Case {
     Case { contenders: &[Train, Python("sb3"), Python("sbx")], ..duel(name, job, args, 2) }
+}
+
+/// A Pendulum preset beside RLtools. Both take seconds, which allows more rounds.
+const fn with_rltools(name: &'static str, job: &'static str, threads: usize) -> Case {
+    Case { name, job, args: &["Pendulum-v1"], threads, rounds: 7, contenders: &[Train, Rltools] }
+}
+
+/// An update of a model, beside stock Burn and beside PyTorch, both eager and compiled.
+const fn model(name: &'static str, args: &'static [&'static str]) -> Case {
+    let contenders = &[Rust("stoke"), Rust("burn"), Python("torch"), Python("torch.compile")];
+    Case { contenders, ..duel(name, "model", args, 1) }
 }
 
 /// Networks of 4,610 and of 10,006,011 parameters.
@@ -97,6 +111,14 @@ pub(super) const CASES: &[Case] = &[
         &["--widths=23,1024,1024,1", "--activation=relu", "--batch=1024"],
         2,
     ),
+    model("model: plain", &["plain"]),
+    model("model: small-critics", &["small-critics"]),
+    model("model: c51", &["c51"]),
+    model("model: wide-critics", &["wide-critics"]),
+    Case {
+        contenders: &[Rust("stoke")],
+        ..duel("model: first call of PPO's update", "first-call", &[], 1)
+    },
     duel("params: orthogonal init, 3136 x 512", "params", &["orthogonal", "--widths=3136,512"], 2),
     duel("params: AdamW step, 5 thousand", "params", &["adamw", SMALL], 1),
     duel("params: AdamW step, 10 million", "params", &["adamw", LARGE], 2),
@@ -138,6 +160,10 @@ pub(super) const CASES: &[Case] = &[
     with_sbx("recipe: ppo Pendulum-v1", "ppo", &["Pendulum-v1"]),
     recipe("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1),
     with_sbx("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"]),
+    with_rltools("recipe: ppo Pendulum-v1 beside rltools", "ppo", 1),
+    with_rltools("recipe: ppo Pendulum-v1 beside rltools", "ppo", 2),
+    with_rltools("recipe: sac Pendulum-v1 beside rltools", "sac", 1),
+    with_rltools("recipe: sac Pendulum-v1 beside rltools", "sac", 2),
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1),
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 2),
     recipe("large: ppo Pong-v5, 4,096 steps", "ppo", &["gym:ALE/Pong-v5", "--steps=4096"], 2),

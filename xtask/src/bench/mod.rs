@@ -2,6 +2,7 @@
 
 mod cases;
 mod report;
+mod rltools;
 
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
@@ -102,12 +103,12 @@ impl Bench<'_> {
             Contender::Rust(name) => last_line(self.binary("bench").args([case.job, name])),
             Contender::Python(name) => {
                 let mut python = self.python.module("bench");
-                // These two pin OpenBLAS to an older processor's kernels.
-                python.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
-                for pool in ["OMP", "MKL", "OPENBLAS"] {
-                    python.env(format!("{pool}_NUM_THREADS"), &threads);
-                }
-                last_line(python.args([case.job, name]))
+                last_line(with_blas(&mut python, &threads).args([case.job, name]))
+            }
+            Contender::Rltools => {
+                let program = rltools::program(self.workspace, &self.python)?;
+                let mut rltools = self.workspace.command(program);
+                with_blas(&mut rltools, "1").args([case.job, &seed.to_string()]).read()
             }
             Contender::Train | Contender::Ranks => {
                 let out = self.workspace.target.join(format!("tmp/bench-{}", process::id()));
@@ -140,6 +141,13 @@ impl Bench<'_> {
         command.env("STOKE_PYTHON", self.python.interpreter());
         command
     }
+}
+
+/// Gives a rival's linear algebra this many threads, and the best kernels for the processor.
+fn with_blas<'a>(command: &'a mut Command, threads: &str) -> &'a mut Command {
+    // These two pin OpenBLAS to an older processor's kernels.
+    command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
+    command.envs(["OMP", "MKL", "OPENBLAS"].map(|pool| (format!("{pool}_NUM_THREADS"), threads)))
 }
 
 #[cfg(test)]

@@ -84,7 +84,7 @@ pub(super) fn machine(workspace: &Workspace, python: &Python) -> Result<String> 
     ))
 }
 
-fn processor(workspace: &Workspace) -> Option<String> {
+pub(super) fn processor(workspace: &Workspace) -> Option<String> {
     if cfg!(target_os = "macos") {
         return workspace.command("sysctl").args(["-n", "machdep.cpu.brand_string"]).read().ok();
     }
