@@ -16,8 +16,8 @@ const RELEASE: &str = "d5424962f1d8ec50eab2f7f50389d15f8bda2416";
 const CHECKER_VERSION: &str = "0.51.0";
 const CHECKER: &str = "cargo-semver-checks";
 
-/// This crate serves only Stoke's own, and may change.
-const INTERNAL: &str = "stoke-kernels";
+/// These crates serve only Stoke's own, and may change.
+const INTERNAL: [&str; 2] = ["stoke-kernels", "stoke-host"];
 /// These features add devices and no items, and they are slow to build or need the network.
 const BACKENDS: [&str; 3] = ["wgpu", "tch", "cuda"];
 /// With the hidden and private items, the checker can tell what was hidden from what was removed.
@@ -51,7 +51,7 @@ pub(crate) fn check(workspace: &Workspace) -> Result<()> {
 }
 
 fn libraries(workspace: &Workspace) -> impl Iterator<Item = &Package> {
-    let is_library = |name: &str| name != INTERNAL && !PROGRAMS.contains(&name);
+    let is_library = |name: &str| !INTERNAL.contains(&name) && !PROGRAMS.contains(&name);
     workspace.packages.iter().filter(move |package| is_library(&package.name))
 }
 

@@ -1,18 +1,20 @@
 //! One module's gradients.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
 
-use crate::{AnyTensor, Error, Mismatch, Result, Role, fused, walk};
+use crate::norm::{self, Scalar};
+use crate::{AnyTensor, Error, Mismatch, Result, Role, walk};
 
 /// One module's gradients, by the dotted paths of its parameters.
 ///
 /// A parameter that took no part in the loss has none. Tied weights have one, under their first
 /// path. Only [`norm`](Self::norm) reads from the device.
 #[derive(Clone, Debug, Default)]
-pub struct Grads(BTreeMap<String, AnyTensor>);
+pub struct Grads(Vec<(Arc<str>, AnyTensor)>);
 
 impl Grads {
     /// Takes `module`'s share of the result of `backward()`. The result is only borrowed, so one
@@ -24,14 +26,22 @@ impl Grads {
             if leaf.role == Role::Trainable {
                 ids.push(leaf.id.val());
                 if let Some(grad) = held.grad(gradients) {
-                    grads.0.insert(leaf.place.path().to_owned(), grad);
+                    grads.0.push((leaf.place.path().into(), grad));
                 }
             }
         });
         // Ties are rare, so leaves are compared with each other only if an id turns up twice.
         ids.sort_unstable();
         let is_tied = ids.windows(2).any(|pair| pair[0] == pair[1]);
+        grads.0.sort_by(|a, b| a.0.cmp(&b.0));
         if is_tied { Self::of_tied(module, gradients) } else { grads }
+    }
+
+    /// From float tensors in path order. The paths are shared, so a caller that keeps them builds none.
+    #[doc(hidden)]
+    pub fn from_sorted(grads: Vec<(Arc<str>, AnyTensor)>) -> Self {
+        debug_assert!(grads.is_sorted_by(|a, b| a.0 < b.0));
+        Self(grads)
     }
 
     fn of_tied(module: &impl Module, gradients: &Gradients) -> Self {
@@ -46,7 +56,7 @@ impl Grads {
             // `train` they are several nodes, whose gradients add up.
             let param = held.tracked();
             if !nodes.iter().any(|node| is_same_node(node, &param)) {
-                held.grad(gradients).into_iter().for_each(|grad| grads.add(path.clone(), grad));
+                held.grad(gradients).into_iter().for_each(|grad| grads.add(path, grad));
                 nodes.push(param);
             }
         });
@@ -55,7 +65,7 @@ impl Grads {
 
     /// The gradient of the parameter at `path`.
     pub fn get(&self, path: &str) -> Option<&AnyTensor> {
-        self.0.get(path)
+        self.find(path).ok().map(|at| &self.0[at].1)
     }
 
     /// Sets the gradient of the parameter at `path`.
@@ -69,13 +79,13 @@ impl Grads {
             let found = grad.describe();
             return Err(Error::Tensor(format!("`{path}` is {found}, expected a float gradient")));
         }
-        self.0.insert(path, grad);
+        self.set(&path, grad);
         Ok(())
     }
 
     /// The gradients, in path order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &AnyTensor)> {
-        self.0.iter().map(|(path, grad)| (path.as_str(), grad))
+        self.0.iter().map(|(path, grad)| (&**path, grad))
     }
 
     /// Whether no parameter has a gradient.
@@ -97,7 +107,7 @@ impl Grads {
             }
         }
         mismatch.into_result()?;
-        other.0.into_iter().for_each(|(path, grad)| self.add(path, grad));
+        other.0.into_iter().for_each(|(path, grad)| self.add(&path, grad));
         Ok(())
     }
 
@@ -108,30 +118,47 @@ impl Grads {
 
     /// The L2 norm of all gradients as one vector; 0 if there are none. This waits for the device.
     pub fn norm(&self) -> f64 {
-        fused::norm(self).read()
+        self.lazy_norm().read()
+    }
+
+    /// The [`norm`](Self::norm), where it was computed.
+    #[doc(hidden)]
+    pub fn lazy_norm(&self) -> Scalar {
+        norm::norm(self.0.iter().map(|(_, grad)| grad))
     }
 
     /// Scales all gradients by one factor, so that their [`norm`](Self::norm) is at most `max`, as
     /// PyTorch's `clip_grad_norm_` does. (Burn clips each tensor on its own.) A negative `max`
     /// counts as 0.
     pub fn clip_norm(&mut self, max: f64) {
-        let factor = fused::norm(self).clip_factor(max);
+        let factor = self.lazy_norm().clip_factor(max);
         self.map(|grad| factor.times(grad));
     }
 
-    fn add(&mut self, path: String, grad: AnyTensor) {
-        let sum = match self.0.remove(&path) {
+    /// The place of `path`, or the one where it belongs.
+    fn find(&self, path: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(own, _)| (**own).cmp(path))
+    }
+
+    fn set(&mut self, path: &str, grad: AnyTensor) {
+        match self.find(path) {
+            Ok(at) => self.0[at].1 = grad,
+            Err(at) => self.0.insert(at, (path.into(), grad)),
+        }
+    }
+
+    fn add(&mut self, path: &str, grad: AnyTensor) {
+        let sum = match self.get(path) {
             Some(own) => {
-                let (shape, grad) = (own.shape(), grad.like(&own));
-                AnyTensor::from_flat(own.flat() + grad.flat(), shape)
+                AnyTensor::from_flat(own.clone().flat() + grad.like(own).flat(), own.shape())
             }
             None => grad,
         };
-        self.0.insert(path, sum);
+        self.set(path, sum);
     }
 
     fn map(&mut self, f: impl Fn(Tensor<1>) -> Tensor<1>) {
-        let apply = |(path, grad): (String, AnyTensor)| {
+        let apply = |(path, grad): (Arc<str>, AnyTensor)| {
             let shape = grad.shape();
             (path, AnyTensor::from_flat(f(grad.flat()), shape))
         };

@@ -2,10 +2,15 @@
 
 mod device;
 mod error;
-#[doc(hidden)]
-pub mod fused;
 mod grads;
 mod members;
+#[doc(hidden)]
+pub mod norm;
+#[doc(hidden)]
+pub mod recording;
+mod role;
+#[doc(hidden)]
+pub mod slots;
 mod state;
 mod tensor;
 #[doc(hidden)]
@@ -14,6 +19,7 @@ pub mod walk;
 pub use device::{auto_device, device, device_name, devices, instruction_set, seed, seed_randomly};
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
-pub use members::{Member, Role, count_parameters, declare_buffer, deep_clone, members};
+pub use members::{Member, count_parameters, deep_clone, members};
+pub use role::{Role, declare_buffer};
 pub use state::{Entry, StateDict, Stateful};
 pub use tensor::AnyTensor;

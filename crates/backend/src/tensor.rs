@@ -59,7 +59,9 @@ impl Kind {
 }
 
 impl AnyTensor {
-    pub(crate) fn detached(tensor: DispatchTensor) -> Self {
+    /// The values of a tensor of Burn's dispatch layer.
+    #[doc(hidden)]
+    pub fn detached(tensor: DispatchTensor) -> Self {
         Self(match Kind::of(tensor.dtype()) {
             _ if tensor.autodiff == DispatchAutodiffContext::Disabled => tensor,
             Kind::Float if matches!(tensor.dtype(), DType::QFloat(_)) => Dispatch::q_inner(tensor),
@@ -67,6 +69,19 @@ impl AnyTensor {
             Kind::Int => Dispatch::int_inner(tensor),
             Kind::Bool => Dispatch::bool_inner(tensor),
         })
+    }
+
+    /// The tensor of Burn's dispatch layer inside.
+    #[doc(hidden)]
+    pub fn dispatch(&self) -> &DispatchTensor {
+        &self.0
+    }
+
+    /// The elements of an `f32` tensor on the `cpu` device, to be changed in place. They are copied first
+    /// if another tensor shares them.
+    #[doc(hidden)]
+    pub fn host_values_mut(&mut self) -> Option<&mut [f32]> {
+        stoke_host::values_mut(&mut self.0)
     }
 
     /// Puts host data on a device, with its shape and its dtype. (`Tensor::from_data` converts to
@@ -115,7 +130,7 @@ impl AnyTensor {
     /// The elements in row-major order, if they lie like that in host memory and need no copy.
     #[doc(hidden)]
     pub fn host_bytes(&self) -> Option<&[u8]> {
-        crate::fused::host_bytes(self)
+        stoke_host::values(&self.0).map(bytemuck::cast_slice)
     }
 
     /// The tensor of rank `D` and kind `K` that this is.
@@ -176,13 +191,15 @@ impl AnyTensor {
     }
 
     /// A float tensor's elements in one row.
-    pub(crate) fn flat(self) -> Tensor<1> {
+    #[doc(hidden)]
+    pub fn flat(self) -> Tensor<1> {
         let len = self.shape().num_elements();
         Tensor::from_dispatch(Dispatch::float_reshape(self.0, [len].into()))
     }
 
     /// The inverse of [`flat`](Self::flat).
-    pub(crate) fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
+    #[doc(hidden)]
+    pub fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(Self::from(flat).0, shape))
     }
 }

@@ -9,8 +9,8 @@ use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, Paramete
 use burn::tensor::kind::Autodiff;
 use burn::tensor::{Bool, DType, Device, Float, Gradients, Int, Shape, Tensor};
 
-use crate::members::is_buffer;
-use crate::{AnyTensor, Role};
+use crate::AnyTensor;
+use crate::role::{Role, is_buffer};
 
 /// Where a walk is.
 #[derive(Debug)]
@@ -261,33 +261,26 @@ pub fn map<M: Module, T>(
     select: impl FnMut(Leaf) -> Option<T>,
     apply: impl FnMut(T, AnyTensor) -> AnyTensor,
 ) -> M {
-    module.map(&mut Mapper { place: Place::new(), select, apply, tied: Some(BTreeMap::new()) })
+    module.map(&mut Mapper { place: Place::new(), select, apply, tied: BTreeMap::new() })
 }
 
-/// [`map`], a little faster, for a module that is known to have no tied weights.
-pub fn map_untied<M: Module, T>(
-    module: M,
-    select: impl FnMut(Leaf) -> Option<T>,
-    apply: impl FnMut(T, AnyTensor) -> AnyTensor,
-) -> M {
-    module.map(&mut Mapper { place: Place::new(), select, apply, tied: None })
-}
-
-/// Moves the module out, so that its parameters have one owner. What stays behind has empty ones.
-pub fn take<M: Module>(module: &mut M) -> M {
-    let taken = module.clone();
-    let empty = |(), old: AnyTensor| {
-        AnyTensor::from_flat(Tensor::empty([0], &old.device()), vec![0; old.shape().len()].into())
-    };
-    *module = map(module.clone(), |leaf| (leaf.role == Role::Trainable).then_some(()), empty);
-    taken
+/// A float tensor with the value `apply(old value)`, and the old one's place in autodiff: a new leaf, if
+/// that required a gradient.
+pub fn revalue(old: DispatchTensor, apply: impl FnOnce(AnyTensor) -> AnyTensor) -> DispatchTensor {
+    if old.autodiff == DispatchAutodiffContext::Disabled {
+        return apply(AnyTensor(old)).0;
+    }
+    let (autodiff, require_grad) = (old.autodiff, Dispatch::float_is_require_grad(&old));
+    let new =
+        DispatchTensor { autodiff, ..Dispatch::from_inner(apply(AnyTensor::detached(old)).0) };
+    if require_grad { Dispatch::float_set_require_grad(new, true) } else { new }
 }
 
 struct Mapper<S, A> {
     place: Place,
     select: S,
     apply: A,
-    tied: Option<BTreeMap<u64, Box<DispatchTensor>>>,
+    tied: BTreeMap<u64, Box<DispatchTensor>>,
 }
 
 impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Mapper<S, A> {
@@ -323,23 +316,16 @@ impl<T, S: FnMut(Leaf) -> Option<T>, A: FnMut(T, AnyTensor) -> AnyTensor> Module
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
         let leaf = self.place.float_leaf(&param);
         let (id, trainable) = (leaf.id.val(), leaf.role == Role::Trainable);
-        if trainable && let Some(shared) = self.tied.as_ref().and_then(|tied| tied.get(&id)) {
+        if trainable && let Some(shared) = self.tied.get(&id) {
             return param.map(|_| Tensor::from_dispatch((**shared).clone()));
         }
         let Some(answer) = (self.select)(leaf) else {
             return param;
         };
         param.map(|old| {
-            let old = old.into_dispatch();
-            if old.autodiff == DispatchAutodiffContext::Disabled {
-                return Tensor::from_dispatch((self.apply)(answer, AnyTensor(old)).0);
-            }
-            let (autodiff, require_grad) = (old.autodiff, Dispatch::float_is_require_grad(&old));
-            let new = (self.apply)(answer, AnyTensor::detached(old));
-            let new = DispatchTensor { autodiff, ..Dispatch::from_inner(new.0) };
-            let new = if require_grad { Dispatch::float_set_require_grad(new, true) } else { new };
-            if trainable && let Some(tied) = &mut self.tied {
-                tied.insert(id, new.clone().into());
+            let new = revalue(old.into_dispatch(), |old| (self.apply)(answer, old));
+            if trainable {
+                self.tied.insert(id, new.clone().into());
             }
             Tensor::from_dispatch(new)
         })

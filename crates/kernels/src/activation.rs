@@ -1,4 +1,4 @@
-//! Element-wise functions and their derivatives.
+//! Activations in place, and their derivatives.
 
 use crate::simd::elementwise;
 
@@ -25,7 +25,7 @@ impl Activation {
         match self {
             Self::Identity => {}
             Self::Relu => {
-                elementwise!([values], [], |[x], []| [x.if_below(0.0, x.constant(0.0), x)])
+                elementwise!([values], [], |[x], []| [x.relu()])
             }
             Self::LeakyRelu => elementwise!([values], [], |[x], []| [x.if_below(0.0, x * LEAK, x)]),
             Self::Tanh => elementwise!([values], [], |[x], []| [x.tanh()]),
@@ -38,23 +38,17 @@ impl Activation {
         match self {
             Self::Identity => {}
             Self::Relu => {
-                elementwise!([grad], [output], |[g], [y]| [y.if_above(0.0, g, g.constant(0.0))])
+                elementwise!([grad], [output], |[g], [y]| [g.through_relu(y)])
             }
             Self::LeakyRelu => {
                 elementwise!([grad], [output], |[g], [y]| [y.if_above(0.0, g, g * LEAK)])
             }
             Self::Tanh => {
-                elementwise!([grad], [output], |[g], [y]| [g * (y.constant(1.0) - y * y)])
+                elementwise!([grad], [output], |[g], [y]| [g.through_tanh(y)])
             }
             Self::Elu => {
                 elementwise!([grad], [output], |[g], [y]| [y.if_above(0.0, g, y.mul_add(g, g))])
             }
         }
     }
-}
-
-/// Takes the exponential in place: within 1e-6, relatively, from -87.3 to 88.3, zero below that and
-/// infinite above. NaN stays NaN.
-pub fn exp(values: &mut [f32]) {
-    elementwise!([values], [], |[x], []| [x.exp()]);
 }

@@ -49,7 +49,7 @@ struct Job<'a> {
 }
 
 /// Runs `first` on this thread, and `second` beside it if the helper is there, or else after it.
-pub(crate) fn join(first: impl FnOnce(), second: impl FnOnce() + Send) {
+pub fn join(first: impl FnOnce(), second: impl FnOnce() + Send) {
     let isa = Isa::current();
     let helper = if parallel::threads() > 1 { HELPER.as_ref() } else { None };
     let Some(helper) = helper else {

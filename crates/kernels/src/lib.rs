@@ -1,4 +1,4 @@
-//! SIMD loops over `f32` slices, behind Stoke's fused Burn operations.
+//! SIMD loops over `f32` slices, behind Stoke's compiled plans and fused Burn operations.
 //!
 //! This crate is internal: its API may change in any release.
 //!
@@ -12,22 +12,32 @@
 //! Every function panics if the lengths of its slices disagree. Callers check shapes first.
 
 mod activation;
-pub mod categorical;
 pub mod conv;
-pub mod gaussian;
 mod helper;
+mod index;
 mod isa;
-pub mod loss;
+mod map;
+mod math;
 mod matmul;
 pub mod mlp;
+mod norm;
 mod optim;
 mod orthonormal;
 mod parallel;
+mod reduce;
 mod simd;
+mod strided;
 
-pub use activation::{Activation, exp};
+pub use activation::Activation;
+pub use helper::join;
+pub use index::Indexing;
 pub use isa::Isa;
-pub use matmul::{Matrix, Start, column_sums, matmul};
+pub use map::{Function, Spread, add, map};
+pub use matmul::{Finish, Matrix, Start, TILE_ROWS, matmul, matmul_then};
 pub use mlp::LayerGrads;
+pub use norm::{standardize, standardize_slope};
 pub use optim::{AdamStep, adamw, lerp, sum_of_squares};
 pub use orthonormal::orthonormalise_rows;
+pub use parallel::threads;
+pub use reduce::{Reduction, add_sums, column_sums, reduce};
+pub use strided::{Axis, StridedCopy};

@@ -8,8 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::simd::elementwise;
-use crate::{Activation, Matrix, Start, column_sums, helper, matmul};
+use crate::{Activation, Matrix, Start, add, column_sums, helper, matmul};
 
 /// The multiply-adds of a forward pass that is cut in two. A smaller one is not worth a second thread,
 /// and in a larger one each product spreads over all threads.
@@ -64,10 +63,6 @@ pub(crate) fn grown(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
         buffer.resize(len, 0.0);
     }
     &mut buffer[..len]
-}
-
-pub(crate) fn add(sum: &mut [f32], other: &[f32]) {
-    elementwise!([sum], [other], |[sum], [other]| [sum + other]);
 }
 
 impl Dense<'_> {

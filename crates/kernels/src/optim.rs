@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use crate::isa::{Isa, vectorize};
 use crate::parallel::JOB;
-use crate::simd::{V, elementwise};
+use crate::reduce::row_sum;
+use crate::simd::elementwise;
 
 /// The constants of one AdamW step.
 #[derive(Clone, Copy, Debug)]
@@ -69,13 +70,8 @@ pub fn sum_of_squares(values: &[f32]) -> f64 {
 fn sum_of_squares_with<S: Simd>(simd: S, values: &[f32]) -> f64 {
     let mut total = 0.0;
     // Blocks are short enough for their f32 sums to be accurate.
-    for block in values.chunks(64 * S::F32_LANES) {
-        let mut sum = V::splat(simd, 0.0);
-        for lanes in block.chunks(S::F32_LANES) {
-            let x = V::load(simd, lanes);
-            sum = x.mul_add(x, sum);
-        }
-        total += match sum.sum() {
+    for block in values.chunks(256 * S::F32_LANES) {
+        total += match row_sum::<S, true>(simd, block, block) {
             sum @ 1e-30..=f32::MAX => f64::from(sum),
             _ => block.iter().map(|&x| f64::from(x).powi(2)).sum(),
         };

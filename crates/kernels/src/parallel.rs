@@ -12,7 +12,7 @@ pub(crate) const JOB: usize = 1 << 16;
 thread_local!(static IS_PART: Cell<bool> = const { Cell::new(false) });
 
 /// The threads that a kernel called from here may use.
-pub(crate) fn threads() -> usize {
+pub fn threads() -> usize {
     if IS_PART.get() { 1 } else { rayon::current_num_threads() }
 }
 

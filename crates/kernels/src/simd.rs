@@ -5,9 +5,12 @@ use std::slice;
 
 use pulp::Simd;
 
+/// The lanes of the widest register.
+pub(crate) const MAX_LANES: usize = 16;
+
 /// One register of `f32` lanes.
 #[derive(Clone, Copy)]
-pub(crate) struct V<S: Simd>(S, S::f32s);
+pub(crate) struct V<S: Simd>(pub(crate) S, pub(crate) S::f32s);
 
 macro_rules! operator {
     ($trait:ident, $method:ident, $op:ident) => {
@@ -86,71 +89,43 @@ impl<S: Simd> V<S> {
     /// `then` in the lanes below `limit`, and `otherwise` in the rest, NaN lanes included.
     #[inline(always)]
     pub(crate) fn if_below(self, limit: f32, then: Self, otherwise: Self) -> Self {
-        let mask = self.0.less_than_f32s(self.1, self.constant(limit).1);
-        V(self.0, self.0.select_f32s(mask, then.1, otherwise.1))
+        self.if_less(self.constant(limit), then, otherwise)
     }
 
     /// `then` in the lanes above `limit`, and `otherwise` in the rest, NaN lanes included.
     #[inline(always)]
     pub(crate) fn if_above(self, limit: f32, then: Self, otherwise: Self) -> Self {
-        let mask = self.0.greater_than_f32s(self.1, self.constant(limit).1);
-        V(self.0, self.0.select_f32s(mask, then.1, otherwise.1))
+        self.constant(limit).if_less(self, then, otherwise)
     }
 
-    /// What a NaN lane gives depends on the instruction set.
+    /// `then` in the lanes equal to those of `other`, and `otherwise` in the rest.
     #[inline(always)]
-    fn clamp(self, low: f32, high: f32) -> Self {
-        let floored = self.0.max_f32s(self.1, self.constant(low).1);
-        V(self.0, self.0.min_f32s(floored, self.constant(high).1))
+    pub(crate) fn if_equal(self, other: Self, then: Self, otherwise: Self) -> Self {
+        V(self.0, self.0.select_f32s(self.0.equal_f32s(self.1, other.1), then.1, otherwise.1))
     }
 
-    /// The polynomial with these coefficients, the highest power first.
+    /// `then` in the lanes less than those of `other`, and `otherwise` in the rest.
     #[inline(always)]
-    fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
-        let mut sum = self.constant(coefficients[0]);
-        for &coefficient in &coefficients[1..] {
-            sum = sum.mul_add(self, self.constant(coefficient));
+    pub(crate) fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        V(self.0, self.0.select_f32s(self.0.less_than_f32s(self.1, other.1), then.1, otherwise.1))
+    }
+
+    /// The largest lane. None may be NaN.
+    #[inline(always)]
+    pub(crate) fn largest(self) -> f32 {
+        self.0.reduce_max_f32s(self.1)
+    }
+
+    /// `f` of each lane and that of `other`, for functions that are too rare to have a vector form.
+    #[inline(always)]
+    pub(crate) fn each(self, other: Self, f: impl Fn(f32, f32) -> f32) -> Self {
+        let [mut lanes, mut others] = [[0.0; MAX_LANES]; 2];
+        self.store(&mut lanes);
+        other.store(&mut others);
+        for lane in 0..S::F32_LANES {
+            lanes[lane] = f(lanes[lane], others[lane]);
         }
-        sum
-    }
-
-    /// Within 1e-6, relatively, from -87.3 to 88.3; zero below that, and infinite above.
-    #[inline(always)]
-    pub(crate) fn exp(self) -> Self {
-        // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits of the sum. With the
-        // exponent's bias added too, a shift turns those bits into a power of two.
-        const ROUND: f32 = 12_582_912.0 + 127.0;
-        // ln 2 in two parts, the first short enough for its product with `n` to be exact.
-        const LN_2_HIGH: f32 = 355.0 / 512.0;
-        const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
-        const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-
-        let simd = self.0;
-        let rounded = self.mul_add(self.constant(std::f32::consts::LOG2_E), self.constant(ROUND));
-        let n = rounded - ROUND;
-        let r = n.mul_add(self.constant(-LN_2_LOW), n.mul_add(self.constant(-LN_2_HIGH), self));
-        let bits =
-            simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded.1), simd.splat_u32s(23));
-        let y = r.polynomial(TAYLOR) * V(simd, simd.transmute_f32s_u32s(bits));
-        let y = self.if_below(-87.3, self.constant(0.0), y);
-        self.if_above(88.3, self.constant(f32::INFINITY), y)
-    }
-
-    /// Within 1e-6 everywhere, relatively too, and never outside [-1, 1].
-    #[inline(always)]
-    pub(crate) fn tanh(self) -> Self {
-        // A minimax fit of tanh(x) / x, as a ratio of polynomials in x^2, for |x| up to 9. Past
-        // that, tanh is 1 to the precision of f32.
-        const NUMERATOR: [f32; 5] =
-            [1.341_982_5e-8, 2.066_126_4e-5, 0.003_498_996, 0.133_839_8, 1.0];
-        const DENOMINATOR: [f32; 5] =
-            [7.804_730_4e-7, 3.291_038_4e-4, 0.025_890_207, 0.467_173, 1.0];
-
-        let square = self * self;
-        let y = self * square.polynomial(NUMERATOR) / square.polynomial(DENOMINATOR);
-        // Far out the ratio is meaningless, and `self` clamps to the right sign.
-        let y = square.if_below(81.0, y, self).clamp(-1.0, 1.0);
-        square.if_above(-1.0, y, self)
+        Self::load(self.0, &lanes)
     }
 }
 

@@ -1,9 +1,10 @@
-//! The kernels against `f64` arithmetic, for each instruction set of this machine. The fused
-//! operations built from them are tested against Burn in `stoke-backend`.
+//! The kernels against `f64` arithmetic, for each instruction set of this machine. What is built from
+//! them is tested against Burn in `stoke-nn` and `stoke-compile`.
 
 use proptest::prelude::*;
 use stoke_kernels::{
-    Activation, AdamStep, Isa, Matrix, Start, adamw, column_sums, exp, matmul, sum_of_squares,
+    Activation, AdamStep, Finish, Function, Isa, Matrix, Reduction, Spread, Start, adamw,
+    column_sums, map, matmul, matmul_then, reduce, sum_of_squares,
 };
 
 fn for_each_isa(test: impl Fn(&str)) {
@@ -20,6 +21,74 @@ fn noise(len: usize, seed: usize) -> Vec<f32> {
 /// A spread of every finite `f32`, of both signs.
 fn every_magnitude() -> Vec<f32> {
     (0..f32::MAX.to_bits()).step_by(1999).map(f32::from_bits).flat_map(|x| [x, -x]).collect()
+}
+
+fn apply(function: Function, inputs: &[f32]) -> Vec<f32> {
+    let mut outputs = vec![0.0; inputs.len()];
+    map(function, &mut outputs, inputs.len(), &[inputs], &[Spread::Full]);
+    outputs
+}
+
+#[test]
+fn logarithms_are_within_a_millionth() {
+    let mut inputs = every_magnitude();
+    inputs.extend([f32::INFINITY, f32::NEG_INFINITY, f32::NAN, -1.0, 1.0]);
+    for_each_isa(|isa| {
+        for (function, exact) in
+            [(Function::Ln, f64::ln as fn(_) -> _), (Function::Ln1p, f64::ln_1p)]
+        {
+            for (&x, y) in inputs.iter().zip(apply(function, &inputs)) {
+                let (y, exact) = (f64::from(y), exact(f64::from(x)));
+                let is_close = exact.is_finite() && (y - exact).abs() <= 1e-6 * exact.abs();
+                assert!(
+                    is_close || y == exact || y.is_nan() && exact.is_nan(),
+                    "{isa}: {function:?}({x}) = {y}"
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn erf_is_within_a_millionth() {
+    // Simpson's rule on the definition.
+    let exact = |x: f64| {
+        let weight = |at: u32| if at.is_multiple_of(400) { 1.0 } else { f64::from(2 + at % 2 * 2) };
+        let terms = (0..=400).map(|at| weight(at) * (-(x * f64::from(at) / 400.0).powi(2)).exp());
+        terms.sum::<f64>() * x / 1200.0 * std::f64::consts::FRAC_2_SQRT_PI
+    };
+    let inputs: Vec<_> = (-600..=600).map(|at| at as f32 / 100.0).collect();
+    for_each_isa(|isa| {
+        for (&x, y) in inputs.iter().zip(apply(Function::Erf, &inputs)) {
+            assert!((f64::from(y) - exact(x.into())).abs() < 1e-6, "{isa}: erf({x}) = {y}");
+        }
+        let limits = apply(Function::Erf, &[f32::NEG_INFINITY, 1e30, f32::NAN]);
+        assert!(limits[..2] == [-1.0, 1.0] && limits[2].is_nan(), "{isa}: {limits:?}");
+    });
+}
+
+#[test]
+fn the_first_nan_wins_a_maximum_and_else_the_first_largest() {
+    for_each_isa(|isa| {
+        for len in [3, 16, 37] {
+            for place in 0..len - 1 {
+                for winner in [2.0, f32::NAN] {
+                    let mut row = noise(len, 0);
+                    (row[place], row[len - 1]) = (winner, 2.0);
+                    let [largest, found] = [Reduction::Max, Reduction::ArgMax].map(|reduction| {
+                        let mut out = [0.0];
+                        reduce(reduction, &mut out, &[&row], [len, 1]);
+                        out[0]
+                    });
+                    assert!(
+                        largest == winner || largest.is_nan() && winner.is_nan(),
+                        "{isa}: {row:?}"
+                    );
+                    assert_eq!(found, place as f32, "{isa}: {row:?}");
+                }
+            }
+        }
+    });
 }
 
 #[test]
@@ -42,8 +111,7 @@ fn tanh_is_within_a_millionth() {
 fn exp_is_within_a_millionth() {
     let inputs = every_magnitude();
     for_each_isa(|isa| {
-        let mut outputs = inputs.clone();
-        exp(&mut outputs);
+        let outputs = apply(Function::Exp, &inputs);
         for (&x, &y) in inputs.iter().zip(&outputs) {
             let right = match x {
                 ..-87.0 => (0.0..2e-38).contains(&y),
@@ -70,8 +138,7 @@ fn nan_stays_nan_and_infinities_reach_their_limits() {
                 "{isa} {activation:?}: {values:?}"
             );
         }
-        let mut values = [-INF, INF, f32::NAN].repeat(7);
-        exp(&mut values);
+        let values = apply(Function::Exp, &[-INF, INF, f32::NAN].repeat(7));
         assert!(
             values.chunks(3).all(|y| y[..2] == [0.0, INF] && y[2].is_nan()),
             "{isa}: {values:?}"
@@ -86,18 +153,22 @@ fn size() -> impl Strategy<Value = usize> {
 
 proptest! {
     #[test]
-    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, start in 0..3) {
+    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, start in 0..3, finish in 0..4usize) {
         let (a, b, bias, before) = (noise(m * k, 1), noise(k * n, 2), noise(n, 3), noise(m * n, 4));
+        let output = noise(m * n, 5);
         let left = if a_t { Matrix::new(&a, k, m).t() } else { Matrix::new(&a, m, k) };
         let right = if b_t { Matrix::new(&b, n, k).t() } else { Matrix::new(&b, k, n) };
         let expected: Vec<f64> = (0..m * n).map(|at| {
             let (i, j) = (at / n, at % n);
             let term = |p| f64::from(a[if a_t { p * m + i } else { i * k + p }]) * f64::from(b[if b_t { j * k + p } else { p * n + j }]);
-            f64::from([0.0, bias[j], before[at]][start as usize]) + (0..k).map(term).sum::<f64>()
+            let sum = f64::from([0.0, bias[j], before[at]][start as usize]) + (0..k).map(term).sum::<f64>();
+            let y = f64::from(output[at]);
+            [sum, sum.max(0.0), if y > 0.0 { sum } else { 0.0 }, sum * (1.0 - y * y)][finish]
         }).collect();
         for_each_isa(|isa| {
             let mut out = before.clone();
-            matmul(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize]);
+            let finish = [Finish::Nothing, Finish::Relu, Finish::ReluSlope(&output), Finish::TanhSlope(&output)][finish];
+            matmul_then(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize], finish);
             for (got, want) in out.iter().zip(&expected) {
                 assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
             }

@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+mod activation;
 pub mod distribution;
 mod encoder;
 mod error;
+mod fused;
 mod init;
 pub mod loss;
 mod mlp;
@@ -11,6 +13,7 @@ pub mod ops;
 mod spectral;
 mod target;
 
+pub use activation::Activation;
 pub use encoder::{DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig};
 pub use error::{Error, Result};
 pub use init::{Init, init_lstm};
@@ -18,6 +21,5 @@ pub use mlp::{Mlp, MlpConfig, SpectralLayers};
 pub use multiply::Multiply;
 pub use spectral::{SpectralConv2d, SpectralLinear, SpectralNormConfig};
 pub use stoke_backend as backend;
-pub use stoke_backend::fused::Activation;
 pub use stoke_rng::Rng;
 pub use target::Target;

@@ -1,7 +1,8 @@
-//! Losses that are one node of the autodiff graph on the CPU.
+//! The common losses.
 
 use burn::tensor::Tensor;
-use stoke_backend::fused;
+
+use crate::ops::{constant, minimum};
 
 /// The mean squared error over all elements, as `[1]`.
 ///
@@ -14,7 +15,7 @@ pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1
         target.dims(),
         "mse: the prediction and the target differ in shape"
     );
-    fused::mse(prediction, target)
+    (prediction - target).square().mean()
 }
 
 /// The Huber loss with a threshold of 1, as `[1]`: PyTorch's `smooth_l1_loss`.
@@ -28,7 +29,9 @@ pub fn huber<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor
         target.dims(),
         "huber: the prediction and the target differ in shape"
     );
-    fused::huber(prediction, target)
+    let error = prediction - target;
+    let slope = error.clone().clamp(-1.0, 1.0);
+    (slope.clone() * (error - slope * 0.5)).mean()
 }
 
 /// PPO's policy loss, as `[1]`: the mean of `-min(r A, clamp(r, 1 - clip, 1 + clip) A)` with
@@ -49,7 +52,9 @@ pub fn clipped_surrogate(
         "clipped_surrogate: the inputs differ in length"
     );
     assert!(clip >= 0.0, "clipped_surrogate: `clip` must be at least 0, but is {clip}");
-    fused::clipped_surrogate(log_prob, old_log_prob, advantage, clip)
+    let (ratio, advantage) = ((log_prob - constant(old_log_prob)).exp(), constant(advantage));
+    let clipped = ratio.clone().clamp(1.0 - clip, 1.0 + clip);
+    -minimum(ratio * advantage.clone(), clipped * advantage).mean()
 }
 
 /// The sum of the tensors' means, each times its weight, as `[1]`. It joins the terms of a loss.
@@ -58,6 +63,6 @@ pub fn clipped_surrogate(
 ///
 /// If there is no term.
 pub fn weighted_means<const D: usize>(terms: &[(Tensor<D>, f64)]) -> Tensor<1> {
-    assert!(!terms.is_empty(), "weighted_means: there is no term");
-    fused::weighted_means(terms)
+    let means = terms.iter().map(|(values, weight)| values.clone().mean() * *weight);
+    means.reduce(Tensor::add).expect("weighted_means: there is no term")
 }

@@ -1,8 +1,7 @@
-//! What critics do besides their layers. On the CPU each is one quick node of the autodiff graph, where
-//! Burn's own `cat` and `min_pair` take as long as a small MLP.
+//! What critics and losses do besides their layers.
 
 use burn::tensor::Tensor;
-use stoke_backend::fused;
+pub use stoke_backend::recording::stop_gradient;
 
 /// The columns of `left` and then those of `right`, as of an observation and an action.
 ///
@@ -11,7 +10,7 @@ use stoke_backend::fused;
 /// If their numbers of rows differ.
 pub fn concat(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
     assert_eq!(left.dims()[0], right.dims()[0], "concat: the numbers of rows differ");
-    fused::concat(left, right)
+    Tensor::cat(vec![left, right], 1)
 }
 
 /// The lesser of each pair of elements, or NaN if one is. `a` gets the gradient of a tie.
@@ -21,5 +20,10 @@ pub fn concat(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
 /// If the shapes differ.
 pub fn minimum<const D: usize>(a: Tensor<D>, b: Tensor<D>) -> Tensor<D> {
     assert_eq!(a.dims(), b.dims(), "minimum: the shapes differ");
-    fused::minimum(a, b)
+    a.clone().mask_where(b.clone().lower(a).bool_or(b.clone().is_nan()), b)
+}
+
+/// The values without autodiff, in a recording too.
+pub(crate) fn constant<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
+    stop_gradient(tensor.without_autodiff())
 }

@@ -3,11 +3,14 @@
 use std::fmt;
 use std::ops::Deref;
 
+use burn::backend::DispatchTensor;
 use burn::module::{
     Content, Devices, Module, ModuleDisplay, ModuleDisplayDefault, ModuleMapper, ModuleVisitor,
 };
 use burn::tensor::Device;
-use stoke_backend::{AnyTensor, Mismatch, Role, Stateful, deep_clone, fused, walk};
+use stoke_backend::slots::{self, Fingerprint};
+use stoke_backend::{AnyTensor, Mismatch, Role, Stateful, deep_clone, walk};
+use stoke_host::Array;
 
 use crate::Result;
 use crate::error::require;
@@ -32,24 +35,27 @@ use crate::error::require;
 pub struct Target<M> {
     /// Taken only during an update, so that the tensors have one owner and change in place.
     network: Option<M>,
-    /// The network's, once an update has needed it.
-    layout: Option<Layout>,
+    binding: Option<Binding>,
 }
 
-/// The paths, shapes and kinds of a module's tensors, in a form that is quick to make and to compare.
-#[derive(PartialEq)]
-struct Layout {
-    paths: String,
-    numbers: Vec<usize>,
+/// What is known of the online network of the last update, which was found to fit.
+struct Binding {
+    fingerprint: Fingerprint,
+    /// For each slot.
+    is_buffer: Vec<bool>,
 }
 
-/// A tensor, and whether it is a buffer.
-type Source = (AnyTensor, bool);
+/// A tensor of the online network.
+#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation in every update")]
+enum Source {
+    Host(Array),
+    Elsewhere(AnyTensor),
+}
 
 impl<M: Module> Target<M> {
     /// A copy of `online`.
     pub fn new(online: &M) -> Self {
-        Self { network: Some(deep_clone(&online.valid())), layout: None }
+        Self { network: Some(deep_clone(&online.valid())), binding: None }
     }
 
     /// Sets each parameter to `tau * online + (1 - tau) * target`, and copies the buffers. Nothing is
@@ -60,21 +66,19 @@ impl<M: Module> Target<M> {
     /// If `tau` is outside [0, 1], or the networks differ in a path or a shape. Nothing is changed then.
     pub fn soft_update(&mut self, online: &M, tau: f64) -> Result<()> {
         require((0.0..=1.0).contains(&tau), "tau", "from 0 to 1", tau)?;
-        let (layout, mut sources) = gather(online);
-        if self.layout.as_ref() != Some(&layout) {
-            self.check(online, &layout)?;
-            self.layout = Some(layout);
-        }
-        if sources.iter().any(|(_, is_buffer)| *is_buffer) {
+        let (fingerprint, mut sources) = gather(online);
+        let binding = match self.binding.take() {
+            Some(binding) if binding.fingerprint == fingerprint => binding,
+            _ => Binding { fingerprint, is_buffer: self.check(online)? },
+        };
+        if binding.is_buffer.contains(&true) {
             // Running statistics are one update late until `valid` brings them up to date.
             sources = gather(&online.valid()).1;
         }
-        let mut sources = sources.iter();
-        let blend = |(new, is_buffer): &Source, old| {
-            fused::lerp(old, new, if *is_buffer { 1.0 } else { tau })
-        };
-        self.network =
-            self.network.take().map(|target| walk::map(target, |_| sources.next(), blend));
+        let weight = |slot: usize| if binding.is_buffer[slot] { 1.0 } else { tau };
+        let blend = |slot: usize, old| sources[slot].blend_into(old, weight(slot));
+        self.network = self.network.take().map(|target| slots::map(target, |_| true, blend));
+        self.binding = Some(binding);
         Ok(())
     }
 
@@ -87,9 +91,20 @@ impl<M: Module> Target<M> {
         self.soft_update(online, 1.0)
     }
 
-    fn check(&self, online: &M, layout: &Layout) -> Result<()> {
-        if gather(&**self).0 == *layout {
-            return Ok(());
+    /// Returns for each slot whether it is a buffer, if the networks fit each other.
+    fn check(&self, online: &M) -> Result<Vec<bool>> {
+        let list = |network: &M| {
+            let (mut tensors, mut is_buffer) = (Vec::new(), Vec::new());
+            walk::visit(network, |leaf, held| {
+                let (shape, dtype) = held.layout();
+                tensors.push((leaf.place.path().to_owned(), shape, dtype.is_float()));
+                is_buffer.push(leaf.role == Role::Buffer);
+            });
+            (tensors, is_buffer)
+        };
+        let (tensors, is_buffer) = list(online);
+        if tensors == list(self).0 {
+            return Ok(is_buffer);
         }
         let mut otherwise = Mismatch::default();
         otherwise.add_misshapen("online", "the target's order of fields", "in another order");
@@ -98,21 +113,42 @@ impl<M: Module> Target<M> {
     }
 
     fn with(self, change: impl FnOnce(M) -> M) -> Self {
-        Self { network: self.network.map(change), layout: None }
+        Self { network: self.network.map(change), binding: None }
     }
 }
 
-fn gather(module: &impl Module) -> (Layout, Vec<Source>) {
-    let mut layout = Layout { paths: String::with_capacity(256), numbers: Vec::with_capacity(64) };
-    let mut sources = Vec::with_capacity(8);
-    walk::visit(module, |leaf, held| {
-        let (shape, dtype) = held.layout();
-        layout.paths.push_str(leaf.place.path());
-        layout.numbers.extend([layout.paths.len(), dtype.is_float().into(), shape.len()]);
-        layout.numbers.extend_from_slice(&shape);
-        sources.push((held.value(), leaf.role == Role::Buffer));
+fn gather(module: &impl Module) -> (Fingerprint, Vec<Source>) {
+    let mut sources = Vec::with_capacity(16);
+    let fingerprint = Fingerprint::of(module, |tensor| {
+        let elsewhere = || Source::Elsewhere(AnyTensor::detached(tensor.clone()));
+        sources.push(Array::of(tensor).map_or_else(elsewhere, Source::Host));
     });
-    (layout, sources)
+    (fingerprint, sources)
+}
+
+impl Source {
+    /// Moves `target` the fraction `weight` of the way to this.
+    fn blend_into(&self, mut target: DispatchTensor, weight: f64) -> DispatchTensor {
+        let source = match (self, stoke_host::values_mut(&mut target)) {
+            (Self::Host(source), Some(values)) => {
+                match weight {
+                    1.0 => values.copy_from_slice(source.values()),
+                    _ => stoke_kernels::lerp(values, source.values(), weight as f32),
+                }
+                return target;
+            }
+            (Self::Host(source), None) => AnyTensor::detached(source.clone().into_dispatch()),
+            (Self::Elsewhere(source), _) => source.clone(),
+        };
+        walk::revalue(target, |target| {
+            let (source, shape) = (source.like(&target), target.shape());
+            if weight == 1.0 {
+                return source;
+            }
+            let target = target.flat();
+            AnyTensor::from_flat((source.flat() - target.clone()) * weight + target, shape)
+        })
+    }
 }
 
 impl<M> Deref for Target<M> {
@@ -126,7 +162,7 @@ impl<M> Deref for Target<M> {
 impl<M: Module> Clone for Target<M> {
     fn clone(&self) -> Self {
         // Unlike `clone`, this gives running statistics storage of their own.
-        Self { network: self.network.valid(), layout: None }
+        Self { network: self.network.valid(), binding: None }
     }
 }
 

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use burn::backend::DispatchTensor;
 use burn::module::Module;
 use burn::tensor::{DType, Device, Shape};
-use stoke_backend::fused::{self, AdamStep, Moments, Scalar};
+use stoke_backend::norm::Scalar;
+use stoke_backend::slots::{self, Fingerprint};
 use stoke_backend::{AnyTensor, Grads, Mismatch, Role, walk};
 
+use crate::binding::{Binding, Trainable};
 use crate::error::non_negative;
 use crate::groups::Assigned;
+use crate::rule::{Moments, Rule};
 use crate::{AdamWConfig, Error, ParamSettings, Result};
 
 /// PyTorch's AdamW, made by [`AdamWConfig`].
@@ -18,16 +22,17 @@ use crate::{AdamWConfig, Error, ParamSettings, Result};
 #[derive(Clone, Debug)]
 pub struct AdamW {
     pub(crate) config: AdamWConfig,
-    pub(crate) slots: Vec<Slot>,
-    /// The slot of each path. Tied weights share one.
+    pub(crate) params: Vec<ParamState>,
+    /// The place of each path among `params`. Tied weights share one.
     paths: BTreeMap<String, usize>,
     pub(crate) steps: u64,
     grad_norm: Option<Scalar>,
+    binding: Binding,
 }
 
 /// One parameter's state.
 #[derive(Clone, Debug)]
-pub(crate) struct Slot {
+pub(crate) struct ParamState {
     pub(crate) path: String,
     pub(crate) moments: Moments,
     /// The steps in which it had a gradient.
@@ -59,20 +64,20 @@ impl AdamW {
         walk::visit(model, |leaf, held| {
             if leaf.role != Role::Buffer {
                 let path = leaf.place.path().to_owned();
-                let slot = *ties.entry((leaf.id, leaf.role)).or_insert_with(|| {
+                let at = *ties.entry((leaf.id, leaf.role)).or_insert_with(|| {
                     let is_weight = leaf.place.layer_field() == Some("weight");
                     params.push((held.value(), is_weight, Vec::new()));
                     params.len() - 1
                 });
-                params[slot].2.push(path.clone());
-                paths.insert(path, slot);
+                params[at].2.push(path.clone());
+                paths.insert(path, at);
             }
         });
         if params.is_empty() {
             return Err(Error::NoParameters);
         }
         config.groups.iter().try_for_each(|group| group.check(paths.keys().map(String::as_str)))?;
-        let slot = |(param, is_weight, paths): (AnyTensor, bool, Vec<String>)| Slot {
+        let state = |(param, is_weight, paths): (AnyTensor, bool, Vec<String>)| ParamState {
             assigned: Assigned::new(
                 &config,
                 &paths.iter().map(String::as_str).collect::<Vec<_>>(),
@@ -83,8 +88,8 @@ impl AdamW {
             steps: 0,
             place: Place::of(&param),
         };
-        let slots = params.into_iter().map(slot).collect();
-        Ok(Self { config, slots, paths, steps: 0, grad_norm: None })
+        let params = params.into_iter().map(state).collect();
+        Ok(Self { config, params, paths, steps: 0, grad_norm: None, binding: Binding::default() })
     }
 
     /// Updates every parameter that has a gradient. Nothing is read back from the device.
@@ -94,43 +99,88 @@ impl AdamW {
     /// If no parameter has a gradient, if the model or the gradients do not fit the optimiser, or if
     /// the schedule gives a factor that is negative or not finite. Nothing is changed then.
     pub fn step<M: Module>(&mut self, model: &mut M, grads: Grads) -> Result<()> {
-        self.check(model, &grads)?;
+        let (fingerprint, keep_leaves) = self.scan(model);
+        let known =
+            (fingerprint == self.binding.fingerprint).then(|| self.by_slot(&grads)).flatten();
+        let by_slot = match known {
+            Some(by_slot) => by_slot,
+            None => {
+                self.check(model, &grads)?;
+                self.binding = Binding::new(model, fingerprint, &self.paths);
+                self.by_slot(&grads).expect("the gradients were checked")
+            }
+        };
         let factor = self.config.schedule.factor(self.steps);
         non_negative("the schedule's factor", factor)?;
 
-        let Self { config, slots, paths, .. } = self;
-        let is_large = |Slot { place: Place((shape, _), device), .. }: &Slot| {
-            shape.num_elements() >= fused::IN_PLACE_LEN
-                && stoke_backend::instruction_set(device).is_some()
-        };
-        let in_place = slots.iter().any(is_large);
-        let norm = config.max_grad_norm.map(|max| (fused::norm(&grads), max));
+        let Self { config, params, binding, .. } = self;
+        let norm = config.max_grad_norm.map(|max| (grads.lazy_norm(), max));
         let scale = norm.as_ref().map_or(Scalar::Host(1.0), |(norm, max)| norm.clip_factor(*max));
-        let select = |leaf: walk::Leaf| {
-            let path = leaf.place.path();
-            Some((*paths.get(path)?, grads.get(path)?))
+        let stepped = |slot: usize| {
+            binding.slots[slot].and_then(|bound| Some((bound, by_slot[bound.leader]?)))
         };
-        let owned = if in_place { walk::take(model) } else { model.clone() };
-        let has_ties = paths.len() > slots.len();
-        let apply = |(slot, grad): (usize, _), param| {
-            let Slot { moments, steps, assigned, .. } = &mut slots[slot];
+        let mut leaders = BTreeMap::<usize, DispatchTensor>::new();
+        let change = |slot, old| {
+            let Some((Trainable { param, leader, has_followers }, grad)) = stepped(slot) else {
+                return old;
+            };
+            if leader != slot {
+                return leaders[&leader].clone();
+            }
+            let ParamState { moments, steps, assigned, .. } = &mut params[param];
             *steps += 1;
-            let step = AdamStep {
+            let rule = Rule {
                 lr: assigned.lr.unwrap_or(config.lr) * factor,
                 betas: config.betas,
                 eps: config.eps,
                 weight_decay: assigned.weight_decay,
                 count: *steps,
+                grad_scale: &scale,
             };
-            fused::adamw(param, grad, moments, &scale, &step)
+            let new = match stoke_host::holds(&old) {
+                true => stoke_host::modify(old, keep_leaves, |it| rule.on_host(it, grad, moments)),
+                false => walk::revalue(old, |old| rule.plain(&old, grad, moments)),
+            };
+            leaders.extend(has_followers.then(|| (slot, new.clone())));
+            new
         };
-        *model = match has_ties {
-            true => walk::map(owned, select, apply),
-            false => walk::map_untied(owned, select, apply),
-        };
+        let wanted = |slot| stepped(slot).is_some();
+        if grads.iter().all(|(_, grad)| stoke_host::holds(grad.dispatch())) {
+            slots::map_in_place(model, wanted, change);
+        } else {
+            // A device may fail with a panic, which the model has to survive.
+            *model = slots::map(model.clone(), wanted, change);
+        }
         self.grad_norm = norm.map(|(norm, _)| norm);
         self.steps += 1;
         Ok(())
+    }
+
+    /// The model's fingerprint, and whether its parameters may stay the same leaves of the autodiff graph.
+    ///
+    /// A graph that is still alive shares some of them, which must then become new leaves. All do, so that
+    /// this graph gives the model no gradients rather than some.
+    fn scan(&self, model: &impl Module) -> (Fingerprint, bool) {
+        let (mut slots, mut are_sole) = (self.binding.slots.iter(), true);
+        let fingerprint = Fingerprint::of(model, |tensor| {
+            are_sole &= matches!(slots.next(), Some(None)) || stoke_host::is_sole(tensor);
+        });
+        (fingerprint, are_sole && fingerprint == self.binding.fingerprint)
+    }
+
+    /// The gradient of each slot of the bound model, if there are some and all fit.
+    fn by_slot<'a>(&self, grads: &'a Grads) -> Option<Vec<Option<&'a AnyTensor>>> {
+        let mut by_slot = vec![None; self.binding.slots.len()];
+        for (path, grad) in grads.iter() {
+            let Trainable { param, leader, .. } = self.binding.get(path)?;
+            let ParamState { moments, place, .. } = &self.params[param];
+            let fits = match stoke_host::holds(moments.mean.dispatch()) {
+                true => stoke_host::holds(grad.dispatch()) && grad.shape() == place.0.0,
+                false => Place::of(grad) == *place,
+            };
+            by_slot[leader].get_or_insert(fits.then_some(grad)?);
+        }
+        (!grads.is_empty()).then_some(by_slot)
     }
 
     fn check(&self, model: &impl Module, grads: &Grads) -> Result<()> {
@@ -140,9 +190,9 @@ impl AdamW {
         let (mut mismatch, mut found, mut used) = (Mismatch::default(), 0, 0);
         walk::visit(model, |leaf, held| {
             let path = leaf.place.path();
-            let slot = match self.paths.get(path) {
+            let param = match self.paths.get(path) {
                 _ if leaf.role == Role::Buffer => return,
-                Some(slot) => &self.slots[*slot],
+                Some(at) => &self.params[*at],
                 None => return mismatch.unexpected.push(path.to_owned()),
             };
             found += 1;
@@ -150,8 +200,8 @@ impl AdamW {
             used += usize::from(grad.is_some());
             let places =
                 [Place(held.layout(), held.device())].into_iter().chain(grad.map(Place::of));
-            if let Some(wrong) = places.into_iter().find(|place| *place != slot.place) {
-                mismatch.add_misshapen(path, &slot.place, wrong);
+            if let Some(wrong) = places.into_iter().find(|place| *place != param.place) {
+                mismatch.add_misshapen(path, &param.place, wrong);
             } else if grad.is_some() && leaf.role != Role::Trainable {
                 mismatch.add_misshapen(path, "trainable, as it has a gradient", "frozen");
             }
@@ -175,7 +225,8 @@ impl AdamW {
     /// `fork`: after its `to_device`, a model gets no gradients.
     #[must_use]
     pub fn to_device(mut self, device: &Device) -> Self {
-        for Slot { moments, place, .. } in &mut self.slots {
+        self.binding = Binding::default();
+        for ParamState { moments, place, .. } in &mut self.params {
             for moment in [&mut moments.mean, &mut moments.square] {
                 *moment = moment.clone().to_device(device);
             }
@@ -186,7 +237,7 @@ impl AdamW {
 
     /// Every parameter with its rate and decay, in the order of the model's fields.
     pub fn params(&self) -> impl Iterator<Item = ParamSettings<'_>> {
-        self.slots.iter().map(|Slot { path, assigned, .. }| ParamSettings {
+        self.params.iter().map(|ParamState { path, assigned, .. }| ParamSettings {
             path,
             lr: assigned.lr.unwrap_or(self.config.lr),
             weight_decay: assigned.weight_decay,

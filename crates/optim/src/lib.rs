@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod adamw;
+mod binding;
 mod config;
 mod error;
 mod groups;
+mod rule;
 mod schedule;
 mod state;
 

@@ -11,11 +11,11 @@ impl Stateful for AdamW {
         let mut state = StateDict::new();
         state.insert("step", Entry::Int(self.steps.cast_signed()));
         state.insert("lr", Entry::Float(self.config.lr));
-        for slot in &self.slots {
-            let [mean, square, steps] = keys(&slot.path);
-            state.insert(mean, Entry::Tensor(slot.moments.mean.clone()));
-            state.insert(square, Entry::Tensor(slot.moments.square.clone()));
-            state.insert(steps, Entry::Int(slot.steps.cast_signed()));
+        for param in &self.params {
+            let [mean, square, steps] = keys(&param.path);
+            state.insert(mean, Entry::Tensor(param.moments.mean.clone()));
+            state.insert(square, Entry::Tensor(param.moments.square.clone()));
+            state.insert(steps, Entry::Int(param.steps.cast_signed()));
         }
         state
     }
@@ -43,11 +43,11 @@ impl Stateful for AdamW {
         if let Some(Entry::Float(lr)) = state.get("lr") {
             self.config.lr = *lr;
         }
-        for slot in &mut self.slots {
-            let [mean, square, steps] = keys(&slot.path);
-            load_count(&steps, &mut slot.steps);
+        for param in &mut self.params {
+            let [mean, square, steps] = keys(&param.path);
+            load_count(&steps, &mut param.steps);
             for (key, moment) in
-                [(mean, &mut slot.moments.mean), (square, &mut slot.moments.square)]
+                [(mean, &mut param.moments.mean), (square, &mut param.moments.square)]
             {
                 if let Some(Entry::Tensor(saved)) = state.get(&key) {
                     *moment = saved.clone().like(moment);

@@ -1,7 +1,5 @@
 //! Flat actions: rows of floats, as networks give and take them.
 
-use std::borrow::Cow;
-
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::{Error, Result};
@@ -15,28 +13,36 @@ pub(crate) fn flat_width(space: &Space) -> usize {
     }
 }
 
-/// Takes one flat action from [-1, 1] to the bounds of `space`.
-pub(crate) fn stretch(space: &Space, action: &mut [f32]) -> Result<()> {
-    let unbounded = || Error::Invalid(format!("squashed actions need a bounded Box, not {space}"));
-    let Space::Box(bounds) = space else { return Err(unbounded()) };
-    for (x, (low, high)) in action.iter_mut().zip(bounds.low().iter().zip(bounds.high())) {
-        if !(high - low).is_finite() {
-            return Err(unbounded());
-        }
-        *x = (low + (f64::from(*x) + 1.0) / 2.0 * (high - low)) as f32;
-    }
-    Ok(())
-}
+/// The low and the high bound of each element of a Box. Other spaces have none.
+#[derive(Debug)]
+pub(crate) struct Limits(Vec<(f64, f64)>);
 
-/// Flat actions within the bounds of a Box.
-pub(crate) fn clipped<'a>(space: &Space, flat: &'a [f32], is_squashed: bool) -> Cow<'a, [f32]> {
-    match space {
-        Space::Box(bounds) if !is_squashed => {
-            let (low, high) = (bounds.low(), bounds.high());
-            let rows = flat.iter().zip(low.iter().zip(&high).cycle());
-            rows.map(|(x, (&low, &high))| x.clamp(low as f32, high as f32)).collect()
+impl Limits {
+    pub(crate) fn of(space: &Space) -> Self {
+        let Space::Box(bounds) = space else { return Self(Vec::new()) };
+        Self(bounds.low().into_iter().zip(bounds.high()).collect())
+    }
+
+    /// Takes one flat action from [-1, 1] to the bounds, which are those of `space`.
+    pub(crate) fn stretch(&self, space: &Space, action: &mut [f32]) -> Result<()> {
+        if !matches!(space, Space::Box(_))
+            || self.0.iter().any(|(low, high)| !(high - low).is_finite())
+        {
+            return Err(Error::Invalid(format!(
+                "squashed actions need a bounded Box, not {space}"
+            )));
         }
-        _ => flat.into(),
+        for (x, (low, high)) in action.iter_mut().zip(&self.0) {
+            *x = (low + (f64::from(*x) + 1.0) / 2.0 * (high - low)) as f32;
+        }
+        Ok(())
+    }
+
+    /// Brings flat actions within the bounds.
+    pub(crate) fn clip(&self, actions: &mut [f32]) {
+        for (x, &(low, high)) in actions.iter_mut().zip(self.0.iter().cycle()) {
+            *x = x.clamp(low as f32, high as f32);
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use rand::seq::IteratorRandom;
 use stoke_rng::Rng;
 use stoke_spaces::Space;
 
-use crate::policy::read;
-use crate::{ActionDistribution, Error, Result, draw};
+use crate::draw::{Chosen, Draw};
+use crate::{Error, Result};
 
 /// How actions are taken from a policy's distribution.
 #[derive(Debug)]
@@ -24,46 +24,48 @@ pub enum ActionChoice<'a> {
 }
 
 impl ActionChoice<'_> {
-    /// The flat actions, of this `shape`, and their log-probabilities if those came with them.
+    /// Fills `chosen` with flat actions of this `shape`.
     pub(crate) fn choose(
-        self,
-        distribution: &ActionDistribution,
+        &mut self,
+        distribution: &impl Draw,
         space: &Space,
         masks: &[bool],
         shape @ [rows, width]: [usize; 2],
-    ) -> Result<(Vec<f32>, Option<Vec<f32>>)> {
-        let on_host = |actions| read("actions", actions, shape);
-        let actions = match self {
-            Self::Sample(rng) => match draw::on_host(distribution, shape, rng)? {
-                Some((actions, log_probs)) => return Ok((actions, Some(log_probs))),
-                None => distribution.sample(rng),
-            },
-            Self::Mode => distribution.mode(),
+        chosen: &mut Chosen,
+    ) -> Result<()> {
+        chosen.actions.clear();
+        chosen.log_probs.clear();
+        chosen.is_squashed = distribution.is_squashed();
+        match self {
+            Self::Sample(rng) => distribution.sample_into(chosen, shape, rng)?,
+            Self::Mode => distribution.mode_into(chosen, shape)?,
             Self::Given(flat) if flat.len() == rows * width => {
-                return on_host(distribution.mode()).map(|_| (flat.to_vec(), None));
+                // This checks the distribution's shape.
+                distribution.mode_into(chosen, shape)?;
+                chosen.actions.copy_from_slice(flat);
             }
             Self::Given(flat) => {
                 let fault = format!("{} numbers are no actions of shape {shape:?}", flat.len());
                 return Err(Error::Invalid(fault));
             }
-            Self::EpsilonGreedy(epsilon, _) if !(0.0..=1.0).contains(&epsilon) => {
+            Self::EpsilonGreedy(epsilon, _) if !(0.0..=1.0).contains(epsilon) => {
                 return Err(Error::Invalid(format!(
                     "epsilon must be from 0 to 1, but is {epsilon}"
                 )));
             }
             Self::EpsilonGreedy(epsilon, rng) => {
-                let (mut actions, classes) = (on_host(distribution.mode())?, masks.len() / rows);
+                distribution.mode_into(chosen, shape)?;
+                let classes = masks.len() / rows;
                 for row in 0..rows {
-                    if rng.random_bool(epsilon) {
-                        let (action, mask) = (&mut actions[row * width..], &masks[row * classes..]);
-                        let is_squashed = distribution.is_squashed();
-                        randomise(&mut action[..width], space, &mask[..classes], is_squashed, rng);
+                    if rng.random_bool(*epsilon) {
+                        let action = &mut chosen.actions[row * width..][..width];
+                        let mask = &masks[row * classes..][..classes];
+                        randomise(action, space, mask, chosen.is_squashed, rng);
                     }
                 }
-                return Ok((actions, None));
             }
-        };
-        Ok((on_host(actions)?, None))
+        }
+        Ok(())
     }
 }
 

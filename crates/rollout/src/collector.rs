@@ -8,9 +8,11 @@ use stoke_envs::{Episode, Frame, VecEnv};
 use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
-use crate::actions::{clipped, flat_width, stretch, unflatten};
-use crate::policy::{no_value, read};
-use crate::storage::{Seen, gather};
+use crate::actions::{Limits, flat_width, unflatten};
+use crate::draw::{Chosen, OnHost};
+use crate::host::read;
+use crate::policy::no_value;
+use crate::storage::{Seen, gather_into};
 use crate::{
     ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
 };
@@ -29,10 +31,21 @@ pub struct Collector {
     flat_actions: Vec<f32>,
     memory: Vec<f32>,
     starts: Vec<bool>,
-    /// Of the active envs.
-    observations: Batch,
+    view: View,
+    chosen: Chosen,
+    clipped_actions: Vec<f32>,
+    limits: Limits,
     seed: u64,
     steps: u64,
+}
+
+/// What the active envs show the policy. Its buffers are reused.
+#[derive(Debug)]
+struct View {
+    observations: Batch,
+    memory: Vec<f32>,
+    starts: Vec<bool>,
+    action_masks: Vec<bool>,
 }
 
 /// What a [`Collector`] needs to go on after a restart.
@@ -61,7 +74,15 @@ impl Collector {
             flat_actions: vec![0.0; count * flat_width(envs.action_space())],
             memory: Vec::new(),
             starts: vec![true; count],
-            observations: Batch::new(envs.observation_space()),
+            view: View {
+                observations: Batch::new(envs.observation_space()),
+                memory: Vec::new(),
+                starts: Vec::new(),
+                action_masks: Vec::new(),
+            },
+            chosen: Chosen::default(),
+            clipped_actions: Vec::new(),
+            limits: Limits::of(envs.action_space()),
             envs,
             seed,
             steps: 0,
@@ -147,7 +168,8 @@ impl Collector {
     /// Takes one step in every active environment, adds it to each storage, and returns the episodes that
     /// it ended.
     ///
-    /// Pass the policy's `valid()` form, so that no graph is recorded and Dropout is off.
+    /// Pass the policy's `valid()` form, so that no graph is recorded and Dropout is off, or its
+    /// [compiled](crate::CompiledPolicy) one.
     ///
     /// # Errors
     ///
@@ -158,7 +180,7 @@ impl Collector {
         choice: ActionChoice,
         storages: &mut [&mut dyn Storage],
     ) -> Result<&[Episode]> {
-        self.step_through(policy, Ok, choice, storages)
+        self.advance(policy, None::<fn(_) -> _>, choice, storages)
     }
 
     /// [`step`](Self::step) by the distribution that `wrap` makes of the policy's, as for exploration or
@@ -174,60 +196,74 @@ impl Collector {
         choice: ActionChoice,
         storages: &mut [&mut dyn Storage],
     ) -> Result<&[Episode]> {
+        self.advance(policy, Some(wrap), choice, storages)
+    }
+
+    fn advance(
+        &mut self,
+        policy: &impl Policy,
+        wrap: Option<impl FnOnce(ActionDistribution) -> Result<ActionDistribution>>,
+        mut choice: ActionChoice,
+        storages: &mut [&mut dyn Storage],
+    ) -> Result<&[Episode]> {
         let (count, size) = (self.active.len(), policy.memory_size());
         if count == 0 {
             return Ok(&[]);
         }
-        let (memory, starts, action_masks) = self.look(size)?;
-        let seen = Seen {
-            observations: &self.observations,
-            memory: &memory,
-            memory_size: size,
-            starts: &starts,
-            action_masks: &action_masks,
-        };
-        let input = seen.on_device(&self.preprocessor)?;
-        let needs_values = storages.iter().any(|storage| storage.needs_values());
-        let (mut values, mut next_memory) = (Vec::new(), Vec::new());
-        let distribution = if size > 0 || needs_values {
-            let output = policy.forward(&input)?;
-            if needs_values {
-                values = read("values", output.value.ok_or_else(no_value)?, [count, 1])?;
-            }
-            if let Some(memory) = output.memory {
-                next_memory = read("memories", memory, [count, size])?;
-            } else if size > 0 {
-                let fault = "a policy with a memory_size must return its memory";
-                return Err(Error::Invalid(fault.into()));
-            }
-            wrap(output.distribution)?
-        } else {
-            wrap(policy.distribution(&input)?)?
-        };
-
-        let space = self.envs.action_space();
+        self.look(size)?;
+        let Self { view, preprocessor, chosen, .. } = self;
+        let (space, masks) = (self.envs.action_space(), &view.action_masks);
         let shape = [count, flat_width(space)];
-        let (actions, log_probs) = choice.choose(&distribution, space, &action_masks, shape)?;
-        let log_probs = match log_probs {
-            None if storages.iter().any(|storage| storage.needs_log_probs()) => {
-                let chosen = self.preprocessor.tensor(actions.clone(), shape);
-                read("log-probabilities", distribution.log_prob(chosen), [count])?
+        let needs_values = storages.iter().any(|storage| storage.needs_values());
+        let needs_log_probs = storages.iter().any(|storage| storage.needs_log_probs());
+        let needs_forward = size > 0 || needs_values;
+
+        let mut on_host = None;
+        if !needs_forward && wrap.is_none() && masks.is_empty() && preprocessor.only_encodes() {
+            policy.on_host(&view.observations, preprocessor, &mut |distribution: OnHost| {
+                let fits = distribution.fits(shape);
+                on_host = fits.then(|| choice.choose(&distribution, space, masks, shape, chosen));
+            });
+        }
+        let is_chosen = on_host.transpose()?.is_some();
+        let lacks_log_probs = |chosen: &Chosen| needs_log_probs && chosen.log_probs.is_empty();
+
+        let (mut values, mut next_memory) = (Vec::new(), Vec::new());
+        if !is_chosen || lacks_log_probs(chosen) {
+            let input = view.seen(size).on_device(preprocessor)?;
+            let distribution = match needs_forward {
+                true => {
+                    let output = policy.forward(&input)?;
+                    if needs_values {
+                        values = read("values", output.value.ok_or_else(no_value)?, [count, 1])?;
+                    }
+                    next_memory = read_memory(output.memory, [count, size])?;
+                    output.distribution
+                }
+                false => policy.distribution(&input)?,
+            };
+            let distribution = wrap.into_iter().try_fold(distribution, |own, wrap| wrap(own))?;
+            if !is_chosen {
+                choice.choose(&distribution, space, masks, shape, chosen)?;
             }
-            known => known.unwrap_or_default(),
-        };
-        let clipped_actions = clipped(space, &actions, distribution.is_squashed());
-        self.act(&actions, distribution.is_squashed(), &next_memory)?;
+            if lacks_log_probs(chosen) {
+                let log_probs =
+                    distribution.log_prob(preprocessor.tensor(chosen.actions.clone(), shape));
+                chosen.log_probs = read("log-probabilities", log_probs, [count])?;
+            }
+        }
+        self.act(&next_memory)?;
 
         let transitions = Transitions {
             envs: &self.active,
-            observations: &self.observations,
-            starts: &starts,
-            memory: &memory,
+            observations: &self.view.observations,
+            starts: &self.view.starts,
+            memory: &self.view.memory,
             next_memory: &next_memory,
-            action_masks: &action_masks,
-            actions: &actions,
-            clipped_actions: &clipped_actions,
-            log_probs: &log_probs,
+            action_masks: &self.view.action_masks,
+            actions: &self.chosen.actions,
+            clipped_actions: &self.clipped_actions,
+            log_probs: &self.chosen.log_probs,
             values: &values,
             outcome: self.envs.last_step(),
         };
@@ -236,8 +272,8 @@ impl Collector {
         stored.map(|()| self.envs.last_step().episodes())
     }
 
-    /// Gathers the active envs' observations, and returns their memory, starts and masks.
-    fn look(&mut self, memory_size: usize) -> Result<(Vec<f32>, Vec<bool>, Vec<bool>)> {
+    /// Fills the view.
+    fn look(&mut self, memory_size: usize) -> Result<()> {
         let (last, total) = (self.envs.last_step(), self.envs.num_envs() * memory_size);
         if self.memory.is_empty() {
             self.memory.resize(total, 0.0);
@@ -246,28 +282,36 @@ impl Collector {
                 "the policy's memory_size differs from that of earlier steps".into(),
             ));
         }
-        self.observations.clear();
-        self.observations.append_rows(last.observations(), self.active.iter().copied())?;
-        let mut masks = Vec::new();
+        let View { observations, memory, starts, action_masks } = &mut self.view;
+        observations.clear();
+        match self.active.len() == self.starts.len() {
+            true => observations.append(last.observations())?,
+            false => observations.append_rows(last.observations(), self.active.iter().copied())?,
+        }
+        action_masks.clear();
         if self.active.iter().any(|&env| last.action_mask(env).is_some()) {
             let all = vec![true; self.envs.action_space().flat_size()];
-            self.active.iter().for_each(|&env| masks.extend(last.action_mask(env).unwrap_or(&all)));
+            let masks = self.active.iter().map(|&env| last.action_mask(env).unwrap_or(&all));
+            masks.for_each(|mask| action_masks.extend(mask));
         }
-        Ok((
-            gather(&self.memory, memory_size, &self.active),
-            gather(&self.starts, 1, &self.active),
-            masks,
-        ))
+        gather_into(memory, &self.memory, memory_size, &self.active);
+        gather_into(starts, &self.starts, 1, &self.active);
+        Ok(())
     }
 
-    /// Steps the envs, and keeps the memory of those whose episode goes on.
-    fn act(&mut self, actions: &[f32], is_squashed: bool, memory: &[f32]) -> Result<()> {
+    /// Steps the envs with the chosen actions, and keeps the memory of those whose episode goes on.
+    fn act(&mut self, memory: &[f32]) -> Result<()> {
+        let Chosen { actions, is_squashed, .. } = &self.chosen;
         let (width, size) = (actions.len() / self.active.len(), memory.len() / self.active.len());
+        self.clipped_actions.clone_from(actions);
+        if !is_squashed {
+            self.limits.clip(&mut self.clipped_actions);
+        }
         for (row, env) in self.active.iter().enumerate() {
             let action = &mut self.flat_actions[env * width..][..width];
             action.copy_from_slice(&actions[row * width..][..width]);
-            if is_squashed {
-                stretch(self.envs.action_space(), action)?;
+            if *is_squashed {
+                self.limits.stretch(self.envs.action_space(), action)?;
             }
         }
         unflatten(self.envs.action_space(), &self.flat_actions, &mut self.actions)?;
@@ -286,6 +330,22 @@ impl Collector {
     }
 
     fn drop_paused(&mut self) {
-        self.active.retain(|&env| !self.envs.last_step().is_paused(env));
+        let last = self.envs.last_step();
+        self.active.retain(|&env| !last.is_paused(env));
+    }
+}
+
+impl View {
+    fn seen(&self, memory_size: usize) -> Seen<'_> {
+        let Self { observations, memory, starts, action_masks } = self;
+        Seen { observations, memory, memory_size, starts, action_masks }
+    }
+}
+
+fn read_memory(memory: Option<Tensor<2>>, shape @ [_, size]: [usize; 2]) -> Result<Vec<f32>> {
+    match memory {
+        Some(memory) => read("memories", memory, shape),
+        None if size == 0 => Ok(Vec::new()),
+        None => Err(Error::Invalid("a policy with a memory_size must return its memory".into())),
     }
 }

@@ -94,10 +94,6 @@ impl ActionDistribution {
             Self::SquashedGaussian(_) => None,
         }
     }
-
-    pub(crate) fn is_squashed(&self) -> bool {
-        matches!(self, Self::SquashedGaussian(_))
-    }
 }
 
 macro_rules! from_variants {

@@ -1,4 +1,4 @@
-//! Draws from the commonest distributions on the host.
+//! Taking actions from a distribution, on the host where it is one of the commonest.
 //!
 //! A step's actions have to be read back anyway. Reading the distribution instead saves the several small
 //! tensor operations of a draw and its log-probability, which cost more than a small policy does.
@@ -6,31 +6,131 @@
 use std::f32::consts::TAU;
 
 use rand::RngExt;
-use stoke_backend::fused::to_host;
 use stoke_rng::Rng;
 
+use crate::host::{read, to_host};
 use crate::{ActionDistribution, Result};
 
-/// Flat actions and their log-probabilities, if the distribution is of a kind served here and fits `shape`.
-pub(crate) fn on_host(
-    distribution: &ActionDistribution,
-    shape @ [rows, width]: [usize; 2],
-    rng: &mut Rng,
-) -> Result<Option<(Vec<f32>, Vec<f32>)>> {
-    Ok(match distribution {
-        ActionDistribution::Categorical(inner) if [inner.logits().dims()[0], 1] == shape => {
-            let mut logits = to_host(inner.logits())?;
-            let classes = logits.len() / rows;
-            Some(logits.chunks_exact_mut(classes).map(|row| categorical(row, rng)).unzip())
+/// Flat actions. The collector reuses the vectors.
+#[derive(Debug, Default)]
+pub(crate) struct Chosen {
+    pub(crate) actions: Vec<f32>,
+    /// Empty unless they came with the actions.
+    pub(crate) log_probs: Vec<f32>,
+    pub(crate) is_squashed: bool,
+}
+
+/// A batch of distributions. Its methods fill an empty `chosen` with actions of this `shape`.
+pub(crate) trait Draw {
+    fn is_squashed(&self) -> bool;
+
+    fn mode_into(&self, chosen: &mut Chosen, shape: [usize; 2]) -> Result<()>;
+
+    fn sample_into(&self, chosen: &mut Chosen, shape: [usize; 2], rng: &mut Rng) -> Result<()>;
+}
+
+/// The parameters of a batch of distributions, row by row.
+#[derive(Clone, Copy, Debug)]
+pub enum OnHost<'a> {
+    Categorical {
+        logits: &'a [f32],
+    },
+    /// `log_std` may be one row for all.
+    Gaussian {
+        mean: &'a [f32],
+        log_std: &'a [f32],
+        is_squashed: bool,
+    },
+}
+
+impl OnHost<'_> {
+    /// Whether its actions are of this shape. It has that many rows.
+    pub(crate) fn fits(self, [rows, width]: [usize; 2]) -> bool {
+        match self {
+            Self::Categorical { .. } => width == 1,
+            Self::Gaussian { mean, .. } => mean.len() == rows * width,
         }
-        ActionDistribution::Gaussian(inner) if inner.mean().dims() == shape => {
-            let (mut actions, log_std) = (to_host(inner.mean())?, to_host(inner.log_std())?);
-            let rows = actions.chunks_exact_mut(width).zip(log_std.chunks_exact(width).cycle());
-            let log_probs = rows.map(|(mean, log_std)| gaussian(mean, log_std, rng)).collect();
-            Some((actions, log_probs))
+    }
+}
+
+impl Draw for OnHost<'_> {
+    fn is_squashed(&self) -> bool {
+        matches!(self, Self::Gaussian { is_squashed: true, .. })
+    }
+
+    fn mode_into(&self, chosen: &mut Chosen, [rows, _]: [usize; 2]) -> Result<()> {
+        match *self {
+            Self::Categorical { logits } => {
+                let best = |row: &[f32]| {
+                    (1..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best })
+                };
+                let rows = logits.chunks_exact(logits.len() / rows);
+                chosen.actions.extend(rows.map(|row| best(row) as f32));
+            }
+            Self::Gaussian { mean, is_squashed, .. } => {
+                chosen.actions.extend(mean.iter().map(|&x| if is_squashed { x.tanh() } else { x }));
+            }
         }
-        _ => None,
-    })
+        Ok(())
+    }
+
+    fn sample_into(
+        &self,
+        chosen: &mut Chosen,
+        [rows, width]: [usize; 2],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let Chosen { actions, log_probs, .. } = chosen;
+        match *self {
+            Self::Categorical { logits } => {
+                for row in logits.chunks_exact(logits.len() / rows) {
+                    // The end of `actions` serves as room for the row's weights.
+                    let done = actions.len();
+                    actions.extend(row);
+                    let (class, log_prob) = categorical(&mut actions[done..], rng);
+                    actions.truncate(done);
+                    actions.push(class);
+                    log_probs.push(log_prob);
+                }
+            }
+            Self::Gaussian { mean, log_std, is_squashed } => {
+                actions.extend(mean);
+                let rows = actions.chunks_exact_mut(width).zip(log_std.chunks_exact(width).cycle());
+                log_probs.extend(rows.map(|(mean, log_std)| gaussian(mean, log_std, rng)));
+                if is_squashed {
+                    actions.iter_mut().for_each(|x| *x = x.tanh());
+                    log_probs.clear();
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Draw for ActionDistribution {
+    fn is_squashed(&self) -> bool {
+        matches!(self, Self::SquashedGaussian(_))
+    }
+
+    fn mode_into(&self, chosen: &mut Chosen, shape: [usize; 2]) -> Result<()> {
+        chosen.actions = read("actions", self.mode(), shape)?;
+        Ok(())
+    }
+
+    fn sample_into(&self, chosen: &mut Chosen, shape: [usize; 2], rng: &mut Rng) -> Result<()> {
+        match self {
+            Self::Categorical(inner) if [inner.logits().dims()[0], 1] == shape => {
+                let logits = &to_host(inner.logits())?;
+                OnHost::Categorical { logits }.sample_into(chosen, shape, rng)
+            }
+            Self::Gaussian(inner) if inner.mean().dims() == shape => {
+                let (mean, log_std) = (&to_host(inner.mean())?, &to_host(inner.log_std())?);
+                OnHost::Gaussian { mean, log_std, is_squashed: false }
+                    .sample_into(chosen, shape, rng)
+            }
+            _ => read("actions", self.sample(rng), shape).map(|actions| chosen.actions = actions),
+        }
+    }
 }
 
 /// A class, and its log-probability. It spoils `logits`.

@@ -1,12 +1,15 @@
 #![doc = include_str!("../README.md")]
 
 mod actions;
+mod bundles;
 mod choice;
 mod collector;
+mod compiled;
 mod distribution;
 mod draw;
 mod error;
 mod evaluate;
+mod host;
 mod interval;
 mod on_policy;
 mod policy;
@@ -16,6 +19,7 @@ mod storage;
 
 pub use choice::ActionChoice;
 pub use collector::{Collector, CollectorState};
+pub use compiled::CompiledPolicy;
 pub use distribution::ActionDistribution;
 pub use error::{Error, Result};
 pub use evaluate::evaluate;

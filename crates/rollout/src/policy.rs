@@ -1,9 +1,10 @@
 //! What acts in an environment.
 
 use burn::tensor::{Bool, Tensor};
-use stoke_backend::fused;
+use stoke_spaces::Batch;
 
-use crate::{ActionDistribution, Error, Result};
+use crate::draw::OnHost;
+use crate::{ActionDistribution, Error, Preprocessor, Result};
 
 /// Maps observations, memory, episode starts and an action mask to a distribution over actions, and
 /// perhaps a value and new memory.
@@ -39,6 +40,10 @@ pub trait Policy {
     fn memory_size(&self) -> usize {
         0
     }
+
+    /// Shows `act` the distribution without making a tensor, if the policy has a way to.
+    #[doc(hidden)]
+    fn on_host(&self, _seen: &Batch, _preprocessor: &Preprocessor, _act: &mut dyn FnMut(OnHost)) {}
 }
 
 impl<P: Policy + ?Sized> Policy for Box<P> {
@@ -57,6 +62,10 @@ impl<P: Policy + ?Sized> Policy for Box<P> {
     fn memory_size(&self) -> usize {
         (**self).memory_size()
     }
+
+    fn on_host(&self, seen: &Batch, preprocessor: &Preprocessor, act: &mut dyn FnMut(OnHost)) {
+        (**self).on_host(seen, preprocessor, act);
+    }
 }
 
 /// A batch of what a [`Policy`] sees.
@@ -65,9 +74,9 @@ impl<P: Policy + ?Sized> Policy for Box<P> {
 /// sequence `s`. While acting there is one step.
 #[derive(Clone, Debug)]
 pub struct PolicyInput {
-    observations: Tensor<2>,
-    memory: Option<Box<[Tensor<2>; 2]>>,
-    action_mask: Option<Box<Tensor<2, Bool>>>,
+    pub(crate) observations: Tensor<2>,
+    pub(crate) memory: Option<Box<[Tensor<2>; 2]>>,
+    pub(crate) action_mask: Option<Box<Tensor<2, Bool>>>,
 }
 
 impl PolicyInput {
@@ -143,19 +152,4 @@ impl PolicyOutput {
 
 pub(crate) fn no_value() -> Error {
     Error::Invalid("the policy gives no value, and the storage needs one".into())
-}
-
-/// Reads what a policy returned, which must be of this shape.
-pub(crate) fn read<const D: usize>(
-    what: &str,
-    tensor: Tensor<D>,
-    shape: [usize; D],
-) -> Result<Vec<f32>> {
-    if tensor.dims() != shape {
-        let found = tensor.dims();
-        return Err(Error::Invalid(format!(
-            "the policy's {what} have shape {found:?}, expected {shape:?}"
-        )));
-    }
-    Ok(fused::to_host(&tensor)?)
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use burn::tensor::{Device, Tensor};
-use stoke_backend::fused;
+use burn::tensor::{DType, Device, Tensor, TensorData};
+use stoke_host::Array;
 use stoke_spaces::{Batch, Space};
 
 use crate::Result;
@@ -19,12 +19,17 @@ type Step = Arc<dyn Fn(Tensor<2>) -> Tensor<2> + Send + Sync>;
 pub struct Preprocessor {
     space: Space,
     device: Device,
+    /// Whether a vector of floats becomes a tensor of the device as it is.
+    is_host: bool,
     chain: Vec<Step>,
 }
 
 impl Preprocessor {
     pub(crate) fn new(space: &Space, device: &Device) -> Self {
-        Self { space: space.clone(), device: device.clone().without_autodiff(), chain: Vec::new() }
+        let is_host =
+            stoke_host::is_host(device) && DType::from(device.settings().float_dtype) == DType::F32;
+        let (space, device) = (space.clone(), device.clone().without_autodiff());
+        Self { space, device, is_host, chain: Vec::new() }
     }
 
     pub(crate) fn push(&mut self, step: Step) {
@@ -41,13 +46,21 @@ impl Preprocessor {
         Ok(self.chain.iter().fold(encoded, |x, step| step(x)))
     }
 
+    /// Whether [`apply`](Self::apply) gives just the floats of [`Space::encode`], in host memory.
+    pub(crate) fn only_encodes(&self) -> bool {
+        self.is_host && self.chain.is_empty()
+    }
+
     pub(crate) fn space(&self) -> &Space {
         &self.space
     }
 
     /// Other numbers, on the same device.
     pub(crate) fn tensor<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
-        fused::from_host(values, shape, &self.device)
+        match self.is_host {
+            true => Tensor::from_dispatch(Array::from_vec(values, shape).into_dispatch()),
+            false => Tensor::from_data(TensorData::new(values, shape), &self.device),
+        }
     }
 }
 

@@ -118,9 +118,17 @@ impl Seen<'_> {
 
 /// These rows of a table, end to end.
 pub(crate) fn gather<T: Copy>(table: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+    let mut gathered = Vec::new();
+    gather_into(&mut gathered, table, width, rows);
+    gathered
+}
+
+/// [`gather`], in place of what `out` holds.
+pub(crate) fn gather_into<T: Copy>(out: &mut Vec<T>, table: &[T], width: usize, rows: &[usize]) {
+    out.clear();
     match width {
-        _ if table.is_empty() => Vec::new(),
-        1 => rows.iter().map(|&row| table[row]).collect(),
-        _ => rows.iter().flat_map(|&row| &table[row * width..][..width]).copied().collect(),
+        _ if table.is_empty() => {}
+        1 => out.extend(rows.iter().map(|&row| table[row])),
+        _ => out.extend(rows.iter().flat_map(|&row| &table[row * width..][..width])),
     }
 }

@@ -10,12 +10,15 @@ use std::path::Path;
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use stoke_ckpt::{Checkpoint, DType, Writer};
+use stoke_compile::Compiled;
 use stoke_envs::{SyncVecEnv, TimeLimit};
 use stoke_log::{JsonLines, Logger};
 use stoke_nn::distribution::Gaussian;
 use stoke_nn::{Activation, Mlp, MlpConfig, Target, backend, loss, ops};
-use stoke_optim::{AdamWConfig, Grads};
-use stoke_rollout::{ActionChoice, Collector, Policy, PolicyInput, PolicyOutput, ReplayBuffer};
+use stoke_optim::AdamWConfig;
+use stoke_rollout::{
+    ActionChoice, Collector, Policy, PolicyInput, PolicyOutput, ReplayBatch, ReplayBuffer,
+};
 
 use slider::Slider;
 
@@ -38,6 +41,29 @@ impl Policy for Exploring {
     }
 }
 
+type Targets = (Target<Mlp>, Target<[Mlp; 2]>);
+
+/// Both critics learn the lesser of the targets' values, at an action that `noise` has smoothed.
+fn critic_loss(
+    critics: &[Mlp; 2],
+    (actor, twins): &Targets,
+    (batch, noise): (ReplayBatch, Tensor<2>),
+) -> Tensor<1> {
+    let action = actor.forward(batch.next_observations.clone()) + noise.clamp(-0.5, 0.5);
+    let next = ops::concat(batch.next_observations, action.clamp(-1.0, 1.0));
+    let [a, b] = twins.each_ref().map(|critic| critic.forward(next.clone()));
+    let goal = batch.rewards + batch.discounts * ops::minimum(a, b);
+
+    let taken = ops::concat(batch.observations, batch.actions);
+    let [a, b] = critics.each_ref().map(|q| loss::mse(q.forward(taken.clone()), goal.clone()));
+    a + b
+}
+
+fn actor_loss(actor: &Mlp, critic: &Mlp, observations: Tensor<2>) -> Tensor<1> {
+    let chosen = actor.forward(observations.clone());
+    -critic.forward(ops::concat(observations, chosen)).mean()
+}
+
 fn collector(device: &Device, seed: u64) -> Result<Collector> {
     let envs = SyncVecEnv::new(vec![TimeLimit::new(Slider::new(), 20)?])?;
     Ok(Collector::new(Box::new(envs), device, seed)?)
@@ -53,6 +79,8 @@ fn train(dir: &Path, until: u64) -> Result<f64> {
     let mut targets = (Target::new(&actor), Target::new(&critics));
     let adam = AdamWConfig::new(3e-3).with_weight_decay(0.0);
     let (mut actor_optim, mut critic_optim) = (adam.init(&actor)?, adam.init(&critics)?);
+    let (mut critic_update, mut actor_update) =
+        (Compiled::new(critic_loss), Compiled::new(actor_loss));
     let mut envs = collector(&device, 0)?;
     let mut replay = ReplayBuffer::new(&envs, 10_000)?;
 
@@ -81,22 +109,13 @@ fn train(dir: &Path, until: u64) -> Result<f64> {
 
         if step > WARMUP {
             let batch = replay.sample(64, 1, 0.9, &mut rng)?;
-            let next = targets.0.forward(batch.next_observations.clone());
-            let noise = around(next.zeros_like(), 0.2)?.sample(&mut rng).clamp(-0.5, 0.5);
-            let next = ops::concat(batch.next_observations, (next + noise).clamp(-1.0, 1.0));
-            let [a, b] = targets.1.each_ref().map(|critic| critic.forward(next.clone()));
-            let goal = batch.rewards + batch.discounts * ops::minimum(a, b);
-
-            let taken = ops::concat(batch.observations.clone(), batch.actions);
-            let [a, b] =
-                critics.each_ref().map(|q| loss::mse(q.forward(taken.clone()), goal.clone()));
-            let grads = Grads::of(&critics, &(a + b).backward());
+            let observations = batch.observations.clone();
+            let noise = around(batch.actions.zeros_like(), 0.2)?.sample(&mut rng);
+            let (_, grads) = critic_update.loss((&mut critics, &targets), (batch, noise));
             critic_optim.step(&mut critics, grads)?;
 
             if step.is_multiple_of(2) {
-                let chosen = actor.forward(batch.observations.clone());
-                let value = critics[0].valid().forward(ops::concat(batch.observations, chosen));
-                let grads = Grads::of(&actor, &(-value.mean()).backward());
+                let (_, grads) = actor_update.loss((&mut actor, &critics[0]), observations);
                 actor_optim.step(&mut actor, grads)?;
                 targets.0.soft_update(&actor, 0.02)?;
                 targets.1.soft_update(&critics, 0.02)?;
@@ -120,6 +139,11 @@ fn train(dir: &Path, until: u64) -> Result<f64> {
         }
     }
 
+    println!(
+        "the critics' update {}, and the actor's {}",
+        critic_update.status(),
+        actor_update.status()
+    );
     let episodes = stoke_rollout::evaluate(&Exploring(actor.valid()), collector(&device, 1)?, 20)?;
     Ok(episodes.iter().map(|episode| episode.total_reward).sum::<f64>() / 20.0)
 }

@@ -33,16 +33,22 @@ enum Burn {
 const RULES: &[Rule] = {
     use Uses::{Libraries, Only};
     &[
-        Rule("stoke-nn", Only(&["backend"]), Burn::Yes),
-        Rule("stoke-optim", Only(&["backend"]), Burn::Yes),
+        Rule("stoke-nn", Only(&["backend", "host", "kernels"]), Burn::Yes),
+        Rule("stoke-optim", Only(&["backend", "host", "kernels"]), Burn::Yes),
+        Rule("stoke-compile", Only(&["backend", "host", "kernels"]), Burn::Yes),
         Rule("stoke-ckpt", Only(&["backend"]), Burn::Optional),
         Rule("stoke-spaces", Only(&[]), Burn::Optional),
         Rule("stoke-metrics", Only(&[]), Burn::Optional),
-        Rule("stoke-backend", Only(&["kernels"]), Burn::Yes),
+        Rule("stoke-backend", Only(&["host", "kernels"]), Burn::Yes),
+        Rule("stoke-host", Only(&[]), Burn::Yes),
         Rule("stoke-kernels", Only(&[]), Burn::No),
         Rule("stoke-rng", Only(&[]), Burn::No),
         Rule("stoke-envs", Only(&["spaces", "metrics"]), Burn::No),
-        Rule("stoke-rollout", Only(&["spaces", "envs", "metrics", "nn", "backend"]), Burn::Yes),
+        Rule(
+            "stoke-rollout",
+            Only(&["spaces", "envs", "metrics", "nn", "compile", "backend", "host"]),
+            Burn::Yes,
+        ),
         Rule("stoke-log", Only(&["metrics", "ckpt"]), Burn::No),
         Rule("stoke-run", Only(&["ckpt"]), Burn::No),
         Rule("stoke-sweep", Only(&["run"]), Burn::No),

@@ -51,6 +51,8 @@ pub struct DqnConfig {
     pub exploration_fraction: f64,
     /// The global norm to which gradients are clipped.
     pub max_grad_norm: f64,
+    /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
+    pub compile: bool,
     /// The default network, where none is given.
     pub policy: QNetworkConfig,
 }
@@ -77,6 +79,7 @@ impl Default for DqnConfig {
             final_epsilon: 0.05,
             exploration_fraction: 0.1,
             max_grad_norm: 10.0,
+            compile: true,
             policy: QNetworkConfig::default(),
         }
     }

@@ -8,13 +8,13 @@ mod tests;
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
-use stoke_backend::Grads;
+use stoke_compile::{Compiled, Status};
 use stoke_envs::VecEnv;
 use stoke_nn::Target;
 use stoke_nn::loss::huber;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, Interval, ReplayBatch};
+use stoke_rollout::{ActionChoice, CompiledPolicy, Interval, ReplayBatch};
 use stoke_spaces::Space;
 
 pub use config::DqnConfig;
@@ -34,6 +34,8 @@ pub struct Dqn<Q = QNetwork> {
     actions: usize,
     network: Q,
     target: Target<Q>,
+    acting: CompiledPolicy<Greedy<Q>>,
+    loss: Compiled<Loss<Q>>,
     optimizer: AdamW,
     experience: Experience,
 }
@@ -108,7 +110,9 @@ impl<Q: QFunction + Module> Dqn<Q> {
             .with_max_grad_norm(config.max_grad_norm)
             .init(&network)?;
         let experience = Experience::new(plan_of!(config), envs, device, rng)?;
-        Ok(Self { config, actions, target: Target::new(&network), network, optimizer, experience })
+        let (target, acting) = (Target::new(&network), CompiledPolicy::new(config.compile));
+        let loss = Compiled::new(loss as Loss<Q>).with_compiling(config.compile);
+        Ok(Self { config, actions, network, target, acting, loss, optimizer, experience })
     }
 
     /// Acts for `train_every` steps, updates the target if that has fallen due, and then makes a round
@@ -122,8 +126,9 @@ impl<Q: QFunction + Module> Dqn<Q> {
         if before == 0 {
             self.target.hard_update(&self.network)?;
         }
-        let (episodes, updates) =
-            self.experience.collect(&Greedy(self.network.valid()), |steps, rng| {
+        let (episodes, updates) = self
+            .experience
+            .collect(&self.acting.bind(&Greedy(self.network.clone())), |steps, rng| {
                 ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
             })?;
         let steps = self.steps();
@@ -141,8 +146,9 @@ impl<Q: QFunction + Module> Dqn<Q> {
         self.optimizer.set_lr(lr)?;
         for left in (0..updates).rev() {
             let batch = self.experience.sample()?;
-            let (loss, values) = self.loss(batch)?;
-            let grads = Grads::of(&self.network, &loss.backward());
+            let (modules, inputs) =
+                ((&mut self.network, &self.target), (batch, self.actions, config.double));
+            let ((loss, value), grads) = self.loss.try_loss(modules, inputs)?;
             self.optimizer.step(&mut self.network, grads)?;
             if left == 0 {
                 let (loss, grad_norm) = (loss.into_scalar(), self.optimizer.grad_norm());
@@ -151,28 +157,10 @@ impl<Q: QFunction + Module> Dqn<Q> {
                     steps,
                 )?;
                 stats.loss = Some(loss);
-                stats.value = Some(values.without_autodiff().mean().into_scalar());
+                stats.value = Some(value.into_scalar());
             }
         }
         Ok(stats)
-    }
-
-    /// The loss, and the values of the batch's actions.
-    fn loss(&self, batch: ReplayBatch) -> Result<(Tensor<1>, Tensor<2>)> {
-        let shape = [batch.rewards.dims()[0], self.actions];
-        let values = |network: &Q, observations| {
-            let values = Some(network.values(observations)?);
-            shaped("the network's values", "of shape [batch, actions]", values, shape)
-        };
-        let next = values(&self.target, batch.next_observations.clone())?;
-        let next = match self.config.double {
-            true => {
-                next.gather(1, values(&self.network.valid(), batch.next_observations)?.argmax(1))
-            }
-            false => next.max_dim(1),
-        };
-        let taken = values(&self.network, batch.observations)?.gather(1, batch.actions.int());
-        Ok((huber(taken.clone(), batch.rewards + batch.discounts * next), taken))
     }
 
     /// The environments.
@@ -195,6 +183,11 @@ impl<Q: QFunction + Module> Dqn<Q> {
         self.experience.updates
     }
 
+    /// Whether the last update was compiled, and if not, why.
+    pub fn compile_status(&self) -> &Status {
+        self.loss.status()
+    }
+
     /// The network, in training mode. Act with `Greedy(network.valid())`.
     pub fn network(&self) -> &Q {
         &self.network
@@ -204,6 +197,28 @@ impl<Q: QFunction + Module> Dqn<Q> {
     pub fn network_mut(&mut self) -> &mut Q {
         &mut self.network
     }
+}
+
+type Loss<Q> = fn(&Q, &Target<Q>, (ReplayBatch, usize, bool)) -> Result<(Tensor<1>, Tensor<1>)>;
+
+/// The Huber loss of the temporal differences, and the mean value of the batch's actions.
+fn loss<Q: QFunction + Module>(
+    network: &Q,
+    target: &Target<Q>,
+    (batch, actions, is_double): (ReplayBatch, usize, bool),
+) -> Result<(Tensor<1>, Tensor<1>)> {
+    let shape = [batch.rewards.dims()[0], actions];
+    let values = |network: &Q, observations| {
+        let values = Some(network.values(observations)?);
+        shaped("the network's values", "of shape [batch, actions]", values, shape)
+    };
+    let next = values(target, batch.next_observations.clone())?;
+    let next = match is_double {
+        true => next.gather(1, values(&network.valid(), batch.next_observations)?.argmax(1)),
+        false => next.max_dim(1),
+    };
+    let taken = values(network, batch.observations)?.gather(1, batch.actions.int());
+    Ok((huber(taken.clone(), batch.rewards + batch.discounts * next), taken.mean()))
 }
 
 fn action_count(space: &Space) -> Result<usize> {

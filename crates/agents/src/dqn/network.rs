@@ -1,6 +1,6 @@
 //! What DQN learns, and its default network.
 
-use burn::module::Module;
+use burn::module::{Devices, Module, ModuleMapper, ModuleVisitor};
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_nn::distribution::Categorical;
@@ -36,6 +36,41 @@ impl<Q: QFunction> Policy for Greedy<Q> {
     fn forward(&self, input: &PolicyInput) -> stoke_rollout::Result<PolicyOutput> {
         let choices = Categorical::new(self.0.values(input.observations())?)?;
         Ok(PolicyOutput::new(ActionDistribution::from(choices).with_mask(input.action_mask())?))
+    }
+}
+
+/// It has the paths of the network inside.
+impl<Q: Module> Module for Greedy<Q> {
+    fn collect_devices(&self, devices: Devices) -> Devices {
+        self.0.collect_devices(devices)
+    }
+
+    fn fork(self, device: &Device) -> Self {
+        Self(self.0.fork(device))
+    }
+
+    fn to_device(self, device: &Device) -> Self {
+        Self(self.0.to_device(device))
+    }
+
+    fn train(self) -> Self {
+        Self(self.0.train())
+    }
+
+    fn valid(&self) -> Self {
+        Self(self.0.valid())
+    }
+
+    fn materialize(self) -> Self {
+        Self(self.0.materialize())
+    }
+
+    fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
+        self.0.visit(visitor);
+    }
+
+    fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
+        Self(self.0.map(mapper))
     }
 }
 

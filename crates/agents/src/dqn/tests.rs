@@ -16,12 +16,19 @@ fn agent(sb3: &Fixture, double: bool) -> (Dqn, ReplayBatch) {
     (agent, batch)
 }
 
+/// The loss and its gradients, which are compiled.
+fn update(agent: &mut Dqn, batch: ReplayBatch) -> (Tensor<1>, stoke_backend::Grads) {
+    let (modules, inputs) = ((&mut agent.network, &agent.target), (batch, 2, agent.config.double));
+    let ((loss, _), grads) = agent.loss.try_loss(modules, inputs).unwrap();
+    assert_eq!(*agent.compile_status(), Status::Compiled);
+    (loss, grads)
+}
+
 #[test]
 fn an_update_equals_sb3s() {
     let sb3 = Fixture::new("dqn");
     let (mut agent, batch) = agent(&sb3, false);
-    let (loss, _) = agent.loss(batch).unwrap();
-    let grads = Grads::of(&agent.network, &loss.backward());
+    let (loss, grads) = update(&mut agent, batch);
     sb3.check_number("loss", loss.into_scalar());
     sb3.check_grads("policy", &grads);
     assert!(grads.norm() > agent.config.max_grad_norm);
@@ -31,7 +38,7 @@ fn an_update_equals_sb3s() {
 
 #[test]
 fn a_double_target_values_the_online_networks_choice() {
-    let (agent, batch) = agent(&Fixture::new("dqn"), true);
+    let (mut agent, batch) = agent(&Fixture::new("dqn"), true);
     let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
     let values = |network: &QNetwork, x: &Tensor<2>| floats(&network.values(x.clone()).unwrap());
     let now = values(&agent.network, &batch.observations);
@@ -48,7 +55,7 @@ fn a_double_target_values_the_online_networks_choice() {
         let error = (now[2 * row + actions[row] as usize] - goal).abs();
         if error < 1.0 { error * error / 2.0 } else { error - 0.5 }
     };
-    let found: f32 = agent.loss(batch).unwrap().0.into_scalar();
+    let found: f32 = update(&mut agent, batch).0.into_scalar();
     assert!((found - (0..16).map(term).sum::<f32>() / 16.0).abs() < 1e-6);
 }
 

@@ -53,6 +53,8 @@ pub struct PpoConfig {
     pub normalize_observations: bool,
     /// Whether rewards are divided by the running deviation of the discounted return.
     pub normalize_returns: bool,
+    /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
+    pub compile: bool,
     /// The default policy, where none is given.
     pub policy: ActorCriticConfig,
 }
@@ -80,6 +82,7 @@ impl Default for PpoConfig {
             target_kl: None,
             normalize_observations: false,
             normalize_returns: false,
+            compile: true,
             policy: ActorCriticConfig::default(),
         }
     }

@@ -1,82 +1,75 @@
 //! PPO's loss on one minibatch.
 
 use burn::tensor::Tensor;
-use stoke_nn::loss::{clipped_surrogate, mse, weighted_means};
+use stoke_compile::{Bundle, Packed};
+use stoke_nn::loss::mse;
+use stoke_nn::ops::minimum;
 use stoke_rollout::{Minibatch, Policy, PolicyOutput};
 
-use super::PpoConfig;
 use crate::Result;
 use crate::error::shaped;
 
-/// The loss and its terms. They stay on the device until a method reads one.
-pub(super) struct Loss {
-    pub(super) total: Tensor<1>,
-    policy: Tensor<1>,
-    value: Tensor<1>,
-    entropy: Option<Tensor<1>>,
-    log_probs: Tensor<1>,
-    old_log_probs: Tensor<1>,
+/// What the loss takes besides the policy and the minibatch.
+#[derive(Clone)]
+pub(super) struct Objective {
+    /// The paper's epsilon, `[1]`. It is a tensor because it changes as the run goes on.
+    pub(super) clip_range: Tensor<1>,
+    pub(super) clip_range_vf: Option<f64>,
+    pub(super) vf_coef: f64,
+    pub(super) ent_coef: f64,
+    pub(super) wants_report: bool,
 }
 
-impl Loss {
-    /// The entropy is left out if it has no weight, unless the terms are `for_report`.
-    pub(super) fn new(
-        policy: &impl Policy,
-        batch: Minibatch,
-        config: &PpoConfig,
-        clip: f64,
-        for_report: bool,
-    ) -> Result<Self> {
-        let PolicyOutput { distribution, value, .. } = policy.forward(&batch.input)?;
-        let value =
-            shaped("the policy's value", "of shape [batch, 1]", value, batch.returns.dims())?;
-
-        let log_probs = distribution.log_prob(batch.actions);
-        let policy =
-            clipped_surrogate(log_probs.clone(), batch.log_probs.clone(), batch.advantages, clip);
-
-        let value = match config.clip_range_vf {
-            Some(range) => (value - batch.values.clone()).clamp(-range, range) + batch.values,
-            None => value,
-        };
-        let value = mse(value, batch.returns);
-
-        let entropy = (for_report || config.ent_coef != 0.0)
-            .then(|| distribution.entropy().unwrap_or_else(|| -log_probs.clone()));
-        let terms = [(policy.clone(), 1.0), (value.clone(), config.vf_coef)];
-        let total = match (terms, &entropy) {
-            ([policy, value], Some(entropy)) if config.ent_coef != 0.0 => {
-                weighted_means(&[policy, value, (entropy.clone(), -config.ent_coef)])
-            }
-            (terms, _) => weighted_means(&terms),
-        };
-        Ok(Self { total, policy, value, entropy, log_probs, old_log_probs: batch.log_probs })
+impl Bundle for Objective {
+    fn pack(self, packed: &mut Packed) {
+        let Self { clip_range, clip_range_vf, vf_coef, ent_coef, wants_report } = self;
+        (clip_range, clip_range_vf, vf_coef, ent_coef, wants_report).pack(packed);
     }
 
-    pub(super) fn policy(&self) -> f64 {
-        self.policy.clone().into_scalar()
+    fn unpack(packed: &mut Packed) -> Self {
+        let (clip_range, clip_range_vf, vf_coef, ent_coef, wants_report) = Bundle::unpack(packed);
+        Self { clip_range, clip_range_vf, vf_coef, ent_coef, wants_report }
+    }
+}
+
+/// The loss, and if it is wanted the report: the policy loss, the value loss, the entropy, the estimate of
+/// the KL divergence and the share of clipped ratios. They stay on the device until they are read.
+pub(super) type Losses = (Tensor<1>, Option<[Tensor<1>; 5]>);
+
+pub(super) type Loss<P> = fn(&P, (Minibatch, Objective)) -> Result<Losses>;
+
+/// The negative of the paper's objective: the clipped surrogate, less the value error, plus the entropy.
+pub(super) fn loss<P: Policy>(
+    policy: &P,
+    (batch, objective): (Minibatch, Objective),
+) -> Result<Losses> {
+    let PolicyOutput { distribution, value, .. } = policy.forward(&batch.input)?;
+    let value = shaped("the policy's value", "of shape [batch, 1]", value, batch.returns.dims())?;
+
+    let log_probs = distribution.log_prob(batch.actions);
+    let log_ratio = log_probs.clone() - batch.log_probs;
+    let (ratio, epsilon) = (log_ratio.clone().exp(), objective.clip_range.expand(log_ratio.dims()));
+    let clipped = ratio.clone().max_pair(1.0 - epsilon.clone()).min_pair(1.0 + epsilon.clone());
+    let surrogate = minimum(ratio.clone() * batch.advantages.clone(), clipped * batch.advantages);
+    let policy_loss = -surrogate.mean();
+
+    let value = match objective.clip_range_vf {
+        Some(range) => (value - batch.values.clone()).clamp(-range, range) + batch.values,
+        None => value,
+    };
+    let value_loss = mse(value, batch.returns);
+
+    let entropy = || distribution.entropy().unwrap_or_else(|| -log_probs.clone()).mean();
+    let mut total = policy_loss.clone() + value_loss.clone() * objective.vf_coef;
+    if objective.ent_coef != 0.0 {
+        total = total - entropy() * objective.ent_coef;
     }
 
-    pub(super) fn value(&self) -> f64 {
-        self.value.clone().into_scalar()
-    }
-
-    pub(super) fn entropy(&self) -> f64 {
-        let mean = |entropy: Tensor<1>| entropy.without_autodiff().mean().into_scalar();
-        self.entropy.clone().map_or(f64::NAN, mean)
-    }
-
-    /// The mean of `r - 1 - ln r` over the probability ratios, which is unbiased and never negative.
-    pub(super) fn approx_kl(&self) -> f64 {
-        let log_ratio = self.log_ratio();
-        (log_ratio.clone().exp() - 1.0 - log_ratio).mean().into_scalar()
-    }
-
-    pub(super) fn clip_fraction(&self, clip: f64) -> f64 {
-        (self.log_ratio().exp() - 1.0).abs().greater_elem(clip).float().mean().into_scalar()
-    }
-
-    fn log_ratio(&self) -> Tensor<1> {
-        self.log_probs.clone().without_autodiff() - self.old_log_probs.clone()
-    }
+    let report = objective.wants_report.then(|| {
+        // This estimate is unbiased, and never negative.
+        let approx_kl = (ratio.clone() - 1.0 - log_ratio).mean();
+        let clip_fraction = (ratio - 1.0).abs().greater(epsilon).float().mean();
+        [policy_loss, value_loss, entropy(), approx_kl, clip_fraction]
+    });
+    Ok((total, report))
 }

@@ -9,18 +9,18 @@ mod stats;
 mod tests;
 
 use burn::module::Module;
-use burn::tensor::Device;
+use burn::tensor::{Device, Tensor};
 use rand::Rng as _;
 use rand::seq::SliceRandom;
-use stoke_backend::Grads;
+use stoke_compile::{Compiled, Status};
 use stoke_dist::{Reduction, World};
 use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::{Rng, derive_seed};
-use stoke_rollout::{ActionChoice, Collector, Policy, RolloutStorage};
+use stoke_rollout::{ActionChoice, Collector, CompiledPolicy, Policy, RolloutStorage};
 
 pub use config::PpoConfig;
-use loss::Loss;
+use loss::{Loss, Objective};
 pub use stats::PpoStats;
 
 use crate::error::{require, require_finite};
@@ -34,6 +34,8 @@ pub struct Ppo<P = ActorCritic> {
     /// 1 unless the policy is recurrent.
     sequence_length: usize,
     policy: P,
+    acting: CompiledPolicy<P>,
+    loss: Compiled<Loss<P>>,
     optimizer: AdamW,
     collector: Collector,
     storage: RolloutStorage,
@@ -126,6 +128,8 @@ impl<P: Policy + Module> Ppo<P> {
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let storage = RolloutStorage::new(&collector);
         Ok(Self {
+            acting: CompiledPolicy::new(config.compile),
+            loss: Compiled::new(loss::loss as Loss<P>).with_compiling(config.compile),
             config,
             device: device.clone(),
             sequence_length,
@@ -152,67 +156,61 @@ impl<P: Policy + Module> Ppo<P> {
             self.world.broadcast_state(&mut self.policy)?;
         }
 
-        let behaviour = self.policy.valid();
-        let episodes = self.collect(&behaviour)?;
+        let episodes = self.collect()?;
         let (config, world, steps) = (&self.config, &self.world, self.steps);
-        let rollout = self.storage.finish(&behaviour, config.gamma, config.gae_lambda)?;
-        // It shares the parameters, which could then not be stepped in place.
-        drop(behaviour);
+        let (gamma, lambda) = (config.gamma, config.gae_lambda);
+        let rollout = self.storage.finish(&self.acting.bind(&self.policy), gamma, lambda)?;
 
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
-        let clip = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
         self.optimizer.set_lr(lr)?;
-
-        let mut order = rollout.sequences(self.sequence_length);
-        require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
-        let batch_size = (config.batch_size / world.size() / self.sequence_length).max(1);
-        let batches = order.len().div_ceil(batch_size);
-        let mut index = 0;
-        let last = loop {
-            if index % batches == 0 {
-                order.shuffle(&mut self.rng);
-            }
-            let first = index % batches * batch_size;
-            let rows = &order[first..order.len().min(first.saturating_add(batch_size))];
-            index += 1;
-            let is_last = index / batches == config.update_epochs;
-
-            let batch = rollout.sequence_minibatch(
-                rows,
-                self.sequence_length,
-                config.normalize_advantage,
-            )?;
-            let loss = Loss::new(
-                &self.policy,
-                batch,
-                config,
-                clip,
-                is_last || config.target_kl.is_some(),
-            )?;
-            if let Some(target) = config.target_kl {
-                let mut kl = [loss.approx_kl()];
-                world.all_reduce(&mut kl, Reduction::Mean)?;
-                if kl[0] > 1.5 * target {
-                    break loss;
-                }
-            }
-            let mut grads = Grads::of(&self.policy, &loss.total.backward());
-            world.average_gradients(&self.policy, &mut grads)?;
-            self.optimizer.step(&mut self.policy, grads)?;
-            self.updates += 1;
-            if is_last {
-                break loss;
-            }
+        let clip_range = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
+        let objective = Objective {
+            clip_range: Tensor::full([1], clip_range, &self.device.clone().without_autodiff()),
+            clip_range_vf: config.clip_range_vf,
+            vf_coef: config.vf_coef,
+            ent_coef: config.ent_coef,
+            wants_report: config.target_kl.is_some(),
         };
 
+        let length = self.sequence_length;
+        let mut order = rollout.sequences(length);
+        require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
+        let batch_size = (config.batch_size / world.size() / length).max(1);
+        let last = (config.update_epochs, order.len().div_ceil(batch_size));
+        let mut report = [f64::NAN; 5];
+        'epochs: for epoch in 1..=config.update_epochs {
+            order.shuffle(&mut self.rng);
+            for (minibatch, rows) in (1..).zip(order.chunks(batch_size)) {
+                let batch = rollout.sequence_minibatch(rows, length, config.normalize_advantage)?;
+                let mut objective = objective.clone();
+                objective.wants_report |= (epoch, minibatch) == last;
+                let ((_, terms), mut grads) =
+                    self.loss.try_loss(&mut self.policy, (batch, objective))?;
+                report = terms.map_or(report, |terms| terms.map(Tensor::into_scalar));
+
+                if let Some(target) = config.target_kl {
+                    let [.., approx_kl, _] = report;
+                    let mut kl = [approx_kl];
+                    world.all_reduce(&mut kl, Reduction::Mean)?;
+                    if kl[0] > 1.5 * target {
+                        break 'epochs;
+                    }
+                }
+                world.average_gradients(&self.policy, &mut grads)?;
+                self.optimizer.step(&mut self.policy, grads)?;
+                self.updates += 1;
+            }
+        }
+
+        let [policy_loss, value_loss, entropy, approx_kl, clip_fraction] = report;
         let mut stats = PpoStats {
             episodes,
             lr,
-            policy_loss: last.policy(),
-            value_loss: last.value(),
-            entropy: last.entropy(),
-            approx_kl: last.approx_kl(),
-            clip_fraction: last.clip_fraction(clip),
+            policy_loss,
+            value_loss,
+            entropy,
+            approx_kl,
+            clip_fraction,
             explained_variance: stoke_metrics::explained_variance(
                 rollout.values(),
                 rollout.returns(),
@@ -232,19 +230,20 @@ impl<P: Policy + Module> Ppo<P> {
     }
 
     /// Fills the storage, and returns the episodes of all ranks.
-    fn collect(&mut self, behaviour: &P) -> Result<Episodes> {
+    fn collect(&mut self) -> Result<Episodes> {
         let mut episodes = Episodes::default();
+        let behaviour = self.acting.bind(&self.policy);
         self.storage.clear();
         for _ in 0..self.config.rollout_steps {
             let choice = ActionChoice::Sample(&mut self.rng);
-            if !self.collector.step(behaviour, choice, &mut [&mut self.storage])?.is_empty() {
+            if !self.collector.step(&behaviour, choice, &mut [&mut self.storage])?.is_empty() {
                 episodes.add(&self.collector);
             }
         }
         let mut steps = [self.collector.steps()];
         self.world.all_reduce(&mut steps, Reduction::Sum)?;
         [self.steps] = steps;
-        episodes.gather(&self.world, self.envs().num_envs())
+        episodes.gather(&self.world, self.collector.envs().num_envs())
     }
 
     /// The environments of this rank.
@@ -267,6 +266,11 @@ impl<P: Policy + Module> Ppo<P> {
     /// The minibatch updates made.
     pub fn updates(&self) -> u64 {
         self.updates
+    }
+
+    /// Whether the last update was compiled, and if not, why.
+    pub fn compile_status(&self) -> &Status {
+        self.loss.status()
     }
 
     /// The policy, in training mode. Act with its `valid()` form.

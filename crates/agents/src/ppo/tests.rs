@@ -6,12 +6,13 @@ use crate::fixture::{Fixture, device, one_env};
 
 #[test]
 fn an_update_equals_sb3s() {
-    for (case, env) in [("ppo_discrete", "CartPole-v1"), ("ppo_continuous", "Pendulum-v1")] {
-        let base = PpoConfig { rollout_steps: 1, ..PpoConfig::default() };
+    let cases = [("ppo_discrete", "CartPole-v1"), ("ppo_continuous", "Pendulum-v1")];
+    for ((case, env), compile) in cases.into_iter().flat_map(|case| [(case, true), (case, false)]) {
+        let base = PpoConfig { rollout_steps: 1, compile, ..PpoConfig::default() };
         let mut config = PpoConfig { lr: 1e-2, ent_coef: 0.05, clip_range_vf: Some(0.3), ..base };
         config.policy.hidden = Some(vec![8, 8]);
         let mut agent = Ppo::new(config, one_env(env), &device(), Rng::new(0)).unwrap();
-        agent.collect(&agent.policy.valid()).unwrap();
+        agent.collect().unwrap();
         let rollout = agent.storage.finish(&agent.policy.valid(), 1.0, 1.0).unwrap();
 
         let (sb3, mut batch) = (Fixture::new(case), rollout.minibatch(&[0], false).unwrap());
@@ -25,17 +26,32 @@ fn an_update_equals_sb3s() {
         batch.returns = sb3.tensor::<1>("batch.returns").unsqueeze_dim(1);
         sb3.warm_up("policy", &mut agent.policy, &mut agent.optimizer);
 
-        let loss = Loss::new(&agent.policy, batch, &agent.config, 0.2, true).unwrap();
-        sb3.check_number("loss", loss.total.clone().into_scalar());
-        sb3.check_number("policy_gradient_loss", loss.policy());
-        sb3.check_number("value_loss", loss.value());
-        sb3.check_number("entropy_loss", -loss.entropy());
-        sb3.check_number("approx_kl", loss.approx_kl());
-        sb3.check_number("clip_fraction", loss.clip_fraction(0.2));
+        let objective = Objective {
+            clip_range: Tensor::full([1], 0.2, &device()),
+            clip_range_vf: Some(0.3),
+            vf_coef: 0.5,
+            ent_coef: 0.05,
+            wants_report: true,
+        };
+        let ((total, report), grads) =
+            agent.loss.try_loss(&mut agent.policy, (batch, objective)).unwrap();
+        assert_eq!(
+            *agent.compile_status() == Status::Compiled,
+            compile,
+            "{}",
+            agent.compile_status()
+        );
+        let [policy, value, entropy, approx_kl, clip_fraction] =
+            report.unwrap().map(Tensor::into_scalar::<f64>);
+        sb3.check_number("loss", total.into_scalar());
+        sb3.check_number("policy_gradient_loss", policy);
+        sb3.check_number("value_loss", value);
+        sb3.check_number("entropy_loss", -entropy);
+        sb3.check_number("approx_kl", approx_kl);
+        sb3.check_number("clip_fraction", clip_fraction);
 
-        let grads = Grads::of(&agent.policy, &loss.total.backward());
         sb3.check_grads("policy", &grads);
-        assert!(grads.norm() > agent.config.max_grad_norm && loss.clip_fraction(0.2) > 0.0);
+        assert!(grads.norm() > agent.config.max_grad_norm && clip_fraction > 0.0);
         agent.optimizer.step(&mut agent.policy, grads).unwrap();
         sb3.check_weights("policy", &agent.policy);
     }

@@ -44,6 +44,8 @@ pub struct SacConfig {
     pub learn_ent_coef: bool,
     /// If unset, minus the number of elements in an action.
     pub target_entropy: Option<f64>,
+    /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
+    pub compile: bool,
     /// The default networks, where none are given.
     pub policy: SacNetworksConfig,
 }
@@ -67,6 +69,7 @@ impl Default for SacConfig {
             ent_coef: 1.0,
             learn_ent_coef: true,
             target_entropy: None,
+            compile: true,
             policy: SacNetworksConfig::default(),
         }
     }

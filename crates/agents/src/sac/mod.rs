@@ -2,6 +2,7 @@
 
 mod config;
 mod learner;
+mod loss;
 mod networks;
 mod state;
 #[cfg(test)]
@@ -9,9 +10,10 @@ mod tests;
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor, TensorData};
+use stoke_compile::Status;
 use stoke_envs::VecEnv;
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, Policy};
+use stoke_rollout::{ActionChoice, CompiledPolicy, Policy};
 use stoke_spaces::{DType, Space};
 
 pub use config::SacConfig;
@@ -28,6 +30,7 @@ use crate::{Episodes, Result};
 pub struct Sac<A = SacActor, C = SacCritics> {
     config: SacConfig,
     learner: Learner<A, C>,
+    acting: CompiledPolicy<A>,
     experience: Experience,
 }
 
@@ -103,7 +106,7 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         let width = action_width(envs.action_space())?;
         let learner = Learner::new(&config, (actor, critics), width, device)?;
         let experience = Experience::new(plan_of!(config), envs, device, rng)?;
-        Ok(Self { config, learner, experience })
+        Ok(Self { acting: CompiledPolicy::new(config.compile), config, learner, experience })
     }
 
     /// Acts for `train_every` steps, and then makes a round of updates.
@@ -112,9 +115,9 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
     ///
     /// If an environment fails, a network does not fit it, or a loss is not finite.
     pub fn step(&mut self) -> Result<SacStats> {
-        let Self { config, learner, experience } = self;
-        let (episodes, updates) =
-            experience.collect(&learner.actor.0.valid(), |_, rng| ActionChoice::Sample(rng))?;
+        let Self { config, learner, acting, experience } = self;
+        let (episodes, updates) = experience
+            .collect(&acting.bind(&learner.actor.0), |_, rng| ActionChoice::Sample(rng))?;
         let steps = experience.collector.steps();
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
         learner.set_lr(lr)?;
@@ -158,6 +161,11 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
     /// The updates made.
     pub fn updates(&self) -> u64 {
         self.experience.updates
+    }
+
+    /// Whether the last update was compiled, and if not, why.
+    pub fn compile_status(&self) -> &Status {
+        self.learner.compile_status()
     }
 
     /// The actor, in training mode. Act with its `valid()` form.

@@ -3,7 +3,11 @@ use crate::fixture::{Fixture, device, one_env};
 
 #[test]
 fn an_update_equals_sb3s() {
-    let mut config = SacConfig { lr: 1e-2, tau: 0.1, ..SacConfig::default() };
+    [true, false].into_iter().for_each(compare_with_sb3);
+}
+
+fn compare_with_sb3(compile: bool) {
+    let mut config = SacConfig { lr: 1e-2, tau: 0.1, compile, ..SacConfig::default() };
     config.policy.hidden = Some(vec![8, 8]);
     let mut agent = Sac::new(config, one_env("Pendulum-v1"), &device(), Rng::new(0)).unwrap();
     agent.step().unwrap();
@@ -20,6 +24,12 @@ fn an_update_equals_sb3s() {
     let losses = learner.update(batch, noise, |grads| sb3.check_grads(parts.pop().unwrap(), grads));
     let losses = losses.unwrap();
     assert!(parts.is_empty());
+    assert_eq!(
+        *learner.compile_status() == Status::Compiled,
+        compile,
+        "{}",
+        learner.compile_status()
+    );
     sb3.check_number("critic_loss", losses.critic.into_scalar());
     sb3.check_number("actor_loss", losses.actor.into_scalar());
     sb3.check_number("ent_coef", losses.ent_coef.into_scalar());

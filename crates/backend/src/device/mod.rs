@@ -6,7 +6,7 @@ mod wgpu;
 use burn::tensor::{DType, Device};
 use stoke_rng::Rng;
 
-use crate::{Error, Result, fused};
+use crate::{Error, Result};
 
 /// A family of devices, as the command line names it.
 #[derive(Clone, Copy, PartialEq)]
@@ -168,10 +168,10 @@ pub(crate) fn holds(device: &Device, dtype: DType) -> bool {
     device.supports_dtype(dtype) || (is_torch_type && device_name(device).starts_with("tch"))
 }
 
-/// The instruction set of the fused kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or
+/// The instruction set of Stoke's kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or
 /// `None` where Burn's own operations run instead.
 pub fn instruction_set(device: &Device) -> Option<&'static str> {
-    fused::instruction_set(device)
+    stoke_host::is_host(device).then(|| stoke_kernels::Isa::current().name())
 }
 
 /// Seeds the device, and returns the generator of that seed.

@@ -1,4 +1,3 @@
 //! Tests of `stoke-backend` on the CPU.
 
-mod fused;
 mod modules;

@@ -12,8 +12,8 @@ use std::ops::Range;
 pub use window::Window;
 use window::{Order, transpose_each};
 
-use crate::mlp::{add, grown};
-use crate::{Activation, LayerGrads, Matrix, Start, column_sums, matmul, parallel};
+use crate::mlp::grown;
+use crate::{Activation, LayerGrads, Matrix, Start, add, column_sums, matmul, parallel};
 
 /// The most parts of a batch. Each sums its own gradients, so their number must not follow the threads'.
 const PARTS: usize = 8;

@@ -11,15 +11,13 @@ mod tile;
 use std::cell::RefCell;
 use std::ops::Range;
 
-use pulp::Simd;
 use rayon::prelude::*;
 
 use crate::isa::{Isa, vectorize};
-use crate::parallel;
-use crate::simd::V;
+use crate::{Activation, parallel};
 use pack::Scratch;
-pub(crate) use tile::TILE_ROWS;
-use tile::{Lhs, Output, Panel, TILE_VECTORS};
+pub use tile::TILE_ROWS;
+use tile::{Output, Panels};
 
 /// Rows of the left operand that are packed at a time.
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;
@@ -27,6 +25,8 @@ const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 const BLOCK_COLS: usize = 256;
 /// The length of a block along the inner index. A packed block of the right operand fits in L2.
 const BLOCK_DEPTH: usize = 256;
+/// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
+const CACHED: usize = 20 << 10;
 /// Multiply-adds that repay the waking of a thread: about 100 microseconds of work.
 const JOB_WORK: usize = 1 << 22;
 
@@ -42,12 +42,14 @@ pub struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     /// Views `data` row by row.
+    #[inline]
     pub fn new(data: &'a [f32], rows: usize, cols: usize) -> Self {
         assert_eq!(Some(data.len()), rows.checked_mul(cols));
         Self { data, rows, cols, row_stride: cols, col_stride: 1 }
     }
 
     /// The transpose, without a copy.
+    #[inline]
     pub fn t(self) -> Self {
         let Self { data, rows, cols, row_stride, col_stride } = self;
         Self { data, rows: cols, cols: rows, row_stride: col_stride, col_stride: row_stride }
@@ -95,17 +97,58 @@ impl Start<'_> {
     fn fill(self, out: &mut [f32]) {
         match self {
             Self::Zero => out.fill(0.0),
+            Self::Bias(&[bias]) => out.fill(bias),
             Self::Bias(bias) => out.iter_mut().zip(bias.iter().cycle()).for_each(|(x, b)| *x = *b),
             Self::Output => {}
         }
     }
 }
 
+/// What is done to a product while it is still in registers.
+#[derive(Clone, Copy, Debug)]
+pub enum Finish<'a> {
+    /// Nothing.
+    Nothing,
+    /// `max(x, 0)`.
+    Relu,
+    /// The product is the gradient of a ReLU with this output, and becomes that of its input.
+    ReluSlope(&'a [f32]),
+    /// The same for a tanh.
+    TanhSlope(&'a [f32]),
+}
+
+impl Finish<'_> {
+    /// For the part of the product that starts at this element.
+    #[inline(always)]
+    fn skip(self, count: usize) -> Self {
+        match self {
+            Self::ReluSlope(output) => Self::ReluSlope(&output[count..]),
+            Self::TanhSlope(output) => Self::TanhSlope(&output[count..]),
+            other => other,
+        }
+    }
+
+    fn apply(self, out: &mut [f32]) {
+        match self {
+            Self::Nothing => {}
+            Self::Relu => Activation::Relu.apply(out),
+            Self::ReluSlope(output) => Activation::Relu.backward(out, output),
+            Self::TanhSlope(output) => Activation::Tanh.backward(out, output),
+        }
+    }
+}
+
 /// Writes `start + a b` to `out`, row by row.
 pub fn matmul(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+    matmul_then(out, a, b, start, Finish::Nothing);
+}
+
+/// Writes `finish(start + a b)` to `out`, row by row.
+pub fn matmul_then(out: &mut [f32], a: Matrix, b: Matrix, start: Start, finish: Finish) {
     let (rows, cols) = (a.rows, b.cols);
     assert!(a.cols == b.rows && Some(out.len()) == rows.checked_mul(cols));
     assert!(!matches!(start, Start::Bias(bias) if bias.len() != cols));
+    assert!(!matches!(finish, Finish::ReluSlope(y) | Finish::TanhSlope(y) if y.len() != out.len()));
     if out.is_empty() {
         return;
     }
@@ -114,20 +157,25 @@ pub fn matmul(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     } else if narrow::suits(a, b) {
         narrow::multiply(out, a, b, start);
     } else {
-        general(out, a, b, start);
+        return general(out, a, b, start, finish);
     }
+    finish.apply(out);
 }
 
-/// [`matmul`], for operands that fit each other and are not empty.
-fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+/// [`matmul_then`], for operands that fit each other and are not empty.
+fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start, finish: Finish) {
     let (rows, cols) = (a.rows, b.cols);
     assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
     let worth = out.len().saturating_mul(a.cols) / JOB_WORK;
     let threads = if worth < 2 { 1 } else { worth.min(parallel::threads()) };
     let out = Output::new(out, cols);
+    if threads == 1 && b.col_stride == 1 && b.rows * b.row_stride <= CACHED {
+        // SAFETY: `out` is the whole output, which is borrowed mutably.
+        return unsafe { tile::multiply(isa, out, a, Panels::InPlace(b), start, finish) };
+    }
     // SAFETY: the regions given to `job` below lie within the output, and do not overlap.
-    let job = |rows, cols| unsafe { multiply_region(isa, out, a, b, start, rows, cols) };
+    let job = |rows, cols| unsafe { multiply_region(isa, out, a, b, (start, finish), rows, cols) };
     if threads == 1 {
         return job(0..rows, 0..cols);
     }
@@ -141,7 +189,7 @@ fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
 }
 
 #[inline(always)]
-fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }
 
@@ -155,7 +203,7 @@ unsafe fn multiply_region(
     out: Output,
     a: Matrix,
     b: Matrix,
-    start: Start,
+    (start, finish): (Start, Finish),
     rows: Range<usize>,
     cols: Range<usize>,
 ) {
@@ -168,104 +216,52 @@ unsafe fn multiply_region(
                     Start::Bias(bias) => Start::Bias(&bias[cols.clone()]),
                     other => other,
                 };
+                let finish = match depth.end == a.cols {
+                    true => finish.skip(rows.start * b.cols + cols.start),
+                    false => Finish::Nothing,
+                };
                 let a = a.block(rows.clone(), depth.clone());
                 let b = b.block(depth, cols.clone());
                 let out = out.at(rows.start, cols.start);
                 // SAFETY: the block's `a.rows` by `b.cols` elements lie within the caller's region.
-                vectorize!(isa, |simd| unsafe { multiply_block(simd, out, a, b, start, scratch) });
+                unsafe { multiply_block(isa, out, a, b, (start, finish), scratch) };
             }
         }
     });
 }
 
-/// Multiplies operands that fit in the cache.
+/// Multiplies operands that fit in the second-level cache.
 ///
 /// # Safety
 ///
 /// `out` must be valid for `a.rows` by `b.cols` elements, which nothing else accesses meanwhile.
-#[inline(always)]
-unsafe fn multiply_block<S: Simd>(
-    simd: S,
+unsafe fn multiply_block(
+    isa: Isa,
     out: Output,
     a: Matrix,
     b: Matrix,
-    start: Start,
-    scratch: &mut [Scratch; 2],
+    (start, finish): (Start, Finish),
+    [a_scratch, b_scratch]: &mut [Scratch; 2],
 ) {
-    let width = TILE_VECTORS * S::F32_LANES;
-    let [a_scratch, b_scratch] = scratch;
-    // Packing pays when its result is read many times. A last, narrow panel needs its padding.
+    // Packing pays when its result is read many times.
     let read_in_place = b.col_stride == 1 && a.rows <= 3 * TILE_ROWS;
-    let packed_from = if read_in_place { b.cols - b.cols % width } else { 0 };
-    let panels = pack::panels(simd, b_scratch, b, packed_from);
-    let pack_a = b.cols >= BLOCK_COLS / 2 && !read_in_place;
-
+    let panels = match read_in_place {
+        true => Panels::InPlace(b),
+        false => vectorize!(isa, |simd| pack::panels(simd, b_scratch, b)),
+    };
+    let pack_a = a.col_stride != 1 && b.cols >= BLOCK_COLS / 2 && !read_in_place;
+    let multiply = |first: usize, a: Matrix| {
+        let finish = finish.skip(first * out.row_stride);
+        // SAFETY: the rows of `a` from `first` on are among the block's.
+        unsafe { tile::multiply(isa, out.at(first, 0), a, panels, start, finish) };
+    };
+    if !pack_a {
+        return multiply(0, a);
+    }
     for rows in blocks(0..a.rows, BLOCK_ROWS) {
-        let block = a.block(rows.clone(), 0..a.cols);
-        let strips = if pack_a { Some(pack::strips(a_scratch, block)) } else { None };
-        for strip in blocks(0..block.rows, TILE_ROWS) {
-            let lhs = Lhs::new(match strips {
-                Some(strips) => strips.get(strip.clone()),
-                None => block.block(strip.clone(), 0..a.cols),
-            });
-            for cols in blocks(0..b.cols, width) {
-                let panel = match cols.start.checked_sub(packed_from) {
-                    Some(offset) => {
-                        Panel { data: &panels[offset * b.rows..], stride: width, cols: cols.len() }
-                    }
-                    None => {
-                        Panel { data: &b.data[cols.start..], stride: b.row_stride, cols: width }
-                    }
-                };
-                let start = match start {
-                    Start::Bias(bias) => Start::Bias(&bias[cols.clone()]),
-                    other => other,
-                };
-                let out = out.at(rows.start + strip.start, cols.start);
-                // SAFETY: the tile's rows and columns are among the block's.
-                unsafe { tile::multiply(simd, out, lhs, panel, start) };
-            }
-        }
-    }
-}
-
-/// Writes the sum of the rows of `values`, which are as long as `out`.
-pub fn column_sums(out: &mut [f32], values: &[f32]) {
-    out.fill(0.0);
-    if !out.is_empty() {
-        assert!(values.len().is_multiple_of(out.len()));
-        vectorize!(Isa::current(), |simd| add_rows(simd, out, values));
-    }
-}
-
-#[inline(always)]
-fn add_rows<S: Simd>(simd: S, out: &mut [f32], values: &[f32]) {
-    let cols = out.len();
-    // Four registers at a time where they fit, so that the additions overlap.
-    let wide = cols - cols % (4 * S::F32_LANES);
-    // A few rows at a time: enough to keep a sum in a register, few enough to stay in the cache.
-    for rows in values.chunks(16 * cols) {
-        for group in blocks(0..wide, 4 * S::F32_LANES) {
-            let mut sums = [V::splat(simd, 0.0); 4];
-            for row in rows.chunks_exact(cols) {
-                let row = &row[group.start..][..4 * S::F32_LANES];
-                for (sum, lanes) in sums.iter_mut().zip(row.chunks_exact(S::F32_LANES)) {
-                    *sum = *sum + V::load(simd, lanes);
-                }
-            }
-            for (sum, out) in sums.into_iter().zip(out[group].chunks_exact_mut(S::F32_LANES)) {
-                (V::load(simd, out) + sum).store(out);
-            }
-        }
-        for lanes in blocks(wide..cols, S::F32_LANES) {
-            let mut sum = V::splat(simd, 0.0);
-            let mut at = lanes.start;
-            while at < rows.len() {
-                sum = sum + V::load(simd, &rows[at..]);
-                at += cols;
-            }
-            let out = &mut out[lanes];
-            (V::load(simd, out) + sum).store(out);
+        let strips = pack::strips(a_scratch, a.block(rows.clone(), 0..a.cols));
+        for strip in blocks(0..rows.len(), TILE_ROWS) {
+            multiply(rows.start + strip.start, strips.get(strip));
         }
     }
 }

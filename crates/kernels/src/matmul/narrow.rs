@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use pulp::Simd;
 
-use super::{Matrix, Start, general};
+use super::{Finish, Matrix, Start, general};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
 
@@ -22,6 +22,9 @@ pub(super) fn suits(a: Matrix, b: Matrix) -> bool {
 pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     thread_local!(static SCRATCH: RefCell<Vec<f32>> = RefCell::default());
     start.fill(out);
+    if b.cols == 1 && b.row_stride == 1 && a.col_stride == 1 {
+        return vectorize!(Isa::current(), |simd| add_dots(simd, out, a, &b.data[..b.rows]));
+    }
     // Taken, because a thread that waits for other threads may start another product.
     let mut scratch = SCRATCH.take();
     scratch.clear();
@@ -33,7 +36,7 @@ pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     } else {
         // The transposed product is wide.
         scratch.resize(out.len(), 0.0);
-        general(&mut scratch, b.t(), a.t(), Start::Zero);
+        general(&mut scratch, b.t(), a.t(), Start::Zero, Finish::Nothing);
         for (col, values) in scratch.chunks_exact(a.rows).enumerate() {
             for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
                 out[col] += value;

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::tile::{TILE_ROWS, TILE_VECTORS};
+use super::tile::{Panels, TILE_ROWS, TILE_VECTORS};
 use super::{Matrix, blocks};
 use crate::simd::V;
+use crate::strided::transpose;
 
 /// The `f32`s in a cache line.
 const LINE: usize = 16;
@@ -27,24 +28,13 @@ impl Scratch {
     }
 }
 
-/// Cuts the columns of `b` from `first_col` on into panels as wide as a tile, each stored row by
-/// row. The last is padded with zeros.
+/// Cuts the columns of `b` into panels as wide as a tile, each stored row by row.
 #[inline(always)]
-pub(super) fn panels<'a, S: Simd>(
-    simd: S,
-    scratch: &'a mut Scratch,
-    b: Matrix,
-    first_col: usize,
-) -> &'a [f32] {
+pub(super) fn panels<'a, S: Simd>(simd: S, scratch: &'a mut Scratch, b: Matrix) -> Panels<'a> {
     let width = TILE_VECTORS * S::F32_LANES;
-    let packed = scratch.get((b.cols - first_col).next_multiple_of(width) * b.rows);
-    for (panel, cols) in
-        packed.chunks_exact_mut(width * b.rows).zip(blocks(first_col..b.cols, width))
-    {
+    let packed = scratch.get(b.cols.next_multiple_of(width) * b.rows);
+    for (panel, cols) in packed.chunks_exact_mut(width * b.rows).zip(blocks(0..b.cols, width)) {
         let source = b.block(0..b.rows, cols);
-        if source.cols < width {
-            panel.fill(0.0);
-        }
         if source.col_stride == 1 {
             for (row, to) in panel.chunks_exact_mut(width).enumerate() {
                 let from = &source.data[row * source.row_stride..][..source.cols];
@@ -53,15 +43,10 @@ pub(super) fn panels<'a, S: Simd>(
                 }
             }
         } else {
-            for col in 0..source.cols {
-                let from = &source.data[col * source.col_stride..][..source.rows];
-                for (to, from) in panel.chunks_exact_mut(width).zip(from) {
-                    to[col] = *from;
-                }
-            }
+            transpose(panel, width, source.data, source.col_stride, [source.cols, source.rows]);
         }
     }
-    packed
+    Panels::Packed { data: packed, cols: b.cols }
 }
 
 /// A block of the left operand, cut into strips as tall as a tile.
@@ -81,33 +66,29 @@ impl<'a> Strips<'a> {
     }
 }
 
-/// Packs a block of the left operand. In place, the power-of-two strides of wide layers would send
+/// Packs a block of a transposed left operand. In place, the power-of-two strides of wide layers would send
 /// a whole strip to the same few cache sets.
 #[inline(always)]
 pub(super) fn strips<'a>(scratch: &'a mut Scratch, a: Matrix) -> Strips<'a> {
     let pitch = a.cols.next_multiple_of(LINE) + LINE;
     let packed = scratch.get(a.rows.next_multiple_of(TILE_ROWS) * pitch);
-    let (row_stride, col_stride) = if a.col_stride == 1 {
-        for (row, to) in packed.chunks_exact_mut(pitch).take(a.rows).enumerate() {
-            to[..a.cols].copy_from_slice(&a.data[row * a.row_stride..][..a.cols]);
+    for col in 0..a.cols {
+        let (full, rest) = a.data[col * a.col_stride..][..a.rows].as_chunks::<TILE_ROWS>();
+        let mut at = col * TILE_ROWS;
+        for from in full {
+            packed[at..at + TILE_ROWS].copy_from_slice(from);
+            at += TILE_ROWS * pitch;
         }
-        (pitch, 1)
-    } else {
-        for col in 0..a.cols {
-            let (full, rest) = a.data[col * a.col_stride..][..a.rows].as_chunks::<TILE_ROWS>();
-            let mut at = col * TILE_ROWS;
-            for from in full {
-                packed[at..at + TILE_ROWS].copy_from_slice(from);
-                at += TILE_ROWS * pitch;
-            }
-            for (row, from) in rest.iter().enumerate() {
-                packed[at + row] = *from;
-            }
+        for (row, from) in rest.iter().enumerate() {
+            packed[at + row] = *from;
         }
-        (1, TILE_ROWS)
-    };
-    Strips {
-        first: Matrix { data: packed, rows: TILE_ROWS, cols: a.cols, row_stride, col_stride },
-        pitch,
     }
+    let first = Matrix {
+        data: packed,
+        rows: TILE_ROWS,
+        cols: a.cols,
+        row_stride: 1,
+        col_stride: TILE_ROWS,
+    };
+    Strips { first, pitch }
 }

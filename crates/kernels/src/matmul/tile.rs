@@ -5,18 +5,21 @@ use std::slice;
 
 use pulp::Simd;
 
-use super::{Matrix, Start};
+use super::{Finish, Matrix, Start};
+use crate::isa::{Isa, vectorize};
 use crate::simd::V;
 
+/// The rows of a product that are computed together.
+///
 /// With two registers a row, twelve sums and three operands fill AVX2's sixteen registers.
-pub(crate) const TILE_ROWS: usize = 6;
+pub const TILE_ROWS: usize = 6;
 pub(super) const TILE_VECTORS: usize = 2;
 
 /// A place in an output matrix, whose regions several threads may write.
 #[derive(Clone, Copy)]
 pub(super) struct Output<'a> {
     first: *mut f32,
-    row_stride: usize,
+    pub(super) row_stride: usize,
     borrow: PhantomData<&'a mut [f32]>,
 }
 
@@ -34,119 +37,232 @@ impl<'a> Output<'a> {
     }
 }
 
-/// One to [`TILE_ROWS`] rows of the left operand, checked to lie within their data.
+/// The right operand. A panel is as many of its columns as a tile has.
 #[derive(Clone, Copy)]
-pub(super) struct Lhs<'a>(Matrix<'a>);
-
-impl<'a> Lhs<'a> {
-    #[inline(always)]
-    pub(super) fn new(a: Matrix<'a>) -> Self {
-        assert!((1..=TILE_ROWS).contains(&a.rows) && a.cols > 0);
-        assert!((a.rows - 1) * a.row_stride + (a.cols - 1) * a.col_stride < a.data.len());
-        Self(a)
-    }
+pub(super) enum Panels<'a> {
+    /// A matrix whose rows are contiguous.
+    InPlace(Matrix<'a>),
+    /// Whole panels end to end, each row by row.
+    Packed { data: &'a [f32], cols: usize },
 }
 
-/// Columns of the right operand. Each row holds a whole tile's width, of which `cols` count.
+/// A product whose operands were checked to lie within their data.
 #[derive(Clone, Copy)]
-pub(super) struct Panel<'a> {
-    pub(super) data: &'a [f32],
-    pub(super) stride: usize,
-    pub(super) cols: usize,
+struct Product<'a> {
+    out: Output<'a>,
+    a: Matrix<'a>,
+    b: *const f32,
+    cols: usize,
+    /// From a row of `b` to the next, and from a panel to the next.
+    b_strides: [usize; 2],
+    /// The first rows of `b`, whose last register lies wholly within its data.
+    roomy_rows: usize,
+    start: Start<'a>,
+    finish: Finish<'a>,
 }
 
-/// Writes `start + a b`.
+/// Writes `finish(start + a b)`, for operands that are not empty. The rows of what `finish` reads lie as
+/// far apart as those of `out`.
 ///
 /// # Safety
 ///
-/// `out` must be valid for the rows of `a` by `b.cols` elements, which nothing else accesses.
-#[inline(always)]
-pub(super) unsafe fn multiply<S: Simd>(simd: S, out: Output, Lhs(a): Lhs, b: Panel, start: Start) {
-    let width = TILE_VECTORS * S::F32_LANES;
-    assert!(b.cols <= width && (a.cols - 1) * b.stride + width <= b.data.len());
-    macro_rules! with_rows {
-        ($vectors:expr, $cols:expr) => {
-            match a.rows {
-                1 => tile::<S, 1, { $vectors }>(simd, out, a, b, $cols, start),
-                2 => tile::<S, 2, { $vectors }>(simd, out, a, b, $cols, start),
-                3 => tile::<S, 3, { $vectors }>(simd, out, a, b, $cols, start),
-                4 => tile::<S, 4, { $vectors }>(simd, out, a, b, $cols, start),
-                5 => tile::<S, 5, { $vectors }>(simd, out, a, b, $cols, start),
-                _ => tile::<S, TILE_ROWS, { $vectors }>(simd, out, a, b, $cols, start),
-            }
-        };
-    }
-    // SAFETY: `Lhs::new` checked `a`, the assertion checked `b`, and the caller vouches for `out`.
-    unsafe {
-        if b.cols == width && a.rows == TILE_ROWS {
-            // The common case, with its sizes known to the compiler.
-            tile::<S, TILE_ROWS, TILE_VECTORS>(simd, out, a, b, width, start);
-        } else if b.cols > S::F32_LANES {
-            with_rows!(TILE_VECTORS, b.cols);
-        } else {
-            with_rows!(1, b.cols);
-        }
-    }
-}
-
-/// # Safety
-///
-/// `a` has `ROWS` rows within its data, `b` has `a.cols` rows of `VECTORS` registers, `cols` reaches
-/// into the last of those registers, and `out` is valid for `ROWS` by `cols` elements.
-#[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "the indices also address the operands")]
-unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
+/// `out` must be valid for the rows of `a` by the columns of `b`, which nothing else accesses.
+pub(super) unsafe fn multiply(
+    isa: Isa,
     out: Output,
     a: Matrix,
-    b: Panel,
-    cols: usize,
+    b: Panels,
     start: Start,
+    finish: Finish,
 ) {
-    let lanes = S::F32_LANES;
-    let zero = V::splat(simd, 0.0);
-    let mut sums = [[zero; VECTORS]; ROWS];
-    // SAFETY: every access below is within the bounds that the caller guarantees.
-    unsafe {
-        let target = |row: usize, vector: usize| {
-            let len = if vector + 1 < VECTORS { lanes } else { cols - vector * lanes };
-            slice::from_raw_parts_mut(out.at(row, vector * lanes).first, len)
-        };
-        match start {
-            Start::Zero => {}
-            Start::Bias(bias) => {
-                let mut row = [zero; VECTORS];
-                for vector in 0..VECTORS {
-                    row[vector] = V::load(simd, &bias[vector * lanes..]);
-                }
-                sums = [row; ROWS];
+    // SAFETY: the caller vouches for `out`.
+    vectorize!(isa, |simd| unsafe { Product::new(simd, out, a, b, start, finish).run(simd) });
+}
+
+impl<'a> Product<'a> {
+    #[inline(always)]
+    fn new<S: Simd>(
+        _: S,
+        out: Output<'a>,
+        a: Matrix<'a>,
+        b: Panels<'a>,
+        start: Start<'a>,
+        finish: Finish<'a>,
+    ) -> Self {
+        let width = TILE_VECTORS * S::F32_LANES;
+        let (data, cols, b_strides, len) = match b {
+            Panels::InPlace(b) => {
+                (b.data, b.cols, [b.row_stride, width], (a.cols - 1) * b.row_stride + b.cols)
             }
-            Start::Output => {
+            Panels::Packed { data, cols } => {
+                (data, cols, [width, width * a.cols], cols.next_multiple_of(width) * a.cols)
+            }
+        };
+        assert!(a.rows > 0 && a.cols > 0 && len <= data.len());
+        assert!((a.rows - 1) * a.row_stride + (a.cols - 1) * a.col_stride < a.data.len());
+        assert!(!matches!(start, Start::Bias(bias) if bias.len() < cols));
+        if let Finish::ReluSlope(output) | Finish::TanhSlope(output) = finish {
+            assert!((a.rows - 1) * out.row_stride + cols <= output.len());
+        }
+        let roomy_rows = match b {
+            Panels::InPlace(b) if !cols.is_multiple_of(S::F32_LANES) => {
+                let overhang = cols.next_multiple_of(S::F32_LANES) - cols;
+                a.cols.saturating_sub(overhang.div_ceil(b.row_stride.max(1)))
+            }
+            _ => a.cols,
+        };
+        Self { out, a, b: data.as_ptr(), cols, b_strides, roomy_rows, start, finish }
+    }
+
+    /// # Safety
+    ///
+    /// As [`multiply`].
+    #[inline(always)]
+    unsafe fn run<S: Simd>(self, simd: S) {
+        let mut row = 0;
+        // SAFETY: each strip ends at or before the last row.
+        unsafe {
+            while row + TILE_ROWS <= self.a.rows {
+                self.strip::<S, TILE_ROWS>(simd, row);
+                row += TILE_ROWS;
+            }
+            match self.a.rows - row {
+                0 => {}
+                1 => self.strip::<S, 1>(simd, row),
+                2 => self.strip::<S, 2>(simd, row),
+                3 => self.strip::<S, 3>(simd, row),
+                4 => self.strip::<S, 4>(simd, row),
+                _ => self.strip::<S, 5>(simd, row),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As [`multiply`], and the product has `ROWS` rows from `row` on.
+    #[inline(always)]
+    unsafe fn strip<S: Simd, const ROWS: usize>(self, simd: S, row: usize) {
+        let (lanes, width) = (S::F32_LANES, TILE_VECTORS * S::F32_LANES);
+        let mut col = 0;
+        // SAFETY: each tile starts at a panel, and ends at or before the last column.
+        unsafe {
+            // A short strip takes several panels at once, or it would wait for its few sums.
+            while ROWS == 1 && col + 4 * width <= self.cols {
+                self.tile::<S, 1, { 4 * TILE_VECTORS }, false>(simd, row, col);
+                col += 4 * width;
+            }
+            while ROWS <= 3 && col + 2 * width <= self.cols {
+                self.tile::<S, ROWS, { 2 * TILE_VECTORS }, false>(simd, row, col);
+                col += 2 * width;
+            }
+            while col + width <= self.cols {
+                self.tile::<S, ROWS, TILE_VECTORS, false>(simd, row, col);
+                col += width;
+            }
+            if col + lanes < self.cols {
+                self.tile::<S, ROWS, TILE_VECTORS, true>(simd, row, col);
+            } else if col < self.cols {
+                self.tile::<S, ROWS, 1, true>(simd, row, col);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As [`multiply`]. The product has `ROWS` rows from `top` on, and `VECTORS` registers of columns from
+    /// the panel at `left` on. If `IS_LAST`, its columns end within the last of those.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "the indices also address the operands")]
+    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const IS_LAST: bool>(
+        self,
+        simd: S,
+        top: usize,
+        left: usize,
+    ) {
+        let Self { out, a, b_strides: [b_row, b_panel], .. } = self;
+        let lanes = S::F32_LANES;
+        let last_len = if IS_LAST { self.cols - left - (VECTORS - 1) * lanes } else { lanes };
+        let zero = V::splat(simd, 0.0);
+        let mut sums = [[zero; VECTORS]; ROWS];
+        macro_rules! len {
+            ($vector:expr) => {
+                if $vector + 1 < VECTORS { lanes } else { last_len }
+            };
+        }
+        macro_rules! load {
+            ($from:expr, $vector:expr) => {
+                V::load(simd, slice::from_raw_parts($from, len!($vector)))
+            };
+        }
+        // Visits each sum, with its place in the output.
+        macro_rules! each {
+            (|$sum:ident, $at:ident, $vector:ident| $body:expr) => {
                 for row in 0..ROWS {
-                    for vector in 0..VECTORS {
-                        sums[row][vector] = V::load(simd, target(row, vector));
+                    for $vector in 0..VECTORS {
+                        let $at = (top + row) * out.row_stride + left + $vector * lanes;
+                        let $sum = &mut sums[row][$vector];
+                        $body;
                     }
                 }
-            }
+            };
         }
-        let (mut left, mut right) = (a.data.as_ptr(), b.data.as_ptr());
-        for _ in 0..a.cols {
-            let mut factors = [zero; VECTORS];
-            for vector in 0..VECTORS {
-                factors[vector] =
-                    V::load(simd, slice::from_raw_parts(right.add(vector * lanes), lanes));
-            }
-            for row in 0..ROWS {
-                let x = V::splat(simd, *left.add(row * a.row_stride));
-                for vector in 0..VECTORS {
-                    sums[row][vector] = x.mul_add(factors[vector], sums[row][vector]);
+        // SAFETY: every access below is within the bounds that `new` checked and the caller guarantees.
+        unsafe {
+            match self.start {
+                Start::Zero => {}
+                Start::Bias(bias) => {
+                    let mut row = [zero; VECTORS];
+                    for vector in 0..VECTORS {
+                        row[vector] = load!(bias.as_ptr().add(left + vector * lanes), vector);
+                    }
+                    sums = [row; ROWS];
                 }
+                Start::Output => each!(|sum, at, vector| *sum = load!(out.first.add(at), vector)),
             }
-            (left, right) = (left.wrapping_add(a.col_stride), right.wrapping_add(b.stride));
-        }
-        for row in 0..ROWS {
-            for vector in 0..VECTORS {
-                sums[row][vector].store(target(row, vector));
+            let mut x = a.data.as_ptr().add(top * a.row_stride);
+            let mut w = self.b.add(left / (TILE_VECTORS * lanes) * b_panel);
+            macro_rules! multiply_add {
+                ($rows:expr, |$from:ident, $vector:ident| $load:expr) => {
+                    for _ in $rows {
+                        let mut factors = [zero; VECTORS];
+                        for $vector in 0..VECTORS {
+                            let panel = $vector / TILE_VECTORS * b_panel;
+                            let $from = w.add(panel + $vector % TILE_VECTORS * lanes);
+                            factors[$vector] = $load;
+                        }
+                        for row in 0..ROWS {
+                            let x = V::splat(simd, *x.add(row * a.row_stride));
+                            for vector in 0..VECTORS {
+                                sums[row][vector] = x.mul_add(factors[vector], sums[row][vector]);
+                            }
+                        }
+                        (x, w) = (x.wrapping_add(a.col_stride), w.wrapping_add(b_row));
+                    }
+                };
+            }
+            // Lanes past the last column add up whatever follows it, and are not stored.
+            let roomy = if IS_LAST { self.roomy_rows } else { a.cols };
+            multiply_add!(0..roomy, |from, vector| V::load(
+                simd,
+                slice::from_raw_parts(from, lanes)
+            ));
+            multiply_add!(roomy..a.cols, |from, vector| load!(from, vector));
+            macro_rules! store {
+                (|$sum:ident, $at:ident, $vector:ident| $value:expr) => {
+                    each!(|$sum, $at, $vector| {
+                        $value.store(slice::from_raw_parts_mut(out.first.add($at), len!($vector)))
+                    })
+                };
+            }
+            match self.finish {
+                Finish::Nothing => store!(|sum, at, vector| sum),
+                Finish::Relu => store!(|sum, at, vector| sum.relu()),
+                Finish::ReluSlope(y) => {
+                    store!(|sum, at, vector| sum.through_relu(load!(y.as_ptr().add(at), vector)));
+                }
+                Finish::TanhSlope(y) => {
+                    store!(|sum, at, vector| sum.through_tanh(load!(y.as_ptr().add(at), vector)));
+                }
             }
         }
     }

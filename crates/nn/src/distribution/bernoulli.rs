@@ -26,6 +26,11 @@ impl Bernoulli {
         Ok(Self { logits })
     }
 
+    /// The log-odds of a 1, `[batch, dims]`.
+    pub fn logits(&self) -> &Tensor<2> {
+        &self.logits
+    }
+
     /// Draws an action for each row.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<2> {
         let logistic = noise(&self.logits, || {

@@ -3,7 +3,6 @@
 use burn::tensor::{Bool, Int, Tensor, activation};
 use rand::RngExt;
 use rand::distr::Open01;
-use stoke_backend::fused;
 use stoke_rng::Rng;
 
 use super::{noise, require_width, same_shape, total};
@@ -64,12 +63,18 @@ impl Categorical {
             self.dims()[0],
             "log_prob: one action is needed for each row"
         );
-        fused::categorical_log_prob(self.logits.clone(), actions)
+        let [batch, classes] = self.dims();
+        let valid = actions.clone().clamp(0, classes as i64 - 1);
+        let picked = self.log_probs().gather(1, valid.clone().reshape([batch, 1]));
+        picked.reshape([batch]).mask_fill(valid.not_equal(actions), f32::NAN)
     }
 
     /// The entropy, in nats.
     pub fn entropy(&self) -> Tensor<1> {
-        fused::categorical_entropy(self.logits.clone())
+        // Far below where `exp` reaches 0; it keeps an impossible class from giving 0 times infinity.
+        let log_probs = self.log_probs();
+        let log_probs = log_probs.clone().mask_fill(log_probs.lower_elem(-1e4), -1e4);
+        -total(log_probs.clone().exp() * log_probs)
     }
 
     /// The Kullback-Leibler divergence from `other`, `KL(self || other)`. A class that only `other` rules
@@ -81,10 +86,14 @@ impl Categorical {
     pub fn kl(&self, other: &Self) -> Result<Tensor<1>> {
         same_shape("other", other.dims(), self.dims())?;
         let [own, other] = [self, other].map(|side| {
-            let log_probs = activation::log_softmax(side.logits.clone(), 1);
+            let log_probs = side.log_probs();
             log_probs.clone().mask_fill(log_probs.lower_elem(IMPOSSIBLE), IMPOSSIBLE)
         });
         Ok(total(own.clone().exp() * (own - other)))
+    }
+
+    fn log_probs(&self) -> Tensor<2> {
+        activation::log_softmax(self.logits.clone(), 1)
     }
 
     pub(super) fn dims(&self) -> [usize; 2] {

@@ -3,11 +3,11 @@
 use std::f64::consts::{E, TAU};
 
 use burn::tensor::Tensor;
-use stoke_backend::fused;
 use stoke_rng::Rng;
 
 use super::{noise, require_width, same_shape, total};
 use crate::error::{Result, require};
+use crate::ops::constant;
 
 /// A diagonal Gaussian. Actions are `[batch, dims]`.
 #[derive(Clone, Debug)]
@@ -43,16 +43,23 @@ impl Gaussian {
 
     /// Draws an action for each row, with no gradient.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<2> {
-        Self {
-            mean: self.mean.clone().without_autodiff(),
-            log_std: self.log_std.clone().without_autodiff(),
-        }
-        .rsample(rng)
+        Self { mean: constant(self.mean.clone()), log_std: constant(self.log_std.clone()) }
+            .rsample(rng)
     }
 
     /// Draws `mean + std * noise`, through which gradients flow.
     pub fn rsample(&self, rng: &mut Rng) -> Tensor<2> {
-        fused::gaussian_sample(self.mean.clone(), self.log_std.clone(), self.noise(rng))
+        self.transform(self.noise(rng))
+    }
+
+    /// The draws that standard normal `noise` stands for.
+    pub(super) fn transform(&self, noise: Tensor<2>) -> Tensor<2> {
+        noise * self.log_std.clone().exp() + self.mean.clone()
+    }
+
+    /// The log-density of each element of the draws that `noise` stands for.
+    pub(super) fn log_densities(&self, noise: Tensor<2>) -> Tensor<2> {
+        noise.square() * -0.5 - self.log_std.clone() - TAU.ln() / 2.0
     }
 
     pub(super) fn noise(&self, rng: &mut Rng) -> Tensor<2> {
@@ -71,7 +78,7 @@ impl Gaussian {
             self.mean.dims(),
             "log_prob: the actions must have the shape of the mean"
         );
-        fused::gaussian_log_prob(self.mean.clone(), self.log_std.clone(), actions)
+        total(self.log_densities((actions - self.mean.clone()) * (-self.log_std.clone()).exp()))
     }
 
     /// The differential entropy, in nats.

@@ -42,6 +42,11 @@ impl MultiCategorical {
         })
     }
 
+    /// The distribution of each choice.
+    pub fn choices(&self) -> &[Categorical] {
+        &self.parts
+    }
+
     /// Draws an action for each row.
     pub fn sample(&self, rng: &mut Rng) -> Tensor<2, Int> {
         Tensor::stack(self.parts.iter().map(|part| part.sample(rng)).collect(), 1)

@@ -1,11 +1,15 @@
 //! Gaussians passed through tanh.
 
+use std::f64::consts::LN_2;
+
 use burn::tensor::Tensor;
-use stoke_backend::fused;
+use burn::tensor::activation::log_sigmoid;
 use stoke_rng::Rng;
 
 use super::{Gaussian, total};
 use crate::error::{Result, require};
+use crate::ops::constant;
+use crate::{Activation, fused};
 
 /// The tanh of a diagonal [`Gaussian`], as in SAC. Actions are `[batch, dims]`, within [-1, 1].
 ///
@@ -34,8 +38,14 @@ impl SquashedGaussian {
     pub fn from_output(output: Tensor<2>) -> Result<Self> {
         let shape @ [_, width] = output.dims();
         require(width > 0 && width.is_multiple_of(2), "output", "[batch, 2 * dims]", shape)?;
-        let mean = fused::columns(output.clone(), 0..width / 2, None);
-        Self::new(mean, fused::columns(output, width / 2..width, Some((-20.0, 2.0))))
+        let [mean, log_std] =
+            [0, width / 2].map(|first| output.clone().narrow(1, first, width / 2));
+        Self::new(mean, log_std.clamp(-20.0, 2.0))
+    }
+
+    /// The Gaussian before the tanh.
+    pub fn unsquashed(&self) -> &Gaussian {
+        &self.inner
     }
 
     /// Draws an action for each row, with no gradient.
@@ -55,10 +65,11 @@ impl SquashedGaussian {
     ///
     /// If it has another shape than the mean.
     pub fn transform(&self, noise: Tensor<2>) -> (Tensor<2>, Tensor<1>) {
-        let (mean, log_std) = (self.inner.mean().clone(), self.inner.log_std().clone());
-        assert_eq!(noise.dims(), mean.dims(), "transform: the noise must have the mean's shape");
-        let raw = fused::gaussian_sample(mean, log_std.clone(), noise.clone());
-        (squash(raw.clone()), fused::squashed_log_prob(raw, log_std, noise))
+        let shape = self.inner.mean().dims();
+        assert_eq!(noise.dims(), shape, "transform: the noise must have the mean's shape");
+        let noise = constant(noise);
+        let raw = self.inner.transform(noise.clone());
+        (squash(raw.clone()), total(self.inner.log_densities(noise) - log_tanh_slope(raw)))
     }
 
     /// The tanh of the mean, which is the usual deterministic action.
@@ -70,7 +81,7 @@ impl SquashedGaussian {
     pub fn log_prob(&self, actions: Tensor<2>) -> Tensor<1> {
         let inside = actions.clamp(f32::EPSILON - 1.0, 1.0 - f32::EPSILON);
         let raw = (inside.clone().log1p() - (-inside).log1p()) * 0.5;
-        self.inner.log_prob(raw.clone()) - total(fused::plain::log_tanh_slope(raw))
+        self.inner.log_prob(raw.clone()) - total(log_tanh_slope(raw))
     }
 
     /// The Kullback-Leibler divergence from `other`, which the tanh does not change.
@@ -84,5 +95,10 @@ impl SquashedGaussian {
 }
 
 fn squash(raw: Tensor<2>) -> Tensor<2> {
-    fused::activate(raw, crate::Activation::Tanh)
+    fused::activate(raw, Activation::Tanh)
+}
+
+/// `ln(1 - tanh(x)^2)`, in a form that neither overflows nor reaches `ln 0`.
+fn log_tanh_slope(x: Tensor<2>) -> Tensor<2> {
+    (log_sigmoid(x.clone() * 2.0) - x + LN_2) * 2.0
 }

@@ -5,10 +5,10 @@ use burn::nn::conv::Conv2d;
 use burn::nn::{Linear, PaddingConfig2d};
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_backend::fused::{self, Convolution, Layer};
 use stoke_rng::Rng;
 
 use crate::error::require;
+use crate::fused::{self, Convolution, Layer};
 use crate::init::{Fans, param};
 use crate::{Activation, Init, Result};
 

@@ -7,7 +7,7 @@ use burn::nn::Linear;
 use burn::tensor::{Device, Tensor, TensorData};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
-use stoke_backend::fused::orthonormalise_rows;
+use stoke_kernels::orthonormalise_rows;
 use stoke_rng::Rng;
 
 pub use module::init_lstm;

@@ -7,12 +7,12 @@ use burn::module::Module;
 use burn::nn::{Dropout, LayerNorm};
 use burn::tensor::Tensor;
 use smallvec::SmallVec;
-use stoke_backend::fused::{self, Layer};
 
 pub use config::{MlpConfig, SpectralLayers};
 use dense::Dense;
 
 use crate::Activation;
+use crate::fused::{self, Layer};
 
 /// A multilayer perceptron, made by [`MlpConfig`].
 ///

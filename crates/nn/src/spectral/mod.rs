@@ -8,13 +8,14 @@ use burn::nn::conv::Conv2d;
 use burn::nn::{Linear, PaddingConfig2d};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
-use stoke_backend::fused::{self, Layer};
+use stoke_backend::recording::is_recorded;
 use stoke_rng::Rng;
 
 use estimate::Estimate;
 pub(crate) use power::singular_vectors;
 
 use crate::error::require;
+use crate::fused::{self, Layer};
 use crate::{Activation, Result};
 
 /// Divides a layer's weight by its largest singular value, as
@@ -98,7 +99,7 @@ impl SpectralNormConfig {
 
 /// The iterations of one forward pass. Like Burn's layers, one outside autodiff does not train.
 fn iterations<const D: usize>(weight: &Param<Tensor<D>>, training: &Flag, count: usize) -> usize {
-    if training.is_enabled() && weight.is_autodiff() { count } else { 0 }
+    if training.is_enabled() && (weight.is_autodiff() || is_recorded(weight)) { count } else { 0 }
 }
 
 /// A spectrally normalised Linear layer, made by [`SpectralNormConfig::linear`].

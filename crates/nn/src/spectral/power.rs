@@ -5,6 +5,7 @@ use stoke_rng::Rng;
 
 use super::estimate::Estimate;
 use crate::init::normal;
+use crate::ops::constant;
 
 const EPS: f64 = 1e-12;
 const FIRST_ITERATIONS: usize = 15;
@@ -24,7 +25,7 @@ pub(crate) fn singular_vectors(matrix: Tensor<2>, rng: &mut Rng) -> [Tensor<1>; 
 /// Refines the estimates, and returns `u . matrix v` as `[1]`. Its gradient flows to `matrix`.
 pub(super) fn sigma(matrix: Tensor<2>, u: &Estimate, v: &Estimate, iterations: usize) -> Tensor<1> {
     let (mut u, mut v) = (u.lock(), v.lock());
-    iterate(&matrix.clone().without_autodiff(), &mut u, &mut v, iterations);
+    iterate(&constant(matrix.clone()), &mut u, &mut v, iterations);
     let sigma = (product(matrix, v.clone()) * u.clone()).sum_dim(0);
     // A zero weight stays zero, and keeps a gradient.
     sigma.clone().mask_fill(sigma.equal_elem(0.0), 1.0)

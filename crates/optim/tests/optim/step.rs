@@ -127,3 +127,33 @@ fn a_step_of_a_large_layer_leaves_its_clones_alone() {
     assert_eq!(largest(&kept), 0.875);
     assert!((largest(&model) - 0.75).abs() < 0.01);
 }
+
+#[test]
+fn a_step_leaves_copies_of_the_weights_as_they_were() {
+    let mut model = vec![unit()];
+    let mut optim = AdamWConfig::new(0.125).with_weight_decay(0.0).init(&model).unwrap();
+    // Nothing shares the weights in this step, so it can write to them.
+    step(&mut optim, &mut model).unwrap();
+    for copy in [Clone::clone, Module::valid] as [fn(&Linear) -> Linear; 2] {
+        let (before, copy) = (weight(&model[0]), copy(&model[0]));
+        step(&mut optim, &mut model).unwrap();
+        assert_eq!(weight(&copy), before);
+        assert!(weight(&model[0]) < before - 0.1);
+    }
+    let (before, state) = (weight(&model[0]), model.state_dict());
+    step(&mut optim, &mut model).unwrap();
+    model.load_state_dict(&state).unwrap();
+    assert_eq!(weight(&model[0]), before);
+}
+
+#[test]
+fn gradients_after_a_step_are_those_of_the_new_weights() {
+    let mut model = vec![unit()];
+    let mut optim = AdamWConfig::new(0.125).with_weight_decay(0.0).init(&model).unwrap();
+    for _ in 0..3 {
+        step(&mut optim, &mut model).unwrap();
+        // The weight and the bias stay equal, so each has the gradient 2 (w + w).
+        let expected = 4.0 * weight(&model[0]) * 2f32.sqrt();
+        assert!((grads(&model).norm() as f32 - expected).abs() < 1e-5);
+    }
+}

@@ -7,8 +7,8 @@ use stoke_spaces::Batch;
 pub use rollout::{Minibatch, Rollout};
 
 use crate::actions::flat_width;
-use crate::policy::read;
-use crate::storage::{End, Seen};
+use crate::host::read;
+use crate::storage::{End, Seen, gather};
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
 /// Observations whose values are computed together.
@@ -142,19 +142,19 @@ impl RolloutStorage {
         let (count, memory_size) = (states.observations.len(), self.memory_size());
         let mut values = Vec::with_capacity(count);
         for first in (0..count).step_by(VALUE_BATCH) {
-            let rows = VALUE_BATCH.min(count - first);
+            // A short batch is filled up with its last state, so that a compiled policy sees few shapes.
+            let used = VALUE_BATCH.min(count - first);
+            let rows: Vec<_> =
+                (first..first + used.next_power_of_two()).map(|row| row.min(count - 1)).collect();
             let seen = Seen {
-                observations: &states.observations.select(first..first + rows)?,
-                memory: &states.memory[first * memory_size..][..rows * memory_size],
+                observations: &states.observations.select(rows.iter().copied())?,
+                memory: &gather(&states.memory, memory_size, &rows),
                 memory_size,
-                starts: &[false; VALUE_BATCH][..rows],
+                starts: &[false; VALUE_BATCH][..rows.len()],
                 action_masks: &[],
             };
-            values.extend(read(
-                "values",
-                policy.value(&seen.on_device(&self.preprocessor)?)?,
-                [rows, 1],
-            )?);
+            let batch = policy.value(&seen.on_device(&self.preprocessor)?)?;
+            values.extend(&read("values", batch, [rows.len(), 1])?[..used]);
         }
         Ok(values)
     }

@@ -1,6 +1,7 @@
 //! Tests of the public API.
 
 mod collect;
+mod compiled;
 mod gae;
 mod memory;
 mod replay;

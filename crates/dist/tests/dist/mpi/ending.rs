@@ -1,5 +1,6 @@
 //! Jobs that fail, or are asked to stop.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,8 +66,10 @@ fn sigusr1_to_mpirun_stops_all_ranks_at_one_step() {
             steps += 1;
             if world.is_root() && steps == 10 {
                 let mpirun = std::os::unix::process::parent_id();
+                // mpirun passes the signal on to this rank's process group, which must not hit the shell.
+                let mut shell = Command::new("sh");
                 let kill =
-                    Command::new("sh").args(["-c", &format!("kill -USR1 {mpirun}")]).status();
+                    shell.args(["-c", &format!("kill -USR1 {mpirun}")]).process_group(0).status();
                 assert!(kill.unwrap().success());
             }
         }

@@ -1,0 +1,23 @@
+//! What layers and `stoke-compile` agree on about the device that records. For Stoke's own crates only.
+
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::{Dispatch, DispatchTensorKind};
+use burn::tensor::Tensor;
+
+/// Whether operations on this tensor are being recorded. It has no autodiff then, even in training.
+pub fn is_recorded<const D: usize>(tensor: &Tensor<D>) -> bool {
+    matches!(stoke_host::dispatch(tensor).kind, DispatchTensorKind::Capture(_))
+}
+
+/// The same values, through which no gradient flows back.
+///
+/// This is Burn's `detach`, in a form that a compiled function can see. Burn's own leaves no trace in a
+/// recording, so a loss that needs it runs eagerly.
+pub fn stop_gradient<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
+    match is_recorded(&tensor) {
+        // A flip of no axis is the mark: it is recorded, changes nothing, and has no other use.
+        true => Tensor::from_dispatch(Dispatch::float_flip(tensor.into_dispatch(), &[])),
+        false if tensor.is_tracked() => tensor.set_require_grad(false),
+        false => tensor,
+    }
+}

@@ -1,0 +1,203 @@
+//! The plans of one function, and the decision whether a call can use one.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use burn::backend::DispatchTensor;
+use stoke_backend::slots::Fingerprint;
+use stoke_host::Array;
+
+use crate::bundle::Packed;
+use crate::call::Call;
+use crate::check::check;
+use crate::plan::Workspace;
+use crate::program::{Program, Replayed};
+use crate::record::Recording;
+use crate::status::{Refusal, Status};
+
+/// The most plans that are kept. Past that, the one that was used longest ago makes room.
+const MOST_PLANS: usize = 16;
+/// A plan is recorded again after this many calls, and at a few of the first, to see that it still holds.
+const AUDIT_EVERY: u64 = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Cache {
+    /// Where the function was given to be compiled, by which the log knows it.
+    origin: &'static Location<'static>,
+    /// The last one used is first.
+    entries: Vec<Entry>,
+    /// Why no call will be compiled.
+    pub(crate) verdict: Option<Refusal>,
+    pub(crate) status: Status,
+    /// The reason that `status` gives.
+    last_refusal: Option<Refusal>,
+    evictions: usize,
+    /// The values of the current call. They are let go at its end, so that an optimiser finds them unshared.
+    pub(crate) sources: Vec<Array>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    fingerprint: Fingerprint,
+    program: Arc<Program>,
+    workspace: Workspace,
+    /// That of the recording.
+    digest: u64,
+    calls: u64,
+    has_running_state: bool,
+}
+
+impl Cache {
+    pub(crate) fn new(origin: &'static Location<'static>) -> Self {
+        let (entries, verdict, last_refusal, sources) = Default::default();
+        Self {
+            origin,
+            entries,
+            verdict,
+            status: Status::Unused,
+            last_refusal,
+            evictions: 0,
+            sources,
+        }
+    }
+
+    pub(crate) fn last_program(&self) -> Option<&Arc<Program>> {
+        self.entries.first().filter(|_| self.status == Status::Compiled).map(|entry| &entry.program)
+    }
+
+    /// Replays the call, and replaces the inputs in `packed` by its outputs. `None` leaves it to eager Burn.
+    pub(crate) fn replay(&mut self, call: &dyn Call, packed: &mut Packed) -> Option<Replayed> {
+        self.prepare(call, packed)?;
+        let Entry { program, workspace, .. } = &mut self.entries[0];
+        let replayed = program.replay(workspace, &self.sources, packed);
+        self.sources.clear();
+        replayed.or_else(|| self.refuse(Refusal::OutOfRange))
+    }
+
+    /// Makes the call's plan the first entry, and gathers its sources.
+    pub(crate) fn prepare(&mut self, call: &dyn Call, inputs: &Packed) -> Option<()> {
+        if let Some(verdict) = self.verdict.clone() {
+            return self.refuse(verdict);
+        }
+        let Some(fingerprint) = self.gather(call, inputs) else {
+            return self.refuse(Refusal::Elsewhere);
+        };
+        if let Err(refusal) = self.find(fingerprint, call, inputs) {
+            // An error may be this call's alone. Anything else casts doubt on the other plans too.
+            if refusal != Refusal::Failed {
+                self.give_up(refusal.clone());
+            }
+            return self.refuse(refusal);
+        }
+        (self.status, self.last_refusal) = (Status::Compiled, None);
+        Some(())
+    }
+
+    fn refuse<T>(&mut self, refusal: Refusal) -> Option<T> {
+        self.sources.clear();
+        if self.last_refusal.as_ref() != Some(&refusal) {
+            self.status = Status::Eager(refusal.to_string());
+            self.last_refusal = Some(refusal);
+        }
+        None
+    }
+
+    /// To be called when eager Burn has succeeded. If the recording failed, it would fail every time.
+    pub(crate) fn note_success(&mut self) {
+        if self.verdict.is_none() && self.last_refusal == Some(Refusal::Failed) {
+            self.give_up(Refusal::Unrecordable);
+            self.refuse::<()>(Refusal::Unrecordable);
+        }
+    }
+
+    fn give_up(&mut self, refusal: Refusal) {
+        match refusal {
+            Refusal::Unsupported(_) => {
+                tracing::debug!("the function at {} runs eagerly: {refusal}", self.origin)
+            }
+            _ => tracing::warn!("the function at {} runs eagerly: {refusal}", self.origin),
+        }
+        (self.verdict, self.entries) = (Some(refusal), Vec::new());
+    }
+
+    fn gather(&mut self, call: &dyn Call, inputs: &Packed) -> Option<Fingerprint> {
+        let (mut fingerprint, mut all_suit) = (Fingerprint::default(), true);
+        self.sources.clear();
+        let mut take = |tensor: &DispatchTensor| {
+            let values = stoke_host::as_floats(tensor).filter(|it| !it.dims().contains(&0));
+            all_suit &= values.is_some();
+            self.sources.extend(values);
+        };
+        call.scan(&mut fingerprint, &mut take);
+        for input in &inputs.tensors {
+            fingerprint.add_tensor(input);
+            take(input);
+        }
+        inputs.numbers.iter().for_each(|&number| fingerprint.add(number));
+        (all_suit && !self.sources.is_empty()).then_some(fingerprint)
+    }
+
+    fn find(
+        &mut self,
+        fingerprint: Fingerprint,
+        call: &dyn Call,
+        inputs: &Packed,
+    ) -> Result<(), Refusal> {
+        let at = match self.entries.iter().position(|entry| entry.fingerprint == fingerprint) {
+            Some(at) => at,
+            None => {
+                let entry = self.compile(fingerprint, call, inputs)?;
+                self.make_room();
+                self.entries.push(entry);
+                self.entries.len() - 1
+            }
+        };
+        self.entries[..=at].rotate_right(1);
+        let entry = &mut self.entries[0];
+        entry.calls += 1;
+        let is_due = matches!(entry.calls, 2 | 16 | 256) || entry.calls.is_multiple_of(AUDIT_EVERY);
+        if is_due && Recording::of(call, inputs)?.digest() != entry.digest {
+            return Err(Refusal::Drifted);
+        }
+        if entry.has_running_state {
+            call.sync();
+            self.gather(call, inputs).ok_or(Refusal::Elsewhere)?;
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self) {
+        if self.entries.len() == MOST_PLANS {
+            self.entries.pop();
+            self.evictions += 1;
+            if self.evictions == 4 * MOST_PLANS {
+                tracing::warn!(
+                    "the function at {} keeps being compiled again, since its calls have more than \
+                     {MOST_PLANS} different sets of modules, shapes and plain numbers. Pad the batches, and pass \
+                     numbers that change as tensors",
+                    self.origin
+                );
+            }
+        }
+    }
+
+    fn compile(
+        &self,
+        fingerprint: Fingerprint,
+        call: &dyn Call,
+        inputs: &Packed,
+    ) -> Result<Entry, Refusal> {
+        // This is known before the check, whose draws would leave a trace in the device's generator.
+        if let Some(layer) = call.random_layer() {
+            return Err(Refusal::Random(layer));
+        }
+        let has_running_state = call.has_running_state();
+        let recording = Recording::of(call, inputs)?;
+        let (digest, trained) = (recording.digest(), call.trained_slots());
+        let mut program = Program::new(recording, &trained, inputs.tensors.len());
+        check(&mut program, call, &trained, &self.sources, inputs)?;
+        tracing::debug!("compiled the function at {}:\n{}", self.origin, program.plan.listing);
+        let (workspace, program) = (program.plan.workspace(), Arc::new(program));
+        Ok(Entry { fingerprint, program, workspace, digest, calls: 0, has_running_state })
+    }
+}

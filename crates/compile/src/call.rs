@@ -1,0 +1,157 @@
+//! A function with its modules, behind a face that hides their types from the stages.
+
+use std::marker::PhantomData;
+use std::panic::{self, AssertUnwindSafe};
+
+use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::module::{Module, ParamId};
+use burn::tensor::{Device, Tensor};
+use stoke_backend::recording::stop_gradient;
+use stoke_backend::slots::{self, Fingerprint};
+use stoke_backend::{AnyTensor, Grads, Role, walk};
+
+use crate::bundle::{Bundle, Packed};
+use crate::layers;
+use crate::modules::Modules;
+use crate::status::Refusal;
+
+/// What a call on copies of the modules gave.
+pub(crate) struct Rehearsal {
+    pub(crate) outputs: Packed,
+    pub(crate) grads: Grads,
+    /// The tensors of the trained copy afterwards.
+    pub(crate) slots: Vec<DispatchTensor>,
+}
+
+/// One slot of the trained module.
+pub(crate) struct Slot {
+    pub(crate) path: String,
+    pub(crate) id: ParamId,
+    pub(crate) is_trainable: bool,
+}
+
+pub(crate) trait Call {
+    /// Adds the modules to `fingerprint`, and shows `each` the tensor of every slot.
+    fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor));
+
+    fn trained_slots(&self) -> Vec<Slot>;
+
+    /// One of Burn's layers that draw random numbers, if the trained module has one at work.
+    fn random_layer(&self) -> Option<&'static str>;
+
+    fn has_running_state(&self) -> bool;
+
+    /// Brings running statistics up to date, which a scan otherwise sees one update late.
+    fn sync(&self);
+
+    /// Calls the function on copies of the modules and inputs, in which `stand_in` has replaced each tensor
+    /// in the order of the sources. The modules themselves are left as they were.
+    fn rehearse(
+        &self,
+        inputs: &Packed,
+        stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
+        recorder: Option<&Device>,
+    ) -> Result<Rehearsal, Refusal>;
+}
+
+/// `split` tells the function's outputs from its error.
+pub(crate) struct Typed<'a, F, M: Modules<F, I>, I, O, E> {
+    pub(crate) function: &'a F,
+    pub(crate) modules: M,
+    pub(crate) split: fn(M::Output) -> Result<O, E>,
+    pub(crate) inputs: PhantomData<I>,
+}
+
+impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Typed<'_, F, M, I, O, E> {
+    /// The call in plain Burn, on the modules themselves.
+    pub(crate) fn eagerly(&self, inputs: &mut Packed) -> Result<(O, Grads), E> {
+        let (mut outputs, grads) = self.on(self.modules.trained(), &self.modules.read(), inputs)?;
+        Ok((O::unpack(&mut outputs), grads))
+    }
+
+    fn on(
+        &self,
+        trained: &M::Trained,
+        read: &M::Read,
+        inputs: &mut Packed,
+    ) -> Result<(Packed, Grads), E> {
+        // No gradient flows back through an input, just as in a plan.
+        for input in inputs.tensors.iter_mut().filter(|input| is_tracked(input)) {
+            *input = stop_gradient(Tensor::<1>::from_dispatch(input.clone())).into_dispatch();
+        }
+        let outputs = M::call(self.function, trained, read, I::unpack(inputs));
+        let outputs = Packed::of((self.split)(outputs)?);
+        let grads = match outputs.tensors.front().filter(|loss| is_tracked(loss)) {
+            Some(loss) => Grads::of(trained, &Tensor::<1>::from_dispatch(loss.clone()).backward()),
+            None => Grads::default(),
+        };
+        Ok((outputs.map(|output| AnyTensor::detached(output.clone()).dispatch().clone()), grads))
+    }
+}
+
+fn is_tracked(tensor: &DispatchTensor) -> bool {
+    tensor.dtype().is_float() && Tensor::<1>::from_dispatch(tensor.clone()).is_tracked()
+}
+
+impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O, E> {
+    fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor)) {
+        self.modules.scan(fingerprint, each);
+    }
+
+    fn trained_slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        walk::visit(self.modules.trained(), |leaf, _| {
+            let (path, is_trainable) = (leaf.place.path().to_owned(), leaf.role == Role::Trainable);
+            slots.push(Slot { path, id: leaf.id, is_trainable });
+        });
+        slots
+    }
+
+    fn random_layer(&self) -> Option<&'static str> {
+        layers::random_layer(self.modules.trained())
+    }
+
+    fn has_running_state(&self) -> bool {
+        layers::has_running_state(self.modules.trained())
+            || layers::has_running_state(&self.modules.read())
+    }
+
+    fn sync(&self) {
+        drop((self.modules.trained().valid(), self.modules.read()));
+    }
+
+    fn rehearse(
+        &self,
+        inputs: &Packed,
+        stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
+        recorder: Option<&Device>,
+    ) -> Result<Rehearsal, Refusal> {
+        let attempt = || {
+            let (trained, read) = (self.modules.trained(), self.modules.read());
+            let mut trained = with_tensors(trained, stand_in);
+            let mut read = slots::map(read, |_| true, |_, old| stand_in(&old));
+            if let Some(device) = recorder {
+                // This moves the tensors that are plain fields, which become constants.
+                (trained, read) = (trained.to_device(device), read.to_device(device));
+            }
+            let outcome = self.on(&trained, &read, &mut inputs.map(stand_in));
+            let (outputs, grads) = outcome.map_err(|_| Refusal::Failed)?;
+            // A running statistic is never recorded as changed, so the check must see it if it is.
+            let (after, mut slots) =
+                (recorder.map_or_else(|| trained.valid(), |_| trained.clone()), Vec::new());
+            Fingerprint::of(&after, |tensor| slots.push(tensor.clone()));
+            Ok(Rehearsal { outputs, grads, slots })
+        };
+        panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Refusal::Unrecordable))
+    }
+}
+
+/// A copy in the same mode that shares no buffer with `module`, with `stand_in` of each of its tensors.
+fn with_tensors<M: Module>(
+    module: &M,
+    stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
+) -> M {
+    let (copy, mut tensors) = (layers::with_flags_of(module.valid(), module), Vec::new());
+    Fingerprint::of(module, |tensor| tensors.push(stand_in(tensor)));
+    slots::map(copy, |_| true, |slot, _| tensors[slot].clone())
+}

@@ -1,0 +1,66 @@
+//! What has to be known of a module's layers besides their tensors.
+//!
+//! No visitor sees a layer's settings, or tells a running statistic from a frozen parameter. A module's
+//! `Debug` form has both.
+
+use burn::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param};
+
+/// Burn's layers that draw random numbers in training. A first field of zero turns the first two off.
+const RANDOM_LAYERS: [&str; 3] = ["Dropout", "GaussianNoise", "RRelu"];
+
+/// A layer that draws random numbers, if `module` has one in training mode.
+pub(crate) fn random_layer(module: &impl Module) -> Option<&'static str> {
+    let flags = Flags::of(module).flags;
+    RANDOM_LAYERS.into_iter().find(|&layer| {
+        let is_own = |owner: &str| owner.strip_prefix("Struct:") == Some(layer);
+        flags.iter().any(|(owner, is_on)| *is_on && is_own(owner)) && !are_all_off(module, layer)
+    })
+}
+
+fn are_all_off(module: &impl Module, layer: &str) -> bool {
+    let (text, opening) = (format!("{module:?}"), format!("{layer} {{ "));
+    let is_off = |fields: &str| fields.starts_with("prob: 0.0,") || fields.starts_with("std: 0.0,");
+    text.contains(&opening) && text.split(&opening).skip(1).all(is_off)
+}
+
+pub(crate) fn has_running_state(module: &impl Module) -> bool {
+    format!("{module:?}").contains("RunningState")
+}
+
+/// `copy`, with each layer in the mode that it has in `original`.
+pub(crate) fn with_flags_of<M: Module>(copy: M, original: &M) -> M {
+    let mut flags = Flags::of(original);
+    flags.flags.reverse();
+    copy.map(&mut flags)
+}
+
+/// Collects a module's training flags with the types that hold them, and hands them out from the back.
+#[derive(Default)]
+struct Flags {
+    flags: Vec<(String, bool)>,
+    owner: String,
+}
+
+impl Flags {
+    fn of(module: &impl Module) -> Self {
+        let mut flags = Self::default();
+        module.visit(&mut flags);
+        flags
+    }
+}
+
+impl ModuleVisitor for Flags {
+    fn enter_module(&mut self, _: &str, container: &str) {
+        container.clone_into(&mut self.owner);
+    }
+
+    fn visit_flag(&mut self, flag: &Param<Flag>) {
+        self.flags.push((self.owner.clone(), flag.is_enabled()));
+    }
+}
+
+impl ModuleMapper for Flags {
+    fn map_flag(&mut self, flag: Param<Flag>) -> Param<Flag> {
+        flag.with_value(self.flags.pop().is_some_and(|(_, is_on)| is_on))
+    }
+}

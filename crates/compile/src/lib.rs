@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod bundle;
+mod cache;
+mod call;
+mod check;
+mod compiled;
+mod differentiate;
+mod graph;
+mod layers;
+mod modules;
+mod plan;
+mod program;
+mod record;
+mod simplify;
+mod snapshot;
+mod status;
+
+pub use bundle::{Bundle, Packed};
+pub use compiled::Compiled;
+pub use modules::{Modules, Reads, Trains};
+pub use snapshot::Snapshot;
+pub use status::Status;
+pub use stoke_backend::Grads;
+pub use stoke_backend::recording::stop_gradient;

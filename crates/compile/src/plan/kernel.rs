@@ -1,0 +1,169 @@
+//! The call into `stoke-kernels` that does one primitive at given shapes.
+
+use stoke_kernels::{
+    self as kernels, Axis, Finish, Function, Indexing, Matrix, Reduction, Spread, Start,
+    StridedCopy,
+};
+
+use crate::graph::{EXACT_LIMIT, Op, Window, len};
+use crate::simplify::spreads;
+
+#[derive(Debug)]
+pub(super) enum Kernel {
+    Exact,
+    /// One copy from each argument, perhaps onto zeros.
+    Copy {
+        onto_zeros: bool,
+        copies: Vec<StridedCopy>,
+    },
+    Map {
+        function: Function,
+        cols: usize,
+        spreads: Vec<Spread>,
+    },
+    Reduce {
+        reduction: Reduction,
+        dims: [usize; 2],
+        adds: bool,
+    },
+    Product(Product),
+    Gather(Indexing),
+    Scatter(Indexing),
+    Standardize {
+        cols: usize,
+        eps: f32,
+    },
+    StandardizeSlope {
+        cols: usize,
+        eps: f32,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Product {
+    /// As it lies in memory.
+    left: [usize; 2],
+    right: [usize; 2],
+    transposes_left: bool,
+    has_bias: bool,
+    finish: Option<Function>,
+    adds: bool,
+}
+
+impl Kernel {
+    /// With `adds`, a sum over rows is added to what the output holds.
+    pub(super) fn new(op: &Op, shape: &[usize], args: &[Vec<usize>], adds: bool) -> Self {
+        let copy = |onto_zeros, from: &Window, to: &Window| Self::Copy {
+            onto_zeros,
+            copies: vec![strided(if onto_zeros { &args[0] } else { shape }, from, to)],
+        };
+        match *op {
+            Op::Exact => Self::Exact,
+            Op::Broadcast => {
+                let mut from = Window::whole(&args[0]);
+                let repeated = from.strides.iter_mut().zip(&args[0]).filter(|(_, len)| **len == 1);
+                repeated.for_each(|(stride, _)| *stride = 0);
+                copy(false, &from, &Window::whole(shape))
+            }
+            Op::View(ref window) => copy(false, window, &Window::whole(shape)),
+            Op::Place(ref window) => copy(true, &Window::whole(&args[0]), window),
+            Op::Concat(axis) => {
+                let mut to = Window::whole(shape);
+                let part = |arg: &Vec<usize>| {
+                    let copy = strided(arg, &Window::whole(arg), &to);
+                    to = to.clone().skip(axis, arg[axis]);
+                    copy
+                };
+                Self::Copy { onto_zeros: false, copies: args.iter().map(part).collect() }
+            }
+            Op::Map(function) => {
+                let (cols, spreads) = spreads(shape, args).expect("other arguments were broadcast");
+                Self::Map { function, cols, spreads }
+            }
+            Op::Reduce(reduction, axis) => {
+                Self::Reduce { reduction, dims: [args[0][axis], len(&shape[axis + 1..])], adds }
+            }
+            Op::Product { transposes_left, has_bias, finish } => {
+                let [left, right] = [0, 1].map(|at| [args[at][0], args[at][1]]);
+                Self::Product(Product { left, right, transposes_left, has_bias, finish, adds })
+            }
+            Op::Gather(axis) => Self::Gather(indexing(&args[0], &args[1], axis)),
+            Op::Scatter(axis) => Self::Scatter(indexing(shape, &args[1], axis)),
+            Op::Standardize(eps) => {
+                Self::Standardize { cols: shape[shape.len() - 1], eps: f32::from_bits(eps) }
+            }
+            Op::StandardizeSlope(eps) => {
+                Self::StandardizeSlope { cols: shape[shape.len() - 1], eps: f32::from_bits(eps) }
+            }
+            Op::Source(_) | Op::Constant(_) | Op::Reshape | Op::StopGradient | Op::Gated(_) => {
+                unreachable!("{op:?} needs no kernel")
+            }
+        }
+    }
+
+    /// `None` means that an index is out of range or an integer too large, so that Burn has to decide.
+    #[inline]
+    pub(super) fn run(&self, out: &mut [f32], args: &[&[f32]]) -> Option<()> {
+        match *self {
+            Self::Exact => {
+                out.copy_from_slice(args[0]);
+                return out.iter().fold(true, |all, x| all & (x.abs() < EXACT_LIMIT)).then_some(());
+            }
+            Self::Copy { onto_zeros, ref copies } => {
+                if onto_zeros {
+                    out.fill(0.0);
+                }
+                copies.iter().zip(args).for_each(|(copy, arg)| copy.run(out, arg));
+            }
+            Self::Map { function, cols, ref spreads } => {
+                kernels::map(function, out, cols, args, spreads);
+            }
+            Self::Reduce { dims, adds: true, .. } => kernels::add_sums(out, args, dims),
+            Self::Reduce { reduction, dims, .. } => kernels::reduce(reduction, out, args, dims),
+            Self::Product(ref product) => product.run(out, args),
+            Self::Gather(indexing) => return indexing.gather(out, args[0], args[1]),
+            Self::Scatter(indexing) => return indexing.scatter(out, args[0], args[1]),
+            Self::Standardize { cols, eps } => kernels::standardize(out, args[0], cols, eps),
+            Self::StandardizeSlope { cols, eps } => {
+                kernels::standardize_slope(out, args[0], args[1], cols, eps);
+            }
+        }
+        Some(())
+    }
+}
+
+impl Product {
+    fn run(&self, out: &mut [f32], args: &[&[f32]]) {
+        let left = Matrix::new(args[0], self.left[0], self.left[1]);
+        let left = if self.transposes_left { left.t() } else { left };
+        let right = Matrix::new(args[1], self.right[0], self.right[1]);
+        let start = match self {
+            Self { has_bias: true, .. } => Start::Bias(args[2]),
+            Self { adds: true, .. } => Start::Output,
+            _ => Start::Zero,
+        };
+        let finish = match self.finish {
+            None => Finish::Nothing,
+            Some(Function::Relu) => Finish::Relu,
+            Some(Function::ReluSlope) => Finish::ReluSlope(args[args.len() - 1]),
+            Some(Function::TanhSlope) => Finish::TanhSlope(args[args.len() - 1]),
+            Some(other) => unreachable!("{other:?} does not join a product"),
+        };
+        kernels::matmul_then(out, left, right, start, finish);
+    }
+}
+
+fn strided(shape: &[usize], from: &Window, to: &Window) -> StridedCopy {
+    let axis = |at: usize| Axis { len: shape[at], from: from.strides[at], to: to.strides[at] };
+    StridedCopy::new(from.offset, to.offset, (0..shape.len()).map(axis))
+}
+
+fn indexing(table: &[usize], indices: &[usize], axis: usize) -> Indexing {
+    Indexing {
+        len: table[axis],
+        picks: indices[axis],
+        inner: len(&table[axis + 1..]),
+        has_outer: len(&indices[..axis]) > 1,
+        has_inner: len(&indices[axis + 1..]) > 1,
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds the work that treats each row of the batch apart, and can so be done a tile of rows at a time.
+//!
+//! A node's *level* orders it. Those of an even level run whole, one after the other. All those of an odd
+//! level run on one tile before the next tile starts. The gradient of a mean is known before the mean is, so
+//! a usual loss has three levels: what depends on the weights alone, both passes, and the last sums.
+
+use std::ops::Range;
+
+use stoke_kernels::{Reduction, TILE_ROWS};
+
+use crate::graph::{Graph, Node, Op, Value, Window, len};
+
+/// The multiply-adds that are cut into tiles. Less is not worth a second thread, and in more each product
+/// spreads over all threads by itself.
+pub(super) const TILED_WORK: Range<usize> = 1 << 19..1 << 28;
+/// With fewer rows, reading the weights takes longer than using them.
+const FEWEST_ROWS: usize = 32;
+/// The most rows of a tile. Fewer would each read the weights too often, and more leave the cache.
+const TILE_HEIGHT: usize = 72;
+/// Each tile has steps of its own in the plan.
+const MOST_TILES: usize = 32;
+
+/// How a node runs on a tile.
+#[derive(Clone, Debug)]
+pub(super) struct Tiling {
+    /// For each argument, whether only the tile's rows of it are read.
+    pub(super) is_cut: Vec<bool>,
+    /// Whether the result is a sum over all rows, and does not have rows itself.
+    pub(super) is_sum: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Schedule {
+    pub(super) rows: usize,
+    /// An even number of them: the first half is one thread's, and the second the other's.
+    pub(super) tiles: Vec<Range<usize>>,
+    pub(super) tilings: Vec<Option<Tiling>>,
+    /// The nodes that need a kernel, by level.
+    pub(super) levels: Vec<Vec<Value>>,
+}
+
+impl Schedule {
+    /// The sources from `first_input` on are inputs. The batch is the first axis of the largest.
+    pub(super) fn new(graph: &Graph, first_input: usize) -> Self {
+        let is_input = |node: &Node| matches!(node.op, Op::Source(at) if at >= first_input);
+        let inputs = graph.nodes.iter().filter(|node| is_input(node));
+        let rows = inputs.max_by_key(|node| len(&node.shape)).map_or(1, |node| node.shape[0]);
+
+        let (mut varies, mut tilings) = (Vec::<bool>::new(), Vec::new());
+        for node in &graph.nodes {
+            let own = is_input(node) || node.args.iter().any(|arg| varies[arg.0]);
+            varies.push(own);
+            tilings.push(tiling(graph, node, rows).filter(|_| own));
+        }
+        let tiled = graph.nodes.iter().zip(&tilings).filter(|(_, tiling)| tiling.is_some());
+        let total = tiled.map(|(node, _)| work(graph, node)).sum();
+        if rows < FEWEST_ROWS || !TILED_WORK.contains(&total) {
+            tilings.fill(None);
+        }
+        Self { rows, tiles: tiles(rows), levels: levels(graph, &tilings), tilings }
+    }
+}
+
+/// Roughly, in multiply-adds of a product.
+pub(super) fn work(graph: &Graph, node: &Node) -> usize {
+    match node.op {
+        Op::Product { .. } => len(&node.shape) * graph[node.args[1]].shape[0],
+        _ => {
+            4 * node
+                .args
+                .iter()
+                .fold(len(&node.shape), |most, &arg| len(&graph[arg].shape).max(most))
+        }
+    }
+}
+
+fn tiles(rows: usize) -> Vec<Range<usize>> {
+    let count = (2 * rows.div_ceil(2 * TILE_HEIGHT)).min(MOST_TILES);
+    let edge = |at: usize| (at * rows / count).next_multiple_of(TILE_ROWS).min(rows);
+    (0..count).map(|at| edge(at)..edge(at + 1)).collect()
+}
+
+fn tiling(graph: &Graph, node: &Node, rows: usize) -> Option<Tiling> {
+    let shapes = || node.args.iter().map(|&arg| &graph[arg].shape[..]);
+    let first = shapes().next()?;
+    if let Op::Reduce(Reduction::Sum, 0) | Op::Product { transposes_left: true, .. } = node.op {
+        let is_cut = vec![true; node.args.len()];
+        return first[0].is_multiple_of(rows).then_some(Tiling { is_cut, is_sum: true });
+    }
+    let mut is_cut: Vec<_> = shapes().map(|shape| shape[0] == node.shape[0]).collect();
+    let keeps_rows = match node.op {
+        Op::Exact | Op::Broadcast | Op::Map(_) => true,
+        Op::Reduce(_, axis) | Op::Concat(axis) | Op::Scatter(axis) => axis > 0,
+        Op::Standardize(_) | Op::StandardizeSlope(_) => node.shape.len() > 1,
+        Op::View(ref window) => stays_in_row(window, &node.shape, first),
+        Op::Place(ref window) => stays_in_row(window, first, &node.shape),
+        Op::Gather(axis) => {
+            is_cut[0] = axis > 0;
+            true
+        }
+        Op::Product { .. } => {
+            is_cut[1] = false;
+            true
+        }
+        _ => false,
+    };
+    (keeps_rows && node.shape[0].is_multiple_of(rows)).then_some(Tiling { is_cut, is_sum: false })
+}
+
+/// Whether each row of a window of this shape lies within the same row of the `outer` array.
+fn stays_in_row(window: &Window, shape: &[usize], outer: &[usize]) -> bool {
+    let row = len(&outer[1..]).cast_signed();
+    let reaches = (1..shape.len()).map(|at| window.strides[at] * (shape[at] - 1).cast_signed());
+    let last = window.offset.cast_signed() + reaches.filter(|&reach| reach > 0).sum::<isize>();
+    shape[0] == outer[0] && window.strides[0] == row && last < row
+}
+
+fn levels(graph: &Graph, tilings: &[Option<Tiling>]) -> Vec<Vec<Value>> {
+    let (mut levels, mut level_of) = (Vec::new(), vec![0; graph.nodes.len()]);
+    for (at, (node, tiling)) in graph.nodes.iter().zip(tilings).enumerate() {
+        if matches!(node.op, Op::Source(_) | Op::Constant(_) | Op::Reshape) {
+            continue;
+        }
+        let earliest = |(place, &arg): (usize, &Value)| {
+            let arg = graph.base(arg).0;
+            let is_cut = tiling.as_ref().is_some_and(|tiling| tiling.is_cut[place]);
+            // Unless it is passed on within a tile, a tiled result is complete only after its level.
+            let must_wait = tilings[arg].as_ref().is_some_and(|made| made.is_sum || !is_cut);
+            level_of[arg] + usize::from(must_wait)
+        };
+        let earliest = node.args.iter().enumerate().map(earliest).max().unwrap_or(0);
+        level_of[at] = earliest + (earliest + usize::from(tiling.is_some())) % 2;
+        levels.resize_with(levels.len().max(level_of[at] + 1), Vec::new);
+        levels[level_of[at]].push(Value(at));
+    }
+    levels
+}

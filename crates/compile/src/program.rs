@@ -1,0 +1,130 @@
+//! A plan, with what its results are to the caller.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::{Dispatch, DispatchTensor};
+use burn::tensor::{DType, Shape};
+use smallvec::SmallVec;
+use stoke_backend::{AnyTensor, Grads};
+use stoke_host::{Array, Buffer};
+use stoke_kernels::Function;
+
+use crate::bundle::Packed;
+use crate::call::Slot;
+use crate::differentiate::gradients;
+use crate::graph::Value;
+use crate::plan::{Plan, Workspace};
+use crate::record::Recording;
+use crate::simplify::simplify;
+
+/// The plan's results are the outputs, then the gradients, then the buffers.
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(crate) plan: Plan,
+    /// The shape of each result.
+    pub(crate) shapes: Vec<Shape>,
+    /// One for each output: that which eager Burn gave it.
+    pub(crate) dtypes: Vec<DType>,
+    pub(crate) numbers: Vec<u64>,
+    /// The path of each gradient, in order.
+    pub(crate) paths: Vec<Arc<str>>,
+    /// The slot of each buffer, in order.
+    pub(crate) buffers: Vec<usize>,
+}
+
+/// What a replay gives besides its outputs.
+pub(crate) struct Replayed {
+    pub(crate) grads: Grads,
+    /// New tensors for slots of the trained module.
+    pub(crate) buffers: BTreeMap<usize, Array>,
+}
+
+/// The slices of a call's sources. They lie on the stack, unless a model has very many tensors.
+pub(crate) type Sources<'a> = SmallVec<[&'a [f32]; 128]>;
+
+impl Program {
+    /// The first output is differentiated by those of `trained` that are trainable.
+    pub(crate) fn new(recording: Recording, trained: &[Slot], inputs: usize) -> Self {
+        let Recording { mut graph, sources, outputs, numbers, buffers } = recording;
+        let trainable = || trained.iter().zip(&sources).filter(|(slot, _)| slot.is_trainable);
+        let params: Vec<_> = trainable().map(|(_, source)| *source).collect();
+        let grads = outputs.first().map(|&loss| gradients(&mut graph, loss, &params));
+
+        // Tied weights have one gradient, under their first path.
+        let (mut first_paths, mut by_path) = (HashMap::new(), BTreeMap::<&str, Value>::new());
+        for ((slot, _), grad) in trainable().zip(grads.unwrap_or_default()) {
+            let path = *first_paths.entry(slot.id).or_insert(&slot.path[..]);
+            if let Some(grad) = grad {
+                let sum =
+                    by_path.get(path).map_or(grad, |&sum| graph.map(Function::Add, &[sum, grad]));
+                by_path.insert(path, sum);
+            }
+        }
+        let (buffers, new_values): (_, Vec<_>) = buffers.into_iter().unzip();
+        let mut results =
+            [&outputs[..], &by_path.values().copied().collect::<Vec<_>>(), &new_values].concat();
+        let shapes = results.iter().map(|&result| graph.shape(result).into()).collect();
+        let graph = simplify(&graph, &mut results);
+        Self {
+            plan: Plan::new(&graph, &results, sources.len() - inputs),
+            shapes,
+            dtypes: vec![DType::F32; outputs.len()],
+            numbers,
+            paths: by_path.into_keys().map(Arc::from).collect(),
+            buffers,
+        }
+    }
+
+    /// Adds the outputs to `outputs`. `None` means that the plan gave up.
+    pub(crate) fn replay(
+        &self,
+        workspace: &mut Workspace,
+        sources: &[Array],
+        outputs: &mut Packed,
+    ) -> Option<Replayed> {
+        let sources: Sources = sources.iter().map(Array::values).collect();
+        let result = self.plan.replay(workspace, &sources)?;
+        let copy =
+            |at: usize| Buffer::fill(self.shapes[at].clone(), |it| it.copy_from_slice(result(at)));
+
+        outputs.clear();
+        outputs.numbers.extend(&self.numbers);
+        let converted = self.dtypes.iter().enumerate().map(|(at, &dtype)| convert(copy(at), dtype));
+        outputs.tensors.extend(converted);
+
+        // The gradients share one buffer, which is also the order in which an optimiser reads them.
+        let places = self.dtypes.len()..self.dtypes.len() + self.paths.len();
+        let mut grads = Vec::with_capacity(self.paths.len());
+        if !places.is_empty() {
+            let all = Buffer::fill(
+                [places.clone().map(|at| result(at).len()).sum::<usize>()],
+                |mut rest| {
+                    for values in places.clone().map(&result) {
+                        let own = rest.split_off_mut(..values.len());
+                        own.into_iter().for_each(|own| own.copy_from_slice(values));
+                    }
+                },
+            );
+            let mut start = 0;
+            for (path, at) in self.paths.iter().zip(places.clone()) {
+                let grad = all.part(start, self.shapes[at].clone());
+                grads.push((Arc::clone(path), AnyTensor::detached(grad.into_dispatch())));
+                start += result(at).len();
+            }
+        }
+        let buffers = self.buffers.iter().zip(places.end..).map(|(&slot, at)| (slot, copy(at)));
+        Some(Replayed { grads: Grads::from_sorted(grads), buffers: buffers.collect() })
+    }
+}
+
+/// A tensor of this dtype, from whole numbers or truth values unless that is `f32`.
+pub(crate) fn convert(values: Array, dtype: DType) -> DispatchTensor {
+    let floats = values.into_dispatch();
+    match dtype {
+        DType::F32 => floats,
+        DType::Bool(_) => Dispatch::float_greater_elem(floats, 0.5.into(), dtype.into()),
+        _ => Dispatch::float_into_int(floats, dtype.into()),
+    }
+}

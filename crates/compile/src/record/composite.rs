@@ -1,0 +1,199 @@
+//! Burn's larger operations, in primitives.
+
+use burn::tensor::Slice;
+use stoke_kernels::Function::{self, *};
+use stoke_kernels::Reduction;
+
+use crate::graph::{Graph, Op, Value, Window, len};
+
+impl Graph {
+    pub(super) fn stop_gradient(&mut self, x: Value) -> Value {
+        self.add(Op::StopGradient, &[x], &self.shape(x))
+    }
+
+    pub(super) fn flatten(&mut self, x: Value) -> Value {
+        self.reshape(x, &[len(&self[x].shape)])
+    }
+
+    /// As a matrix whose rows run over all axes but the last.
+    fn rows(&mut self, x: Value) -> Value {
+        let shape = self.shape(x);
+        self.reshape(x, &[len(&shape[..shape.len() - 1]), shape[shape.len() - 1]])
+    }
+
+    /// `x weight + bias` over the last axis, as a matrix. `weight` is one matrix, whatever its rank.
+    pub(super) fn linear(&mut self, x: Value, weight: Value, bias: Option<Value>) -> Value {
+        let (x, weight) = (self.rows(x), self.rows(weight));
+        let product = self.product(x, weight);
+        bias.map_or(product, |bias| self.along_last(Add, product, bias))
+    }
+
+    pub(super) fn layer_norm(
+        &mut self,
+        x: Value,
+        gamma: Value,
+        beta: Option<Value>,
+        eps: f32,
+    ) -> Value {
+        let x = self.rows(x);
+        let standard = self.add(Op::Standardize(eps.to_bits()), &[x], &self.shape(x));
+        let scaled = self.along_last(Mul, standard, gamma);
+        beta.map_or(scaled, |beta| self.along_last(Add, scaled, beta))
+    }
+
+    fn along_last(&mut self, function: Function, x: Value, vector: Value) -> Value {
+        let vector = self.broadcast(vector, &self.shape(x));
+        self.map(function, &[x, vector])
+    }
+
+    pub(super) fn mean(&mut self, x: Value, axis: usize) -> Value {
+        let sum = self.reduce(Reduction::Sum, x, axis);
+        self.map_with(Div, sum, self[x].shape[axis] as f32)
+    }
+
+    pub(super) fn min(&mut self, x: Value, axis: usize) -> Value {
+        let negated = self.negate(x);
+        let largest = self.reduce(Reduction::Max, negated, axis);
+        self.negate(largest)
+    }
+
+    pub(super) fn arg_min(&mut self, x: Value, axis: usize) -> Value {
+        let negated = self.negate(x);
+        self.reduce(Reduction::ArgMax, negated, axis)
+    }
+
+    /// Whether some element along `axis` is not zero.
+    pub(super) fn any(&mut self, x: Value, axis: usize) -> Value {
+        let is_zero = self.not(x);
+        let is_set = self.not(is_zero);
+        self.reduce(Reduction::Max, is_set, axis)
+    }
+
+    pub(super) fn all(&mut self, x: Value, axis: usize) -> Value {
+        let is_zero = self.not(x);
+        let has_zero = self.reduce(Reduction::Max, is_zero, axis);
+        self.not(has_zero)
+    }
+
+    pub(super) fn not(&mut self, x: Value) -> Value {
+        self.map_with(Equal, x, 0.0)
+    }
+
+    pub(super) fn differs(&mut self, a: Value, b: Value) -> Value {
+        let is_equal = self.map(Equal, &[a, b]);
+        self.not(is_equal)
+    }
+
+    /// `then` where `a < b`, and else `otherwise`.
+    fn if_less(&mut self, [a, b]: [Value; 2], then: Value, otherwise: Value) -> Value {
+        let mask = self.map(Less, &[a, b]);
+        self.map(Select, &[mask, then, otherwise])
+    }
+
+    pub(super) fn at_least(&mut self, x: Value, low: f32) -> Value {
+        let low = self.number(low, x);
+        self.if_less([x, low], low, x)
+    }
+
+    pub(super) fn at_most(&mut self, x: Value, high: f32) -> Value {
+        let high = self.number(high, x);
+        self.if_less([high, x], high, x)
+    }
+
+    /// `x`, times `slope` below zero.
+    pub(super) fn leaky(&mut self, x: Value, slope: Value) -> Value {
+        let (zero, scaled) = (self.number(0.0, x), self.map(Mul, &[x, slope]));
+        self.if_less([x, zero], scaled, x)
+    }
+
+    pub(super) fn gelu(&mut self, x: Value) -> Value {
+        let gate = self.map(NormalCdf, &[x]);
+        self.add(Op::Gated(GeluSlope), &[x, gate], &self.shape(x))
+    }
+
+    /// `min(x, 0) - ln(1 + exp(-|x|))`. Both kinks take the same side at zero, so that they cancel.
+    pub(super) fn log_sigmoid(&mut self, x: Value) -> Value {
+        let (zero, negated) = (self.number(0.0, x), self.negate(x));
+        let [least, exponent] = [zero, negated].map(|other| self.if_less([x, zero], x, other));
+        let power = self.map(Exp, &[exponent]);
+        let log = self.map(Ln1p, &[power]);
+        self.map(Sub, &[least, log])
+    }
+
+    /// `x` less its largest along `axis`, the exponential of that, and its sum.
+    fn shifted_powers(&mut self, x: Value, axis: usize) -> [Value; 3] {
+        let constant = self.stop_gradient(x);
+        let largest = self.reduce(Reduction::Max, constant, axis);
+        let shifted = self.map(Sub, &[x, largest]);
+        let powers = self.map(Exp, &[shifted]);
+        [shifted, powers, self.reduce(Reduction::Sum, powers, axis)]
+    }
+
+    pub(super) fn softmax(&mut self, x: Value, axis: usize) -> Value {
+        let [_, powers, sum] = self.shifted_powers(x, axis);
+        self.map(Div, &[powers, sum])
+    }
+
+    pub(super) fn log_softmax(&mut self, x: Value, axis: usize) -> Value {
+        let [shifted, _, sum] = self.shifted_powers(x, axis);
+        let log = self.map(Ln, &[sum]);
+        self.map(Sub, &[shifted, log])
+    }
+
+    pub(super) fn flip(&mut self, x: Value, axes: &[usize]) -> Value {
+        let shape = self.shape(x);
+        let mut window = Window::whole(&shape);
+        for &axis in axes {
+            window = window.skip(axis, shape[axis] - 1);
+            window.strides[axis] *= -1;
+        }
+        self.view(x, window, &shape)
+    }
+
+    pub(super) fn repeat(&mut self, x: Value, axis: usize, times: usize) -> Value {
+        let shape = self.shape(x);
+        let [outer, inner] = [len(&shape[..axis]), len(&shape[axis..])];
+        let x = self.reshape(x, &[outer, 1, inner]);
+        self.broadcast(x, &[outer, times, inner])
+    }
+
+    /// The window of these slices of `x`.
+    pub(super) fn window(&self, x: Value, slices: &[Slice]) -> Window {
+        let shape = &self[x].shape;
+        slices.iter().enumerate().fold(Window::whole(shape), |window, (axis, slice)| {
+            let (range, step) = slice.to_range_and_step(shape[axis]);
+            let mut window = window.skip(axis, if step > 0 { range.start } else { range.end - 1 });
+            window.strides[axis] *= step;
+            window
+        })
+    }
+
+    pub(super) fn slice_assign(&mut self, x: Value, slices: &[Slice], part: Value) -> Value {
+        let (window, shape, ones) = (self.window(x, slices), self.shape(x), self.number(1.0, part));
+        let [mask, placed] = [ones, part].map(|it| self.place(it, window.clone(), &shape));
+        if len(&self[part].shape) == len(&shape) {
+            placed
+        } else {
+            self.map(Select, &[mask, placed, x])
+        }
+    }
+
+    /// A list of indices along `axis`, repeated to `shape`.
+    pub(super) fn spread_along(&mut self, indices: Value, axis: usize, shape: &[usize]) -> Value {
+        let mut lean = vec![1; shape.len()];
+        lean[axis] = shape[axis];
+        let indices = self.reshape(indices, &lean);
+        self.broadcast(indices, shape)
+    }
+
+    pub(super) fn scatter_add(
+        &mut self,
+        x: Value,
+        picks: Value,
+        indices: Value,
+        axis: usize,
+    ) -> Value {
+        let scattered = self.scatter(picks, indices, axis, self[x].shape[axis]);
+        self.map(Add, &[x, scattered])
+    }
+}

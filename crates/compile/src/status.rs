@@ -1,0 +1,92 @@
+//! Whether a call was compiled, and why not.
+
+use std::fmt;
+
+/// How the last call of a [`Compiled`](crate::Compiled) function ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// There has been none.
+    Unused,
+    /// A plan was replayed.
+    Compiled,
+    /// It ran in plain Burn, for this reason.
+    Eager(String),
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unused => f.write_str("has not been called"),
+            Self::Compiled => f.write_str("is compiled"),
+            Self::Eager(reason) => write!(f, "runs eagerly: {reason}"),
+        }
+    }
+}
+
+/// Why a call runs eagerly.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Refusal {
+    TurnedOff,
+    /// The tensors of this call are not ones that a plan takes.
+    Elsewhere,
+    /// A replay met a number that it cannot answer for.
+    OutOfRange,
+    /// The function returned an error.
+    Failed,
+    Unsupported(String),
+    /// It panicked or failed only on the capture device, or returned a tensor of another.
+    Unrecordable,
+    /// The trained module holds this layer of Burn's.
+    Random(&'static str),
+    NotFinite,
+    Output(usize),
+    Gradient(String),
+    Buffer(String),
+    Drifted,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TurnedOff => f.write_str("compiling is turned off"),
+            Self::Elsewhere => f.write_str(
+                "plans take only tensors on the `cpu` device that are not empty, and hold `f32`s, \
+                 booleans or integers below 2^24",
+            ),
+            Self::OutOfRange => f.write_str("an index is out of range, or an integer reaches 2^24"),
+            Self::Failed => f.write_str("it returned an error while it was recorded or checked"),
+            Self::Unsupported(what) => write!(f, "there is no kernel for {what}"),
+            Self::Unrecordable => f.write_str(
+                "it cannot be recorded, most likely because it reads a value back or uses a tensor that \
+                 it has captured. Return the value as an output, and pass the tensor as an input",
+            ),
+            Self::Random(layer) => write!(
+                f,
+                "Burn's `{layer}` leaves no trace in a recording. Draw the noise outside, and pass it as \
+                 an input"
+            ),
+            Self::NotFinite => f.write_str("it gives NaN, so its plan cannot be checked"),
+            Self::Output(at) => write!(
+                f,
+                "its plan differs from eager Burn in output {at}, most likely because of Burn's `Dropout` \
+                 or `BatchNorm`, or a value that changes from call to call. Pass what changes as an input"
+            ),
+            Self::Gradient(path) => write!(
+                f,
+                "its plan differs from eager Burn in the gradient of `{path}`, most likely because of a \
+                 `detach`, `without_autodiff` or `valid`, which leave no trace in a recording. Use \
+                 `stop_gradient`, or pass the module by `&`"
+            ),
+            Self::Buffer(path) => write!(
+                f,
+                "its plan differs from eager Burn in the buffer `{path}`, most likely because Burn's \
+                 `BatchNorm` is recorded in its evaluation form. `LayerNorm` compiles"
+            ),
+            Self::Drifted => f.write_str(
+                "it no longer does what was recorded, so its last calls may have used old values. A plain \
+                 field of a module, or something that it has captured, has changed. Pass that as an input",
+            ),
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! Random graphs of every operation that compiles, with odd shapes.
+
+use burn::module::{Module, Param};
+use burn::tensor::activation::*;
+use burn::tensor::{Bool, DType, IndexingUpdateOp, Int, Slice, Tensor, TensorData, module};
+use proptest::prelude::*;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use stoke_backend::AnyTensor;
+use stoke_compile::{Compiled, Status, stop_gradient};
+use stoke_kernels::Isa;
+use stoke_rng::Rng;
+
+use crate::{assert_close, device, floats, normal};
+
+#[derive(Module, Debug)]
+struct Weights {
+    all: Vec<Param<Tensor<3>>>,
+}
+
+/// Builds the graph of a seed. The same seed asks for the same weights in the same order.
+struct Builder<'a> {
+    rng: Rng,
+    weight: &'a mut dyn FnMut([usize; 3]) -> Tensor<3>,
+    /// Whether the batch's rows may mix, which cuts a plan into more stages.
+    mixes_rows: bool,
+}
+
+impl Builder<'_> {
+    fn axis(&mut self) -> usize {
+        self.rng.random_range(usize::from(!self.mixes_rows)..3)
+    }
+
+    /// A weight or a function of `x` that broadcasts against `x`.
+    fn partner(&mut self, x: &Tensor<3>) -> Tensor<3> {
+        let mut shape = x.dims().map(|len| if self.rng.random() { len } else { 1 });
+        match self.rng.random_range(0..3) {
+            0 => (x.clone() * 1.7 + 0.3).sin().mean_dim(self.axis()),
+            1 => (x.clone() * 2.3).cos(),
+            _ => {
+                shape[0] = if self.mixes_rows { shape[0] } else { 1 };
+                (self.weight)(shape)
+            }
+        }
+    }
+
+    fn indices<const D: usize>(
+        &mut self,
+        shape: [usize; D],
+        len: usize,
+        like: &Tensor<3>,
+    ) -> Tensor<D, Int> {
+        let values = (0..shape.iter().product()).map(|_| self.rng.random_range(0..len as i32));
+        Tensor::from_data(TensorData::new(values.collect(), shape), &like.device())
+    }
+
+    fn step(&mut self, x: Tensor<3>) -> Tensor<3> {
+        match self.rng.random_range(0..6) {
+            0 => self.unary(x),
+            1 => self.binary(x),
+            2 => self.reduction(x),
+            3 => self.movement(x),
+            4 => self.indexed(x),
+            _ => self.layer(x),
+        }
+    }
+
+    fn unary(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let positive = |x: Tensor<3>| x.square() + 0.5;
+        match self.rng.random_range(0..20) {
+            0 => relu(x - 0.1),
+            1 => x.tanh(),
+            2 => sigmoid(x),
+            3 => silu(x),
+            4 => gelu(x),
+            5 => mish(x),
+            6 => elu(x.clamp_max(3.0), 0.7),
+            7 => leaky_relu(x - 0.1, 0.2),
+            8 => log_sigmoid(x),
+            9 => x.clamp(-1.3, 0.7).exp(),
+            10 => positive(x).log(),
+            11 => positive(x).sqrt(),
+            12 => positive(x).recip(),
+            13 => positive(x.tanh()).powf_scalar(1.3),
+            14 => x.tanh().powi_scalar(3),
+            15 => x.erf(),
+            16 => -(x - 0.1).abs().log1p(),
+            17 => x.clone() * (x - 0.1).sign() / 1.5,
+            18 => x.clone() * stop_gradient(x.tanh()),
+            _ => {
+                let y = x.clone().tanh() * 2.3 + 0.17;
+                let whole = y.clone().int().float().cast(x.dtype());
+                x + (y.clone().floor() + y.clone().ceil() - y.round() + whole) * 0.2
+            }
+        }
+    }
+
+    fn binary(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let y = self.partner(&x);
+        let full = y.clone().expand(x.dims());
+        match self.rng.random_range(0..9) {
+            0 => x + y,
+            1 => y - x,
+            2 => x * y.clone() + y,
+            3 => x / (y.square() + 0.5),
+            4 => (sigmoid(x) + 0.5).powf(full.tanh()),
+            5 => x.min_pair(full),
+            6 => x.clone().mask_where(x.clone().greater_equal(y).bool_and(x.lower_elem(0.9)), full),
+            7 => x.clone().mask_fill(x.clone().greater(y).bool_xor(x.greater_elem(0.3)), 0.4),
+            _ => {
+                let mask = x.clone().lower_equal(y).bool_not().bool_or(x.clone().is_nan());
+                let count = mask.clone().any_dim(2).float()
+                    + mask.clone().all_dim(1).float()
+                    + mask.float();
+                count.cast(x.dtype()) * x
+            }
+        }
+    }
+
+    fn reduction(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let axis = self.axis();
+        match self.rng.random_range(0..9) {
+            0 => x.clone() * 0.7 + x.tanh().sum_dim(axis) * 0.05,
+            1 => x.clone() - x.square().mean_dim(axis).tanh(),
+            2 => x.clone() - x.max_dim(axis) * 0.5,
+            3 => x.clone() + x.min_dim_with_indices(axis).0 * 0.5,
+            4 => softmax(x, axis) * 3.0,
+            5 => log_softmax(x, axis) * 0.5,
+            6 if self.mixes_rows => {
+                x.clone() * (x.clone().mean() + x.max() * 0.2).tanh().unsqueeze()
+            }
+            7 if axis > 0 => x.mean_dim(axis),
+            _ => x.clone() + x.clone().gather(axis, x.argmin(axis)) * 0.5,
+        }
+    }
+
+    fn movement(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let ([rows, middle, cols], axis) = (x.dims(), self.axis());
+        let len = x.dims()[axis];
+        let mut slices = [Slice::full(); 3];
+        let step = *[1, 1, 2, -1, -3].choose(&mut self.rng).unwrap();
+        slices[axis] = Slice::new(self.rng.random_range(0..len.div_ceil(2)) as isize, None, step);
+        match self.rng.random_range(0..8) {
+            0 => x.swap_dims(1, 2),
+            1 if self.mixes_rows => x.permute([2, 0, 1]),
+            2 => x.flip([axis as isize]),
+            3 => x.slice(slices),
+            4 => x.clone().slice_assign(slices, x.slice(slices).tanh()),
+            5 if len < 40 => {
+                Tensor::cat(vec![x.clone().sin(), x.clone().narrow(axis, 0, 1), x], axis)
+            }
+            6 if len < 20 => x.repeat_dim(axis, 2),
+            _ => x.reshape([rows, cols, middle]),
+        }
+    }
+
+    fn indexed(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let (axis, count) = (self.axis(), self.rng.random_range(1..12));
+        let (len, mut shape) = (x.dims()[axis], x.dims());
+        shape[axis] = count;
+        let mut lean = shape.map(|len| if self.rng.random() { len } else { 1 });
+        lean[axis] = count;
+        let (each, list) =
+            (self.indices(lean, len, &x).expand(shape), self.indices([count], len, &x));
+        match self.rng.random_range(0..4) {
+            0 => x.gather(axis, each),
+            1 => x.select(axis, (list * 2 + 1).clamp_max(len as i32 - 1)),
+            2 => x.clone().scatter(
+                axis,
+                each.clone(),
+                x.gather(axis, each).sin(),
+                IndexingUpdateOp::Add,
+            ),
+            _ => x.clone().select_assign(
+                axis,
+                list.clone(),
+                x.select(axis, list).sin(),
+                IndexingUpdateOp::Add,
+            ),
+        }
+    }
+
+    fn layer(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let [rows, middle, cols] = x.dims();
+        let outputs = *[1, 2, 3, 7, 8, 17, 24, 37, 64].choose(&mut self.rng).unwrap();
+        let scale = (cols as f64).sqrt().recip();
+        let mut vector = |len| (self.weight)([1, 1, len]).reshape([len]);
+        let (gamma, beta, bias) = (vector(cols), vector(cols), vector(outputs));
+        let weight = (self.weight)([1, cols, outputs]) * scale;
+        let matrix = |x: Tensor<3>| x.flatten::<2>(0, 1);
+        let y = match self.rng.random_range(0..7) {
+            0 if cols > 2 => {
+                return module::layer_norm(
+                    x,
+                    gamma,
+                    self.rng.random::<bool>().then_some(beta),
+                    0.1,
+                );
+            }
+            1 => return x.matmul(weight),
+            2 => matrix(weight).transpose().matmul(matrix(x).transpose()).transpose(),
+            3 => relu(module::linear(matrix(x), matrix(weight), Some(bias))),
+            4 => {
+                let hidden = relu(module::linear(matrix(x), matrix(weight.clone()), None) - 0.1);
+                let back = hidden.matmul(matrix(weight.clone()).transpose()).tanh();
+                back.matmul(matrix(weight))
+            }
+            _ => return module::linear(x, matrix(weight), Some(bias)),
+        };
+        y.reshape([rows, middle, outputs])
+    }
+}
+
+/// The loss, and the values before it.
+fn build(
+    (seed, steps, mixes_rows): (u64, usize, bool),
+    weight: &mut dyn FnMut([usize; 3]) -> Tensor<3>,
+    input: Tensor<3>,
+) -> (Tensor<1>, Tensor<3>) {
+    let mut builder = Builder { rng: Rng::new(seed), weight, mixes_rows };
+    let first = builder.layer(input);
+    let last = (0..steps).fold(first, |x, _| builder.step(x));
+    let factor = builder.partner(&last);
+    ((last.clone() * factor).sin().sum() / last.dims()[0] as f64, last)
+}
+
+/// Compares the plan with eager Burn on each instruction set, and returns the plan's text.
+///
+/// A random graph may magnify rounding. So the oracle runs in `f64`, and the plan may be off by a few times
+/// as much as eager Burn is in `f32`.
+fn compare(recipe: (u64, usize, bool), shape: [usize; 3]) -> String {
+    let (mut rng, mut all) = (Rng::new(recipe.0), Vec::new());
+    let input = normal(shape, &mut rng);
+    let mut create = |shape| all.push_mut(normal(shape, &mut rng)).clone();
+    build(recipe, &mut create, input.clone());
+
+    let function = |weights: &Weights, input: Tensor<3>| {
+        let mut all = weights.all.iter();
+        build(recipe, &mut |_| all.next().unwrap().val(), input)
+    };
+    let run = |compiled: &mut Compiled<_>, weights: &mut Weights, dtype: DType| {
+        let ((loss, values), grads): ((Tensor<1>, Tensor<3>), _) =
+            compiled.loss(weights, input.clone().cast(dtype));
+        let results = [("loss", loss.into()), ("values", values.into())];
+        let results =
+            results.into_iter().chain(grads.iter().map(|(path, grad)| (path, grad.clone())));
+        let read = |(name, it): (&str, AnyTensor)| (format!("{name} {:?}", it.shape()), floats(it));
+        results.map(read).collect::<Vec<_>>()
+    };
+    let weights = |dtype: DType| Weights {
+        all: all.iter().map(|it| Param::from_tensor(it.clone().cast(dtype))).collect(),
+    };
+    let [exact, rounded] = [DType::F64, DType::F32].map(|dtype| {
+        run(&mut Compiled::new(function).with_compiling(false), &mut weights(dtype), dtype)
+    });
+
+    let (mut compiled, mut weights) = (Compiled::new(function), weights(DType::F32));
+    let distance =
+        |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+    for isa in Isa::available() {
+        let found = isa.scope(|| run(&mut compiled, &mut weights, DType::F32));
+        assert_eq!((compiled.status(), found.len()), (&Status::Compiled, exact.len()));
+        for ((found, exact), rounded) in found.iter().zip(&exact).zip(&rounded) {
+            assert!(found.0 == exact.0 && found.1.iter().all(|x| x.is_finite()), "{}", found.0);
+            let scale = exact.1.iter().fold(1f32, |most, x| most.max(x.abs()));
+            let (error, allowed) =
+                (distance(&found.1, &exact.1), 1e-4 * scale + 8.0 * distance(&rounded.1, &exact.1));
+            assert!(
+                error <= allowed,
+                "{} of {recipe:?} on {}: {error} > {allowed}",
+                found.0,
+                isa.name()
+            );
+        }
+    }
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| run(&mut compiled, &mut weights, DType::F32))
+    });
+    assert!(one == three, "the number of threads changed a bit");
+    compiled.plan().unwrap().to_owned()
+}
+
+proptest! {
+    // Seeded: a random case could put a ReLU's input within rounding of its kink.
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(0),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn small_graphs_equal_eager_burn(seed: u64, steps in 1..10usize, shape in [1..9usize, 1..5usize, 1..20usize]) {
+        compare((seed, steps, true), shape);
+    }
+}
+
+#[test]
+fn graphs_that_are_cut_into_tiles_equal_eager_burn() {
+    let tiled = (0..40).filter(|&seed| {
+        let shape = [[33, 9, 37], [101, 3, 41], [223, 2, 29]][seed as usize % 3];
+        compare((seed, 7, seed.is_multiple_of(4)), shape).contains("tiles")
+    });
+    assert!(tiled.count() >= 20);
+}
+
+#[test]
+fn integers_and_masks_go_in_and_out_with_their_dtypes() {
+    type Inputs = (Tensor<2, Int>, Tensor<2, Bool>);
+    let function = |weights: &Weights, (counts, mask): Inputs| {
+        let values = weights.all[0].val().squeeze_dim::<2>(0) * counts.clone().float();
+        (values.clone().argmax(1), values.greater_elem(0.0).bool_and(mask), counts.sum_dim(0) - 1)
+    };
+    let weights = Weights { all: vec![Param::from_tensor(normal([1, 2, 3], &mut Rng::new(0)))] };
+    let mut compiled = Compiled::new(function);
+    for dtype in [DType::I32, DType::I64] {
+        let counts = Tensor::from_data([[1, -2, 3], [4, 5, -6]], (&device(), dtype));
+        let inputs = (counts.clone(), counts.lower_elem(5));
+        let (found, expected) =
+            (compiled.forward(&weights, inputs.clone()), function(&weights, inputs));
+        assert_eq!(*compiled.status(), Status::Compiled);
+        assert_close("indices", found.0, expected.0);
+        assert_close("mask", found.1, expected.1);
+        assert_close("sums", found.2, expected.2);
+    }
+}

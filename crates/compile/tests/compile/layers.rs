@@ -1,0 +1,119 @@
+//! Stoke's own layers and distributions, in their training form.
+
+use burn::tensor::Tensor;
+use stoke_backend::{Stateful, deep_clone};
+use stoke_compile::{Compiled, Status};
+use stoke_nn::distribution::{
+    Bernoulli, Categorical, Gaussian, MultiCategorical, SquashedGaussian,
+};
+use stoke_nn::{Activation, Mlp, MlpConfig, SpectralLayers, Target, loss};
+use stoke_optim::AdamWConfig;
+use stoke_rng::Rng;
+
+use crate::{assert_close, assert_same_grads, device, floats, normal};
+
+/// Trains a compiled and an eager twin side by side, which must stay alike.
+fn assert_trains_alike(
+    config: MlpConfig,
+    function: fn(&(Mlp, Target<Mlp>), Tensor<2>) -> Tensor<1>,
+) {
+    let rng = &mut Rng::new(0);
+    let [network, other] = [(); 2].map(|()| config.init(&device(), rng).unwrap());
+    let module = (network, Target::new(&other));
+    let mut twins = [true, false].map(|is_on| {
+        let optim = AdamWConfig::new(1e-3).with_eps(1e-3).init(&module).unwrap();
+        (deep_clone(&module), Compiled::new(function).with_compiling(is_on), optim)
+    });
+    for _ in 0..3 {
+        let batch = normal([9, 5], rng);
+        let [found, expected] = twins.each_mut().map(|(module, compiled, optim)| {
+            let (loss, grads) = compiled.loss(&mut *module, batch.clone());
+            optim.step(module, grads.clone()).unwrap();
+            module.1.soft_update(&module.0, 0.1).unwrap();
+            (loss, grads, module.state_dict())
+        });
+        assert_eq!(*twins[0].1.status(), Status::Compiled, "{config:?}");
+        assert_close("loss", found.0, expected.0);
+        assert_same_grads("gradient", &found.1, &expected.1);
+        for ((path, found), (_, expected)) in found.2.iter().zip(expected.2.iter()) {
+            assert_close(
+                path,
+                found.as_tensor().unwrap().clone(),
+                expected.as_tensor().unwrap().clone(),
+            );
+        }
+    }
+}
+
+fn config() -> MlpConfig {
+    MlpConfig::new(5, 6).with_hidden([11, 7])
+}
+
+#[test]
+fn every_kind_of_mlp_compiles_with_its_target() {
+    use Activation::*;
+    let activations =
+        [Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu].map(|it| config().with_activation(it));
+    let others = [
+        config().with_layer_norm(true).with_multiplier(0.5),
+        config().with_spectral_norm(SpectralLayers::Chosen(vec![0, 1, 2])).with_power_iterations(2),
+    ];
+    for config in activations.into_iter().chain(others) {
+        assert_trains_alike(config, |(network, target), x| {
+            loss::huber(network.forward(x.clone()) * 3.0, target.forward(x))
+        });
+    }
+}
+
+#[test]
+fn every_distribution_compiles() {
+    assert_trains_alike(config(), |(network, target), x| {
+        let (output, other) = (network.forward(x.clone()), target.forward(x.clone()));
+        let (half, noise) =
+            (|from: &Tensor<2>, at| from.clone().narrow(1, at, 3), x.narrow(1, 0, 3));
+        let allowed = other.clone().greater(other.clone().min_dim(1));
+        let categorical = Categorical::new(output.clone()).unwrap().with_mask(allowed).unwrap();
+        let several = MultiCategorical::new(output.clone(), &[2, 4]).unwrap();
+        let bernoulli = Bernoulli::new(output.clone()).unwrap();
+        let gaussian = Gaussian::new(half(&output, 0), half(&output, 3)).unwrap();
+        let squashed = SquashedGaussian::from_output(output).unwrap();
+        let (actions, log_density) = squashed.transform(noise.clone());
+        let terms = [
+            categorical.log_prob(other.clone().argmax(1).squeeze_dim(1)) + categorical.entropy(),
+            several.log_prob(several.mode()) + several.entropy(),
+            bernoulli.log_prob(bernoulli.mode()) + bernoulli.entropy(),
+            gaussian.kl(&Gaussian::new(half(&other, 0), half(&other, 3)).unwrap()).unwrap(),
+            loss::clipped_surrogate(
+                gaussian.log_prob(noise.clone()),
+                -gaussian.entropy(),
+                log_density.clone(),
+                0.2,
+            ),
+            squashed.log_prob(noise.tanh()) + log_density + actions.sum_dim(1).squeeze_dim(1),
+        ];
+        loss::weighted_means(&terms.map(|term| (term, 0.5)))
+    });
+}
+
+#[test]
+fn a_snapshot_keeps_the_weights_that_it_was_made_with() {
+    let rng = &mut Rng::new(0);
+    let (mut network, batch) = (config().init(&device(), rng).unwrap(), normal([2, 5], rng));
+    let mut compiled = Compiled::new(|network: &Mlp, x: Tensor<2>| network.forward(x));
+    let mut optim = AdamWConfig::new(0.1).init(&network).unwrap();
+    let mut train = |network: &mut Mlp, compiled: &mut Compiled<_>| {
+        let (_, grads): (Tensor<2>, _) = compiled.loss(&mut *network, batch.clone());
+        optim.step(network, grads).unwrap();
+    };
+    train(&mut network, &mut compiled);
+
+    let before = floats(compiled.forward(&network, batch.clone()));
+    let mut snapshot = compiled.snapshot(&network, batch.zeros_like()).unwrap();
+    train(&mut network, &mut compiled);
+    assert_ne!(floats(compiled.forward(&network, batch.clone())), before);
+    assert_eq!(
+        snapshot.run(&[&floats(batch.clone())], |outputs| outputs[0].to_vec()),
+        Some(before)
+    );
+    assert_eq!(snapshot.run(&[&[0.0; 9]], |_| ()), None);
+}

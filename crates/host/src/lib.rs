@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+mod access;
+mod array;
+mod buffer;
+#[cfg_attr(not(feature = "flex"), path = "flex/absent.rs")]
+mod flex;
+mod node;
+mod op;
+
+pub use access::dispatch;
+pub use array::Array;
+pub use buffer::Buffer;
+pub use flex::{as_floats, holds, is_host, is_sole, modify, values, values_mut};
+pub use node::Operands;
+pub use op::{MAX_INPUTS, Op, Sink};

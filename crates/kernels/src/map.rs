@@ -1,0 +1,187 @@
+//! Element-wise functions of operands that may be broadcast.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use std::slice;
+
+use pulp::Simd;
+
+use crate::isa::{Isa, vectorize};
+use crate::simd::{MAX_LANES, V, elementwise};
+
+/// How an operand's values fall on the rows and columns of the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spread {
+    /// One for each element.
+    Full,
+    /// One row, for all rows.
+    Row,
+    /// One for each row.
+    Column,
+    /// One for all.
+    Scalar,
+}
+
+/// Defines [`Function`] and [`map`] from one table of formulas.
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident($first:ident $(, $rest:ident)*) => $formula:expr,)*) => {
+        /// A function of one to three numbers. A truth value is 0 or 1.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Function {
+            $($(#[$doc])* $name,)*
+        }
+
+        /// Writes `function` of the operands to `out`, which has rows of `cols` elements and is not empty.
+        pub fn map(
+            function: Function,
+            out: &mut [f32],
+            cols: usize,
+            operands: &[&[f32]],
+            spreads: &[Spread],
+        ) {
+            match function {
+                $(Function::$name => vectorize!(Isa::current(), |simd| apply(
+                    simd,
+                    out,
+                    cols,
+                    operands,
+                    spreads,
+                    #[inline(always)]
+                    |[$first $(, $rest)*]| $formula,
+                )),)*
+            }
+        }
+    };
+}
+
+functions! {
+    /// `|x|`.
+    Abs(x) => x.abs(),
+    /// -1, 0 or 1, and NaN for NaN.
+    Sign(x) => x.if_above(0.0, x.constant(1.0), x.if_below(0.0, x.constant(-1.0), x)),
+    /// Rounds down.
+    Floor(x) => x.each(x, |x, _| x.floor()),
+    /// Rounds to the nearest integer, and a tie to the even one.
+    Round(x) => x.each(x, |x, _| x.round_ties_even()),
+    /// Rounds towards zero.
+    Trunc(x) => x.each(x, |x, _| x.trunc()),
+    /// The square root.
+    Sqrt(x) => x.sqrt(),
+    /// Within 1e-6, relatively, from -87.3 to 88.3; zero below that, and infinite above.
+    Exp(x) => x.exp(),
+    /// The natural logarithm.
+    Ln(x) => x.ln(),
+    /// `ln(1 + x)`.
+    Ln1p(x) => x.ln_1p(),
+    /// The sine.
+    Sin(x) => x.each(x, |x, _| x.sin()),
+    /// The cosine.
+    Cos(x) => x.each(x, |x, _| x.cos()),
+    /// The hyperbolic tangent.
+    Tanh(x) => x.tanh(),
+    /// The error function.
+    Erf(x) => x.erf(),
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid(x) => x.constant(1.0) / ((x * -1.0).exp() + 1.0),
+    /// The standard normal distribution function.
+    NormalCdf(x) => (x * FRAC_1_SQRT_2).erf().mul_add(x.constant(0.5), x.constant(0.5)),
+    /// `max(x, 0)`.
+    Relu(x) => x.relu(),
+    /// `a + b`.
+    Add(a, b) => a + b,
+    /// `a - b`.
+    Sub(a, b) => a - b,
+    /// `a b`.
+    Mul(a, b) => a * b,
+    /// `a / b`.
+    Div(a, b) => a / b,
+    /// `a` to the power of `b`.
+    Pow(a, b) => a.each(b, f32::powf),
+    /// `a < b`.
+    Less(a, b) => a.if_less(b, a.constant(1.0), a.constant(0.0)),
+    /// `a <= b`.
+    LessOrEqual(a, b) => {
+        a.if_less(b, a.constant(1.0), a.if_equal(b, a.constant(1.0), a.constant(0.0)))
+    },
+    /// `a == b`.
+    Equal(a, b) => a.if_equal(b, a.constant(1.0), a.constant(0.0)),
+    /// `a b + c`.
+    MulAdd(a, b, c) => a.mul_add(b, c),
+    /// `a` where the mask is true, and else `b`.
+    Select(mask, a, b) => mask.if_above(0.0, a, b),
+    /// The gradient of a ReLU's input, from that of its output and the output.
+    ReluSlope(grad, y) => grad.through_relu(y),
+    /// The same for a tanh.
+    TanhSlope(grad, y) => grad.through_tanh(y),
+    /// The same for a sigmoid.
+    SigmoidSlope(grad, y) => grad * y * (y.constant(1.0) - y),
+    /// The gradient of a SiLU's input, from that of its output, the input and its sigmoid.
+    SiluSlope(grad, x, gate) => grad * (x * gate).mul_add(x.constant(1.0) - gate, gate),
+    /// The gradient of a GELU's input, from that of its output, the input and its `NormalCdf`.
+    GeluSlope(grad, x, gate) => {
+        let density = (x * x * -0.5).exp() * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);
+        grad * x.mul_add(density, gate)
+    },
+}
+
+/// Adds `other` to `sum`.
+pub fn add(sum: &mut [f32], other: &[f32]) {
+    elementwise!([sum], [other], |[sum], [other]| [sum + other]);
+}
+
+#[inline(always)]
+fn apply<S: Simd, const N: usize>(
+    simd: S,
+    out: &mut [f32],
+    cols: usize,
+    operands: &[&[f32]],
+    spreads: &[Spread],
+    f: impl Fn([V<S>; N]) -> V<S>,
+) {
+    assert!(operands.len() == N && spreads.len() == N);
+    // An operand that is constant along a row is read from a register's worth of copies, at offset 0.
+    let mut copies = [[0.0; MAX_LANES]; N];
+    let (mut starts, mut offset_masks) = ([0; N], [0; N]);
+    let mut from = [std::ptr::null(); N];
+    let mut rest = out;
+    while let Some(row) = rest.split_off_mut(..cols) {
+        for i in 0..N {
+            let own = &operands[i][starts[i]..];
+            (from[i], offset_masks[i]) = match spreads[i] {
+                Spread::Full | Spread::Row => (own[..cols].as_ptr(), usize::MAX),
+                Spread::Column | Spread::Scalar => {
+                    V::splat(simd, own[0]).store(&mut copies[i]);
+                    (copies[i].as_ptr(), 0)
+                }
+            };
+            starts[i] += match spreads[i] {
+                Spread::Full => cols,
+                Spread::Column => 1,
+                Spread::Row | Spread::Scalar => 0,
+            };
+        }
+        macro_rules! step {
+            ($at:expr, $count:expr) => {{
+                let mut values = [V::splat(simd, 0.0); N];
+                // SAFETY: the range lies within a row, and is no longer than the copies.
+                unsafe {
+                    for i in 0..N {
+                        let first = from[i].add($at & offset_masks[i]);
+                        values[i] = V::load(simd, slice::from_raw_parts(first, $count));
+                    }
+                    f(values).store(slice::from_raw_parts_mut(row.as_mut_ptr().add($at), $count));
+                }
+            }};
+        }
+        let mut at = 0;
+        while at + S::F32_LANES <= cols {
+            step!(at, S::F32_LANES);
+            at += S::F32_LANES;
+        }
+        if at < cols {
+            // The last register overlaps the one before it, since a partial store is slow.
+            let count = cols.min(S::F32_LANES);
+            step!(cols - count, count);
+        }
+    }
+    assert!(rest.is_empty());
+}

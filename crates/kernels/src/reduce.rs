@@ -1,0 +1,180 @@
+//! Reductions along the middle axis of `[outer, len, inner]`.
+
+use pulp::Simd;
+
+use crate::isa::{Isa, vectorize};
+use crate::matmul::blocks;
+use crate::simd::V;
+
+/// Sums that run side by side, to hide the latency of an addition.
+const CHAINS: usize = 4;
+
+/// What is made of the values along an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    /// The sum of one operand, or of the products of two.
+    Sum,
+    /// The largest, or NaN if one is.
+    Max,
+    /// The place of the first NaN, or else of the first that is largest.
+    ArgMax,
+}
+
+/// Writes `[outer, inner]`. No length is zero.
+pub fn reduce(
+    reduction: Reduction,
+    out: &mut [f32],
+    operands: &[&[f32]],
+    [len, inner]: [usize; 2],
+) {
+    let values = operands[0];
+    assert_eq!(values.len(), out.len() * len);
+    match reduction {
+        Reduction::Sum => {
+            out.fill(0.0);
+            add_sums(out, operands, [len, inner]);
+        }
+        Reduction::Max if inner == 1 && len >= 16 => vectorize!(Isa::current(), |simd| {
+            for (out, row) in out.iter_mut().zip(values.chunks_exact(len)) {
+                *out = row_max(simd, row);
+            }
+        }),
+        Reduction::Max => extremes(out, values, [len, inner], |_, largest| largest),
+        Reduction::ArgMax => extremes(out, values, [len, inner], |place, _| place as f32),
+    }
+}
+
+/// Adds what [`Reduction::Sum`] would write.
+pub fn add_sums(out: &mut [f32], operands: &[&[f32]], dims @ [len, _]: [usize; 2]) {
+    assert!(operands.iter().all(|values| values.len() == out.len() * len));
+    match *operands {
+        [a] => vectorize!(Isa::current(), |simd| sums::<_, false>(simd, out, a, a, dims)),
+        [a, b] => vectorize!(Isa::current(), |simd| sums::<_, true>(simd, out, a, b, dims)),
+        _ => panic!("a sum has one or two operands"),
+    }
+}
+
+/// Writes the sum of the rows of `values`, which are as long as `out`.
+pub fn column_sums(out: &mut [f32], values: &[f32]) {
+    out.fill(0.0);
+    if !values.is_empty() {
+        add_sums(out, &[values], [values.len() / out.len(), out.len()]);
+    }
+}
+
+#[inline(always)]
+fn sums<S: Simd, const PRODUCTS: bool>(
+    simd: S,
+    out: &mut [f32],
+    a: &[f32],
+    b: &[f32],
+    [len, inner]: [usize; 2],
+) {
+    let parts = a.chunks_exact(len * inner).zip(b.chunks_exact(len * inner));
+    if inner > 1 {
+        for (out, (a, b)) in out.chunks_exact_mut(inner).zip(parts) {
+            add_rows::<S, PRODUCTS>(simd, out, a, b);
+        }
+    } else if len >= S::F32_LANES {
+        for (out, (a, b)) in out.iter_mut().zip(parts) {
+            *out += row_sum::<S, PRODUCTS>(simd, a, b);
+        }
+    } else {
+        for at in 0..len {
+            for (out, (a, b)) in out.iter_mut().zip(parts.clone()) {
+                *out += if PRODUCTS { a[at] * b[at] } else { a[at] };
+            }
+        }
+    }
+}
+
+/// `sum` plus the start of `a`, or plus its product with that of `b`.
+#[inline(always)]
+fn add_term<S: Simd, const PRODUCTS: bool>(simd: S, sum: V<S>, a: &[f32], b: &[f32]) -> V<S> {
+    if PRODUCTS { V::load(simd, a).mul_add(V::load(simd, b), sum) } else { sum + V::load(simd, a) }
+}
+
+/// The sum of `a`, or of its products with `b`, which is as long.
+#[inline(always)]
+pub(crate) fn row_sum<S: Simd, const PRODUCTS: bool>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let (lanes, mut sums) = (S::F32_LANES, [V::splat(simd, 0.0); CHAINS]);
+    let (mut a, mut b) = (a, &b[..a.len()]);
+    while a.len() >= CHAINS * lanes {
+        for (chain, sum) in sums.iter_mut().enumerate() {
+            *sum = add_term::<S, PRODUCTS>(simd, *sum, &a[chain * lanes..], &b[chain * lanes..]);
+        }
+        (a, b) = (&a[CHAINS * lanes..], &b[CHAINS * lanes..]);
+    }
+    let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    while !a.is_empty() {
+        sum = add_term::<S, PRODUCTS>(simd, sum, a, b);
+        (a, b) = (&a[lanes.min(a.len())..], &b[lanes.min(a.len())..]);
+    }
+    sum.sum()
+}
+
+#[inline(always)]
+fn add_rows<S: Simd, const PRODUCTS: bool>(simd: S, out: &mut [f32], a: &[f32], b: &[f32]) {
+    let (cols, lanes) = (out.len(), S::F32_LANES);
+    let wide = cols - cols % (CHAINS * lanes);
+    // A few rows at a time: enough to keep a sum in a register, few enough to stay in the cache.
+    for (a, b) in a.chunks(32 * cols).zip(b.chunks(32 * cols)) {
+        for group in blocks(0..wide, CHAINS * lanes) {
+            let (mut sums, mut at) = ([V::splat(simd, 0.0); CHAINS], group.start);
+            while at < a.len() {
+                let (a, b) = (&a[at..at + CHAINS * lanes], &b[at..at + CHAINS * lanes]);
+                for (chain, sum) in sums.iter_mut().enumerate() {
+                    let first = chain * lanes;
+                    *sum = add_term::<S, PRODUCTS>(simd, *sum, &a[first..], &b[first..]);
+                }
+                at += cols;
+            }
+            for (sum, out) in sums.into_iter().zip(out[group].chunks_exact_mut(lanes)) {
+                (V::load(simd, out) + sum).store(out);
+            }
+        }
+        for part in blocks(wide..cols, lanes) {
+            // Lanes past the last column add up whatever follows it, and are not stored.
+            let (mut sum, mut at) = (V::splat(simd, 0.0), part.start);
+            while at < a.len() {
+                sum = add_term::<S, PRODUCTS>(simd, sum, &a[at..], &b[at..]);
+                at += cols;
+            }
+            let out = &mut out[part];
+            (V::load(simd, out) + sum).store(out);
+        }
+    }
+}
+
+/// The row is at least a register long.
+#[inline(always)]
+fn row_max<S: Simd>(simd: S, row: &[f32]) -> f32 {
+    let last = V::load(simd, &row[row.len() - S::F32_LANES..]);
+    let (mut largest, mut nans) = (last, last.if_equal(last, last.constant(0.0), last));
+    for lanes in row.chunks_exact(S::F32_LANES) {
+        let x = V::load(simd, lanes);
+        (largest, nans) = (largest.if_less(x, x, largest), x.if_equal(x, nans, x));
+    }
+    if nans.sum().is_nan() { f32::NAN } else { largest.largest() }
+}
+
+fn extremes(
+    out: &mut [f32],
+    values: &[f32],
+    [len, inner]: [usize; 2],
+    pick: impl Fn(usize, f32) -> f32,
+) {
+    for (out, values) in out.chunks_exact_mut(inner).zip(values.chunks_exact(len * inner)) {
+        for (col, out) in out.iter_mut().enumerate() {
+            let (mut place, mut largest) = (0, values[col]);
+            for at in 1..len {
+                let x = values[at * inner + col];
+                // The data decide, so a branch would be mispredicted half of the time.
+                let wins = !largest.is_nan() & (x.is_nan() | (x > largest));
+                place = std::hint::select_unpredictable(wins, at, place);
+                largest = values[place * inner + col];
+            }
+            *out = pick(place, largest);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! AdamW's rule for one parameter: a kernel on the host, and Burn's own operations elsewhere.
+
+use stoke_backend::AnyTensor;
+use stoke_backend::norm::Scalar;
+use stoke_host::Array;
+
+/// The running mean and mean square of a parameter's gradient.
+#[derive(Clone, Debug)]
+pub(crate) struct Moments {
+    /// PyTorch's `exp_avg`.
+    pub(crate) mean: AnyTensor,
+    /// PyTorch's `exp_avg_sq`.
+    pub(crate) square: AnyTensor,
+}
+
+impl Moments {
+    /// Zeros like `param`.
+    pub(crate) fn zeros(param: &AnyTensor) -> Self {
+        let zeros = || AnyTensor::from_flat(param.clone().flat().zeros_like(), param.shape());
+        Self { mean: zeros(), square: zeros() }
+    }
+}
+
+/// One parameter's step. Its gradient and its moments are of its shape, dtype and device.
+pub(crate) struct Rule<'a> {
+    pub(crate) lr: f64,
+    pub(crate) betas: (f64, f64),
+    pub(crate) eps: f64,
+    pub(crate) weight_decay: f64,
+    /// The number of this step, from 1.
+    pub(crate) count: u64,
+    /// Multiplies the gradient first: the coefficient of global clipping.
+    pub(crate) grad_scale: &'a Scalar,
+}
+
+impl Rule<'_> {
+    fn shrink(&self) -> f64 {
+        1.0 - self.lr * self.weight_decay
+    }
+
+    fn step_size(&self) -> f64 {
+        self.lr / (1.0 - self.betas.0.powf(self.count as f64))
+    }
+
+    fn root_correction(&self) -> f64 {
+        (1.0 - self.betas.1.powf(self.count as f64)).sqrt().recip()
+    }
+
+    /// Clips, updates the moments and steps `param` in one pass.
+    pub(crate) fn on_host(&self, param: &mut [f32], grad: &AnyTensor, moments: &mut Moments) {
+        let step = stoke_kernels::AdamStep {
+            grad_scale: self.grad_scale.read() as f32,
+            shrink: self.shrink() as f32,
+            mean_weight: (1.0 - self.betas.0) as f32,
+            square_weight: (1.0 - self.betas.1) as f32,
+            step_size: self.step_size() as f32,
+            root_correction: self.root_correction() as f32,
+            eps: self.eps as f32,
+        };
+        let (Some(grad), Some(mean), Some(square)) = (
+            Array::of(grad.dispatch()),
+            moments.mean.host_values_mut(),
+            moments.square.host_values_mut(),
+        ) else {
+            unreachable!("the gradient and the moments lie where the parameter does");
+        };
+        stoke_kernels::adamw(param, mean, square, grad.values(), step);
+    }
+
+    /// Updates the moments, and returns the new parameter. Nothing is read back.
+    pub(crate) fn plain(
+        &self,
+        param: &AnyTensor,
+        grad: &AnyTensor,
+        moments: &mut Moments,
+    ) -> AnyTensor {
+        // Flattened first and shaped last, so that all that lies between can fuse into one kernel.
+        let [old, grad, mean, square] =
+            [param, grad, &moments.mean, &moments.square].map(|tensor| tensor.clone().flat());
+        let grad = self.grad_scale.times(grad);
+        let (beta1, beta2) = self.betas;
+        let mean = mean * beta1 + grad.clone() * (1.0 - beta1);
+        let square = square * beta2 + grad.square() * (1.0 - beta2);
+        let denominator = square.clone().sqrt() * self.root_correction() + self.eps;
+        let new = old * self.shrink() - mean.clone() * self.step_size() / denominator;
+        let [new, mean, square] =
+            [new, mean, square].map(|flat| AnyTensor::from_flat(flat, param.shape()));
+        *moments = Moments { mean, square };
+        new
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::{Device, Tensor, TensorData};
+
+    use super::*;
+
+    #[test]
+    fn the_kernel_equals_the_plain_rule_on_each_instruction_set() {
+        // Transposed, so that nothing lies in row-major order.
+        let wave = |pace: f32| {
+            let values = (0..77).map(|at| (pace * at as f32).sin()).collect();
+            Tensor::<2>::from_data(TensorData::new(values, [7, 11]), &Device::flex()).transpose()
+        };
+        let read = |tensor: &AnyTensor| tensor.to_data().unwrap().iter::<f32>().collect::<Vec<_>>();
+        let (param, grad) = (AnyTensor::from(wave(1.0)), AnyTensor::from(wave(2.0)));
+        let moments = Moments { mean: wave(3.0).into(), square: wave(4.0).abs().into() };
+        let grad_scale = &Scalar::Host(0.3);
+        let rule = Rule {
+            lr: 0.1,
+            betas: (0.9, 0.99),
+            eps: 1e-5,
+            weight_decay: 0.2,
+            count: 7,
+            grad_scale,
+        };
+
+        let mut plain = moments.clone();
+        let stepped = rule.plain(&param, &grad, &mut plain);
+        let expected = [&stepped, &plain.mean, &plain.square].map(read).concat();
+        for isa in stoke_kernels::Isa::available() {
+            let (mut values, mut own) = (read(&param), moments.clone());
+            isa.scope(|| rule.on_host(&mut values, &grad, &mut own));
+            let found = [values, read(&own.mean), read(&own.square)].concat();
+            assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5), "{found:?}");
+        }
+        assert_eq!(read(&moments.mean), read(&wave(3.0).into()), "a shared tensor was changed");
+    }
+}

@@ -1,0 +1,130 @@
+//! Acting by compiled plans.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+use stoke_compile::{Compiled, Snapshot};
+use stoke_spaces::Batch;
+
+use crate::draw::OnHost;
+use crate::{ActionDistribution, Policy, PolicyInput, PolicyOutput, Preprocessor, Result};
+
+type Method<P, O> = Compiled<fn(&P, PolicyInput) -> Result<O>>;
+
+/// The logits or the means, the logs of the deviations, and which kind of distribution those are of.
+type Parameters = (Tensor<2>, Tensor<2>, Tensor<1>);
+const CATEGORICAL: f32 = 0.0;
+const GAUSSIAN: f32 = 1.0;
+const SQUASHED: f32 = 2.0;
+
+/// The compiled forward passes of a policy that is a Burn module. Keep one for the whole run, and
+/// [`bind`](Self::bind) it to the policy for each stretch of acting.
+///
+/// What cannot be compiled runs in plain Burn, with the same result.
+pub struct CompiledPolicy<P> {
+    forward: Method<P, PolicyOutput>,
+    distribution: Method<P, ActionDistribution>,
+    value: Method<P, Tensor<2>>,
+    parameters: Compiled<fn(&P, Tensor<2>) -> Option<Parameters>>,
+}
+
+impl<P: Policy + Module> CompiledPolicy<P> {
+    /// Nothing is recorded yet. Without `is_compiling`, nothing ever is.
+    #[track_caller]
+    pub fn new(is_compiling: bool) -> Self {
+        #[track_caller]
+        fn method<F>(function: F, is_compiling: bool) -> Compiled<F> {
+            Compiled::new(function).with_compiling(is_compiling)
+        }
+        Self {
+            forward: method(|policy, input| policy.forward(&input), is_compiling),
+            distribution: method(|policy, input| policy.distribution(&input), is_compiling),
+            value: method(|policy, input| policy.value(&input), is_compiling),
+            parameters: method(parameters, is_compiling),
+        }
+    }
+
+    /// What `policy.valid()` is to a [`Collector`](crate::Collector) or a storage, only faster.
+    pub fn bind<'a>(&'a mut self, policy: &'a P) -> impl Policy + 'a {
+        Bound { policy, plans: RefCell::new(self), host: RefCell::default() }
+    }
+}
+
+impl<P> fmt::Debug for CompiledPolicy<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CompiledPolicy").finish_non_exhaustive()
+    }
+}
+
+/// `None` leaves the distribution, or the error, to [`Policy::distribution`].
+fn parameters<P: Policy>(policy: &P, observations: Tensor<2>) -> Option<Parameters> {
+    let (rows, device) = (observations.dims()[0], observations.device());
+    let (first, second, kind) = match &policy.distribution(&PolicyInput::new(observations)).ok()? {
+        ActionDistribution::Categorical(it) => {
+            (it.logits().clone(), it.logits().clone(), CATEGORICAL)
+        }
+        ActionDistribution::Gaussian(it) => (it.mean().clone(), it.log_std().clone(), GAUSSIAN),
+        ActionDistribution::SquashedGaussian(it) => {
+            (it.unsquashed().mean().clone(), it.unsquashed().log_std().clone(), SQUASHED)
+        }
+        _ => return None,
+    };
+    (first.dims()[0] == rows).then(|| (first, second, Tensor::full([1], kind, &device)))
+}
+
+struct Bound<'a, P> {
+    policy: &'a P,
+    plans: RefCell<&'a mut CompiledPolicy<P>>,
+    host: RefCell<Host>,
+}
+
+#[derive(Default)]
+struct Host {
+    /// That of the observations which `snapshot` is for.
+    shape: [usize; 2],
+    snapshot: Option<Snapshot>,
+    encoded: Vec<f32>,
+}
+
+impl<P: Policy + Module> Policy for Bound<'_, P> {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        self.plans.borrow_mut().forward.try_forward(self.policy, input.clone())
+    }
+
+    fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
+        self.plans.borrow_mut().distribution.try_forward(self.policy, input.clone())
+    }
+
+    fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
+        self.plans.borrow_mut().value.try_forward(self.policy, input.clone())
+    }
+
+    fn memory_size(&self) -> usize {
+        self.policy.memory_size()
+    }
+
+    fn on_host(&self, seen: &Batch, preprocessor: &Preprocessor, act: &mut dyn FnMut(OnHost)) {
+        let Host { shape, snapshot, encoded } = &mut *self.host.borrow_mut();
+        let now = [seen.len(), preprocessor.space().flat_size()];
+        if *shape == now && snapshot.is_none() {
+            return;
+        }
+        encoded.clear();
+        // Observations that do not fit their space get their error on the way through tensors.
+        let Ok(()) = preprocessor.space().encode(seen, encoded) else { return };
+        if std::mem::replace(shape, now) != now {
+            let example = preprocessor.tensor(encoded.clone(), now);
+            *snapshot = self.plans.borrow_mut().parameters.snapshot(self.policy, example);
+        }
+        let show = |outputs: &[&[f32]]| match *outputs {
+            [logits, _, &[CATEGORICAL]] => act(OnHost::Categorical { logits }),
+            [mean, log_std, &[kind]] => {
+                act(OnHost::Gaussian { mean, log_std, is_squashed: kind == SQUASHED });
+            }
+            _ => {}
+        };
+        snapshot.as_mut().and_then(|snapshot| snapshot.run(&[encoded], show));
+    }
+}
