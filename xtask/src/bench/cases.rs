@@ -1,6 +1,6 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
-use Contender::{Python, Ranks, Rltools, Rust, Train};
+use Contender::{Python, Ranks, Rltools, Rust, Train, Variant};
 
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub(super) enum Contender {
     Python(&'static str),
     /// `stoke train JOB ARGS --threads N --seed S`.
     Train,
+    /// The same with `--set` and this setting.
+    Variant(&'static str),
     /// The same under `mpirun -n 2`.
     Ranks,
     /// `tests/cpp/rltools.cpp`, which knows only the Pendulum recipes and always has one thread.
@@ -35,7 +37,7 @@ pub(super) enum Contender {
 impl Contender {
     pub(super) fn name(self) -> &'static str {
         match self {
-            Self::Rust(name) | Self::Python(name) => name,
+            Self::Rust(name) | Self::Python(name) | Self::Variant(name) => name,
             Self::Train => "stoke",
             Self::Ranks => "stoke on 2 ranks",
             Self::Rltools => "rltools on 1 thread",
@@ -88,6 +90,22 @@ const CHEETAH: &[&str] = &["gym:HalfCheetah-v5", "--steps=2000"];
 const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
 const VECTOR_ENVS: &[Contender] = &[Rust("stoke"), Python("sync"), Python("async")];
+
+/// Every activation and every option of the loss. `target_kl` is too high to save an update.
+const PPO_VARIANTS: &[Contender] = &[
+    Train,
+    Variant("policy.activation=relu"),
+    Variant("policy.activation=leaky_relu"),
+    Variant("policy.activation=elu"),
+    Variant("policy.activation=silu"),
+    Variant("policy.activation=gelu"),
+    Variant("policy.activation=identity"),
+    Variant("ent_coef=0.01"),
+    Variant("clip_range_vf=0.2"),
+    Variant("target_kl=1000"),
+    Variant("normalize_advantage=false"),
+    Variant("compile=false"),
+];
 
 pub(super) const CASES: &[Case] = &[
     Case {
@@ -160,10 +178,18 @@ pub(super) const CASES: &[Case] = &[
     with_sbx("recipe: ppo Pendulum-v1", "ppo", &["Pendulum-v1"]),
     recipe("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1),
     with_sbx("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"]),
-    with_rltools("recipe: ppo Pendulum-v1 beside rltools", "ppo", 1),
-    with_rltools("recipe: ppo Pendulum-v1 beside rltools", "ppo", 2),
-    with_rltools("recipe: sac Pendulum-v1 beside rltools", "sac", 1),
-    with_rltools("recipe: sac Pendulum-v1 beside rltools", "sac", 2),
+    with_rltools("rltools: ppo Pendulum-v1", "ppo", 1),
+    with_rltools("rltools: ppo Pendulum-v1", "ppo", 2),
+    with_rltools("rltools: sac Pendulum-v1", "sac", 1),
+    with_rltools("rltools: sac Pendulum-v1", "sac", 2),
+    Case {
+        contenders: PPO_VARIANTS,
+        ..duel("variants: ppo CartPole-v1", "ppo", &["CartPole-v1"], 1)
+    },
+    Case {
+        contenders: &[Train, Variant("policy.spectral_critics=true"), Variant("compile=false")],
+        ..duel("variants: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1)
+    },
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1),
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 2),
     recipe("large: ppo Pong-v5, 4,096 steps", "ppo", &["gym:ALE/Pong-v5", "--steps=4096"], 2),

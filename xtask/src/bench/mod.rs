@@ -110,7 +110,7 @@ impl Bench<'_> {
                 let mut rltools = self.workspace.command(program);
                 with_blas(&mut rltools, "1").args([case.job, &seed.to_string()]).read()
             }
-            Contender::Train | Contender::Ranks => {
+            Contender::Train | Contender::Variant(_) | Contender::Ranks => {
                 let out = self.workspace.target.join(format!("tmp/bench-{}", process::id()));
                 let mut stoke = self.binary("stoke");
                 if let Contender::Ranks = contender {
@@ -119,6 +119,9 @@ impl Bench<'_> {
                     stoke = mpirun;
                 }
                 stoke.args(["train", case.job, "--device", "cpu", "--out"]).arg(&out);
+                if let Contender::Variant(setting) = contender {
+                    stoke.args(["--set", setting]);
+                }
                 if case.args.iter().any(|arg| arg.starts_with("--steps")) {
                     // A part of a run saves once and is not worth evaluating at length.
                     stoke.args(["--set=run_epochs=1", "--set=eval_episodes=1"]);

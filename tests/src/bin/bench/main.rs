@@ -5,6 +5,8 @@
 
 mod checkpoint;
 mod envs;
+mod first_call;
+mod model;
 mod params;
 mod statistics;
 mod timing;
@@ -32,6 +34,10 @@ struct Options {
 enum Job {
     /// One update of an MLP: forward, mean squared error, backward and AdamW.
     Update(update::Update),
+    /// One update of a model that is written in Burn's own layers.
+    Model(model::Model),
+    /// Recording, planning and checking PPO's update.
+    FirstCall(first_call::FirstCall),
     /// An operation on an MLP's parameters alone.
     Params(params::Params),
     /// A step of an env.
@@ -51,6 +57,8 @@ fn main() -> Result<()> {
     let mut rng = stoke_backend::seed(&device, options.seed);
     let seconds = match options.job {
         Job::Update(update) => update.time(&device, &mut rng)?,
+        Job::Model(model) => model.time(&device, &mut rng)?,
+        Job::FirstCall(first_call) => first_call.time(&device, rng)?,
         Job::Checkpoint(checkpoint) => checkpoint.time(&device)?,
         Job::Envs(envs) => envs.time(&mut rng)?,
         Job::Encode(encode) => encode.time(&mut rng)?,

@@ -95,7 +95,7 @@ impl Update {
 }
 
 /// Times an update that returns its loss, and refuses one that does not learn.
-fn time_learning(mut update: impl FnMut() -> Result<Tensor<1>>) -> Result<f64> {
+pub(crate) fn time_learning(mut update: impl FnMut() -> Result<Tensor<1>>) -> Result<f64> {
     let first: f32 = update()?.into_scalar();
     let seconds = median_seconds(|| update().map(drop))?;
     let last: f32 = update()?.into_scalar();
@@ -103,7 +103,7 @@ fn time_learning(mut update: impl FnMut() -> Result<Tensor<1>>) -> Result<f64> {
     Ok(seconds)
 }
 
-fn normal(shape: [usize; 2], device: &Device, rng: &mut Rng) -> Tensor<2> {
+pub(crate) fn normal(shape: [usize; 2], device: &Device, rng: &mut Rng) -> Tensor<2> {
     let values: Vec<_> = (0..shape[0] * shape[1]).map(|_| rng.normal() as f32).collect();
     Tensor::from_data(TensorData::new(values, shape), device)
 }
