@@ -7,6 +7,8 @@ mod members;
 #[doc(hidden)]
 pub mod norm;
 #[doc(hidden)]
+pub mod random;
+#[doc(hidden)]
 pub mod recording;
 mod role;
 #[doc(hidden)]
@@ -20,6 +22,7 @@ pub use device::{auto_device, device, device_name, devices, instruction_set, see
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
 pub use members::{Member, count_parameters, deep_clone, members};
+pub use random::with_generator;
 pub use role::{Role, declare_buffer};
 pub use state::{Entry, StateDict, Stateful};
 pub use tensor::AnyTensor;

@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use burn::backend::DispatchTensor;
+use stoke_backend::random::Mask;
 use stoke_backend::slots::Fingerprint;
 use stoke_host::Array;
 
@@ -69,6 +70,7 @@ impl Cache {
     pub(crate) fn replay(&mut self, call: &dyn Call, packed: &mut Packed) -> Option<Replayed> {
         self.prepare(call, packed)?;
         let Entry { program, workspace, .. } = &mut self.entries[0];
+        self.sources.extend(program.masks.iter().map(Mask::on_host));
         let replayed = program.replay(workspace, &self.sources, packed);
         self.sources.clear();
         replayed.or_else(|| self.refuse(Refusal::OutOfRange))

@@ -5,9 +5,12 @@
 //! jittered, which shows what rounding can do to each result. And a mistake must show in every trial, so
 //! that a ReLU at its kink, which shows in one, is none.
 
+use std::cell::OnceCell;
+
 use burn::backend::{DispatchTensor, TensorMetadata};
 use rand::RngExt;
-use stoke_backend::{AnyTensor, walk};
+use stoke_backend::random::Mask;
+use stoke_backend::{AnyTensor, walk, with_generator};
 use stoke_host::Array;
 use stoke_rng::Rng;
 
@@ -25,7 +28,7 @@ const JITTER: f32 = 1e-5;
 /// gradient a quarter of this.
 const TOLERANCE: f64 = 2e-3;
 
-/// Also gives `program` the dtypes of its outputs. `sources` ends with those of `inputs`.
+/// Also gives `program` the dtypes of its outputs, and its zeros. `sources` ends with those of `inputs`.
 pub(crate) fn check(
     program: &mut Program,
     call: &dyn Call,
@@ -43,7 +46,12 @@ pub(crate) fn check(
             true => perturbed(source, size, rng),
             false => source.clone(),
         };
-        let sources: Vec<_> = sources.iter().zip(&is_weight).map(moved).collect();
+        let mut sources: Vec<_> = sources.iter().zip(&is_weight).map(moved).collect();
+        // Both sides draw the same masks, and neither from the caller's generator.
+        let mut masks = rng.clone();
+        with_generator(&mut masks.clone(), || {
+            sources.extend(program.masks.iter().map(Mask::on_host))
+        });
         let mut next = sources.iter().zip(&is_weight);
         let mut stand_in = |old: &DispatchTensor| match next.next() {
             Some((new, true)) => {
@@ -52,15 +60,17 @@ pub(crate) fn check(
             _ => old.clone(),
         };
         let outcome = replay(program, &sources).ok_or(Refusal::OutOfRange).and_then(|planned| {
-            let eager = call.rehearse(inputs, &mut stand_in, None)?;
-            let jittered: Vec<_> = sources.iter().map(|source| jittered(source, rng)).collect();
-            let jittered = replay(program, &jittered).unwrap_or_else(|| planned.clone());
-            let trial = Trial { program, trained, sources: &sources, planned, jittered };
+            let eager = with_generator(&mut masks, || call.rehearse(inputs, &mut stand_in, None))?;
+            let trial =
+                Trial { program, trained, sources: &sources, planned, jittered: OnceCell::new() };
             trial.compare(&eager).map(|()| eager)
         });
         match outcome {
             Ok(eager) => {
                 program.dtypes = eager.outputs.tensors.iter().map(TensorMetadata::dtype).collect();
+                let zeros =
+                    unplanned(program, &eager).map(|(path, grad)| (path.into(), grad.clone()));
+                program.zeros = zeros.collect();
                 return Ok(());
             }
             // The perturbation itself may be the cause.
@@ -70,6 +80,15 @@ pub(crate) fn check(
         }
     }
     Err(refusal)
+}
+
+/// The gradients that eager Burn gave and the plan has not.
+fn unplanned<'a>(
+    program: &'a Program,
+    eager: &'a Rehearsal,
+) -> impl Iterator<Item = (&'a str, &'a AnyTensor)> {
+    let is_planned = |path: &str| program.paths.binary_search_by(|own| (**own).cmp(path)).is_ok();
+    eager.grads.iter().filter(move |(path, _)| !is_planned(path))
 }
 
 /// Each element moves away from zero, so that what has to be positive stays so.
@@ -104,7 +123,8 @@ struct Trial<'a> {
     trained: &'a [Slot],
     sources: &'a [Array],
     planned: Vec<Vec<f32>>,
-    jittered: Vec<Vec<f32>>,
+    /// Only a result that is out of tolerance needs these.
+    jittered: OnceCell<Option<Vec<Vec<f32>>>>,
 }
 
 impl Trial<'_> {
@@ -137,8 +157,11 @@ impl Trial<'_> {
         let with_loss = || self.planned.first().into_iter().chain(grads);
         let largest =
             with_loss().map(|all| root_mean_square(all.iter().copied())).fold(0.0, f64::max);
-        let is_planned = |path: &str| paths.binary_search_by(|own| (**own).cmp(path)).is_ok();
-        let unplanned = eager.grads.iter().map(|(path, _)| path).filter(|path| !is_planned(path));
+        let is_zero = |grad: &AnyTensor| {
+            stoke_host::as_floats(grad.dispatch())
+                .is_some_and(|it| it.values().iter().all(|x| *x == 0.0))
+        };
+        let unplanned = unplanned(self.program, eager).filter(|it| !is_zero(it.1)).map(|it| it.0);
         let wrong = paths.iter().zip(first_grad..).filter(|&(path, at)| {
             !eager
                 .grads
@@ -168,8 +191,21 @@ impl Trial<'_> {
             return false;
         }
         let error = root_mean_square(pairs().map(|(a, b)| a - b));
-        let noise = root_mean_square(planned.iter().zip(&self.jittered[at]).map(|(a, b)| a - b));
-        error <= TOLERANCE * root_mean_square(expected.iter().copied()) + 4.0 * noise + floor
+        let excess = error - TOLERANCE * root_mean_square(expected.iter().copied()) - floor;
+        excess <= 0.0 || excess <= 4.0 * self.noise(at)
+    }
+
+    /// How far rounding can move result number `at`.
+    fn noise(&self, at: usize) -> f64 {
+        let results = self.jittered.get_or_init(|| {
+            let rng = &mut Rng::new(1);
+            replay(
+                self.program,
+                &self.sources.iter().map(|it| jittered(it, rng)).collect::<Vec<_>>(),
+            )
+        });
+        let moved = results.as_ref().unwrap_or(&self.planned);
+        root_mean_square(self.planned[at].iter().zip(&moved[at]).map(|(a, b)| a - b))
     }
 }
 

@@ -140,7 +140,8 @@ impl<F> Compiled<F> {
         let (prepared, inputs) =
             (self.cache.prepare(&call, &self.packed), self.packed.tensors.len());
         self.packed.clear();
-        let program = Arc::clone(prepared.and(self.cache.last_program())?);
+        let program =
+            Arc::clone(prepared.and(self.cache.last_program()).filter(|it| it.masks.is_empty())?);
         Some(Snapshot::new(program, std::mem::take(&mut self.cache.sources), inputs))
     }
 

@@ -13,14 +13,18 @@ pub(crate) fn random_layer(module: &impl Module) -> Option<&'static str> {
     let flags = Flags::of(module).flags;
     RANDOM_LAYERS.into_iter().find(|&layer| {
         let is_own = |owner: &str| owner.strip_prefix("Struct:") == Some(layer);
-        flags.iter().any(|(owner, is_on)| *is_on && is_own(owner)) && !are_all_off(module, layer)
+        flags.iter().any(|(owner, is_on)| *is_on && is_own(owner))
+            && !are_all_harmless(module, layer)
     })
 }
 
-fn are_all_off(module: &impl Module, layer: &str) -> bool {
+fn are_all_harmless(module: &impl Module, layer: &str) -> bool {
     let (text, opening) = (format!("{module:?}"), format!("{layer} {{ "));
-    let is_off = |fields: &str| fields.starts_with("prob: 0.0,") || fields.starts_with("std: 0.0,");
-    text.contains(&opening) && text.split(&opening).skip(1).all(is_off)
+    // The last is how the `Dropout` of `stoke-nn` starts, which a recording sees.
+    let is_harmless = |fields: &str| {
+        ["prob: 0.0,", "std: 0.0,", "probability:"].iter().any(|it| fields.starts_with(it))
+    };
+    text.contains(&opening) && text.split(&opening).skip(1).all(is_harmless)
 }
 
 pub(crate) fn has_running_state(module: &impl Module) -> bool {

@@ -8,6 +8,7 @@ mod compiled;
 mod differentiate;
 mod graph;
 mod layers;
+mod layout;
 mod modules;
 mod plan;
 mod program;

@@ -77,7 +77,9 @@ macro_rules! modules {
 
             fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor)) {
                 let $pattern = self;
-                $(fingerprint.add_module(&**$trained, &mut *each);)?
+                // A module that trains does something else than the same one does when it is read.
+                $(fingerprint.add(1);
+                fingerprint.add_module(&**$trained, &mut *each);)?
                 $(fingerprint.add_module(&**$read, &mut *each);)*
             }
         }

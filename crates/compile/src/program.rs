@@ -7,6 +7,7 @@ use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchTensor};
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
+use stoke_backend::random::Mask;
 use stoke_backend::{AnyTensor, Grads};
 use stoke_host::{Array, Buffer};
 use stoke_kernels::Function;
@@ -15,6 +16,7 @@ use crate::bundle::Packed;
 use crate::call::Slot;
 use crate::differentiate::gradients;
 use crate::graph::Value;
+use crate::layout::lay_out;
 use crate::plan::{Plan, Workspace};
 use crate::record::Recording;
 use crate::simplify::simplify;
@@ -23,6 +25,8 @@ use crate::simplify::simplify;
 #[derive(Debug)]
 pub(crate) struct Program {
     pub(crate) plan: Plan,
+    /// The last sources, which each call draws anew.
+    pub(crate) masks: Vec<Mask>,
     /// The shape of each result.
     pub(crate) shapes: Vec<Shape>,
     /// One for each output: that which eager Burn gave it.
@@ -30,6 +34,9 @@ pub(crate) struct Program {
     pub(crate) numbers: Vec<u64>,
     /// The path of each gradient, in order.
     pub(crate) paths: Vec<Arc<str>>,
+    /// Gradients that eager Burn gives as zeros, and the graph has lost: all that depends on their parameter
+    /// was sliced off or overwritten. An optimiser tells zeros from none.
+    pub(crate) zeros: Vec<(Arc<str>, AnyTensor)>,
     /// The slot of each buffer, in order.
     pub(crate) buffers: Vec<usize>,
 }
@@ -47,8 +54,14 @@ pub(crate) type Sources<'a> = SmallVec<[&'a [f32]; 128]>;
 impl Program {
     /// The first output is differentiated by those of `trained` that are trainable.
     pub(crate) fn new(recording: Recording, trained: &[Slot], inputs: usize) -> Self {
-        let Recording { mut graph, sources, outputs, numbers, buffers } = recording;
-        let trainable = || trained.iter().zip(&sources).filter(|(slot, _)| slot.is_trainable);
+        let Recording { graph, sources, masks, outputs, numbers, buffers } = recording;
+        let (buffers, new_values): (_, Vec<_>) = buffers.into_iter().unzip();
+        let mut roots = [&sources[..], &outputs, &new_values].concat();
+        let mut graph = lay_out(&graph, &mut roots);
+        let (sources, rest) = roots.split_at(sources.len());
+        let (outputs, new_values) = rest.split_at(outputs.len());
+
+        let trainable = || trained.iter().zip(sources).filter(|(slot, _)| slot.is_trainable);
         let params: Vec<_> = trainable().map(|(_, source)| *source).collect();
         let grads = outputs.first().map(|&loss| gradients(&mut graph, loss, &params));
 
@@ -62,17 +75,18 @@ impl Program {
                 by_path.insert(path, sum);
             }
         }
-        let (buffers, new_values): (_, Vec<_>) = buffers.into_iter().unzip();
         let mut results =
-            [&outputs[..], &by_path.values().copied().collect::<Vec<_>>(), &new_values].concat();
+            [outputs, &by_path.values().copied().collect::<Vec<_>>(), new_values].concat();
         let shapes = results.iter().map(|&result| graph.shape(result).into()).collect();
         let graph = simplify(&graph, &mut results);
         Self {
-            plan: Plan::new(&graph, &results, sources.len() - inputs),
+            plan: Plan::new(&graph, &results, sources.len() - inputs..sources.len()),
+            masks,
             shapes,
             dtypes: vec![DType::F32; outputs.len()],
             numbers,
             paths: by_path.into_keys().map(Arc::from).collect(),
+            zeros: Vec::new(),
             buffers,
         }
     }
@@ -113,6 +127,10 @@ impl Program {
                 grads.push((Arc::clone(path), AnyTensor::detached(grad.into_dispatch())));
                 start += result(at).len();
             }
+        }
+        if !self.zeros.is_empty() {
+            grads.extend_from_slice(&self.zeros);
+            grads.sort_by(|a, b| a.0.cmp(&b.0));
         }
         let buffers = self.buffers.iter().zip(places.end..).map(|(&slot, at)| (slot, copy(at)));
         Some(Replayed { grads: Grads::from_sorted(grads), buffers: buffers.collect() })

@@ -1,20 +1,24 @@
 //! Makes a differentiated graph cheap: repeated and dead work goes, and neighbours join into one kernel.
 
 use stoke_kernels::Function::{Add, Mul, MulAdd, Relu, ReluSlope, TanhSlope};
-use stoke_kernels::{Reduction, Spread};
+use stoke_kernels::{CACHED, Reduction, Spread, TILE_ROWS, packed_cols};
 
-use crate::graph::{Graph, Node, Op, Value, len};
+use crate::graph::{Graph, Node, Op, Product, Value, len};
 
 /// In a row shorter than this, a kernel would spend more on each row's start than a broadcast copy costs.
 const SHORTEST_ROW: usize = 8;
+/// A product of so few rows reads its weight too seldom to repay packing it.
+const FEW_ROWS: usize = 3 * TILE_ROWS;
 
 /// Returns the graph that computes `results`, and renumbers them for it.
 pub(crate) fn simplify(graph: &Graph, results: &mut [Value]) -> Graph {
     // Without the marks for differentiation, more nodes turn out to be equal.
-    let mut graph = rebuild(graph, results, |new, node| match node.op {
+    let mut graph = graph.rebuild(results, |new, node| match node.op {
         Op::StopGradient => node.args[0],
         Op::Gated(_) => new.add(Op::Map(Mul), &node.args, &node.shape),
-        op => new.add(op, &node.args, &node.shape),
+        Op::Reshape => new.reshape(node.args[0], &node.shape),
+        _ => next_to_argument(new, &node)
+            .unwrap_or_else(|| new.add(node.op, &node.args, &node.shape)),
     });
     let uses = graph.uses(results);
     for at in 0..graph.nodes.len() {
@@ -22,7 +26,8 @@ pub(crate) fn simplify(graph: &Graph, results: &mut [Value]) -> Graph {
             (graph.nodes[at].op, graph.nodes[at].args) = (op, args);
         }
     }
-    rebuild(&graph, results, |new, mut node| {
+    let graph = graph.rebuild(results, |new, mut node| {
+        pack_weight(new, &mut node);
         if matches!(node.op, Op::Map(_)) && !is_read_in_place(new, &node) {
             for arg in &mut node.args {
                 if ![1, len(&node.shape)].contains(&len(&new[*arg].shape)) {
@@ -31,37 +36,90 @@ pub(crate) fn simplify(graph: &Graph, results: &mut [Value]) -> Graph {
             }
         }
         new.add(node.op, &node.args, &node.shape)
-    })
+    });
+    // This drops the transposes that only a packing reads.
+    graph.rebuild(results, |new, node| new.add(node.op, &node.args, &node.shape))
 }
 
-/// Passes each node that `results` need through `add`, with its arguments in the new graph.
-fn rebuild(graph: &Graph, results: &mut [Value], add: impl Fn(&mut Graph, Node) -> Value) -> Graph {
-    let (mut new, mut values) = (Graph::default(), vec![Value(0); graph.nodes.len()]);
-    for (at, uses) in graph.uses(results).into_iter().enumerate() {
-        if uses > 0 {
-            let mut node = graph.nodes[at].clone();
-            node.args.iter_mut().for_each(|arg| *arg = values[arg.0]);
-            values[at] = add(&mut new, node);
-        }
+/// Packs a weight that is too large to be read where it lies, once for all tiles and steps.
+fn pack_weight(graph: &mut Graph, node: &mut Node) {
+    let Op::Product(product @ Product { transposes_left: false, .. }) = &mut node.op else {
+        return;
+    };
+    let weight = &graph[node.args[1]];
+    let &[depth, cols] = &weight.shape[..] else { return };
+    let is_grouped = product.patches.is_some_and(|sliding| sliding.groups > 1);
+    if depth * cols > CACHED && cols >= SHORTEST_ROW && node.shape[0] > FEW_ROWS && !is_grouped {
+        let transposes = matches!(weight.op, Op::Permute(_));
+        let matrix = if transposes { weight.args[0] } else { node.args[1] };
+        node.args[1] = graph.add(Op::Pack { transposes }, &[matrix], &[depth, packed_cols(cols)]);
+        product.is_packed = true;
     }
-    results.iter_mut().for_each(|result| *result = values[result.0]);
-    new
+}
+
+/// Moves a reshape out from between two operations that may join.
+fn next_to_argument(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let is_reshaped = |arg: &&Value| {
+        let is_joinable =
+            matches!(graph[graph.base(**arg)].op, Op::Product(_) | Op::Map(Add | Mul));
+        graph[**arg].op == Op::Reshape && is_joinable
+    };
+    let joining = if node.op == Op::Map(Add) { 2 } else { 1 };
+    let first = *node.args.iter().take(joining).find(is_reshaped)?;
+    let inner = graph[graph.base(first)].clone();
+    let is_full = |arg: &Value, node: &Node| graph[*arg].shape == node.shape;
+    let is_bias = |arg: &Value| {
+        let cols = len(&graph[*arg].shape);
+        [&graph[*arg], node, &inner].iter().all(|it| it.shape.last() == Some(&cols))
+    };
+    match (&node.op, &inner.op) {
+        (Op::Map(Add | Relu | ReluSlope | TanhSlope), Op::Product(_) | Op::Map(Add))
+            if is_full(&first, node)
+                && node.args.iter().all(|arg| is_full(arg, node) || is_bias(arg)) =>
+        {
+            let mut row = inner.shape.clone();
+            row.iter_mut().rev().skip(1).for_each(|len| *len = 1);
+            let reshaped = |&arg: &Value| {
+                let is_full = graph[arg].shape == node.shape;
+                graph.reshape(arg, if is_full { &inner.shape } else { &row })
+            };
+            let args: Vec<_> = node.args.iter().map(reshaped).collect();
+            let result = graph.add(node.op.clone(), &args, &inner.shape);
+            Some(graph.reshape(result, &node.shape))
+        }
+        (Op::Reduce(Reduction::Sum, _), Op::Map(Mul))
+            if inner.args.iter().all(|arg| is_full(arg, &inner)) =>
+        {
+            let shape = graph.shape(first);
+            let factors: Vec<_> =
+                inner.args.iter().map(|&arg| graph.reshape(arg, &shape)).collect();
+            let products = graph.add(inner.op, &factors, &shape);
+            Some(graph.add(node.op.clone(), &[products], &node.shape))
+        }
+        _ => None,
+    }
 }
 
 /// One operation that does the work of `node` and of an argument that nothing else reads.
 fn fused(graph: &Graph, node: &Node, uses: &[usize]) -> Option<(Op, Vec<Value>)> {
     let own = |arg: Value| (uses[arg.0] == 1).then(|| &graph[arg]);
-    let product = |has_bias, finish| Op::Product { transposes_left: false, has_bias, finish };
+    let unfinished = |node: &Node| match node.op {
+        Op::Product(product @ Product { transposes_left: false, finish: None, .. }) => {
+            Some(product).filter(|_| node.shape.len() == 2)
+        }
+        _ => None,
+    };
     let has_shape = |arg: &Value, shape: &[usize]| graph[*arg].shape == shape;
     match (&node.op, &node.args[..]) {
         (Op::Map(Add), &[a, b]) => [[a, b], [b, a]].into_iter().find_map(|[inner, addend]| {
             let inner = own(inner).filter(|inner| inner.shape == node.shape)?;
-            let op = match inner.op {
-                Op::Map(Mul) => Op::Map(MulAdd),
-                ref op
-                    if *op == product(false, None) && has_shape(&addend, &[1, node.shape[1]]) =>
-                {
-                    product(true, None)
+            let op = match unfinished(inner) {
+                _ if inner.op == Op::Map(Mul) => Op::Map(MulAdd),
+                Some(product) if !product.has_bias && has_shape(&addend, &[1, node.shape[1]]) => {
+                    Op::Product(Product { has_bias: true, ..product })
+                }
+                Some(product) if has_shape(&addend, &node.shape) => {
+                    Op::Product(Product { finish: Some(Add), ..product })
                 }
                 _ => return None,
             };
@@ -71,8 +129,8 @@ fn fused(graph: &Graph, node: &Node, uses: &[usize]) -> Option<(Op, Vec<Value>)>
             if node.args.iter().all(|arg| has_shape(arg, &node.shape)) =>
         {
             let inner = own(*inner)?;
-            let has_bias = [false, true].into_iter().find(|&it| inner.op == product(it, None))?;
-            Some((product(has_bias, Some(finish)), [&inner.args[..], rest].concat()))
+            let product = Product { finish: Some(finish), ..unfinished(inner)? };
+            Some((Op::Product(product), [&inner.args[..], rest].concat()))
         }
         (Op::Reduce(Reduction::Sum, _), &[inner]) => {
             let inner = own(inner).filter(|inner| inner.op == Op::Map(Mul))?;

@@ -61,6 +61,9 @@ impl fmt::Display for Refusal {
                 "it cannot be recorded, most likely because it reads a value back or uses a tensor that \
                  it has captured. Return the value as an output, and pass the tensor as an input",
             ),
+            Self::Random("Dropout") => {
+                f.write_str("Burn's `Dropout` leaves no trace in a recording. Use that of `stoke-nn`")
+            }
             Self::Random(layer) => write!(
                 f,
                 "Burn's `{layer}` leaves no trace in a recording. Draw the noise outside, and pass it as \
@@ -70,7 +73,8 @@ impl fmt::Display for Refusal {
             Self::Output(at) => write!(
                 f,
                 "its plan differs from eager Burn in output {at}, most likely because of Burn's `Dropout` \
-                 or `BatchNorm`, or a value that changes from call to call. Pass what changes as an input"
+                 or `BatchNorm`, or a value that changes from call to call. Use the layers of `stoke-nn`, and \
+                 pass what changes as an input"
             ),
             Self::Gradient(path) => write!(
                 f,
@@ -81,7 +85,7 @@ impl fmt::Display for Refusal {
             Self::Buffer(path) => write!(
                 f,
                 "its plan differs from eager Burn in the buffer `{path}`, most likely because Burn's \
-                 `BatchNorm` is recorded in its evaluation form. `LayerNorm` compiles"
+                 `BatchNorm` is recorded in its evaluation form. Use that of `stoke-nn`"
             ),
             Self::Drifted => f.write_str(
                 "it no longer does what was recorded, so its last calls may have used old values. A plain \

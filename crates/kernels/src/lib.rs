@@ -33,11 +33,14 @@ pub use helper::join;
 pub use index::Indexing;
 pub use isa::Isa;
 pub use map::{Function, Spread, add, map};
-pub use matmul::{Finish, Matrix, Start, TILE_ROWS, matmul, matmul_then};
+pub use matmul::{
+    CACHED, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul, matmul_then,
+    packed_cols,
+};
 pub use mlp::LayerGrads;
 pub use norm::{standardize, standardize_slope};
 pub use optim::{AdamStep, adamw, lerp, sum_of_squares};
 pub use orthonormal::orthonormalise_rows;
-pub use parallel::threads;
+pub use parallel::{spread, threads};
 pub use reduce::{Reduction, add_sums, column_sums, reduce};
 pub use strided::{Axis, StridedCopy};

@@ -137,27 +137,32 @@ fn apply<S: Simd, const N: usize>(
     spreads: &[Spread],
     f: impl Fn([V<S>; N]) -> V<S>,
 ) {
-    assert!(operands.len() == N && spreads.len() == N);
+    assert!(operands.len() == N && spreads.len() == N && out.len().is_multiple_of(cols));
     // An operand that is constant along a row is read from a register's worth of copies, at offset 0.
     let mut copies = [[0.0; MAX_LANES]; N];
-    let (mut starts, mut offset_masks) = ([0; N], [0; N]);
-    let mut from = [std::ptr::null(); N];
-    let mut rest = out;
-    while let Some(row) = rest.split_off_mut(..cols) {
+    let copies = copies.each_mut().map(|copies| copies.as_mut_ptr());
+    let (mut from, mut strides, mut offset_masks) = ([std::ptr::null(); N], [0; N], [0; N]);
+    macro_rules! fill {
+        ($i:expr, $value:expr) => {
+            // SAFETY: nothing else refers to these copies now.
+            V::splat(simd, $value)
+                .store(unsafe { slice::from_raw_parts_mut(copies[$i], MAX_LANES) })
+        };
+    }
+    for i in 0..N {
+        (from[i], strides[i], offset_masks[i]) = match spreads[i] {
+            Spread::Full => (operands[i][..out.len()].as_ptr(), cols, usize::MAX),
+            Spread::Row => (operands[i][..cols].as_ptr(), 0, usize::MAX),
+            Spread::Column | Spread::Scalar => (copies[i].cast_const(), 0, 0),
+        };
+        fill!(i, operands[i][0]);
+    }
+    let has_columns = spreads.contains(&Spread::Column);
+    for (number, row) in out.chunks_exact_mut(cols).enumerate() {
         for i in 0..N {
-            let own = &operands[i][starts[i]..];
-            (from[i], offset_masks[i]) = match spreads[i] {
-                Spread::Full | Spread::Row => (own[..cols].as_ptr(), usize::MAX),
-                Spread::Column | Spread::Scalar => {
-                    V::splat(simd, own[0]).store(&mut copies[i]);
-                    (copies[i].as_ptr(), 0)
-                }
-            };
-            starts[i] += match spreads[i] {
-                Spread::Full => cols,
-                Spread::Column => 1,
-                Spread::Row | Spread::Scalar => 0,
-            };
+            if has_columns && spreads[i] == Spread::Column {
+                fill!(i, operands[i][number]);
+            }
         }
         macro_rules! step {
             ($at:expr, $count:expr) => {{
@@ -182,6 +187,8 @@ fn apply<S: Simd, const N: usize>(
             let count = cols.min(S::F32_LANES);
             step!(cols - count, count);
         }
+        for i in 0..N {
+            from[i] = from[i].wrapping_add(strides[i]);
+        }
     }
-    assert!(rest.is_empty());
 }

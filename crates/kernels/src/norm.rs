@@ -9,11 +9,16 @@ use crate::simd::{V, map};
 /// Rows that go through each pass together, so that the processor overlaps their chains of additions.
 const GROUP: usize = 8;
 
+/// Long rows go alone, to stay in the cache.
+fn group_len(cols: usize) -> usize {
+    if cols <= 512 { GROUP * cols } else { cols }
+}
+
 /// Writes `(x - mean) / sqrt(variance + eps)` for each row of `cols` values.
 pub fn standardize(out: &mut [f32], x: &[f32], cols: usize, eps: f32) {
     assert!(out.len() == x.len() && x.len().is_multiple_of(cols));
     vectorize!(Isa::current(), |simd| {
-        for (out, x) in out.chunks_mut(GROUP * cols).zip(x.chunks(GROUP * cols)) {
+        for (out, x) in out.chunks_mut(group_len(cols)).zip(x.chunks(group_len(cols))) {
             let scales = center(simd, out, x, cols, eps);
             for (row, scale) in out.chunks_exact_mut(cols).zip(scales) {
                 map(
@@ -31,7 +36,7 @@ pub fn standardize(out: &mut [f32], x: &[f32], cols: usize, eps: f32) {
 /// Writes the gradient of [`standardize`]'s input `x`, given that of its output.
 pub fn standardize_slope(out: &mut [f32], grad: &[f32], x: &[f32], cols: usize, eps: f32) {
     assert!(out.len() == x.len() && grad.len() == x.len() && x.len().is_multiple_of(cols));
-    let (group, share) = (GROUP * cols, (cols as f32).recip());
+    let (group, share) = (group_len(cols), (cols as f32).recip());
     vectorize!(Isa::current(), |simd| {
         for ((out, x), grad) in out.chunks_mut(group).zip(x.chunks(group)).zip(grad.chunks(group)) {
             let scales = center(simd, out, x, cols, eps);

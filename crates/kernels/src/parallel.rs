@@ -38,6 +38,13 @@ pub(crate) fn for_each<T: Send>(parts: Vec<T>, f: impl Fn(T) + Sync) {
     }
 }
 
+/// Calls `f` on each of `parts` with its number, from rayon's threads. Each call stays on its own thread.
+pub fn spread<T: Send>(parts: &mut [T], f: impl Fn(usize, &mut T) + Sync) {
+    let isa = Isa::current();
+    let parts = parts.par_iter_mut().enumerate().with_max_len(1);
+    parts.for_each(|(at, item)| part(isa, || f(at, item)));
+}
+
 /// Calls `f` on matching pieces of equally long slices, from several threads if they are long.
 pub(crate) fn zip_pieces<const W: usize, const R: usize>(
     writes: [&mut [f32]; W],

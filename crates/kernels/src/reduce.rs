@@ -4,7 +4,7 @@ use pulp::Simd;
 
 use crate::isa::{Isa, vectorize};
 use crate::matmul::blocks;
-use crate::simd::V;
+use crate::simd::{MAX_LANES, V};
 
 /// Sums that run side by side, to hide the latency of an addition.
 const CHAINS: usize = 4;
@@ -37,6 +37,11 @@ pub fn reduce(
         Reduction::Max if inner == 1 && len >= 16 => vectorize!(Isa::current(), |simd| {
             for (out, row) in out.iter_mut().zip(values.chunks_exact(len)) {
                 *out = row_max(simd, row);
+            }
+        }),
+        _ if inner >= MAX_LANES => vectorize!(Isa::current(), |simd| {
+            for (out, values) in out.chunks_exact_mut(inner).zip(values.chunks_exact(len * inner)) {
+                column_extremes(simd, out, values, reduction == Reduction::ArgMax);
             }
         }),
         Reduction::Max => extremes(out, values, [len, inner], |_, largest| largest),
@@ -156,6 +161,27 @@ fn row_max<S: Simd>(simd: S, row: &[f32]) -> f32 {
         (largest, nans) = (largest.if_less(x, x, largest), x.if_equal(x, nans, x));
     }
     if nans.sum().is_nan() { f32::NAN } else { largest.largest() }
+}
+
+/// The rows of `values` are as long as `out`, which is at least a register long.
+#[inline(always)]
+fn column_extremes<S: Simd>(simd: S, out: &mut [f32], values: &[f32], wants_places: bool) {
+    let (cols, lanes) = (out.len(), S::F32_LANES);
+    for col in (0..cols).step_by(lanes) {
+        let col = col.min(cols - lanes);
+        let mut largest = V::load(simd, &values[col..][..lanes]);
+        let (mut place, mut number, mut at) =
+            (largest.constant(0.0), largest.constant(0.0), col + cols);
+        while at < values.len() {
+            let x = V::load(simd, &values[at..][..lanes]);
+            (number, at) = (number + 1.0, at + cols);
+            // A NaN wins unless there was one before.
+            let of_nan = largest.if_equal(largest, number, place);
+            place = x.if_equal(x, largest.if_less(x, number, place), of_nan);
+            largest = x.if_equal(x, largest.if_less(x, x, largest), x);
+        }
+        if wants_places { place } else { largest }.store(&mut out[col..][..lanes]);
+    }
 }
 
 fn extremes(

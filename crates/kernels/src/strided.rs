@@ -30,9 +30,15 @@ impl StridedCopy {
                 merged.pop_if(|last| (last.from, last.to) == (len * axis.from, len * axis.to));
             merged.push(Axis { len: axis.len * outer.map_or(1, |outer| outer.len), ..axis });
         }
+        // The axis that is contiguous in the source goes beside the last, so that the two are a transpose.
+        let last = merged.len().saturating_sub(1);
+        if let Some(at) = merged[..last].iter().position(|axis| axis.from == 1) {
+            merged[at..last].rotate_left(1);
+        }
         // A loop over a few elements costs more to start than to run.
         if let [.., outer, inner] = &mut merged[..]
             && inner.len < 8.min(outer.len)
+            && !(inner.len >= 4 && outer.from == 1)
         {
             std::mem::swap(outer, inner);
         }
@@ -58,6 +64,12 @@ fn copy(out: &mut [f32], to: usize, source: &[f32], from: usize, axes: &[Axis]) 
         [cols @ Axis { from: 1, to: 1.., .. }, rows @ Axis { from: 1.., to: 1, .. }] => {
             let (out, source) = (&mut out[to..], &source[from..]);
             transpose(out, cols.to as usize, source, rows.from as usize, [rows.len, cols.len]);
+        }
+        [rows, Axis { len, from: 1, to: 1 }] => {
+            for n in 0..rows.len {
+                let from = &source[nth(from, rows.from, n)..][..len];
+                out[nth(to, rows.to, n)..][..len].copy_from_slice(from);
+            }
         }
         [axis, ref inner @ ..] => {
             for n in 0..axis.len {

@@ -3,8 +3,8 @@
 
 use proptest::prelude::*;
 use stoke_kernels::{
-    Activation, AdamStep, Finish, Function, Isa, Matrix, Reduction, Spread, Start, adamw,
-    column_sums, map, matmul, matmul_then, reduce, sum_of_squares,
+    Activation, AdamStep, Finish, Function, Isa, Matrix, Packed, Reduction, Right, Spread, Start,
+    adamw, column_sums, map, matmul, matmul_then, packed_cols, reduce, sum_of_squares,
 };
 
 fn for_each_isa(test: impl Fn(&str)) {
@@ -70,15 +70,16 @@ fn erf_is_within_a_millionth() {
 #[test]
 fn the_first_nan_wins_a_maximum_and_else_the_first_largest() {
     for_each_isa(|isa| {
-        for len in [3, 16, 37] {
+        for (len, inner) in [(3, 1), (16, 1), (37, 1), (3, 5), (4, 19)] {
             for place in 0..len - 1 {
                 for winner in [2.0, f32::NAN] {
                     let mut row = noise(len, 0);
                     (row[place], row[len - 1]) = (winner, 2.0);
                     let [largest, found] = [Reduction::Max, Reduction::ArgMax].map(|reduction| {
-                        let mut out = [0.0];
-                        reduce(reduction, &mut out, &[&row], [len, 1]);
-                        out[0]
+                        let columns: Vec<_> = row.iter().flat_map(|&x| vec![x; inner]).collect();
+                        let mut out = vec![0.0; inner];
+                        reduce(reduction, &mut out, &[&columns], [len, inner]);
+                        out[inner - 1]
                     });
                     assert!(
                         largest == winner || largest.is_nan() && winner.is_nan(),
@@ -153,7 +154,7 @@ fn size() -> impl Strategy<Value = usize> {
 
 proptest! {
     #[test]
-    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, start in 0..3, finish in 0..4usize) {
+    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, packs: bool, start in 0..3, finish in 0..5usize) {
         let (a, b, bias, before) = (noise(m * k, 1), noise(k * n, 2), noise(n, 3), noise(m * n, 4));
         let output = noise(m * n, 5);
         let left = if a_t { Matrix::new(&a, k, m).t() } else { Matrix::new(&a, m, k) };
@@ -163,11 +164,13 @@ proptest! {
             let term = |p| f64::from(a[if a_t { p * m + i } else { i * k + p }]) * f64::from(b[if b_t { j * k + p } else { p * n + j }]);
             let sum = f64::from([0.0, bias[j], before[at]][start as usize]) + (0..k).map(term).sum::<f64>();
             let y = f64::from(output[at]);
-            [sum, sum.max(0.0), if y > 0.0 { sum } else { 0.0 }, sum * (1.0 - y * y)][finish]
+            [sum, sum.max(0.0), if y > 0.0 { sum } else { 0.0 }, sum * (1.0 - y * y), sum + y][finish]
         }).collect();
         for_each_isa(|isa| {
             let mut out = before.clone();
-            let finish = [Finish::Nothing, Finish::Relu, Finish::ReluSlope(&output), Finish::TanhSlope(&output)][finish];
+            let finish = [Finish::Nothing, Finish::Relu, Finish::ReluSlope(&output), Finish::TanhSlope(&output), Finish::Add(&output)][finish];
+            let mut room = vec![f32::NAN; k * packed_cols(n)];
+            let right = if packs && k > 0 { Right::Packed(Packed::write(&mut room, right)) } else { right.into() };
             matmul_then(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize], finish);
             for (got, want) in out.iter().zip(&expected) {
                 assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");

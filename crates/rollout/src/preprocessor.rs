@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
-use stoke_host::Array;
+use stoke_host::{Array, Buffer};
 use stoke_spaces::{Batch, Space};
 
 use crate::Result;
@@ -42,7 +42,21 @@ impl Preprocessor {
     ///
     /// If they are of another space.
     pub fn apply(&self, observations: &Batch) -> Result<Tensor<2>> {
-        let encoded = self.space.encode_on(observations, &self.device)?;
+        let encoded = match observations.as_slice::<u8>() {
+            // A batch of images is many megabytes, whose fresh pages would cost more than filling them.
+            Ok(bytes) if self.is_host && matches!(self.space, Space::Box(_)) => {
+                // With no rows, this checks the shape and the dtype alone.
+                self.space.encode(&observations.select(0..0)?, &mut Vec::new())?;
+                let pixels = Buffer::fill([observations.len(), self.space.flat_size()], |floats| {
+                    floats
+                        .iter_mut()
+                        .zip(bytes)
+                        .for_each(|(float, byte)| *float = f32::from(*byte));
+                });
+                Tensor::from_dispatch(pixels.into_dispatch())
+            }
+            _ => self.space.encode_on(observations, &self.device)?,
+        };
         Ok(self.chain.iter().fold(encoded, |x, step| step(x)))
     }
 

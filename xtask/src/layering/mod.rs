@@ -58,14 +58,22 @@ const RULES: &[Rule] = {
         Rule("stoke-tests", Libraries, Burn::Yes),
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
+        Rule("stoke-world-model", Libraries, Burn::Yes),
         Rule("stoke-td3", Libraries, Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 6] =
-    ["stoke-cli", "stoke-tests", "stoke-consumer", "stoke-classifier", "stoke-td3", "xtask"];
+pub(crate) const PROGRAMS: [&str; 7] = [
+    "stoke-cli",
+    "stoke-tests",
+    "stoke-consumer",
+    "stoke-classifier",
+    "stoke-world-model",
+    "stoke-td3",
+    "xtask",
+];
 
 /// The features of every crate that touches tensors.
 const BACKENDS: [&str; 4] = ["flex", "wgpu", "tch", "cuda"];

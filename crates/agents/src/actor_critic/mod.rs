@@ -6,7 +6,7 @@ use burn::module::{Module, Param};
 use burn::nn::{Lstm, LstmState};
 use burn::tensor::Tensor;
 use stoke_nn::distribution::{Bernoulli, Categorical, Gaussian, MultiCategorical};
-use stoke_nn::{DictEncoder, Mlp};
+use stoke_nn::{DictEncoder, Mlp, Recurrent};
 use stoke_rollout::{ActionDistribution, Error, Policy, PolicyInput, PolicyOutput, Result};
 
 pub use config::ActorCriticConfig;
@@ -69,17 +69,17 @@ impl ActorCritic {
                 "the policy needs a memory of {size} for each sequence"
             )));
         };
-        let run = |lstm, half| {
-            unroll(
-                lstm,
-                features.clone(),
-                memory.clone().narrow(1, half * size / 2, size / 2),
-                starts.clone(),
-            )
-        };
-        let ((for_actor, actor_memory), (for_critic, critic_memory)) =
-            (run(actor, 0), run(critic, 1));
-        Ok(([for_actor, for_critic], Some(Tensor::cat(vec![actor_memory, critic_memory], 1))))
+        let (sequences, width) = (memory.dims()[0], actor.d_hidden);
+        let inputs = features.reshape([(rows / sequences) as i64, sequences as i64, -1]);
+        let starts = starts.clone().reshape([rows / sequences, sequences]);
+        // The memory is the actor's cell and hidden state, and then the critic's.
+        let part = |at: usize| memory.clone().narrow(1, at * width, width);
+        let [(for_actor, actor), (for_critic, critic)] =
+            [(actor, 0), (critic, 2)].map(|(lstm, at)| {
+                lstm.unroll(inputs.clone(), starts.clone(), LstmState::new(part(at), part(at + 1)))
+            });
+        let memory = Tensor::cat(vec![actor.cell, actor.hidden, critic.cell, critic.hidden], 1);
+        Ok(([for_actor, for_critic].map(|outputs| outputs.flatten(0, 1)), Some(memory)))
     }
 }
 
@@ -104,30 +104,4 @@ impl Policy for ActorCritic {
     fn memory_size(&self) -> usize {
         self.lstms.iter().map(|lstm| 2 * lstm.d_hidden).sum()
     }
-}
-
-/// Runs `lstm` over the steps of a batch, and returns its outputs and its last memory: the cell beside the
-/// hidden state. It forgets before each step that starts an episode.
-fn unroll(
-    lstm: &Lstm,
-    features: Tensor<2>,
-    memory: Tensor<2>,
-    starts: Tensor<2>,
-) -> (Tensor<2>, Tensor<2>) {
-    let (sequences, size) = (memory.dims()[0], lstm.d_hidden);
-    let mut state =
-        LstmState::<2>::new(memory.clone().narrow(1, 0, size), memory.narrow(1, size, size));
-    let mut outputs = Vec::new();
-    for (input, keep) in
-        features.split(sequences, 0).into_iter().zip((starts.neg() + 1.0).split(sequences, 0))
-    {
-        state = lstm
-            .forward(
-                input.unsqueeze_dim(1),
-                Some(state.map_state(|part: Tensor<2>| part * keep.clone())),
-            )
-            .1;
-        outputs.push(state.hidden.clone());
-    }
-    (Tensor::cat(outputs, 0), Tensor::cat(vec![state.cell, state.hidden], 1))
 }

@@ -17,24 +17,23 @@ pub(super) struct Objective {
     pub(super) clip_range_vf: Option<f64>,
     pub(super) vf_coef: f64,
     pub(super) ent_coef: f64,
-    pub(super) wants_report: bool,
 }
 
 impl Bundle for Objective {
     fn pack(self, packed: &mut Packed) {
-        let Self { clip_range, clip_range_vf, vf_coef, ent_coef, wants_report } = self;
-        (clip_range, clip_range_vf, vf_coef, ent_coef, wants_report).pack(packed);
+        let Self { clip_range, clip_range_vf, vf_coef, ent_coef } = self;
+        (clip_range, clip_range_vf, vf_coef, ent_coef).pack(packed);
     }
 
     fn unpack(packed: &mut Packed) -> Self {
-        let (clip_range, clip_range_vf, vf_coef, ent_coef, wants_report) = Bundle::unpack(packed);
-        Self { clip_range, clip_range_vf, vf_coef, ent_coef, wants_report }
+        let (clip_range, clip_range_vf, vf_coef, ent_coef) = Bundle::unpack(packed);
+        Self { clip_range, clip_range_vf, vf_coef, ent_coef }
     }
 }
 
-/// The loss, and if it is wanted the report: the policy loss, the value loss, the entropy, the estimate of
+/// The loss, and a report of five numbers: the policy loss, the value loss, the entropy, the estimate of
 /// the KL divergence and the share of clipped ratios. They stay on the device until they are read.
-pub(super) type Losses = (Tensor<1>, Option<[Tensor<1>; 5]>);
+pub(super) type Losses = (Tensor<1>, Tensor<1>);
 
 pub(super) type Loss<P> = fn(&P, (Minibatch, Objective)) -> Result<Losses>;
 
@@ -59,17 +58,14 @@ pub(super) fn loss<P: Policy>(
     };
     let value_loss = mse(value, batch.returns);
 
-    let entropy = || distribution.entropy().unwrap_or_else(|| -log_probs.clone()).mean();
+    let entropy = distribution.entropy().unwrap_or_else(|| -log_probs).mean();
     let mut total = policy_loss.clone() + value_loss.clone() * objective.vf_coef;
     if objective.ent_coef != 0.0 {
-        total = total - entropy() * objective.ent_coef;
+        total = total - entropy.clone() * objective.ent_coef;
     }
 
-    let report = objective.wants_report.then(|| {
-        // This estimate is unbiased, and never negative.
-        let approx_kl = (ratio.clone() - 1.0 - log_ratio).mean();
-        let clip_fraction = (ratio - 1.0).abs().greater(epsilon).float().mean();
-        [policy_loss, value_loss, entropy(), approx_kl, clip_fraction]
-    });
-    Ok((total, report))
+    // This estimate is unbiased, and never negative.
+    let approx_kl = (ratio.clone() - 1.0 - log_ratio).mean();
+    let clip_fraction = (ratio - 1.0).abs().greater(epsilon).float().mean();
+    Ok((total, Tensor::cat(vec![policy_loss, value_loss, entropy, approx_kl, clip_fraction], 0)))
 }

@@ -15,6 +15,7 @@ use rand::seq::SliceRandom;
 use stoke_compile::{Compiled, Status};
 use stoke_dist::{Reduction, World};
 use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
+use stoke_nn::backend::with_generator;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{ActionChoice, Collector, CompiledPolicy, Policy, RolloutStorage};
@@ -22,9 +23,13 @@ use stoke_rollout::{ActionChoice, Collector, CompiledPolicy, Policy, RolloutStor
 pub use config::PpoConfig;
 use loss::{Loss, Objective};
 pub use stats::PpoStats;
+use stats::Reports;
 
 use crate::error::{require, require_finite};
 use crate::{ActorCritic, Episodes, Result};
+
+/// Observations this long are taken for images, whose encoder the actor and the critic usually share.
+const IMAGE_LEN: usize = 1024;
 
 /// A PPO agent. Your loop calls [`step`](Self::step) until [`is_finished`](Self::is_finished).
 #[derive(Debug)]
@@ -126,7 +131,11 @@ impl<P: Policy + Module> Ppo<P> {
             envs = Box::new(Normalize::new(envs, normalize)?);
         }
         let collector = Collector::new(envs, device, rng.next_u64())?;
-        let storage = RolloutStorage::new(&collector);
+        let mut storage = RolloutStorage::new(&collector);
+        if policy.memory_size() > 0 || collector.envs().observation_space().flat_size() >= IMAGE_LEN
+        {
+            storage = storage.with_values_from_acting();
+        }
         Ok(Self {
             acting: CompiledPolicy::new(config.compile),
             loss: Compiled::new(loss::loss as Loss<P>).with_compiling(config.compile),
@@ -169,28 +178,25 @@ impl<P: Policy + Module> Ppo<P> {
             clip_range_vf: config.clip_range_vf,
             vf_coef: config.vf_coef,
             ent_coef: config.ent_coef,
-            wants_report: config.target_kl.is_some(),
         };
 
         let length = self.sequence_length;
         let mut order = rollout.sequences(length);
         require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
         let batch_size = (config.batch_size / world.size() / length).max(1);
-        let last = (config.update_epochs, order.len().div_ceil(batch_size));
-        let mut report = [f64::NAN; 5];
-        'epochs: for epoch in 1..=config.update_epochs {
+        let mut reports = Reports::default();
+        'epochs: for _ in 0..config.update_epochs {
+            reports.start_epoch();
             order.shuffle(&mut self.rng);
-            for (minibatch, rows) in (1..).zip(order.chunks(batch_size)) {
+            for rows in order.chunks(batch_size) {
                 let batch = rollout.sequence_minibatch(rows, length, config.normalize_advantage)?;
-                let mut objective = objective.clone();
-                objective.wants_report |= (epoch, minibatch) == last;
-                let ((_, terms), mut grads) =
-                    self.loss.try_loss(&mut self.policy, (batch, objective))?;
-                report = terms.map_or(report, |terms| terms.map(Tensor::into_scalar));
+                let inputs = (batch, objective.clone());
+                let ((_, report), mut grads) =
+                    with_generator(&mut self.rng, || self.loss.try_loss(&mut self.policy, inputs))?;
+                reports.push(report);
 
                 if let Some(target) = config.target_kl {
-                    let [.., approx_kl, _] = report;
-                    let mut kl = [approx_kl];
+                    let mut kl = [reports.last_kl()];
                     world.all_reduce(&mut kl, Reduction::Mean)?;
                     if kl[0] > 1.5 * target {
                         break 'epochs;
@@ -202,7 +208,7 @@ impl<P: Policy + Module> Ppo<P> {
             }
         }
 
-        let [policy_loss, value_loss, entropy, approx_kl, clip_fraction] = report;
+        let [policy_loss, value_loss, entropy, approx_kl, clip_fraction] = reports.means();
         let mut stats = PpoStats {
             episodes,
             lr,

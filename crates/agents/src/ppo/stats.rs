@@ -1,10 +1,12 @@
 //! What a step of PPO reports.
 
+use burn::tensor::Tensor;
 use stoke_dist::{Reduction, World};
 
 use crate::{Episodes, Result};
 
-/// What one [`Ppo::step`](crate::Ppo::step) did. The losses are those of its last minibatch, averaged over the ranks.
+/// What one [`Ppo::step`](crate::Ppo::step) did. As in Stable-Baselines3, the losses are means over its
+/// minibatches, and `approx_kl` over those of its last epoch. All are averaged over the ranks.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PpoStats {
@@ -57,5 +59,59 @@ impl PpoStats {
         world.all_reduce(&mut values, Reduction::Mean)?;
         fields.into_iter().zip(values).for_each(|(field, mean)| *field = mean);
         Ok(())
+    }
+}
+
+/// The numbers in the report of a minibatch, and the place of the KL divergence among them.
+const TERMS: usize = 5;
+const KL: usize = 3;
+
+/// The reports of a rollout's minibatches, which are read from the device together.
+#[derive(Default)]
+pub(super) struct Reports {
+    all: Vec<Tensor<1>>,
+    last_epoch: usize,
+}
+
+impl Reports {
+    pub(super) fn start_epoch(&mut self) {
+        self.last_epoch = self.all.len();
+    }
+
+    pub(super) fn push(&mut self, report: Tensor<1>) {
+        self.all.push(report);
+    }
+
+    pub(super) fn last_kl(&self) -> f64 {
+        let last = self.all.last().and_then(|report| report.to_data().iter().nth(KL));
+        last.unwrap_or(f64::NAN)
+    }
+
+    /// There is at least one report.
+    pub(super) fn means(self) -> [f64; TERMS] {
+        let values: Vec<f64> = Tensor::cat(self.all, 0).into_data().iter().collect();
+        std::array::from_fn(|term| {
+            let (reports, _) = values.as_chunks::<TERMS>();
+            let reports = &reports[if term == KL { self.last_epoch } else { 0 }..];
+            reports.iter().map(|report| report[term]).sum::<f64>() / reports.len() as f64
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::Device;
+
+    use super::*;
+
+    #[test]
+    fn losses_are_means_over_the_rollout_and_the_divergence_over_its_last_epoch() {
+        let mut reports = Reports::default();
+        for epoch in [&[1.0, 2.0][..], &[3.0, 10.0]] {
+            reports.start_epoch();
+            epoch.iter().for_each(|&it| reports.push(Tensor::full([TERMS], it, &Device::flex())));
+        }
+        assert_eq!(reports.last_kl(), 10.0);
+        assert_eq!(reports.means(), [4.0, 4.0, 4.0, 6.5, 4.0]);
     }
 }

@@ -31,7 +31,6 @@ fn an_update_equals_sb3s() {
             clip_range_vf: Some(0.3),
             vf_coef: 0.5,
             ent_coef: 0.05,
-            wants_report: true,
         };
         let ((total, report), grads) =
             agent.loss.try_loss(&mut agent.policy, (batch, objective)).unwrap();
@@ -42,7 +41,7 @@ fn an_update_equals_sb3s() {
             agent.compile_status()
         );
         let [policy, value, entropy, approx_kl, clip_fraction] =
-            report.unwrap().map(Tensor::into_scalar::<f64>);
+            [0, 1, 2, 3, 4].map(|at| report.clone().narrow(0, at, 1).into_scalar::<f64>());
         sb3.check_number("loss", total.into_scalar());
         sb3.check_number("policy_gradient_loss", policy);
         sb3.check_number("value_loss", value);

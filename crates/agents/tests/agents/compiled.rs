@@ -22,8 +22,9 @@ fn ppo_status(env: &str, change: impl Fn(&mut PpoConfig)) -> String {
 }
 
 #[test]
-fn ppo_compiles_with_every_option_but_dropout() {
-    let changes: [fn(&mut PpoConfig); 4] = [
+fn ppo_compiles_with_every_option() {
+    let changes: [fn(&mut PpoConfig); 5] = [
+        |config| config.policy.critic_dropout = 0.1,
         |config| (config.ent_coef, config.clip_range_vf) = (0.01, Some(0.2)),
         |config| (config.target_kl, config.normalize_advantage) = (Some(0.1), false),
         |config| config.policy.activation = Activation::Gelu,
@@ -32,7 +33,6 @@ fn ppo_compiles_with_every_option_but_dropout() {
     for env in ["CartPole-v1", "Pendulum-v1"] {
         changes.iter().for_each(|change| assert_eq!(ppo_status(env, change), "is compiled"));
     }
-    assert!(ppo_status("CartPole-v1", |it| it.policy.critic_dropout = 0.1).contains("`Dropout`"));
     assert!(ppo_status("CartPole-v1", |it| it.compile = false).contains("turned off"));
 }
 

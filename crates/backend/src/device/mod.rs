@@ -176,7 +176,7 @@ pub fn instruction_set(device: &Device) -> Option<&'static str> {
 
 /// Seeds the device, and returns the generator of that seed.
 ///
-/// The device's generator, which Dropout uses, is shared by the process and cannot be saved. A loop
+/// The device's generator, which Burn's layers use, is shared by the process and cannot be saved. A loop
 /// that is to resume exactly saves the returned one, and seeds the device from it before each update.
 pub fn seed(device: &Device, seed: u64) -> Rng {
     device.seed(seed);

@@ -91,7 +91,7 @@ fn kill_and_resume(recipe: &str, steps: u64, kills: usize) -> usize {
             }
             let output = child.wait_with_output().unwrap();
             let message = text(&output.stderr);
-            let warns = message.lines().any(|it| it.contains("WARN") && !it.contains("`Dropout`"));
+            let warns = message.contains("WARN");
             assert!(output.status.code().is_none_or(|code| code == 0) && !warns, "{message}");
             landed += usize::from(output.status.code().is_none());
             let mut files = fs::read_dir(folder.join("checkpoints")).into_iter().flatten();

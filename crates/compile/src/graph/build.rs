@@ -2,7 +2,7 @@
 
 use stoke_kernels::{Function, Reduction, Spread};
 
-use super::{EXACT_LIMIT, Graph, Op, Value, Window, len};
+use super::{EXACT_LIMIT, Graph, Op, Value, len};
 
 impl Graph {
     pub(crate) fn constant(&mut self, values: &[f32], shape: &[usize]) -> Value {
@@ -20,7 +20,7 @@ impl Graph {
         self.filled(number, &self.shape(like))
     }
 
-    fn as_number(&self, value: Value) -> Option<f32> {
+    pub(crate) fn as_number(&self, value: Value) -> Option<f32> {
         match &self[value].op {
             Op::Constant(bits) if bits.len() == 1 => Some(f32::from_bits(bits[0])),
             _ => None,
@@ -114,62 +114,23 @@ impl Graph {
     }
 
     /// The reverse of a broadcast: sums over the axes on which `shape` has length 1.
-    pub(crate) fn sum_to(&mut self, value: Value, shape: &[usize]) -> Value {
-        let sum = |sum: Value, axis: usize| match shape[axis] {
-            1 => self.reduce(Reduction::Sum, sum, axis),
-            _ => sum,
-        };
-        (0..shape.len()).fold(value, sum)
-    }
-
-    pub(crate) fn view(&mut self, value: Value, window: Window, shape: &[usize]) -> Value {
-        match is_whole(&window, shape, &self[value].shape) {
-            true => self.reshape(value, shape),
-            false => self.add(Op::View(window), &[value], shape),
+    pub(crate) fn sum_to(&mut self, mut value: Value, shape: &[usize]) -> Value {
+        for axis in (0..shape.len()).filter(|&axis| shape[axis] == 1) {
+            // Neighbours are summed as one axis.
+            let run = axis..axis + shape[axis..].iter().take_while(|&&len| len == 1).count();
+            let mut merged = self.shape(value);
+            let count = len(&merged[run.clone()]);
+            merged[run].fill(1);
+            merged[axis] = count;
+            let merged = self.reshape(value, &merged);
+            value = self.reduce(Reduction::Sum, merged, axis);
         }
+        value
     }
 
-    pub(crate) fn place(&mut self, value: Value, window: Window, shape: &[usize]) -> Value {
-        match is_whole(&window, &self[value].shape, shape) {
-            true => self.reshape(value, shape),
-            false => self.add(Op::Place(window), &[value], shape),
-        }
-    }
-
-    pub(crate) fn permute(&mut self, value: Value, axes: &[usize]) -> Value {
-        let (own, whole) = (self.shape(value), Window::whole(&self[value].shape));
-        let (shape, strides): (Vec<usize>, Vec<isize>) =
-            axes.iter().map(|&axis| (own[axis], whole.strides[axis])).unzip();
-        self.view(value, Window { offset: 0, strides }, &shape)
-    }
-
-    pub(crate) fn transpose(&mut self, matrix: Value) -> Value {
-        self.transposed(matrix).unwrap_or_else(|| self.permute(matrix, &[1, 0]))
-    }
-
-    /// The matrix of which `value` is the transpose, if it was made so.
-    fn transposed(&self, value: Value) -> Option<Value> {
-        let node = &self[value];
-        let (Op::View(window), &[rows, cols]) = (&node.op, &node.shape[..]) else { return None };
-        let is_transpose = window.strides == [1, rows.cast_signed()];
-        (is_transpose && self[node.args[0]].shape == [cols, rows]).then_some(node.args[0])
-    }
-
-    pub(crate) fn product(&mut self, left: Value, right: Value) -> Value {
-        match self.transposed(left) {
-            Some(left) => self.transposed_product(left, right),
-            None => self.bare_product([left, right], false, self[left].shape[0]),
-        }
-    }
-
-    /// The transpose of `left`, times `right`.
-    pub(crate) fn transposed_product(&mut self, left: Value, right: Value) -> Value {
-        self.bare_product([left, right], true, self[left].shape[1])
-    }
-
-    fn bare_product(&mut self, args: [Value; 2], transposes_left: bool, rows: usize) -> Value {
-        let op = Op::Product { transposes_left, has_bias: false, finish: None };
-        self.add(op, &args, &[rows, self[args[1]].shape[1]])
+    pub(crate) fn mean(&mut self, x: Value, axis: usize) -> Value {
+        let sum = self.reduce(Reduction::Sum, x, axis);
+        self.map_with(Function::Div, sum, self[x].shape[axis] as f32)
     }
 
     /// `indices` has the shape of the result.
@@ -201,12 +162,4 @@ impl Graph {
             && is_even(&own[axis + 1..], &full[axis + 1..]);
         if suits { lean } else { indices }
     }
-}
-
-/// Whether a window of this shape is all of the `outer` array, in its order.
-fn is_whole(window: &Window, shape: &[usize], outer: &[usize]) -> bool {
-    let whole = Window::whole(shape);
-    len(shape) == len(outer)
-        && (0..shape.len())
-            .all(|axis| shape[axis] == 1 || window.strides[axis] == whole.strides[axis])
 }

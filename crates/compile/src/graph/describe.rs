@@ -1,6 +1,6 @@
 //! Nodes as text.
 
-use super::{Graph, Op, Value};
+use super::{Graph, Op, Product, Value};
 
 impl Graph {
     /// Such as `v7 [64, 2] = Product+Bias(v5, s2, s3)`, where `s` stands for a source.
@@ -9,9 +9,10 @@ impl Graph {
         let op = match &node.op {
             Op::Map(function) => format!("{function:?}"),
             Op::Reduce(reduction, axis) => format!("{reduction:?} along {axis}"),
-            Op::Product { transposes_left, has_bias, finish } => format!(
-                "{}Product{}{}",
+            Op::Product(Product { patches, transposes_left, has_bias, finish, .. }) => format!(
+                "{}{}{}{}",
                 if *transposes_left { "Transposed" } else { "" },
+                if patches.is_some() { "Patches" } else { "Product" },
                 if *has_bias { "+Bias" } else { "" },
                 finish.map_or_else(String::new, |finish| format!("+{finish:?}")),
             ),

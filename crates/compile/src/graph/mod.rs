@@ -4,13 +4,16 @@
 //! is a whole number that [`Op::Exact`] keeps within the range where those are exact.
 
 mod build;
+mod convolution;
 mod describe;
+mod movement;
+mod product;
 
 use std::collections::HashMap;
 use std::ops::Index;
 use std::sync::Arc;
 
-use stoke_kernels::{Function, Reduction};
+use stoke_kernels::{Function, Reduction, Slide};
 
 /// Every integer of a smaller magnitude is exact as an `f32`.
 pub(crate) const EXACT_LIMIT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
@@ -47,7 +50,14 @@ pub(crate) enum Op {
     Exact,
     /// Repeats the axes of length 1.
     Broadcast,
-    /// A window of the argument.
+    /// The argument's axes, in this order.
+    Permute(Vec<usize>),
+    /// A run along an axis.
+    Slice {
+        axis: usize,
+        start: usize,
+    },
+    /// Any other window of the argument.
     View(Window),
     /// Zeros, with the argument in a window of them.
     Place(Window),
@@ -59,11 +69,10 @@ pub(crate) enum Op {
     Gated(Function),
     /// Along an axis, which keeps a length of 1.
     Reduce(Reduction, usize),
-    /// Of two matrices. A bias and what `finish` reads follow them among the arguments.
-    Product {
-        transposes_left: bool,
-        has_bias: bool,
-        finish: Option<Function>,
+    Product(Product),
+    /// A matrix or its transpose, in the order in which a product reads its right operand. Rows are padded.
+    Pack {
+        transposes: bool,
     },
     /// Picks from the first argument along an axis, by the indices in the second.
     Gather(usize),
@@ -73,6 +82,28 @@ pub(crate) enum Op {
     Standardize(u32),
     /// The gradient of that operation's input, from that of its output and the input.
     StandardizeSlope(u32),
+}
+
+/// Of two matrices, or of two equally many: the axes before the last two count them. A bias and what `finish`
+/// reads follow them among the arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Product {
+    /// With this, the first argument is `[images, height, width, channels]`, and stands for the matrix that
+    /// has a row for each place of a window.
+    pub(crate) patches: Option<Sliding>,
+    pub(crate) transposes_left: bool,
+    /// Whether the second argument is a [`Op::Pack`].
+    pub(crate) is_packed: bool,
+    pub(crate) has_bias: bool,
+    pub(crate) finish: Option<Function>,
+}
+
+/// The windows of a convolution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sliding {
+    /// Down, and across.
+    pub(crate) slides: [Slide; 2],
+    pub(crate) groups: usize,
 }
 
 /// Where the elements of a smaller or rearranged array lie in another. No two lie in one place.
@@ -133,6 +164,25 @@ impl Graph {
             }
         }
         uses
+    }
+
+    /// Passes each node that `results` need through `add`, with its arguments in a new graph, and renumbers
+    /// them for that.
+    pub(crate) fn rebuild(
+        &self,
+        results: &mut [Value],
+        add: impl Fn(&mut Self, Node) -> Value,
+    ) -> Self {
+        let (mut new, mut values) = (Self::default(), vec![Value(0); self.nodes.len()]);
+        for (at, uses) in self.uses(results).into_iter().enumerate() {
+            if uses > 0 {
+                let mut node = self.nodes[at].clone();
+                node.args.iter_mut().for_each(|arg| *arg = values[arg.0]);
+                values[at] = add(&mut new, node);
+            }
+        }
+        results.iter_mut().for_each(|result| *result = values[result.0]);
+        new
     }
 }
 

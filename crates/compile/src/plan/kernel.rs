@@ -1,10 +1,10 @@
 //! The call into `stoke-kernels` that does one primitive at given shapes.
 
 use stoke_kernels::{
-    self as kernels, Axis, Finish, Function, Indexing, Matrix, Reduction, Spread, Start,
-    StridedCopy,
+    self as kernels, Axis, Function, Indexing, Matrix, Packed, Reduction, Spread, StridedCopy,
 };
 
+use super::product::Multiplication;
 use crate::graph::{EXACT_LIMIT, Op, Window, len};
 use crate::simplify::spreads;
 
@@ -26,7 +26,11 @@ pub(super) enum Kernel {
         dims: [usize; 2],
         adds: bool,
     },
-    Product(Product),
+    Product(Multiplication),
+    Pack {
+        dims: [usize; 2],
+        transposes: bool,
+    },
     Gather(Indexing),
     Scatter(Indexing),
     Standardize {
@@ -37,17 +41,6 @@ pub(super) enum Kernel {
         cols: usize,
         eps: f32,
     },
-}
-
-#[derive(Debug)]
-pub(super) struct Product {
-    /// As it lies in memory.
-    left: [usize; 2],
-    right: [usize; 2],
-    transposes_left: bool,
-    has_bias: bool,
-    finish: Option<Function>,
-    adds: bool,
 }
 
 impl Kernel {
@@ -64,6 +57,14 @@ impl Kernel {
                 let repeated = from.strides.iter_mut().zip(&args[0]).filter(|(_, len)| **len == 1);
                 repeated.for_each(|(stride, _)| *stride = 0);
                 copy(false, &from, &Window::whole(shape))
+            }
+            Op::Permute(ref axes) => {
+                let whole = Window::whole(&args[0]);
+                let strides = axes.iter().map(|&axis| whole.strides[axis]).collect();
+                copy(false, &Window { offset: 0, strides }, &Window::whole(shape))
+            }
+            Op::Slice { axis, start } => {
+                copy(false, &Window::whole(&args[0]).skip(axis, start), &Window::whole(shape))
             }
             Op::View(ref window) => copy(false, window, &Window::whole(shape)),
             Op::Place(ref window) => copy(true, &Window::whole(&args[0]), window),
@@ -83,10 +84,8 @@ impl Kernel {
             Op::Reduce(reduction, axis) => {
                 Self::Reduce { reduction, dims: [args[0][axis], len(&shape[axis + 1..])], adds }
             }
-            Op::Product { transposes_left, has_bias, finish } => {
-                let [left, right] = [0, 1].map(|at| [args[at][0], args[at][1]]);
-                Self::Product(Product { left, right, transposes_left, has_bias, finish, adds })
-            }
+            Op::Product(product) => Self::Product(Multiplication::new(product, shape, args, adds)),
+            Op::Pack { transposes } => Self::Pack { dims: [args[0][0], args[0][1]], transposes },
             Op::Gather(axis) => Self::Gather(indexing(&args[0], &args[1], axis)),
             Op::Scatter(axis) => Self::Scatter(indexing(shape, &args[1], axis)),
             Op::Standardize(eps) => {
@@ -103,24 +102,38 @@ impl Kernel {
 
     /// `None` means that an index is out of range or an integer too large, so that Burn has to decide.
     #[inline]
-    pub(super) fn run(&self, out: &mut [f32], args: &[&[f32]]) -> Option<()> {
+    pub(super) fn run<'a>(
+        &self,
+        out: &mut [f32],
+        all: impl ExactSizeIterator<Item = &'a [f32]>,
+    ) -> Option<()> {
+        if let Self::Copy { onto_zeros, copies } = self {
+            if *onto_zeros {
+                out.fill(0.0);
+            }
+            copies.iter().zip(all).for_each(|(copy, arg)| copy.run(out, arg));
+            return Some(());
+        }
+        // Only a copy has more arguments than these.
+        let (mut args, count) = ([&[][..]; 4], all.len());
+        args.iter_mut().zip(all).for_each(|(place, arg)| *place = arg);
+        let args = &args[..count];
         match *self {
             Self::Exact => {
                 out.copy_from_slice(args[0]);
                 return out.iter().fold(true, |all, x| all & (x.abs() < EXACT_LIMIT)).then_some(());
             }
-            Self::Copy { onto_zeros, ref copies } => {
-                if onto_zeros {
-                    out.fill(0.0);
-                }
-                copies.iter().zip(args).for_each(|(copy, arg)| copy.run(out, arg));
-            }
+            Self::Copy { .. } => {}
             Self::Map { function, cols, ref spreads } => {
                 kernels::map(function, out, cols, args, spreads);
             }
             Self::Reduce { dims, adds: true, .. } => kernels::add_sums(out, args, dims),
             Self::Reduce { reduction, dims, .. } => kernels::reduce(reduction, out, args, dims),
             Self::Product(ref product) => product.run(out, args),
+            Self::Pack { dims: [rows, cols], transposes } => {
+                let matrix = Matrix::new(args[0], rows, cols);
+                Packed::write(out, if transposes { matrix.t() } else { matrix });
+            }
             Self::Gather(indexing) => return indexing.gather(out, args[0], args[1]),
             Self::Scatter(indexing) => return indexing.scatter(out, args[0], args[1]),
             Self::Standardize { cols, eps } => kernels::standardize(out, args[0], cols, eps),
@@ -129,27 +142,6 @@ impl Kernel {
             }
         }
         Some(())
-    }
-}
-
-impl Product {
-    fn run(&self, out: &mut [f32], args: &[&[f32]]) {
-        let left = Matrix::new(args[0], self.left[0], self.left[1]);
-        let left = if self.transposes_left { left.t() } else { left };
-        let right = Matrix::new(args[1], self.right[0], self.right[1]);
-        let start = match self {
-            Self { has_bias: true, .. } => Start::Bias(args[2]),
-            Self { adds: true, .. } => Start::Output,
-            _ => Start::Zero,
-        };
-        let finish = match self.finish {
-            None => Finish::Nothing,
-            Some(Function::Relu) => Finish::Relu,
-            Some(Function::ReluSlope) => Finish::ReluSlope(args[args.len() - 1]),
-            Some(Function::TanhSlope) => Finish::TanhSlope(args[args.len() - 1]),
-            Some(other) => unreachable!("{other:?} does not join a product"),
-        };
-        kernels::matmul_then(out, left, right, start, finish);
     }
 }
 

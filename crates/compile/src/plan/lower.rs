@@ -4,19 +4,20 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::arena::Allocator;
-use super::rows::{Schedule, TILED_WORK, Tiling, work};
+use super::rows::{Schedule, Tiling};
+use super::tiles::work;
 use super::{Area, Delivery, Kernel, Lane, Plan, Span, Stage, Step};
 use crate::graph::{Graph, Op, Value, len};
 
 impl Plan {
-    /// For a simplified graph. Its sources from `first_input` on are inputs.
-    pub(crate) fn new(graph: &Graph, results: &[Value], first_input: usize) -> Self {
-        let schedule = &Schedule::new(graph, first_input);
+    /// For a simplified graph. Its sources in `inputs` are the caller's inputs.
+    pub(crate) fn new(graph: &Graph, results: &[Value], inputs: Range<usize>) -> Self {
+        let schedule = &Schedule::new(graph, inputs);
         let mut readers = vec![0; graph.nodes.len()];
         let args = schedule.levels.iter().flatten().flat_map(|&value| &graph[value].args);
         args.chain(results).for_each(|&value| readers[graph.base(value).0] += 1);
-        let (plan, shared, places) = Default::default();
-        let mut lowering = Lowering { graph, schedule, readers, plan, shared, places };
+        let (plan, shared, places, kernels) = Default::default();
+        let mut lowering = Lowering { graph, schedule, readers, plan, shared, places, kernels };
 
         for (at, node) in graph.nodes.iter().enumerate() {
             if let Op::Constant(bits) = &node.op {
@@ -46,12 +47,14 @@ struct Lowering<'a> {
     shared: Allocator,
     /// In the shared arena.
     places: HashMap<Value, Range<usize>>,
+    /// The number of a tiled node's kernel, by the tile's height and whether it adds.
+    kernels: HashMap<(Value, usize, bool), usize>,
 }
 
 /// Where a tiled node writes in a lane's arena.
 struct Berth {
     range: Range<usize>,
-    /// Whether it has room for the whole batch, or only for a tile.
+    /// Whether it has room for all rows of the lane, or only for a tile.
     is_whole: bool,
 }
 
@@ -95,23 +98,27 @@ impl<'a> Lowering<'a> {
             let args = node.args.iter().map(|&arg| self.span(arg, Area::Own)).collect();
             let (out, done) = (self.allocate(value), self.read(value));
             self.release(&done);
-            Step { kernel: Kernel::new(&node.op, &node.shape, &shapes, false), out, args }
+            self.plan.kernels.push(Kernel::new(&node.op, &node.shape, &shapes, false));
+            Step { kernel: self.plan.kernels.len() - 1, out, args }
         };
         Stage::Whole(nodes.iter().map(step).collect())
     }
 
     fn tiled(&mut self, nodes: &[Value]) -> Stage {
-        let Schedule { rows, tiles, .. } = self.schedule;
+        let Schedule { rows, lanes, .. } = self.schedule;
         let done: Vec<_> = nodes.iter().map(|&value| self.read(value)).collect();
+        let rows_of = |tiles: &[Range<usize>]| tiles[0].start..tiles[tiles.len() - 1].end;
+        let longest = lanes.iter().map(|tiles| rows_of(tiles).len()).max().unwrap_or(0);
+        let tallest = lanes.iter().flatten().map(Range::len).max().unwrap_or(0);
 
         // What outlives a tile is placed first, so that no tile's own values ever lie there.
         let (mut arena, mut berths) = (Allocator::default(), HashMap::new());
         let kept: Vec<_> = nodes.iter().copied().filter(|node| self.readers[node.0] > 0).collect();
         for &value in &kept {
-            let range = arena.take(self.allocate(value).len());
-            berths.insert(value, Berth { range, is_whole: true });
+            let all = self.allocate(value).len();
+            let room = if self.tiling(value).is_sum { all } else { all / rows * longest };
+            berths.insert(value, Berth { range: arena.take(room), is_whole: true });
         }
-        let tallest = tiles.iter().map(Range::len).max().unwrap_or(0);
         for (&value, done) in nodes.iter().zip(&done) {
             let room = len(&self.graph[value].shape) / rows * tallest;
             berths
@@ -121,81 +128,91 @@ impl<'a> Lowering<'a> {
         }
         self.plan.lane_len = self.plan.lane_len.max(arena.len);
 
-        let halves = tiles.split_at(tiles.len() / 2);
-        let lanes = [halves.0, halves.1].map(|tiles| {
-            let mut lane = Lane::default();
-            for (at, tile) in tiles.iter().enumerate() {
-                lane.steps.extend(nodes.iter().map(|&node| self.step(node, tile, at > 0, &berths)));
+        let lane = |tiles: &Vec<Range<usize>>| {
+            let (mut lane, own_rows) = (Lane::default(), rows_of(tiles));
+            for tile in tiles {
+                lane.steps.extend(
+                    nodes.iter().map(|&node| self.step(node, tile, own_rows.start, &berths)),
+                );
             }
-            let own_rows = tiles[0].start..tiles[tiles.len() - 1].end;
             for value in &kept {
-                let (is_sum, ranges) =
-                    (self.tiling(*value).is_sum, [&berths[value].range, &self.places[value]]);
-                let [from, to] =
-                    ranges.map(|all| if is_sum { all.clone() } else { self.cut(all, &own_rows) });
+                let (is_sum, all) = (self.tiling(*value).is_sum, &self.places[value]);
+                let to = if is_sum { all.clone() } else { self.cut(*value, all.start, &own_rows) };
+                let from = berths[value].range.start..berths[value].range.start + to.len();
                 lane.deliveries.push(Delivery { from, to, adds: is_sum && own_rows.start > 0 });
             }
             lane
-        });
+        };
+        let lanes = lanes.iter().map(lane).collect();
         self.release(&done.concat());
-        let total: usize = nodes.iter().map(|&node| work(self.graph, &self.graph[node])).sum();
-        Stage::Tiled { lanes, is_worth_a_thread: total >= TILED_WORK.start }
+        Stage::Tiled {
+            lanes,
+            work: nodes.iter().map(|&node| work(self.graph, &self.graph[node])).sum(),
+        }
     }
 
-    /// The step of one node on one tile, which may follow another of its lane.
+    /// The step of one node on one tile, in a lane that starts at `first_row`.
     fn step(
-        &self,
+        &mut self,
         value: Value,
         tile: &Range<usize>,
-        follows: bool,
+        first_row: usize,
         berths: &HashMap<Value, Berth>,
     ) -> Step {
-        let (node, tiling, rows) = (&self.graph[value], self.tiling(value), self.schedule.rows);
-        let shape = |value: Value, is_cut: bool| {
-            let mut shape = self.graph.shape(value);
+        let (graph, rows) = (self.graph, self.schedule.rows);
+        let (node, Tiling { is_cut, is_sum }) = (&graph[value], self.tiling(value));
+        let within = |berth: &Berth, value: Value| {
+            let skipped = if berth.is_whole { first_row } else { tile.start };
+            self.cut(value, berth.range.start, &(tile.start - skipped..tile.end - skipped))
+        };
+        let arg = |(&arg, &is_cut): (&Value, &bool)| match berths.get(&graph.base(arg)) {
+            Some(berth) => Span { area: Area::Own, range: within(berth, arg) },
+            None => {
+                let Span { area, range } = self.span(arg, Area::Shared);
+                Span { area, range: if is_cut { self.cut(arg, range.start, tile) } else { range } }
+            }
+        };
+        let args = node.args.iter().zip(is_cut).map(arg).collect();
+        let out =
+            if *is_sum { berths[&value].range.clone() } else { within(&berths[&value], value) };
+
+        let shape = |(&value, &is_cut): (&Value, &bool)| {
+            let mut shape = graph.shape(value);
             if is_cut {
                 shape[0] = shape[0] / rows * tile.len();
             }
             shape
         };
-        let within = |berth: &Berth, value: Value| match berth.is_whole {
-            true => self.cut(&berth.range, tile),
-            false => berth.range.start..berth.range.start + len(&shape(value, true)),
-        };
-        let arg = |(&arg, &is_cut): (&Value, &bool)| {
-            let base = self.graph.base(arg);
-            let span = match berths.get(&base) {
-                Some(berth) => Span { area: Area::Own, range: within(berth, base) },
-                None => {
-                    let Span { area, range } = self.span(arg, Area::Shared);
-                    Span { area, range: if is_cut { self.cut(&range, tile) } else { range } }
-                }
-            };
-            (span, shape(arg, is_cut))
-        };
-        let (args, shapes): (_, Vec<_>) = node.args.iter().zip(&tiling.is_cut).map(arg).unzip();
-        let (berth, is_sum) = (&berths[&value], tiling.is_sum);
-        Step {
-            kernel: Kernel::new(&node.op, &shape(value, !is_sum), &shapes, is_sum && follows),
-            out: if is_sum { berth.range.clone() } else { within(berth, value) },
-            args,
-        }
+        let adds = *is_sum && tile.start > first_row;
+        let kernel = *self.kernels.entry((value, tile.len(), adds)).or_insert_with(|| {
+            let shapes: Vec<_> = node.args.iter().zip(is_cut).map(shape).collect();
+            self.plan.kernels.push(Kernel::new(
+                &node.op,
+                &shape((&value, &!is_sum)),
+                &shapes,
+                adds,
+            ));
+            self.plan.kernels.len() - 1
+        });
+        Step { kernel, out, args }
     }
 
     fn tiling(&self, value: Value) -> &'a Tiling {
         self.schedule.tilings[value.0].as_ref().expect("the nodes of an odd level are tiled")
     }
 
-    /// These rows of a range that holds the whole batch.
-    fn cut(&self, all: &Range<usize>, rows: &Range<usize>) -> Range<usize> {
-        let row = all.len() / self.schedule.rows;
-        all.start + rows.start * row..all.start + rows.end * row
+    /// Where these rows of `value` lie, if its first lies at `start`.
+    fn cut(&self, value: Value, start: usize, rows: &Range<usize>) -> Range<usize> {
+        let row = len(&self.graph[value].shape) / self.schedule.rows;
+        start + rows.start * row..start + rows.end * row
     }
 
     fn list(&mut self, nodes: &[Value], is_tiled: bool) {
-        let Schedule { rows, tiles, .. } = self.schedule;
+        let Schedule { rows, lanes, .. } = self.schedule;
         self.plan.listing += &match is_tiled {
-            true => format!("on each of {} tiles of the {rows} rows:\n", tiles.len()),
+            true => {
+                format!("on each of {} tiles of the {rows} rows:\n", lanes.iter().flatten().count())
+            }
             false => "once:\n".to_owned(),
         };
         for &value in nodes {

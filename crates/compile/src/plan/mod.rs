@@ -1,13 +1,15 @@
 //! A graph as lists of kernel calls on fixed places in memory.
 //!
-//! Tiled work is dealt to two *lanes*, each with an arena of its own. They run side by side where there is a
-//! second thread, and else in turn. The shapes alone decide the cut, so the number of threads changes no bit.
+//! Tiled work is dealt to *lanes*, each of which writes to an arena of its own. They run side by side as far
+//! as there are threads, and else in turn. The shapes alone decide the cut, so the number of threads changes no bit.
 
 mod arena;
 mod kernel;
 mod lower;
+mod product;
 mod replay;
 mod rows;
+mod tiles;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +20,8 @@ pub(crate) use replay::Workspace;
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     stages: Vec<Stage>,
+    /// Tiles of one height share theirs.
+    kernels: Vec<Kernel>,
     results: Vec<Span>,
     /// Their places in the shared arena, and their bits.
     constants: Vec<(Range<usize>, Arc<[u32]>)>,
@@ -32,8 +36,9 @@ enum Stage {
     /// These write to the shared arena.
     Whole(Vec<Step>),
     Tiled {
-        lanes: [Lane; 2],
-        is_worth_a_thread: bool,
+        lanes: Vec<Lane>,
+        /// Roughly, in multiply-adds.
+        work: usize,
     },
 }
 
@@ -55,7 +60,7 @@ struct Delivery {
 
 #[derive(Debug)]
 struct Step {
-    kernel: Kernel,
+    kernel: usize,
     out: Range<usize>,
     args: Vec<Span>,
 }

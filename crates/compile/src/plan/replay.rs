@@ -1,15 +1,15 @@
-//! Runs a plan. Nothing here allocates.
-
-use smallvec::SmallVec;
+//! Runs a plan. Nothing here allocates, once each thread has its arena.
 
 use super::arena::Arena;
+use super::tiles::{LANE_WORK, LEAST_WORK};
 use super::{Area, Lane, Plan, Span, Stage, Step};
 
 /// The memory that replays of one plan write to.
 #[derive(Debug)]
 pub(crate) struct Workspace {
     shared: Arena,
-    lanes: [Arena; 2],
+    /// One for each lane that has run beside others, with whether it reached its end.
+    lanes: Vec<(Arena, Option<()>)>,
 }
 
 impl Plan {
@@ -19,7 +19,7 @@ impl Plan {
             let pairs = shared.values_mut()[range.clone()].iter_mut().zip(bits.iter());
             pairs.for_each(|(value, bits)| *value = f32::from_bits(*bits));
         }
-        Workspace { shared, lanes: [(); 2].map(|()| Arena::new(self.lane_len)) }
+        Workspace { shared, lanes: Vec::new() }
     }
 
     /// Returns a function that gives each result by its number. `None` means that an index was out of range
@@ -30,26 +30,33 @@ impl Plan {
         sources: &'a [&'a [f32]],
     ) -> Option<impl Fn(usize) -> &'a [f32]> {
         let shared = workspace.shared.values_mut();
-        let [near, far] = workspace.lanes.each_mut().map(Arena::values_mut);
         for stage in &self.stages {
-            match stage {
-                Stage::Whole(steps) => run(steps, shared, &[], sources)?,
-                Stage::Tiled { lanes: [first, second], is_worth_a_thread: true }
-                    if stoke_kernels::threads() > 1 =>
-                {
-                    let (mut done_near, mut done_far) = (None, None);
-                    stoke_kernels::join(
-                        || done_near = run(&first.steps, near, shared, sources),
-                        || done_far = run(&second.steps, far, shared, sources),
-                    );
-                    done_near.and(done_far)?;
-                    first.deliver(near, shared);
-                    second.deliver(far, shared);
+            let (lanes, work) = match stage {
+                Stage::Whole(steps) => {
+                    self.run(steps, shared, &[], sources)?;
+                    continue;
                 }
-                // One arena serves both, so that half as much has to stay in the cache.
-                Stage::Tiled { lanes, .. } => lanes.iter().try_for_each(|lane| {
-                    run(&lane.steps, near, shared, sources).map(|()| lane.deliver(near, shared))
-                })?,
+                Stage::Tiled { lanes, work } => (lanes, *work),
+            };
+            // Lanes that run in turn share an arena, so that less has to stay in the cache.
+            let abreast =
+                if work < LEAST_WORK { 1 } else { stoke_kernels::threads().min(lanes.len()) };
+            let arenas = &mut workspace.lanes;
+            arenas.resize_with(arenas.len().max(abreast), || (Arena::new(self.lane_len), None));
+            for wave in lanes.chunks(abreast) {
+                let run = |at: usize, (arena, outcome): &mut (Arena, Option<()>)| {
+                    *outcome = self.run(&wave[at].steps, arena.values_mut(), shared, sources);
+                };
+                match &mut arenas[..wave.len()] {
+                    [only] => run(0, only),
+                    [near, far] if work < 2 * LANE_WORK => {
+                        stoke_kernels::join(|| run(0, near), || run(1, far))
+                    }
+                    all => stoke_kernels::spread(all, run),
+                }
+                for (lane, (arena, outcome)) in wave.iter().zip(&*arenas) {
+                    outcome.map(|()| lane.deliver(arena.values(), shared))?;
+                }
             }
         }
         let shared = workspace.shared.values();
@@ -57,6 +64,27 @@ impl Plan {
             Span { area: Area::Source(at), .. } => sources[*at],
             Span { range, .. } => &shared[range.clone()],
         })
+    }
+
+    fn run(
+        &self,
+        steps: &[Step],
+        own: &mut [f32],
+        shared: &[f32],
+        sources: &[&[f32]],
+    ) -> Option<()> {
+        for step in steps {
+            let (before, rest) = own.split_at_mut(step.out.start);
+            let (out, after) = rest.split_at_mut(step.out.len());
+            let args = step.args.iter().map(|Span { area, range }| match *area {
+                Area::Source(at) => &sources[at][range.clone()],
+                Area::Shared => &shared[range.clone()],
+                Area::Own if range.start < step.out.start => &before[range.clone()],
+                Area::Own => &after[range.start - step.out.end..][..range.len()],
+            });
+            self.kernels[step.kernel].run(out, args)?;
+        }
+        Some(())
     }
 }
 
@@ -67,22 +95,4 @@ impl Lane {
             if delivery.adds { stoke_kernels::add(to, from) } else { to.copy_from_slice(from) }
         }
     }
-}
-
-fn run(steps: &[Step], own: &mut [f32], shared: &[f32], sources: &[&[f32]]) -> Option<()> {
-    for step in steps {
-        let (before, rest) = own.split_at_mut(step.out.start);
-        let (out, after) = rest.split_at_mut(step.out.len());
-        let mut args = SmallVec::<[&[f32]; 8]>::new();
-        for Span { area, range } in &step.args {
-            args.push(match *area {
-                Area::Source(at) => &sources[at][range.clone()],
-                Area::Shared => &shared[range.clone()],
-                Area::Own if range.start < step.out.start => &before[range.clone()],
-                Area::Own => &after[range.start - step.out.end..][..range.len()],
-            });
-        }
-        step.kernel.run(out, &args)?;
-    }
-    Some(())
 }

@@ -6,19 +6,10 @@
 
 use std::ops::Range;
 
-use stoke_kernels::{Reduction, TILE_ROWS};
+use stoke_kernels::Reduction;
 
+use super::tiles::{LARGE_WEIGHT, lanes};
 use crate::graph::{Graph, Node, Op, Value, Window, len};
-
-/// The multiply-adds that are cut into tiles. Less is not worth a second thread, and in more each product
-/// spreads over all threads by itself.
-pub(super) const TILED_WORK: Range<usize> = 1 << 19..1 << 28;
-/// With fewer rows, reading the weights takes longer than using them.
-const FEWEST_ROWS: usize = 32;
-/// The most rows of a tile. Fewer would each read the weights too often, and more leave the cache.
-const TILE_HEIGHT: usize = 72;
-/// Each tile has steps of its own in the plan.
-const MOST_TILES: usize = 32;
 
 /// How a node runs on a tile.
 #[derive(Clone, Debug)]
@@ -32,79 +23,75 @@ pub(super) struct Tiling {
 #[derive(Debug)]
 pub(super) struct Schedule {
     pub(super) rows: usize,
-    /// An even number of them: the first half is one thread's, and the second the other's.
-    pub(super) tiles: Vec<Range<usize>>,
+    /// The rows of each tile of each lane.
+    pub(super) lanes: Vec<Vec<Range<usize>>>,
     pub(super) tilings: Vec<Option<Tiling>>,
     /// The nodes that need a kernel, by level.
     pub(super) levels: Vec<Vec<Value>>,
 }
 
 impl Schedule {
-    /// The sources from `first_input` on are inputs. The batch is the first axis of the largest.
-    pub(super) fn new(graph: &Graph, first_input: usize) -> Self {
-        let is_input = |node: &Node| matches!(node.op, Op::Source(at) if at >= first_input);
-        let inputs = graph.nodes.iter().filter(|node| is_input(node));
-        let rows = inputs.max_by_key(|node| len(&node.shape)).map_or(1, |node| node.shape[0]);
+    /// The sources in `inputs` are the caller's, and any later ones are drawn. The batch is the first axis of
+    /// the largest input.
+    pub(super) fn new(graph: &Graph, inputs: Range<usize>) -> Self {
+        let given = graph
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.op, Op::Source(at) if inputs.contains(&at)));
+        let rows = given.max_by_key(|node| len(&node.shape)).map_or(1, |node| node.shape[0]);
 
         let (mut varies, mut tilings) = (Vec::<bool>::new(), Vec::new());
         for node in &graph.nodes {
-            let own = is_input(node) || node.args.iter().any(|arg| varies[arg.0]);
+            let is_input = matches!(node.op, Op::Source(at) if at >= inputs.start);
+            let own = is_input || node.args.iter().any(|arg| varies[arg.0]);
             varies.push(own);
             tilings.push(tiling(graph, node, rows).filter(|_| own));
         }
-        let tiled = graph.nodes.iter().zip(&tilings).filter(|(_, tiling)| tiling.is_some());
-        let total = tiled.map(|(node, _)| work(graph, node)).sum();
-        if rows < FEWEST_ROWS || !TILED_WORK.contains(&total) {
+        let tiled = graph.nodes.iter().zip(&tilings);
+        let tiled: Vec<_> =
+            tiled.filter_map(|(node, it)| Some((node, it.as_ref()?.is_sum))).collect();
+        let lanes = lanes(graph, &tiled, rows);
+        if lanes.is_empty() {
             tilings.fill(None);
         }
-        Self { rows, tiles: tiles(rows), levels: levels(graph, &tilings), tilings }
+        Self { rows, lanes, levels: levels(graph, &tilings), tilings }
     }
-}
-
-/// Roughly, in multiply-adds of a product.
-pub(super) fn work(graph: &Graph, node: &Node) -> usize {
-    match node.op {
-        Op::Product { .. } => len(&node.shape) * graph[node.args[1]].shape[0],
-        _ => {
-            4 * node
-                .args
-                .iter()
-                .fold(len(&node.shape), |most, &arg| len(&graph[arg].shape).max(most))
-        }
-    }
-}
-
-fn tiles(rows: usize) -> Vec<Range<usize>> {
-    let count = (2 * rows.div_ceil(2 * TILE_HEIGHT)).min(MOST_TILES);
-    let edge = |at: usize| (at * rows / count).next_multiple_of(TILE_ROWS).min(rows);
-    (0..count).map(|at| edge(at)..edge(at + 1)).collect()
 }
 
 fn tiling(graph: &Graph, node: &Node, rows: usize) -> Option<Tiling> {
     let shapes = || node.args.iter().map(|&arg| &graph[arg].shape[..]);
-    let first = shapes().next()?;
-    if let Op::Reduce(Reduction::Sum, 0) | Op::Product { transposes_left: true, .. } = node.op {
+    let first = shapes().next().filter(|_| node.op != Op::Reshape)?;
+    let is_sum = match node.op {
+        Op::Product(product) => product.transposes_left && node.shape.len() == 2,
+        ref op => *op == Op::Reduce(Reduction::Sum, 0),
+    };
+    if is_sum {
+        // Each tile would pass over all of a large sum, where keeping its operands costs less.
+        let is_small = len(&node.shape) < LARGE_WEIGHT.max(shapes().map(len).sum());
         let is_cut = vec![true; node.args.len()];
-        return first[0].is_multiple_of(rows).then_some(Tiling { is_cut, is_sum: true });
+        return (is_small && first[0].is_multiple_of(rows)).then_some(Tiling { is_cut, is_sum });
     }
     let mut is_cut: Vec<_> = shapes().map(|shape| shape[0] == node.shape[0]).collect();
     let keeps_rows = match node.op {
         Op::Exact | Op::Broadcast | Op::Map(_) => true,
-        Op::Reduce(_, axis) | Op::Concat(axis) | Op::Scatter(axis) => axis > 0,
+        Op::Reduce(_, axis) | Op::Concat(axis) | Op::Scatter(axis) | Op::Slice { axis, .. } => {
+            axis > 0
+        }
         Op::Standardize(_) | Op::StandardizeSlope(_) => node.shape.len() > 1,
+        Op::Permute(ref axes) => axes[0] == 0,
         Op::View(ref window) => stays_in_row(window, &node.shape, first),
         Op::Place(ref window) => stays_in_row(window, first, &node.shape),
         Op::Gather(axis) => {
             is_cut[0] = axis > 0;
             true
         }
-        Op::Product { .. } => {
-            is_cut[1] = false;
-            true
+        Op::Product(_) => {
+            (is_cut[0], is_cut[1]) = (true, node.shape.len() > 2);
+            first[0].is_multiple_of(rows)
         }
         _ => false,
     };
-    (keeps_rows && node.shape[0].is_multiple_of(rows)).then_some(Tiling { is_cut, is_sum: false })
+    (keeps_rows && node.shape[0].is_multiple_of(rows)).then_some(Tiling { is_cut, is_sum })
 }
 
 /// Whether each row of a window of this shape lies within the same row of the `outer` array.

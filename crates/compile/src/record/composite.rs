@@ -1,5 +1,7 @@
 //! Burn's larger operations, in primitives.
 
+use std::ops::Range;
+
 use burn::tensor::Slice;
 use stoke_kernels::Function::{self, *};
 use stoke_kernels::Reduction;
@@ -41,14 +43,43 @@ impl Graph {
         beta.map_or(scaled, |beta| self.along_last(Add, scaled, beta))
     }
 
-    fn along_last(&mut self, function: Function, x: Value, vector: Value) -> Value {
-        let vector = self.broadcast(vector, &self.shape(x));
-        self.map(function, &[x, vector])
+    /// Either operand's matrices may be broadcast. The result has this shape.
+    pub(super) fn matmul(&mut self, left: Value, right: Value, shape: &[usize]) -> Value {
+        let counts = &shape[..shape.len() - 2];
+        if len(&self[right].shape[..counts.len()]) == 1 {
+            let product = self.linear(left, right, None);
+            return self.reshape(product, shape);
+        }
+        let [left, right] = [left, right]
+            .map(|all| self.broadcast(all, &[counts, &self[all].shape[counts.len()..]].concat()));
+        self.product(left, right)
     }
 
-    pub(super) fn mean(&mut self, x: Value, axis: usize) -> Value {
-        let sum = self.reduce(Reduction::Sum, x, axis);
-        self.map_with(Div, sum, self[x].shape[axis] as f32)
+    /// `numerator / denominator`. Burn's GroupNorm has no operation of its own, and is known here by its end.
+    pub(super) fn divide(&mut self, numerator: Value, denominator: Value) -> Value {
+        self.as_standardized(numerator, denominator)
+            .unwrap_or_else(|| self.map(Div, &[numerator, denominator]))
+    }
+
+    fn as_standardized(&mut self, centered: Value, deviation: Value) -> Option<Value> {
+        let args_of = |value: Value, function| {
+            (self[value].op == Op::Map(function)).then(|| &self[value].args)
+        };
+        let x = args_of(centered, Sub)?[0];
+        let eps = self.as_number(args_of(args_of(deviation, Sqrt)?[0], Add)?[1])?;
+
+        let (shape, last) = (self.shape(x), self[x].shape.len() - 1);
+        let (mean, squares) = (self.mean(x, last), self.map(Mul, &[centered, centered]));
+        let variance = self.mean(squares, last);
+        let variance = self.map_with(Add, variance, eps);
+        let is_same =
+            [centered, deviation] == [self.map(Sub, &[x, mean]), self.map(Sqrt, &[variance])];
+        is_same.then(|| self.add(Op::Standardize(eps.to_bits()), &[x], &shape))
+    }
+
+    pub(super) fn along_last(&mut self, function: Function, x: Value, vector: Value) -> Value {
+        let vector = self.broadcast(vector, &self.shape(x));
+        self.map(function, &[x, vector])
     }
 
     pub(super) fn min(&mut self, x: Value, axis: usize) -> Value {
@@ -140,16 +171,6 @@ impl Graph {
         self.map(Sub, &[shifted, log])
     }
 
-    pub(super) fn flip(&mut self, x: Value, axes: &[usize]) -> Value {
-        let shape = self.shape(x);
-        let mut window = Window::whole(&shape);
-        for &axis in axes {
-            window = window.skip(axis, shape[axis] - 1);
-            window.strides[axis] *= -1;
-        }
-        self.view(x, window, &shape)
-    }
-
     pub(super) fn repeat(&mut self, x: Value, axis: usize, times: usize) -> Value {
         let shape = self.shape(x);
         let [outer, inner] = [len(&shape[..axis]), len(&shape[axis..])];
@@ -158,7 +179,7 @@ impl Graph {
     }
 
     /// The window of these slices of `x`.
-    pub(super) fn window(&self, x: Value, slices: &[Slice]) -> Window {
+    fn window(&self, x: Value, slices: &[Slice]) -> Window {
         let shape = &self[x].shape;
         slices.iter().enumerate().fold(Window::whole(shape), |window, (axis, slice)| {
             let (range, step) = slice.to_range_and_step(shape[axis]);
@@ -168,7 +189,31 @@ impl Graph {
         })
     }
 
+    pub(super) fn slices(&mut self, x: Value, slices: &[Slice], shape: &[usize]) -> Value {
+        match self.as_run(x, slices) {
+            Some((axis, range)) => self.slice(x, axis, range),
+            None => self.view(x, self.window(x, slices), shape),
+        }
+    }
+
+    /// The one axis of `x` that these slices cut, and the run that they take along it.
+    fn as_run(&self, x: Value, slices: &[Slice]) -> Option<(usize, Range<usize>)> {
+        let shape = &self[x].shape;
+        let mut cuts = slices.iter().zip(shape).enumerate().filter_map(|(axis, (slice, &len))| {
+            Some((axis, slice.to_range_and_step(len))).filter(|(_, cut)| *cut != (0..len, 1))
+        });
+        let (axis, (range, step)) = cuts.next()?;
+        (step == 1 && cuts.next().is_none()).then_some((axis, range))
+    }
+
     pub(super) fn slice_assign(&mut self, x: Value, slices: &[Slice], part: Value) -> Value {
+        // Burn's recurrent layers fill their output like this, which then becomes one join of all steps.
+        if let Some((axis, range)) = self.as_run(x, slices) {
+            let [before, after] = [0..range.start, range.end..self[x].shape[axis]]
+                .map(|rest| (!rest.is_empty()).then(|| self.slice(x, axis, rest)));
+            let parts: Vec<_> = [before, Some(part), after].into_iter().flatten().collect();
+            return self.concat(&parts, axis);
+        }
         let (window, shape, ones) = (self.window(x, slices), self.shape(x), self.number(1.0, part));
         let [mask, placed] = [ones, part].map(|it| self.place(it, window.clone(), &shape));
         if len(&self[part].shape) == len(&shape) {
@@ -184,6 +229,19 @@ impl Graph {
         lean[axis] = shape[axis];
         let indices = self.reshape(indices, &lean);
         self.broadcast(indices, shape)
+    }
+
+    /// The parts of `x` along `axis` that have these indices.
+    pub(super) fn select(&mut self, x: Value, axis: usize, indices: &[usize]) -> Value {
+        let mut shape = self.shape(x);
+        if indices.iter().copied().eq(0..indices.len()) {
+            return self.slice(x, axis, 0..indices.len());
+        }
+        shape[axis] = indices.len();
+        let indices: Vec<_> = indices.iter().map(|&index| index as f32).collect();
+        let indices = self.constant(&indices, &[indices.len()]);
+        let indices = self.spread_along(indices, axis, &shape);
+        self.gather(x, indices, axis)
     }
 
     pub(super) fn scatter_add(

@@ -3,6 +3,8 @@
 //! Only this stage knows Burn's intermediate representation.
 
 mod composite;
+mod layer;
+mod spatial;
 mod translate;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -11,10 +13,11 @@ use std::sync::{Mutex, PoisonError};
 use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
 use burn::backend::{BackendTensor, Dispatch, DispatchTensor, DispatchTensorKind, TensorMetadata};
 use burn::tensor::{Device, TensorId};
+use stoke_backend::random::Mask;
 
 use crate::bundle::Packed;
 use crate::call::Call;
-use crate::graph::{Graph, Op, Value};
+use crate::graph::{Graph, Value};
 use crate::status::Refusal;
 use translate::Translator;
 
@@ -27,6 +30,8 @@ pub(crate) struct Recording {
     pub(crate) graph: Graph,
     /// The modules' slots, and then the inputs.
     pub(crate) sources: Vec<Value>,
+    /// The sources that follow those, which each call draws anew.
+    pub(crate) masks: Vec<Mask>,
     pub(crate) outputs: Vec<Value>,
     /// The plain numbers among the outputs.
     pub(crate) numbers: Vec<u64>,
@@ -53,10 +58,10 @@ impl Recording {
         let rehearsal = outcome.expect("the scope has run")?;
 
         let mut translator = Translator::new(&captured.values);
-        let mut source = |(at, (id, shape)): (usize, &(Option<TensorId>, burn::tensor::Shape))| {
-            translator.define_as(id.expect("a placeholder is recorded"), Op::Source(at), shape)
+        let mut source = |(id, shape): &(Option<TensorId>, burn::tensor::Shape)| {
+            translator.define_source(id.expect("a placeholder is recorded"), shape)
         };
-        let sources: Vec<_> = sources.iter().enumerate().map(&mut source).collect();
+        let sources: Vec<_> = sources.iter().map(&mut source).collect();
         captured
             .graph
             .operations
@@ -71,13 +76,21 @@ impl Recording {
             buffers.extend(Some((slot, value(tensor)?)).filter(|(_, new)| *new != sources[slot]));
         }
         let numbers = rehearsal.outputs.numbers.into();
-        Ok(Self { graph: translator.graph, sources, outputs, numbers, buffers })
+        Ok(Self {
+            graph: translator.graph,
+            sources,
+            masks: translator.masks,
+            outputs,
+            numbers,
+            buffers,
+        })
     }
 
     /// Equal for two recordings that compute the same.
     pub(crate) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (&self.graph.nodes, &self.outputs, &self.numbers, &self.buffers).hash(&mut hasher);
+        (&self.graph.nodes, &self.outputs, &self.numbers, &self.buffers, &self.masks)
+            .hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use burn::backend::ir::{
     ActivationOperationIr, BaseOperationIr, BinaryOpIr, BoolOperationIr, FloatOperationIr,
-    IntOperationIr, ModuleOperationIr, NumericOperationIr, OperationIr, ScalarOpIr, TensorIr,
-    UnaryOpIr,
+    IntOperationIr, NumericOperationIr, OperationIr, ScalarOpIr, TensorIr, UnaryOpIr,
 };
 use burn::tensor::{DType, IndexingUpdateOp, TensorData, TensorId};
+use stoke_backend::random::Mask;
 use stoke_kernels::Function::{self, *};
 use stoke_kernels::Reduction;
 
@@ -19,23 +19,33 @@ pub(super) struct Translator<'a> {
     values: HashMap<TensorId, Value>,
     /// The tensors that the function made from data on the host.
     constants: &'a BTreeMap<TensorId, TensorData>,
+    /// The sources that are defined so far.
+    sources: usize,
+    pub(super) masks: Vec<Mask>,
 }
 
 /// What one operation is translated with. Its methods return `None` for what has no translation.
-struct Operation<'a> {
-    graph: &'a mut Graph,
+pub(super) struct Operation<'a> {
+    pub(super) graph: &'a mut Graph,
     values: &'a HashMap<TensorId, Value>,
     /// That of the first result.
-    shape: &'a [usize],
+    pub(super) shape: &'a [usize],
 }
 
 impl<'a> Translator<'a> {
     pub(super) fn new(constants: &'a BTreeMap<TensorId, TensorData>) -> Self {
-        Self { graph: Graph::default(), values: HashMap::new(), constants }
+        Self {
+            graph: Graph::default(),
+            values: HashMap::new(),
+            constants,
+            sources: 0,
+            masks: Vec::new(),
+        }
     }
 
-    pub(super) fn define_as(&mut self, id: TensorId, op: Op, shape: &[usize]) -> Value {
-        let value = self.graph.add(op, &[], shape);
+    pub(super) fn define_source(&mut self, id: TensorId, shape: &[usize]) -> Value {
+        let value = self.graph.add(Op::Source(self.sources), &[], shape);
+        self.sources += 1;
         self.values.insert(id, value);
         value
     }
@@ -75,6 +85,13 @@ impl<'a> Translator<'a> {
         }
         operation.inputs().try_for_each(|input| self.value(input.id).map(drop))?;
         outputs.iter().try_for_each(|out| check(out.dtype, &out.shape))?;
+        if let OperationIr::Float(_, FloatOperationIr::Random(op)) = operation
+            && let Some(mask) = Mask::from_mark(&op.out.shape, op.distribution)
+        {
+            self.masks.push(mask);
+            self.define_source(op.out.id, &op.out.shape);
+            return Ok(());
+        }
 
         let mut context =
             Operation { graph: &mut self.graph, values: &self.values, shape: &outputs[0].shape };
@@ -104,7 +121,7 @@ fn name(operation: &OperationIr) -> String {
 }
 
 impl Operation<'_> {
-    fn of(&self, tensor: &TensorIr) -> Value {
+    pub(super) fn of(&self, tensor: &TensorIr) -> Value {
         self.values[&tensor.id]
     }
 
@@ -155,19 +172,7 @@ impl Operation<'_> {
             Int(IntOperationIr::IntoFloat(op)) => self.of(&op.input),
             Bool(op) => self.boolean(op),
             Activation(op) => self.activation(op)?,
-            Module(ModuleOperationIr::Linear(op)) => {
-                let bias = op.bias.as_ref().map(|bias| self.of(bias));
-                self.graph.linear(self.of(&op.x), self.of(&op.weight), bias)
-            }
-            Module(ModuleOperationIr::LayerNorm(op)) => {
-                let beta = op.beta.as_ref().map(|beta| self.of(beta));
-                self.graph.layer_norm(
-                    self.of(&op.input),
-                    self.of(&op.gamma),
-                    beta,
-                    op.epsilon.elem(),
-                )
-            }
+            Module(op) => self.layer(op)?,
             _ => return None,
         }])
     }
@@ -193,17 +198,13 @@ impl Operation<'_> {
             // The mark that `stop_gradient` leaves.
             Base::Flip(op) if op.axes.is_empty() => self.graph.stop_gradient(self.of(&op.input)),
             Base::Flip(op) => self.graph.flip(self.of(&op.input), &op.axes),
-            Base::Slice(op) => {
-                let x = self.of(&op.tensor);
-                self.graph.view(x, self.graph.window(x, &op.ranges), shape)
-            }
+            Base::Slice(op) => self.graph.slices(self.of(&op.tensor), &op.ranges, shape),
             Base::SliceAssign(op) => {
                 self.graph.slice_assign(self.of(&op.tensor), &op.ranges, self.of(&op.value))
             }
-            Base::Cat(op) if op.tensors.len() == 1 => self.of(&op.tensors[0]),
             Base::Cat(op) => {
                 let parts: Vec<_> = op.tensors.iter().map(|part| self.of(part)).collect();
-                self.graph.add(Op::Concat(op.dim), &parts, shape)
+                self.graph.concat(&parts, op.dim)
             }
             Base::Gather(op) if covers(&op.indices, &op.tensor, op.dim) => {
                 self.graph.gather(self.of(&op.tensor), self.of(&op.indices), op.dim)
@@ -259,7 +260,7 @@ impl Operation<'_> {
     fn fractional(&mut self, operation: &NumericOperationIr) -> Option<Value> {
         use NumericOperationIr as Numeric;
         Some(match operation {
-            Numeric::Div(op) => self.binary(Div, op),
+            Numeric::Div(op) => self.graph.divide(self.of(&op.lhs), self.of(&op.rhs)),
             Numeric::DivScalar(op) => self.scalar(Div, op),
             Numeric::PowiScalar(op) => self.scalar(Pow, op),
             Numeric::MeanDim(op) => self.graph.mean(self.of(&op.input), op.axis),
@@ -292,6 +293,7 @@ impl Operation<'_> {
                     (self.scalar_pair(op), matches!(operation, Numeric::GreaterElem(_)));
                 self.swapped(if is_strict { Less } else { LessOrEqual }, pair)
             }
+            Numeric::Pad(op) => self.pad(op),
             Numeric::Abs(op) => self.unary(Abs, op),
             Numeric::Sign(op) => self.unary(Sign, op),
             Numeric::Neg(op) => self.graph.negate(self.of(&op.input)),
@@ -346,9 +348,7 @@ impl Operation<'_> {
                 self.graph.map(Div, &[one, self.of(&op.input)])
             }
             Float::IntoInt(op) => self.graph.map(Trunc, &[self.of(&op.input)]),
-            Float::Matmul(op) if len(&op.rhs.shape[..self.shape.len() - 2]) == 1 => {
-                self.graph.linear(self.of(&op.lhs), self.of(&op.rhs), None)
-            }
+            Float::Matmul(op) => self.graph.matmul(self.of(&op.lhs), self.of(&op.rhs), self.shape),
             _ => return None,
         })
     }

@@ -1,12 +1,17 @@
 //! Stoke's own layers and distributions, in their training form.
 
+use burn::module::Module;
+use burn::nn::conv::{Conv2d, Conv2dConfig};
+use burn::nn::pool::MaxPool2dConfig;
+use burn::nn::{BatchNormConfig, GroupNorm, GroupNormConfig, PaddingConfig2d};
 use burn::tensor::Tensor;
-use stoke_backend::{Stateful, deep_clone};
+use burn::tensor::activation::{relu, silu};
+use stoke_backend::{Stateful, deep_clone, with_generator};
 use stoke_compile::{Compiled, Status};
 use stoke_nn::distribution::{
     Bernoulli, Categorical, Gaussian, MultiCategorical, SquashedGaussian,
 };
-use stoke_nn::{Activation, Mlp, MlpConfig, SpectralLayers, Target, loss};
+use stoke_nn::{Activation, BatchNorm, Mlp, MlpConfig, SpectralLayers, Target, loss};
 use stoke_optim::AdamWConfig;
 use stoke_rng::Rng;
 
@@ -22,12 +27,13 @@ fn assert_trains_alike(
     let module = (network, Target::new(&other));
     let mut twins = [true, false].map(|is_on| {
         let optim = AdamWConfig::new(1e-3).with_eps(1e-3).init(&module).unwrap();
-        (deep_clone(&module), Compiled::new(function).with_compiling(is_on), optim)
+        (deep_clone(&module), Compiled::new(function).with_compiling(is_on), optim, Rng::new(1))
     });
     for _ in 0..3 {
         let batch = normal([9, 5], rng);
-        let [found, expected] = twins.each_mut().map(|(module, compiled, optim)| {
-            let (loss, grads) = compiled.loss(&mut *module, batch.clone());
+        let [found, expected] = twins.each_mut().map(|(module, compiled, optim, masks)| {
+            let (loss, grads) =
+                with_generator(masks, || compiled.loss(&mut *module, batch.clone()));
             optim.step(module, grads.clone()).unwrap();
             module.1.soft_update(&module.0, 0.1).unwrap();
             (loss, grads, module.state_dict())
@@ -56,6 +62,7 @@ fn every_kind_of_mlp_compiles_with_its_target() {
         [Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu].map(|it| config().with_activation(it));
     let others = [
         config().with_layer_norm(true).with_multiplier(0.5),
+        config().with_layer_norm(true).with_dropout(0.3),
         config().with_spectral_norm(SpectralLayers::Chosen(vec![0, 1, 2])).with_power_iterations(2),
     ];
     for config in activations.into_iter().chain(others) {
@@ -63,6 +70,77 @@ fn every_kind_of_mlp_compiles_with_its_target() {
             loss::huber(network.forward(x.clone()) * 3.0, target.forward(x))
         });
     }
+}
+
+#[test]
+fn outside_a_lent_generator_dropout_still_draws_anew() {
+    let mut network = config().with_dropout(0.5).init(&device(), &mut Rng::new(0)).unwrap();
+    let mut compiled = Compiled::new(|network: &Mlp, x: Tensor<2>| network.forward(x));
+    let batch = normal([9, 5], &mut Rng::new(0));
+    let [a, b] = [(); 2].map(|()| floats(compiled.loss(&mut network, batch.clone()).0));
+    assert_eq!(*compiled.status(), Status::Compiled);
+    assert_ne!(a, b);
+}
+
+#[test]
+fn a_loss_and_a_forward_pass_of_one_module_have_plans_of_their_own() {
+    let mut network = config().with_dropout(0.5).init(&device(), &mut Rng::new(0)).unwrap();
+    let mut compiled = Compiled::new(|network: &Mlp, x: Tensor<2>| network.forward(x));
+    let batch = normal([9, 5], &mut Rng::new(0));
+    for _ in 0..3 {
+        let expected = network.valid().forward(batch.clone().without_autodiff());
+        assert_close("output", compiled.forward(&network, batch.clone()), expected);
+        assert_eq!(compiled.loss(&mut network, batch.clone()).1.iter().count(), 6);
+        assert_eq!(*compiled.status(), Status::Compiled);
+    }
+}
+
+#[test]
+fn a_parameter_whose_part_is_sliced_off_has_a_gradient_of_zeros() {
+    let mut pair = [(); 2].map(|()| config().init(&device(), &mut Rng::new(0)).unwrap());
+    let function = |pair: &[Mlp; 2], x: Tensor<2>| {
+        Tensor::cat(pair.iter().map(|it| it.forward(x.clone())).collect(), 1).narrow(1, 6, 6).sum()
+    };
+    let (batch, mut compiled) = (normal([9, 5], &mut Rng::new(0)), Compiled::new(function));
+    let expected = Compiled::new(function).with_compiling(false).loss(&mut pair, batch.clone()).1;
+    assert_same_grads("gradient", &compiled.loss(&mut pair, batch).1, &expected);
+    assert_eq!((compiled.status(), expected.iter().count()), (&Status::Compiled, 12));
+}
+
+#[test]
+fn images_are_not_transposed_between_layers() {
+    let conv = |inputs| {
+        Conv2dConfig::new([inputs, 8], [3, 3]).with_padding(PaddingConfig2d::Same).init(&device())
+    };
+    let norm = |groups| GroupNormConfig::new(groups, 8).init(&device());
+    let mut layers = (
+        [conv(3), conv(8)],
+        [norm(1), norm(4)],
+        BatchNorm::from(BatchNormConfig::new(8).init(&device())),
+    );
+    type Layers = ([Conv2d; 2], [GroupNorm; 2], BatchNorm);
+    let function = |([first, second], [whole, grouped], batch_norm): &Layers, x: Tensor<4>| {
+        let x = silu(whole.forward(first.forward(x)));
+        let x = MaxPool2dConfig::new([2, 2]).init().forward(batch_norm.forward(x));
+        let x = x.clone() + second.forward(relu(grouped.forward(x)));
+        x.mean_dim(3).mean_dim(2).sin().sum()
+    };
+    let (images, mut twin) = (normal([5, 3, 10, 14], &mut Rng::new(0)), deep_clone(&layers));
+    let [mut compiled, mut eager] =
+        [true, false].map(|is_on| Compiled::new(function).with_compiling(is_on));
+    let (found, expected) =
+        (compiled.loss(&mut layers, images.clone()), eager.loss(&mut twin, images.clone()));
+    assert_same_grads("gradient", &found.1, &expected.1);
+    let of_images = |line: &&str| line.contains("Permute") && line.contains(" [5, ");
+    let plan = compiled.plan().unwrap();
+    assert_eq!(plan.lines().filter(of_images).count(), 1, "{plan}");
+
+    assert_close(
+        "evaluation",
+        compiled.forward(&layers, images.clone()),
+        eager.forward(&twin, images),
+    );
+    assert_eq!(*compiled.status(), Status::Compiled);
 }
 
 #[test]

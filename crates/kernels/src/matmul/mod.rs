@@ -4,8 +4,10 @@
 //! a narrow product, one chain a lane). How the work is cut into tiles, blocks and threads therefore
 //! changes no bit, and a row's result does not depend on the other rows of its batch.
 
+mod left;
 mod narrow;
 mod pack;
+mod patches;
 mod tile;
 
 use std::cell::RefCell;
@@ -13,20 +15,22 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::isa::{Isa, vectorize};
-use crate::{Activation, parallel};
+use crate::{Activation, Isa, parallel};
+use left::Left;
 use pack::Scratch;
+pub use pack::{Packed, packed_cols};
+pub use patches::{Patches, Slide};
+use tile::Output;
 pub use tile::TILE_ROWS;
-use tile::{Output, Panels};
 
 /// Rows of the left operand that are packed at a time.
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 /// Columns of the right operand that are packed at a time.
 const BLOCK_COLS: usize = 256;
-/// The length of a block along the inner index. A packed block of the right operand fits in L2.
-const BLOCK_DEPTH: usize = 256;
+/// The longest block along the inner index. A packed block of the right operand fits in L2.
+const BLOCK_DEPTH: usize = 288;
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
-const CACHED: usize = 20 << 10;
+pub const CACHED: usize = 20 << 10;
 /// Multiply-adds that repay the waking of a thread: about 100 microseconds of work.
 const JOB_WORK: usize = 1 << 22;
 
@@ -73,12 +77,38 @@ impl<'a> Matrix<'a> {
     pub(crate) fn left(self, cols: usize) -> Self {
         Self { cols: cols.min(self.cols), ..self }
     }
+}
 
-    /// The part in these ranges, which must not be empty.
+/// The right operand of a product.
+#[derive(Clone, Copy, Debug)]
+pub enum Right<'a> {
+    /// The product packs it, if that pays.
+    Plain(Matrix<'a>),
+    /// Packed once for several products.
+    Packed(Packed<'a>),
+}
+
+impl<'a> From<Matrix<'a>> for Right<'a> {
+    #[inline]
+    fn from(matrix: Matrix<'a>) -> Self {
+        Self::Plain(matrix)
+    }
+}
+
+impl Right<'_> {
     #[inline(always)]
+    fn dims(self) -> [usize; 2] {
+        match self {
+            Self::Plain(matrix) => matrix.dims(),
+            Self::Packed(packed) => packed.dims,
+        }
+    }
+
     fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];
-        Self { data, rows: rows.len(), cols: cols.len(), ..self }
+        match self {
+            Self::Plain(matrix) => Self::Plain(matrix.block(rows, cols)),
+            Self::Packed(packed) => Self::Packed(packed.block(rows, cols)),
+        }
     }
 }
 
@@ -109,6 +139,8 @@ impl Start<'_> {
 pub enum Finish<'a> {
     /// Nothing.
     Nothing,
+    /// Adds these, one to each element.
+    Add(&'a [f32]),
     /// `max(x, 0)`.
     Relu,
     /// The product is the gradient of a ReLU with this output, and becomes that of its input.
@@ -117,11 +149,21 @@ pub enum Finish<'a> {
     TanhSlope(&'a [f32]),
 }
 
-impl Finish<'_> {
+impl<'a> Finish<'a> {
+    /// What it reads beside the product.
+    #[inline(always)]
+    fn operand(self) -> Option<&'a [f32]> {
+        match self {
+            Self::Add(values) | Self::ReluSlope(values) | Self::TanhSlope(values) => Some(values),
+            Self::Nothing | Self::Relu => None,
+        }
+    }
+
     /// For the part of the product that starts at this element.
     #[inline(always)]
     fn skip(self, count: usize) -> Self {
         match self {
+            Self::Add(addend) => Self::Add(&addend[count..]),
             Self::ReluSlope(output) => Self::ReluSlope(&output[count..]),
             Self::TanhSlope(output) => Self::TanhSlope(&output[count..]),
             other => other,
@@ -131,6 +173,7 @@ impl Finish<'_> {
     fn apply(self, out: &mut [f32]) {
         match self {
             Self::Nothing => {}
+            Self::Add(addend) => crate::add(out, addend),
             Self::Relu => Activation::Relu.apply(out),
             Self::ReluSlope(output) => Activation::Relu.backward(out, output),
             Self::TanhSlope(output) => Activation::Tanh.backward(out, output),
@@ -140,21 +183,23 @@ impl Finish<'_> {
 
 /// Writes `start + a b` to `out`, row by row.
 pub fn matmul(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
-    matmul_then(out, a, b, start, Finish::Nothing);
+    matmul_then(out, a, b.into(), start, Finish::Nothing);
 }
 
 /// Writes `finish(start + a b)` to `out`, row by row.
-pub fn matmul_then(out: &mut [f32], a: Matrix, b: Matrix, start: Start, finish: Finish) {
-    let (rows, cols) = (a.rows, b.cols);
-    assert!(a.cols == b.rows && Some(out.len()) == rows.checked_mul(cols));
+pub fn matmul_then(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: Finish) {
+    let (rows, [depth, cols]) = (a.rows, b.dims());
+    assert!(a.cols == depth && Some(out.len()) == rows.checked_mul(cols));
     assert!(!matches!(start, Start::Bias(bias) if bias.len() != cols));
-    assert!(!matches!(finish, Finish::ReluSlope(y) | Finish::TanhSlope(y) if y.len() != out.len()));
+    assert!(finish.operand().is_none_or(|values| values.len() == out.len()));
     if out.is_empty() {
         return;
     }
     if a.cols == 0 {
         start.fill(out);
-    } else if narrow::suits(a, b) {
+    } else if let Right::Plain(b) = b
+        && narrow::suits(a, b)
+    {
         narrow::multiply(out, a, b, start);
     } else {
         return general(out, a, b, start, finish);
@@ -163,16 +208,20 @@ pub fn matmul_then(out: &mut [f32], a: Matrix, b: Matrix, start: Start, finish: 
 }
 
 /// [`matmul_then`], for operands that fit each other and are not empty.
-fn general(out: &mut [f32], a: Matrix, b: Matrix, start: Start, finish: Finish) {
-    let (rows, cols) = (a.rows, b.cols);
+fn general(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: Finish) {
+    let (rows, [_, cols]) = (a.rows, b.dims());
     assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
     let worth = out.len().saturating_mul(a.cols) / JOB_WORK;
     let threads = if worth < 2 { 1 } else { worth.min(parallel::threads()) };
     let out = Output::new(out, cols);
-    if threads == 1 && b.col_stride == 1 && b.rows * b.row_stride <= CACHED {
+    if let Right::Plain(b) = b
+        && threads == 1
+        && b.col_stride == 1
+        && b.rows * b.row_stride <= CACHED
+    {
         // SAFETY: `out` is the whole output, which is borrowed mutably.
-        return unsafe { tile::multiply(isa, out, a, Panels::InPlace(b), start, finish) };
+        return unsafe { tile::multiply(isa, out, a, b.into(), start, finish) };
     }
     // SAFETY: the regions given to `job` below lie within the output, and do not overlap.
     let job = |rows, cols| unsafe { multiply_region(isa, out, a, b, (start, finish), rows, cols) };
@@ -201,23 +250,24 @@ pub(crate) fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = R
 unsafe fn multiply_region(
     isa: Isa,
     out: Output,
-    a: Matrix,
-    b: Matrix,
+    a: impl Left,
+    b: Right,
     (start, finish): (Start, Finish),
     rows: Range<usize>,
     cols: Range<usize>,
 ) {
     thread_local!(static SCRATCH: RefCell<[Scratch; 2]> = RefCell::default());
+    let [inner, _] = b.dims();
     SCRATCH.with_borrow_mut(|scratch| {
         for cols in blocks(cols, BLOCK_COLS) {
-            for depth in blocks(0..a.cols, BLOCK_DEPTH) {
+            for depth in blocks(0..inner, inner.div_ceil(inner.div_ceil(BLOCK_DEPTH))) {
                 let start = match start {
                     _ if depth.start > 0 => Start::Output,
                     Start::Bias(bias) => Start::Bias(&bias[cols.clone()]),
                     other => other,
                 };
-                let finish = match depth.end == a.cols {
-                    true => finish.skip(rows.start * b.cols + cols.start),
+                let finish = match depth.end == inner {
+                    true => finish.skip(rows.start * out.row_stride + cols.start),
                     false => Finish::Nothing,
                 };
                 let a = a.block(rows.clone(), depth.clone());
@@ -238,30 +288,30 @@ unsafe fn multiply_region(
 unsafe fn multiply_block(
     isa: Isa,
     out: Output,
-    a: Matrix,
-    b: Matrix,
+    a: impl Left,
+    b: Right,
     (start, finish): (Start, Finish),
     [a_scratch, b_scratch]: &mut [Scratch; 2],
 ) {
     // Packing pays when its result is read many times.
-    let read_in_place = b.col_stride == 1 && a.rows <= 3 * TILE_ROWS;
-    let panels = match read_in_place {
-        true => Panels::InPlace(b),
-        false => vectorize!(isa, |simd| pack::panels(simd, b_scratch, b)),
+    let is_tall = a.dims()[0] > 3 * TILE_ROWS;
+    let panels = match b {
+        Right::Plain(b) if is_tall || b.col_stride != 1 => {
+            Right::Packed(Packed::write_for(isa, b_scratch.get(b.rows * packed_cols(b.cols)), b))
+        }
+        ready => ready,
     };
-    let pack_a = a.col_stride != 1 && b.cols >= BLOCK_COLS / 2 && !read_in_place;
-    let multiply = |first: usize, a: Matrix| {
-        let finish = finish.skip(first * out.row_stride);
-        // SAFETY: the rows of `a` from `first` on are among the block's.
-        unsafe { tile::multiply(isa, out.at(first, 0), a, panels, start, finish) };
+    let Some(a) = a.by_columns().filter(|_| b.dims()[1] >= BLOCK_COLS / 2 && is_tall) else {
+        // SAFETY: the caller vouches for `out`.
+        return unsafe { tile::multiply(isa, out, a, panels, start, finish) };
     };
-    if !pack_a {
-        return multiply(0, a);
-    }
     for rows in blocks(0..a.rows, BLOCK_ROWS) {
         let strips = pack::strips(a_scratch, a.block(rows.clone(), 0..a.cols));
         for strip in blocks(0..rows.len(), TILE_ROWS) {
-            multiply(rows.start + strip.start, strips.get(strip));
+            let first = rows.start + strip.start;
+            let (out, finish) = (out.at(first, 0), finish.skip(first * out.row_stride));
+            // SAFETY: the strip's rows are among the block's.
+            unsafe { tile::multiply(isa, out, strips.get(strip), panels, start, finish) };
         }
     }
 }

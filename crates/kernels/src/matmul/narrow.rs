@@ -36,7 +36,7 @@ pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     } else {
         // The transposed product is wide.
         scratch.resize(out.len(), 0.0);
-        general(&mut scratch, b.t(), a.t(), Start::Zero, Finish::Nothing);
+        general(&mut scratch, b.t(), a.t().into(), Start::Zero, Finish::Nothing);
         for (col, values) in scratch.chunks_exact(a.rows).enumerate() {
             for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
                 out[col] += value;

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::tile::{Panels, TILE_ROWS, TILE_VECTORS};
+use super::left::Left;
+use super::tile::{TILE_ROWS, TILE_VECTORS};
 use super::{Matrix, blocks};
-use crate::simd::V;
+use crate::isa::{Isa, vectorize};
+use crate::simd::{MAX_LANES, V};
 use crate::strided::transpose;
 
 /// The `f32`s in a cache line.
@@ -19,7 +21,7 @@ pub(super) struct Scratch(Vec<f32>);
 impl Scratch {
     /// `len` values, whatever they were, starting on a cache line.
     #[inline(always)]
-    fn get(&mut self, len: usize) -> &mut [f32] {
+    pub(super) fn get(&mut self, len: usize) -> &mut [f32] {
         if self.0.len() < len + LINE {
             self.0.resize(len + LINE, 0.0);
         }
@@ -28,25 +30,77 @@ impl Scratch {
     }
 }
 
-/// Cuts the columns of `b` into panels as wide as a tile, each stored row by row.
+/// A right operand whose columns are cut into panels as wide as a tile, each stored row by row. The width is
+/// that of the current instruction set, which must be the same when the panels are read.
+#[derive(Clone, Copy, Debug)]
+pub struct Packed<'a> {
+    pub(super) data: &'a [f32],
+    pub(super) dims: [usize; 2],
+    pub(super) width: usize,
+    /// From a panel to the next.
+    pub(super) pitch: usize,
+}
+
+/// The room that a packed row of `cols` takes, with any instruction set.
+pub fn packed_cols(cols: usize) -> usize {
+    cols.next_multiple_of(TILE_VECTORS * MAX_LANES)
+}
+
+impl<'a> Packed<'a> {
+    /// Packs `matrix` into `room`, which has [`packed_cols`] for each of its rows.
+    pub fn write(room: &'a mut [f32], matrix: Matrix) -> Self {
+        Self::write_for(Isa::current(), room, matrix)
+    }
+
+    pub(super) fn write_for(isa: Isa, room: &'a mut [f32], matrix: Matrix) -> Self {
+        assert_eq!(room.len(), matrix.rows * packed_cols(matrix.cols));
+        vectorize!(isa, |simd| write_panels(simd, room, matrix));
+        Self::new_for(isa, room, matrix.dims())
+    }
+
+    /// What [`write`](Self::write) made of a matrix with these numbers of rows and columns.
+    pub fn new(data: &'a [f32], dims: [usize; 2]) -> Self {
+        Self::new_for(Isa::current(), data, dims)
+    }
+
+    fn new_for(isa: Isa, data: &'a [f32], dims: [usize; 2]) -> Self {
+        fn lanes<S: Simd>(_: S) -> usize {
+            S::F32_LANES
+        }
+        let width = TILE_VECTORS * vectorize!(isa, |simd| lanes(simd));
+        Self { data, dims, width, pitch: width * dims[0] }
+    }
+
+    /// The columns start at a panel.
+    pub(super) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        assert!(cols.start.is_multiple_of(self.width));
+        let data = &self.data[cols.start / self.width * self.pitch + rows.start * self.width..];
+        Self { data, dims: [rows.len(), cols.len()], ..self }
+    }
+}
+
 #[inline(always)]
-pub(super) fn panels<'a, S: Simd>(simd: S, scratch: &'a mut Scratch, b: Matrix) -> Panels<'a> {
+fn write_panels<S: Simd>(simd: S, room: &mut [f32], b: Matrix) {
     let width = TILE_VECTORS * S::F32_LANES;
-    let packed = scratch.get(b.cols.next_multiple_of(width) * b.rows);
-    for (panel, cols) in packed.chunks_exact_mut(width * b.rows).zip(blocks(0..b.cols, width)) {
+    for (panel, cols) in room.chunks_exact_mut(width * b.rows).zip(blocks(0..b.cols, width)) {
         let source = b.block(0..b.rows, cols);
-        if source.col_stride == 1 {
-            for (row, to) in panel.chunks_exact_mut(width).enumerate() {
-                let from = &source.data[row * source.row_stride..][..source.cols];
-                for (to, from) in to.chunks_exact_mut(S::F32_LANES).zip(from.chunks(S::F32_LANES)) {
-                    V::load(simd, from).store(to);
-                }
-            }
-        } else {
+        if source.col_stride != 1 {
             transpose(panel, width, source.data, source.col_stride, [source.cols, source.rows]);
+            continue;
+        }
+        for (row, to) in panel.chunks_exact_mut(width).enumerate() {
+            let from = &source.data[row * source.row_stride..];
+            if source.cols == width {
+                to.copy_from_slice(&from[..width]);
+                continue;
+            }
+            for (to, from) in
+                to.chunks_exact_mut(S::F32_LANES).zip(from[..source.cols].chunks(S::F32_LANES))
+            {
+                V::load(simd, from).store(to);
+            }
         }
     }
-    Panels::Packed { data: packed, cols: b.cols }
 }
 
 /// A block of the left operand, cut into strips as tall as a tile.

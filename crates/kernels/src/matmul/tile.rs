@@ -5,7 +5,8 @@ use std::slice;
 
 use pulp::Simd;
 
-use super::{Finish, Matrix, Start};
+use super::left::Left;
+use super::{Finish, Packed, Right, Start};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
 
@@ -37,20 +38,11 @@ impl<'a> Output<'a> {
     }
 }
 
-/// The right operand. A panel is as many of its columns as a tile has.
-#[derive(Clone, Copy)]
-pub(super) enum Panels<'a> {
-    /// A matrix whose rows are contiguous.
-    InPlace(Matrix<'a>),
-    /// Whole panels end to end, each row by row.
-    Packed { data: &'a [f32], cols: usize },
-}
-
 /// A product whose operands were checked to lie within their data.
 #[derive(Clone, Copy)]
-struct Product<'a> {
+struct Product<'a, A> {
     out: Output<'a>,
-    a: Matrix<'a>,
+    a: A,
     b: *const f32,
     cols: usize,
     /// From a row of `b` to the next, and from a panel to the next.
@@ -61,7 +53,8 @@ struct Product<'a> {
     finish: Finish<'a>,
 }
 
-/// Writes `finish(start + a b)`, for operands that are not empty. The rows of what `finish` reads lie as
+/// Writes `finish(start + a b)`, for operands that are not empty. The rows of a plain `b` are contiguous,
+/// and those of what `finish` reads lie as
 /// far apart as those of `out`.
 ///
 /// # Safety
@@ -70,8 +63,8 @@ struct Product<'a> {
 pub(super) unsafe fn multiply(
     isa: Isa,
     out: Output,
-    a: Matrix,
-    b: Panels,
+    a: impl Left,
+    b: Right,
     start: Start,
     finish: Finish,
 ) {
@@ -79,37 +72,37 @@ pub(super) unsafe fn multiply(
     vectorize!(isa, |simd| unsafe { Product::new(simd, out, a, b, start, finish).run(simd) });
 }
 
-impl<'a> Product<'a> {
+impl<'a, A: Left> Product<'a, A> {
     #[inline(always)]
     fn new<S: Simd>(
         _: S,
         out: Output<'a>,
-        a: Matrix<'a>,
-        b: Panels<'a>,
+        a: A,
+        b: Right<'a>,
         start: Start<'a>,
         finish: Finish<'a>,
     ) -> Self {
-        let width = TILE_VECTORS * S::F32_LANES;
+        let ([rows, depth], width) = (a.dims(), TILE_VECTORS * S::F32_LANES);
         let (data, cols, b_strides, len) = match b {
-            Panels::InPlace(b) => {
-                (b.data, b.cols, [b.row_stride, width], (a.cols - 1) * b.row_stride + b.cols)
+            Right::Plain(b) => {
+                (b.data, b.cols, [b.row_stride, width], (depth - 1) * b.row_stride + b.cols)
             }
-            Panels::Packed { data, cols } => {
-                (data, cols, [width, width * a.cols], cols.next_multiple_of(width) * a.cols)
+            Right::Packed(b @ Packed { dims: [_, cols], .. }) => {
+                assert_eq!(b.width, width);
+                (b.data, cols, [width, b.pitch], (cols - 1) / width * b.pitch + width * depth)
             }
         };
-        assert!(a.rows > 0 && a.cols > 0 && len <= data.len());
-        assert!((a.rows - 1) * a.row_stride + (a.cols - 1) * a.col_stride < a.data.len());
+        assert!(rows > 0 && depth > 0 && len <= data.len() && a.is_within_data());
         assert!(!matches!(start, Start::Bias(bias) if bias.len() < cols));
-        if let Finish::ReluSlope(output) | Finish::TanhSlope(output) = finish {
-            assert!((a.rows - 1) * out.row_stride + cols <= output.len());
+        if let Some(output) = finish.operand() {
+            assert!((rows - 1) * out.row_stride + cols <= output.len());
         }
         let roomy_rows = match b {
-            Panels::InPlace(b) if !cols.is_multiple_of(S::F32_LANES) => {
+            Right::Plain(b) if !cols.is_multiple_of(S::F32_LANES) => {
                 let overhang = cols.next_multiple_of(S::F32_LANES) - cols;
-                a.cols.saturating_sub(overhang.div_ceil(b.row_stride.max(1)))
+                depth.saturating_sub(overhang.div_ceil(b.row_stride.max(1)))
             }
-            _ => a.cols,
+            _ => depth,
         };
         Self { out, a, b: data.as_ptr(), cols, b_strides, roomy_rows, start, finish }
     }
@@ -119,14 +112,14 @@ impl<'a> Product<'a> {
     /// As [`multiply`].
     #[inline(always)]
     unsafe fn run<S: Simd>(self, simd: S) {
-        let mut row = 0;
+        let (mut row, [rows, _]) = (0, self.a.dims());
         // SAFETY: each strip ends at or before the last row.
         unsafe {
-            while row + TILE_ROWS <= self.a.rows {
+            while row + TILE_ROWS <= rows {
                 self.strip::<S, TILE_ROWS>(simd, row);
                 row += TILE_ROWS;
             }
-            match self.a.rows - row {
+            match rows - row {
                 0 => {}
                 1 => self.strip::<S, 1>(simd, row),
                 2 => self.strip::<S, 2>(simd, row),
@@ -180,7 +173,7 @@ impl<'a> Product<'a> {
         left: usize,
     ) {
         let Self { out, a, b_strides: [b_row, b_panel], .. } = self;
-        let lanes = S::F32_LANES;
+        let (lanes, [_, depth]) = (S::F32_LANES, a.dims());
         let last_len = if IS_LAST { self.cols - left - (VECTORS - 1) * lanes } else { lanes };
         let zero = V::splat(simd, 0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
@@ -219,11 +212,15 @@ impl<'a> Product<'a> {
                 }
                 Start::Output => each!(|sum, at, vector| *sum = load!(out.first.add(at), vector)),
             }
-            let mut x = a.data.as_ptr().add(top * a.row_stride);
+            let mut starts = [a.data().as_ptr(); ROWS];
+            for row in 0..ROWS {
+                starts[row] = starts[row].add(a.row_offset(top + row));
+            }
             let mut w = self.b.add(left / (TILE_VECTORS * lanes) * b_panel);
             macro_rules! multiply_add {
                 ($rows:expr, |$from:ident, $vector:ident| $load:expr) => {
-                    for _ in $rows {
+                    for inner in $rows {
+                        let offset = a.col_offset(inner);
                         let mut factors = [zero; VECTORS];
                         for $vector in 0..VECTORS {
                             let panel = $vector / TILE_VECTORS * b_panel;
@@ -231,22 +228,22 @@ impl<'a> Product<'a> {
                             factors[$vector] = $load;
                         }
                         for row in 0..ROWS {
-                            let x = V::splat(simd, *x.add(row * a.row_stride));
+                            let x = V::splat(simd, *starts[row].add(offset));
                             for vector in 0..VECTORS {
                                 sums[row][vector] = x.mul_add(factors[vector], sums[row][vector]);
                             }
                         }
-                        (x, w) = (x.wrapping_add(a.col_stride), w.wrapping_add(b_row));
+                        w = w.wrapping_add(b_row);
                     }
                 };
             }
             // Lanes past the last column add up whatever follows it, and are not stored.
-            let roomy = if IS_LAST { self.roomy_rows } else { a.cols };
+            let roomy = if IS_LAST { self.roomy_rows } else { depth };
             multiply_add!(0..roomy, |from, vector| V::load(
                 simd,
                 slice::from_raw_parts(from, lanes)
             ));
-            multiply_add!(roomy..a.cols, |from, vector| load!(from, vector));
+            multiply_add!(roomy..depth, |from, vector| load!(from, vector));
             macro_rules! store {
                 (|$sum:ident, $at:ident, $vector:ident| $value:expr) => {
                     each!(|$sum, $at, $vector| {
@@ -256,6 +253,9 @@ impl<'a> Product<'a> {
             }
             match self.finish {
                 Finish::Nothing => store!(|sum, at, vector| sum),
+                Finish::Add(addend) => {
+                    store!(|sum, at, vector| (*sum + load!(addend.as_ptr().add(at), vector)));
+                }
                 Finish::Relu => store!(|sum, at, vector| sum.relu()),
                 Finish::ReluSlope(y) => {
                     store!(|sum, at, vector| sum.through_relu(load!(y.as_ptr().add(at), vector)));

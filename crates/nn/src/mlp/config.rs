@@ -173,7 +173,7 @@ impl MlpConfig {
         let normed = self.hidden.iter().filter(|_| self.layer_norm);
         Ok(Mlp {
             layers: fans.into_iter().enumerate().map(layer).collect::<Result<_>>()?,
-            dropout: (self.dropout > 0.0).then(|| DropoutConfig::new(self.dropout).init()),
+            dropout: (self.dropout > 0.0).then(|| DropoutConfig::new(self.dropout).init().into()),
             norms: normed.map(|&width| LayerNormConfig::new(width).init(device)).collect(),
             activation: self.activation,
             output_activation: self.output_activation,

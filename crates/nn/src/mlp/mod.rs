@@ -4,15 +4,15 @@ mod config;
 mod dense;
 
 use burn::module::Module;
-use burn::nn::{Dropout, LayerNorm};
+use burn::nn::LayerNorm;
 use burn::tensor::Tensor;
 use smallvec::SmallVec;
 
 pub use config::{MlpConfig, SpectralLayers};
 use dense::Dense;
 
-use crate::Activation;
 use crate::fused::{self, Layer};
+use crate::{Activation, Dropout};
 
 /// A multilayer perceptron, made by [`MlpConfig`].
 ///

@@ -1,6 +1,5 @@
 //! Spectral normalisation (Miyato et al., 2018).
 
-mod estimate;
 mod power;
 
 use burn::module::{Flag, Module, Param};
@@ -11,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use stoke_backend::recording::is_recorded;
 use stoke_rng::Rng;
 
-use estimate::Estimate;
 pub(crate) use power::singular_vectors;
 
 use crate::error::require;
+use crate::estimate::Estimate;
 use crate::fused::{self, Layer};
 use crate::{Activation, Result};
 

@@ -3,7 +3,7 @@
 use burn::tensor::{Tensor, TensorData};
 use stoke_rng::Rng;
 
-use super::estimate::Estimate;
+use crate::estimate::Estimate;
 use crate::init::normal;
 use crate::ops::constant;
 

@@ -8,6 +8,7 @@ pub use rollout::{Minibatch, Rollout};
 
 use crate::actions::flat_width;
 use crate::host::read;
+use crate::policy::no_value;
 use crate::storage::{End, Seen, gather};
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
@@ -33,6 +34,8 @@ pub struct RolloutStorage {
     steps: Vec<Step>,
     actions: Vec<f32>,
     log_probs: Vec<f32>,
+    /// Those of `before`, if they are taken while acting.
+    values: Option<Vec<f32>>,
     /// Empty until an env has a mask.
     action_masks: Vec<bool>,
 }
@@ -77,8 +80,17 @@ impl RolloutStorage {
             steps: Vec::new(),
             actions: Vec::new(),
             log_probs: Vec::new(),
+            values: None,
             action_masks: Vec::new(),
         }
+    }
+
+    /// Keeps the values that the policy gives as it acts, so that [`finish`](Self::finish) need not compute
+    /// them again. That is faster where actor and critic share most of their work, and slower on small networks.
+    #[must_use]
+    pub fn with_values_from_acting(mut self) -> Self {
+        self.clear();
+        Self { values: Some(Vec::new()), ..self }
     }
 
     /// The number of transitions, over all environments.
@@ -95,6 +107,7 @@ impl RolloutStorage {
     pub fn clear(&mut self) {
         [&mut self.before, &mut self.finals, &mut self.next].into_iter().for_each(States::clear);
         [&mut self.actions, &mut self.log_probs].into_iter().for_each(Vec::clear);
+        self.values.iter_mut().for_each(Vec::clear);
         self.steps.clear();
         self.action_masks.clear();
     }
@@ -113,8 +126,8 @@ impl RolloutStorage {
                 "gamma and lambda must be from 0 to 1, but are {gamma} and {lambda}"
             )));
         }
-        let (values, final_values) =
-            (self.values(policy, &self.before)?, self.values(policy, &self.finals)?);
+        let values = self.values.clone().map_or_else(|| self.values(policy, &self.before), Ok)?;
+        let final_values = self.values(policy, &self.finals)?;
         let (gamma, lambda) = (gamma as f32, lambda as f32);
         let mut advantages = vec![0.0; self.len()];
         // For each environment, the value and the advantage one step later.
@@ -169,7 +182,11 @@ impl Storage for RolloutStorage {
                 "the transitions are of a policy with another memory_size".into(),
             ));
         }
+        if self.values.is_some() && new.values.len() != new.envs.len() {
+            return Err(no_value());
+        }
         self.before.observations.append(new.observations)?;
+        self.values.iter_mut().for_each(|values| values.extend(new.values));
         self.before.memory.extend(new.memory);
         self.actions.extend(new.actions);
         self.log_probs.extend(new.log_probs);
@@ -202,8 +219,7 @@ impl Storage for RolloutStorage {
         Ok(())
     }
 
-    /// They are computed in batches, once the rollout is complete.
     fn needs_values(&self) -> bool {
-        false
+        self.values.is_some()
     }
 }

@@ -7,6 +7,7 @@ mod checkpoint;
 mod distributions;
 mod fixture;
 mod init;
+mod layers;
 mod metrics;
 mod networks;
 #[cfg(feature = "wgpu")]
@@ -46,10 +47,16 @@ const CASES: &[Case] = cases! {
     init: orthogonal bounds_and_variance lstm same_weights_as_on_the_cpu;
     networks: mlp_variants spectral_conv spectral_by_hand zero_spectral_weight target_update dict_encoder;
     distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
+    layers: episode_starts batch_norm dropout;
     checkpoint: loads_to_and_from_the_cpu;
     spaces: encoding_on_the_device_equals_that_on_the_host;
     metrics: confusion_matrix;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
+};
+
+/// On another device, these would run none of Stoke's code.
+const CPU_CASES: &[Case] = cases! {
+    layers: convolutions pooling_and_resizing norms attention_and_embeddings whole_sequences;
 };
 
 fn main() -> Result<()> {
@@ -61,7 +68,8 @@ fn main() -> Result<()> {
     let device = device.autodiff();
 
     let (mut ran, mut failed) = (0, 0);
-    for (name, case) in CASES.iter().filter(|(name, _)| name.contains(&options.filter)) {
+    let own = if stoke_backend::instruction_set(&device).is_some() { CPU_CASES } else { &[] };
+    for (name, case) in CASES.iter().chain(own).filter(|(name, _)| name.contains(&options.filter)) {
         let start = Instant::now();
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| case(&device)));
         match outcome.unwrap_or_else(|_| Err(anyhow!("it panicked"))) {

@@ -1,4 +1,4 @@
-//! A singular vector that a forward pass refines.
+//! A vector that a forward pass refines: a singular vector, or a running statistic.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,21 +11,21 @@ use burn::tensor::{Device, Tensor};
 /// A buffer, outside autodiff. Burn's `RunningState` would be shared with clones, and saved one
 /// update late.
 #[derive(Debug)]
-pub(super) struct Estimate {
+pub(crate) struct Estimate {
     id: ParamId,
     value: Mutex<Tensor<1>>,
 }
 
 impl Estimate {
-    pub(super) fn new(value: Tensor<1>) -> Self {
+    pub(crate) fn new(value: Tensor<1>) -> Self {
         Self { id: ParamId::new(), value: Mutex::new(value) }
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Tensor<1>> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Tensor<1>> {
         self.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn get(&self) -> Tensor<1> {
+    pub(crate) fn get(&self) -> Tensor<1> {
         self.lock().clone()
     }
 

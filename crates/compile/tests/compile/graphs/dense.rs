@@ -1,29 +1,18 @@
-//! Random graphs of every operation that compiles, with odd shapes.
+//! The steps of dense networks and losses.
 
-use burn::module::{Module, Param};
 use burn::tensor::activation::*;
-use burn::tensor::{Bool, DType, IndexingUpdateOp, Int, Slice, Tensor, TensorData, module};
-use proptest::prelude::*;
+use burn::tensor::{IndexingUpdateOp, Int, Slice, Tensor, TensorData, module};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use stoke_backend::AnyTensor;
-use stoke_compile::{Compiled, Status, stop_gradient};
-use stoke_kernels::Isa;
+use stoke_compile::stop_gradient;
 use stoke_rng::Rng;
 
-use crate::{assert_close, device, floats, normal};
-
-#[derive(Module, Debug)]
-struct Weights {
-    all: Vec<Param<Tensor<3>>>,
-}
-
 /// Builds the graph of a seed. The same seed asks for the same weights in the same order.
-struct Builder<'a> {
-    rng: Rng,
-    weight: &'a mut dyn FnMut([usize; 3]) -> Tensor<3>,
+pub(super) struct Builder<'a> {
+    pub(super) rng: Rng,
+    pub(super) weight: &'a mut dyn FnMut([usize; 3]) -> Tensor<3>,
     /// Whether the batch's rows may mix, which cuts a plan into more stages.
-    mixes_rows: bool,
+    pub(super) mixes_rows: bool,
 }
 
 impl Builder<'_> {
@@ -32,7 +21,7 @@ impl Builder<'_> {
     }
 
     /// A weight or a function of `x` that broadcasts against `x`.
-    fn partner(&mut self, x: &Tensor<3>) -> Tensor<3> {
+    pub(super) fn partner(&mut self, x: &Tensor<3>) -> Tensor<3> {
         let mut shape = x.dims().map(|len| if self.rng.random() { len } else { 1 });
         match self.rng.random_range(0..3) {
             0 => (x.clone() * 1.7 + 0.3).sin().mean_dim(self.axis()),
@@ -44,7 +33,7 @@ impl Builder<'_> {
         }
     }
 
-    fn indices<const D: usize>(
+    pub(super) fn indices<const D: usize>(
         &mut self,
         shape: [usize; D],
         len: usize,
@@ -54,7 +43,7 @@ impl Builder<'_> {
         Tensor::from_data(TensorData::new(values.collect(), shape), &like.device())
     }
 
-    fn step(&mut self, x: Tensor<3>) -> Tensor<3> {
+    pub(super) fn step(&mut self, x: Tensor<3>) -> Tensor<3> {
         match self.rng.random_range(0..6) {
             0 => self.unary(x),
             1 => self.binary(x),
@@ -65,7 +54,7 @@ impl Builder<'_> {
         }
     }
 
-    fn unary(&mut self, x: Tensor<3>) -> Tensor<3> {
+    pub(super) fn unary(&mut self, x: Tensor<3>) -> Tensor<3> {
         let positive = |x: Tensor<3>| x.square() + 0.5;
         match self.rng.random_range(0..20) {
             0 => relu(x - 0.1),
@@ -180,7 +169,7 @@ impl Builder<'_> {
         }
     }
 
-    fn layer(&mut self, x: Tensor<3>) -> Tensor<3> {
+    pub(super) fn layer(&mut self, x: Tensor<3>) -> Tensor<3> {
         let [rows, middle, cols] = x.dims();
         let outputs = *[1, 2, 3, 7, 8, 17, 24, 37, 64].choose(&mut self.rng).unwrap();
         let scale = (cols as f64).sqrt().recip();
@@ -208,120 +197,5 @@ impl Builder<'_> {
             _ => return module::linear(x, matrix(weight), Some(bias)),
         };
         y.reshape([rows, middle, outputs])
-    }
-}
-
-/// The loss, and the values before it.
-fn build(
-    (seed, steps, mixes_rows): (u64, usize, bool),
-    weight: &mut dyn FnMut([usize; 3]) -> Tensor<3>,
-    input: Tensor<3>,
-) -> (Tensor<1>, Tensor<3>) {
-    let mut builder = Builder { rng: Rng::new(seed), weight, mixes_rows };
-    let first = builder.layer(input);
-    let last = (0..steps).fold(first, |x, _| builder.step(x));
-    let factor = builder.partner(&last);
-    ((last.clone() * factor).sin().sum() / last.dims()[0] as f64, last)
-}
-
-/// Compares the plan with eager Burn on each instruction set, and returns the plan's text.
-///
-/// A random graph may magnify rounding. So the oracle runs in `f64`, and the plan may be off by a few times
-/// as much as eager Burn is in `f32`.
-fn compare(recipe: (u64, usize, bool), shape: [usize; 3]) -> String {
-    let (mut rng, mut all) = (Rng::new(recipe.0), Vec::new());
-    let input = normal(shape, &mut rng);
-    let mut create = |shape| all.push_mut(normal(shape, &mut rng)).clone();
-    build(recipe, &mut create, input.clone());
-
-    let function = |weights: &Weights, input: Tensor<3>| {
-        let mut all = weights.all.iter();
-        build(recipe, &mut |_| all.next().unwrap().val(), input)
-    };
-    let run = |compiled: &mut Compiled<_>, weights: &mut Weights, dtype: DType| {
-        let ((loss, values), grads): ((Tensor<1>, Tensor<3>), _) =
-            compiled.loss(weights, input.clone().cast(dtype));
-        let results = [("loss", loss.into()), ("values", values.into())];
-        let results =
-            results.into_iter().chain(grads.iter().map(|(path, grad)| (path, grad.clone())));
-        let read = |(name, it): (&str, AnyTensor)| (format!("{name} {:?}", it.shape()), floats(it));
-        results.map(read).collect::<Vec<_>>()
-    };
-    let weights = |dtype: DType| Weights {
-        all: all.iter().map(|it| Param::from_tensor(it.clone().cast(dtype))).collect(),
-    };
-    let [exact, rounded] = [DType::F64, DType::F32].map(|dtype| {
-        run(&mut Compiled::new(function).with_compiling(false), &mut weights(dtype), dtype)
-    });
-
-    let (mut compiled, mut weights) = (Compiled::new(function), weights(DType::F32));
-    let distance =
-        |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-    for isa in Isa::available() {
-        let found = isa.scope(|| run(&mut compiled, &mut weights, DType::F32));
-        assert_eq!((compiled.status(), found.len()), (&Status::Compiled, exact.len()));
-        for ((found, exact), rounded) in found.iter().zip(&exact).zip(&rounded) {
-            assert!(found.0 == exact.0 && found.1.iter().all(|x| x.is_finite()), "{}", found.0);
-            let scale = exact.1.iter().fold(1f32, |most, x| most.max(x.abs()));
-            let (error, allowed) =
-                (distance(&found.1, &exact.1), 1e-4 * scale + 8.0 * distance(&rounded.1, &exact.1));
-            assert!(
-                error <= allowed,
-                "{} of {recipe:?} on {}: {error} > {allowed}",
-                found.0,
-                isa.name()
-            );
-        }
-    }
-    let [one, three] = [1, 3].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| run(&mut compiled, &mut weights, DType::F32))
-    });
-    assert!(one == three, "the number of threads changed a bit");
-    compiled.plan().unwrap().to_owned()
-}
-
-proptest! {
-    // Seeded: a random case could put a ReLU's input within rounding of its kink.
-    #![proptest_config(ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(0),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn small_graphs_equal_eager_burn(seed: u64, steps in 1..10usize, shape in [1..9usize, 1..5usize, 1..20usize]) {
-        compare((seed, steps, true), shape);
-    }
-}
-
-#[test]
-fn graphs_that_are_cut_into_tiles_equal_eager_burn() {
-    let tiled = (0..40).filter(|&seed| {
-        let shape = [[33, 9, 37], [101, 3, 41], [223, 2, 29]][seed as usize % 3];
-        compare((seed, 7, seed.is_multiple_of(4)), shape).contains("tiles")
-    });
-    assert!(tiled.count() >= 20);
-}
-
-#[test]
-fn integers_and_masks_go_in_and_out_with_their_dtypes() {
-    type Inputs = (Tensor<2, Int>, Tensor<2, Bool>);
-    let function = |weights: &Weights, (counts, mask): Inputs| {
-        let values = weights.all[0].val().squeeze_dim::<2>(0) * counts.clone().float();
-        (values.clone().argmax(1), values.greater_elem(0.0).bool_and(mask), counts.sum_dim(0) - 1)
-    };
-    let weights = Weights { all: vec![Param::from_tensor(normal([1, 2, 3], &mut Rng::new(0)))] };
-    let mut compiled = Compiled::new(function);
-    for dtype in [DType::I32, DType::I64] {
-        let counts = Tensor::from_data([[1, -2, 3], [4, 5, -6]], (&device(), dtype));
-        let inputs = (counts.clone(), counts.lower_elem(5));
-        let (found, expected) =
-            (compiled.forward(&weights, inputs.clone()), function(&weights, inputs));
-        assert_eq!(*compiled.status(), Status::Compiled);
-        assert_close("indices", found.0, expected.0);
-        assert_close("mask", found.1, expected.1);
-        assert_close("sums", found.2, expected.2);
     }
 }

@@ -1,12 +1,15 @@
 //! Reverse-mode differentiation, with one rule for each primitive. Where a function has a kink or a tie,
 //! the rule is that of Burn's own autodiff.
 
+mod parts;
+
 use std::f32::consts::FRAC_2_SQRT_PI;
 
 use stoke_kernels::Function::{self, *};
 use stoke_kernels::Reduction;
 
-use crate::graph::{Graph, Node, Op, Value, Window};
+use crate::graph::{Graph, Node, Op, Product, Value};
+use parts::Parts;
 
 /// Adds the gradient of the sum of `loss` by each of `params`. One that `loss` does not depend on has none.
 pub(crate) fn gradients(graph: &mut Graph, loss: Value, params: &[Value]) -> Vec<Option<Value>> {
@@ -17,15 +20,16 @@ pub(crate) fn gradients(graph: &mut Graph, loss: Value, params: &[Value]) -> Vec
         is_tracked[at] |= variables(node).iter().any(|arg| is_tracked[arg.0]);
     }
 
-    let mut grads = vec![None; count];
-    grads[loss.0] = is_tracked[loss.0].then(|| graph.number(1.0, loss));
+    let (mut parts, mut grads) = (vec![Parts::default(); count], vec![None; count]);
+    parts[loss.0].wholes.extend(is_tracked[loss.0].then(|| graph.number(1.0, loss)));
     for at in (0..count).rev() {
+        grads[at] = std::mem::take(&mut parts[at]).sum(graph, Value(at));
         let Some(grad) = grads[at] else { continue };
         let node = graph.nodes[at].clone();
-        for (place, &arg) in variables(&node).iter().enumerate() {
-            if is_tracked[arg.0] {
-                let part = rule(graph, &node, Value(at), place, grad);
-                grads[arg.0] = Some(grads[arg.0].map_or(part, |sum| graph.map(Add, &[sum, part])));
+        for (place, &arg) in variables(&node).iter().enumerate().filter(|it| is_tracked[it.1.0]) {
+            match node.op {
+                Op::Slice { axis, start } => parts[arg.0].add_slice(axis, start, grad),
+                _ => parts[arg.0].wholes.push(rule(graph, &node, Value(at), place, grad)),
             }
         }
     }
@@ -49,11 +53,12 @@ fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value
     match node.op {
         Op::Reshape => graph.reshape(grad, &shape),
         Op::Broadcast => graph.sum_to(grad, &shape),
+        Op::Permute(ref axes) => graph.unpermute(grad, axes),
         Op::View(ref window) => graph.place(grad, window.clone(), &shape),
         Op::Place(ref window) => graph.view(grad, window.clone(), &shape),
         Op::Concat(axis) => {
             let before = args[..place].iter().map(|&arg| graph[arg].shape[axis]).sum();
-            graph.view(grad, Window::whole(&node.shape).skip(axis, before), &shape)
+            graph.slice(grad, axis, before..before + shape[axis])
         }
         Op::Map(function) => {
             let each = map_rule(graph, function, args, output, place, grad);
@@ -65,7 +70,15 @@ fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value
             let winners = graph.reduce(Reduction::ArgMax, args[0], axis);
             graph.scatter(grad, winners, axis, shape[axis])
         }
-        Op::Product { transposes_left, .. } => match (place, transposes_left) {
+        Op::Product(product @ Product { patches: Some(sliding), .. }) => match place {
+            0 => graph.transposed_convolution(grad, args[1], sliding, &shape),
+            _ => graph.add(
+                Op::Product(Product { transposes_left: true, ..product }),
+                &[args[0], grad],
+                &shape,
+            ),
+        },
+        Op::Product(Product { transposes_left, .. }) => match (place, transposes_left) {
             (0, false) => {
                 let right = graph.transpose(args[1]);
                 graph.product(grad, right)

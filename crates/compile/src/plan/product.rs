@@ -1,0 +1,71 @@
+//! The kernel of a product.
+
+use stoke_kernels::{Finish, Function, Matrix, Packed, Patches, Right, Start, matmul_then};
+
+use crate::graph::{Product, Sliding, len};
+
+#[derive(Debug)]
+pub(super) struct Multiplication {
+    product: Product,
+    patches: Option<Box<Patches>>,
+    /// The matrices of each operand.
+    count: usize,
+    /// As they lie in memory.
+    left: [usize; 2],
+    right: [usize; 2],
+    adds: bool,
+}
+
+impl Multiplication {
+    /// With `adds`, the product is added to what the output holds.
+    pub(super) fn new(product: Product, shape: &[usize], args: &[Vec<usize>], adds: bool) -> Self {
+        let patches = product.patches.map(|Sliding { slides, groups }| {
+            Box::new(Patches::new([1, 2, 3].map(|axis| args[0][axis]), slides, groups))
+        });
+        let [left, right] = [0, 1].map(|at| [2, 1].map(|back| args[at][args[at].len() - back]));
+        let (count, right) = (len(&args[1]) / len(&right), [right[0], shape[shape.len() - 1]]);
+        Self { product, patches, count, left, right, adds }
+    }
+
+    pub(super) fn run(&self, out: &mut [f32], args: &[&[f32]]) {
+        let Product { transposes_left, is_packed, has_bias, finish, .. } = self.product;
+        let start = match (has_bias, self.adds) {
+            (true, _) => Start::Bias(args[2]),
+            (_, true) => Start::Output,
+            _ => Start::Zero,
+        };
+        let finish = match finish {
+            None => Finish::Nothing,
+            Some(Function::Add) => Finish::Add(args[args.len() - 1]),
+            Some(Function::Relu) => Finish::Relu,
+            Some(Function::ReluSlope) => Finish::ReluSlope(args[args.len() - 1]),
+            Some(Function::TanhSlope) => Finish::TanhSlope(args[args.len() - 1]),
+            Some(other) => unreachable!("{other:?} does not join a product"),
+        };
+        let matrix = |arg: usize, [rows, cols]: [usize; 2], at: usize| {
+            Matrix::new(&args[arg][at * rows * cols..][..rows * cols], rows, cols)
+        };
+        let right = |at: usize| match is_packed {
+            true => Right::Packed(Packed::new(args[1], self.right)),
+            false => Right::Plain(matrix(1, self.right, at)),
+        };
+        match &self.patches {
+            Some(patches) if transposes_left => {
+                if !self.adds {
+                    out.fill(0.0);
+                }
+                patches.add_weight_gradient(out, args[0], args[1]);
+            }
+            Some(patches) => patches.multiply(out, args[0], right(0), start, finish),
+            None => {
+                let each =
+                    if transposes_left { self.left[1] } else { self.left[0] } * self.right[1];
+                for at in 0..self.count {
+                    let left = matrix(0, self.left, at);
+                    let left = if transposes_left { left.t() } else { left };
+                    matmul_then(&mut out[at * each..][..each], left, right(at), start, finish);
+                }
+            }
+        }
+    }
+}

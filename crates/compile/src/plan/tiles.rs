@@ -1,0 +1,79 @@
+//! Decides whether a batch is cut into tiles, how tall they are, and how many lanes share them.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use stoke_kernels::TILE_ROWS;
+
+use crate::graph::{Graph, Node, Op, len};
+
+/// Fewer multiply-adds are not worth a second thread.
+pub(super) const LEAST_WORK: usize = 1 << 19;
+/// The multiply-adds that are worth a lane beyond the first two, and the waking of a thread for it.
+pub(super) const LANE_WORK: usize = 1 << 26;
+const MOST_LANES: usize = 16;
+/// A weight that is used less often takes longer to read than to use.
+const FEWEST_USES: usize = 32;
+/// How often a tile uses each weight that it reads. Less reads them too often, and more leaves the cache.
+const TILE_USES: usize = 72;
+/// The elements of a weight that does not stay in the cache, and by whose columns threads can share a product.
+pub(super) const LARGE_WEIGHT: usize = 1 << 18;
+/// The start of a kernel takes as long as reading this many weights.
+const STEP_COST: usize = 64;
+/// Each tile has steps of its own in the plan.
+const MOST_STEPS: usize = 1 << 17;
+
+/// Roughly, in multiply-adds of a product.
+pub(super) fn work(graph: &Graph, node: &Node) -> usize {
+    let shapes = || node.args.iter().map(|&arg| &graph[arg].shape);
+    match node.op {
+        Op::Product(_) => {
+            let right = &graph[node.args[1]].shape;
+            len(&node.shape) * right[right.len() - 2]
+        }
+        _ => 4 * shapes().fold(len(&node.shape), |most, shape| len(shape).max(most)),
+    }
+}
+
+/// The rows of each tile of each lane, for these nodes with whether each is a sum over rows. No lane means
+/// that they had better run whole.
+pub(super) fn lanes(graph: &Graph, nodes: &[(&Node, bool)], rows: usize) -> Vec<Vec<Range<usize>>> {
+    let (mut total, mut products, mut large, mut reads, mut sums) = (0, 0, 0, 0, 0);
+    let mut weights = HashSet::new();
+    for &(node, is_sum) in nodes {
+        let work = work(graph, node);
+        total += work;
+        sums += if is_sum { len(&node.shape) } else { 0 };
+        let Op::Product(product) = node.op else { continue };
+        products += work;
+        if node.shape.len() == 2 {
+            let weight = if is_sum { node } else { &graph[node.args[1]] };
+            let size = len(&weight.shape);
+            large += if size >= LARGE_WEIGHT && product.patches.is_none() { work } else { 0 };
+            reads += size;
+            weights.extend((!is_sum).then_some((node.args[1], size)));
+        }
+    }
+    let distinct: usize = weights.iter().map(|(_, size)| size).sum();
+    let is_thin = rows < FEWEST_USES && products < FEWEST_USES * distinct;
+    let spreads_by_itself = total >= 4 * LANE_WORK && 2 * large > total;
+    if rows < 2 || total < LEAST_WORK || is_thin || spreads_by_itself {
+        return Vec::new();
+    }
+
+    let uses = if distinct > LARGE_WEIGHT { 2 * TILE_USES } else { TILE_USES };
+    let height =
+        (uses * (reads + STEP_COST * nodes.len()) * rows).div_ceil(products.max(total / 2));
+    // Each lane's sums have to be added to the others'.
+    let worth = (total / LANE_WORK).min(total / (1024 * sums.max(1))).min(rows.div_ceil(height));
+    let lanes = 1 << worth.clamp(2, MOST_LANES).ilog2();
+    let each = rows.div_ceil(lanes * height.min(TILE_USES));
+    let each = each.min(MOST_STEPS / (lanes * nodes.len())).min(rows / lanes).max(1);
+
+    let count = lanes * each;
+    let unit = if rows / count >= 2 * TILE_ROWS { TILE_ROWS } else { 1 };
+    let edge = |at: usize| (at * rows / count).next_multiple_of(unit).min(rows);
+    let lane =
+        |lane: usize| (lane * each..(lane + 1) * each).map(|at| edge(at)..edge(at + 1)).collect();
+    (0..lanes).map(lane).collect()
+}

@@ -1,0 +1,96 @@
+//! From the operations of Burn's layers to primitives.
+
+use burn::backend::ir::{AttentionOpIr, BatchNormOpIr, ModuleOperationIr, TensorIr};
+use stoke_kernels::Function::*;
+use stoke_kernels::Reduction;
+
+use super::translate::Operation;
+use crate::graph::{Value, len};
+
+impl Operation<'_> {
+    pub(super) fn layer(&mut self, operation: &ModuleOperationIr) -> Option<Value> {
+        use ModuleOperationIr as Module;
+        Some(match operation {
+            Module::Linear(op) => {
+                let bias = op.bias.as_ref().map(|bias| self.of(bias));
+                self.graph.linear(self.of(&op.x), self.of(&op.weight), bias)
+            }
+            Module::LayerNorm(op) => {
+                let beta = op.beta.as_ref().map(|beta| self.of(beta));
+                self.graph.layer_norm(
+                    self.of(&op.input),
+                    self.of(&op.gamma),
+                    beta,
+                    op.epsilon.elem(),
+                )
+            }
+            Module::BatchNorm(op) => self.batch_norm(op),
+            Module::Embedding(op) => {
+                let shape = [len(&op.indices.shape), op.weights.shape[1]];
+                let indices = self.graph.spread_along(self.of(&op.indices), 0, &shape);
+                self.graph.gather(self.of(&op.weights), indices, 0)
+            }
+            Module::Attention(op) => self.attention(op)?,
+            _ => self.spatial(operation)?,
+        })
+    }
+
+    /// With given statistics, as in evaluation.
+    fn batch_norm(&mut self, op: &BatchNormOpIr) -> Value {
+        let mut shape = vec![1; self.shape.len()];
+        shape[1] = self.shape[1];
+        let [gamma, beta, mean, variance] = [&op.gamma, &op.beta, &op.mean, &op.variance]
+            .map(|vector| self.graph.reshape(self.of(vector), &shape));
+        let variance = self.graph.map_with(Add, variance, op.epsilon.elem());
+        let deviation = self.graph.map(Sqrt, &[variance]);
+        let scale = self.graph.map(Div, &[gamma, deviation]);
+        let centered = self.graph.map(Sub, &[self.of(&op.x), mean]);
+        let scaled = self.graph.map(Mul, &[centered, scale]);
+        self.graph.map(Add, &[scaled, beta])
+    }
+
+    /// A query whose keys are all masked gives zeros.
+    fn attention(&mut self, op: &AttentionOpIr) -> Option<Value> {
+        let [count, heads, queries, width] = op.query.shape.dims();
+        let shape @ [.., keys] = [count, heads, queries, op.key.shape[2]];
+        let has_heads = |tensor: &TensorIr| [1, heads].contains(&tensor.shape[1]);
+        (has_heads(&op.key) && has_heads(&op.value)).then_some(())?;
+        let [query, key, value] = [&op.query, &op.key, &op.value].map(|it| self.of(it));
+        let [mask, bias] = [&op.mask, &op.attn_bias].map(|it| it.as_ref().map(|it| self.of(it)));
+        let graph = &mut *self.graph;
+
+        let key = graph.transpose(key);
+        let scores = graph.matmul(query, key, &shape);
+        let scale = op.options.scale.map_or((width as f32).sqrt().recip(), |scale| scale.elem());
+        let mut scores = graph.map_with(Mul, scores, scale);
+        if let Some(cap) = op.options.softcap {
+            scores = graph.map_with(Div, scores, cap.elem());
+            scores = graph.map(Tanh, &[scores]);
+            scores = graph.map_with(Mul, scores, cap.elem());
+        }
+        // The last query sees the last key.
+        let causal = op.options.is_causal.then(|| {
+            let is_later = |at: usize| f32::from(at % keys + queries > at / keys + keys);
+            graph.constant(
+                &(0..queries * keys).map(is_later).collect::<Vec<_>>(),
+                &[1, 1, queries, keys],
+            )
+        });
+        for mask in mask.into_iter().chain(causal) {
+            let never = graph.number(f32::NEG_INFINITY, scores);
+            scores = graph.map(Select, &[mask, never, scores]);
+        }
+        let scores = bias.map_or(scores, |bias| graph.map(Add, &[scores, bias]));
+
+        let constant = graph.stop_gradient(scores);
+        let largest = graph.reduce(Reduction::Max, constant, 3);
+        let largest = graph.at_least(largest, f32::MIN);
+        let shifted = graph.map(Sub, &[scores, largest]);
+        let powers = graph.map(Exp, &[shifted]);
+        let sum = graph.reduce(Reduction::Sum, powers, 3);
+        // The largest power is 1, unless all are 0.
+        let sum = graph.at_least(sum, 0.5);
+        let weights = graph.map(Div, &[powers, sum]);
+        Some(graph.matmul(weights, value, self.shape))
+    }
+}
