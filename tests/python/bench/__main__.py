@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import resource
+import sys
 
 import torch
 
@@ -34,7 +36,10 @@ def main() -> None:
 
     torch.set_num_threads(options.threads)
     torch.manual_seed(options.seed)
-    print(json.dumps(JOBS[options.job].CONTENDERS[options.contender](options)))
+    result = JOBS[options.job].CONTENDERS[options.contender](options)
+    if sys.platform == "linux":
+        result["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

@@ -7,13 +7,14 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import max_pool2d, mse_loss
 
 from bench.timing import median_seconds
 from bench.update import mlp
 
 LR = 3e-4
 MAX_GRAD_NORM = 0.5
+RESET_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,17 @@ class Model:
     batch: tuple[Tensor, ...]
 
 
-def plain() -> Model:
+def plain(scale: int) -> Model:
     """A regression with a small tanh MLP."""
     network = mlp([4, 64, 64, 2], nn.Tanh)
 
     def loss(inputs: Tensor, targets: Tensor) -> Tensor:
         return mse_loss(network(inputs), targets)
 
-    return Model(network, loss, (torch.randn(256, 4), torch.randn(256, 2)))
+    return Model(network, loss, (torch.randn(scale * 256, 4), torch.randn(scale * 256, 2)))
 
 
-def critics(width: int, activation: type[nn.Module]) -> Model:
+def critics(width: int, activation: type[nn.Module], scale: int) -> Model:
     """Twin critics with layer norm."""
 
     def hidden(fan_in: int) -> list[nn.Module]:
@@ -46,12 +47,13 @@ def critics(width: int, activation: type[nn.Module]) -> Model:
     def loss(inputs: Tensor, targets: Tensor) -> Tensor:
         return mse_loss(twins[0](inputs), targets) + mse_loss(twins[1](inputs), targets)
 
-    return Model(nn.ModuleList(twins), loss, (torch.randn(256, 23), torch.randn(256, 1)))
+    batch = (torch.randn(scale * 256, 23), torch.randn(scale * 256, 1))
+    return Model(nn.ModuleList(twins), loss, batch)
 
 
-def c51() -> Model:
+def c51(scale: int) -> Model:
     """The cross-entropy between the chosen action's distribution of returns and a target."""
-    rows, actions, atoms = 128, 2, 101
+    rows, actions, atoms = scale * 128, 2, 101
     network = mlp([4, 120, 84, actions * atoms], nn.ReLU)
 
     def loss(inputs: Tensor, action: Tensor, target: Tensor) -> Tensor:
@@ -63,21 +65,86 @@ def c51() -> Model:
     return Model(network, loss, (inputs, action, torch.randn(rows, atoms).softmax(1)))
 
 
-MODELS: dict[str, Callable[[], Model]] = {
+def recurrent(scale: int, *, with_resets: bool) -> Model:
+    """An actor and a critic on one LSTM, which runs whole or is stepped to forget between episodes."""
+    rows, steps = scale * 16, 32
+    encoder, actor, critic = nn.Linear(8, 64), nn.Linear(64, 4), nn.Linear(64, 1)
+    lstm = nn.LSTM(64, 64, batch_first=True)
+
+    def stepped(inputs: Tensor, keep: Tensor) -> Tensor:
+        hidden = cell = torch.zeros(1, rows, 64)
+        outputs = []
+        for step in range(steps):
+            kept = keep[:, step].view(1, rows, 1)
+            output, (hidden, cell) = lstm(inputs[:, step : step + 1], (hidden * kept, cell * kept))
+            outputs.append(output)
+        return torch.cat(outputs, 1)
+
+    def loss(inputs: Tensor, keep: Tensor, action: Tensor, advantage: Tensor, goal: Tensor) -> Tensor:
+        inputs = encoder(inputs).tanh()
+        features = (stepped(inputs, keep) if with_resets else lstm(inputs)[0]).reshape(-1, 64)
+        log_p: Tensor = actor(features).log_softmax(1)
+        entropy = -(log_p.exp() * log_p).sum(1).mean()
+        policy_loss = -(log_p.gather(1, action) * advantage).mean()
+        return policy_loss + 0.5 * mse_loss(critic(features), goal) - 0.01 * entropy
+
+    keep, column = (torch.rand(rows, steps) > RESET_SHARE).float(), (rows * steps, 1)
+    targets = (torch.randint(4, column), torch.randn(column), torch.randn(column))
+    network = nn.ModuleList([encoder, lstm, actor, critic])
+    return Model(network, loss, (torch.randn(rows, steps, 8), keep, *targets))
+
+
+def images(scale: int) -> Model:
+    """Residual convolutions with GroupNorm and pooling, and then one step of an LSTM."""
+
+    def conv(inputs: int) -> nn.Module:
+        return nn.Conv2d(inputs, 32, 3, padding=1)
+
+    blocks = [nn.Sequential(nn.GroupNorm(1, 32), nn.SiLU(), conv(32)) for _ in range(4)]
+    stem, lstm, head = conv(3), nn.LSTMCell(512, 512), nn.Linear(512, 5)
+
+    def loss(inputs: Tensor, hidden: Tensor, cell: Tensor, targets: Tensor) -> Tensor:
+        maps = stem(inputs)
+        for block in blocks:
+            maps = max_pool2d(maps + block(maps), 2)
+        return mse_loss(head(lstm(maps.flatten(1), (hidden, cell))[0]), targets)
+
+    batch = tuple(torch.randn(scale * 32, *row) for row in [(3, 64, 64), (512,), (512,), (5,)])
+    return Model(nn.ModuleList([stem, *blocks, lstm, head]), loss, batch)
+
+
+def transformer(scale: int) -> Model:
+    """Two encoder layers over twenty tokens."""
+    layer = nn.TransformerEncoderLayer(128, 4, 512, 0.0, "gelu", batch_first=True)
+    encoder = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
+    network = nn.Sequential(encoder, nn.Linear(128, 4))
+
+    def loss(inputs: Tensor, targets: Tensor) -> Tensor:
+        return mse_loss(network(inputs), targets)
+
+    return Model(network, loss, (torch.randn(scale * 64, 20, 128), torch.randn(scale * 64, 20, 4)))
+
+
+MODELS: dict[str, Callable[[int], Model]] = {
     "plain": plain,
     "small-critics": partial(critics, 64, nn.SiLU),
     "c51": c51,
     "wide-critics": partial(critics, 256, nn.ReLU),
+    "lstm": partial(recurrent, with_resets=False),
+    "lstm-resets": partial(recurrent, with_resets=True),
+    "images": images,
+    "transformer": transformer,
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", choices=MODELS)
+    parser.add_argument("--scale", type=int, default=1, help="times the usual batch")
 
 
 def pytorch(options: Namespace, *, compiled: bool) -> dict[str, float]:
     """With `compiled`, the loss and its backward pass go through `torch.compile`."""
-    model = MODELS[options.model]()
+    model = MODELS[options.model](options.scale)
     loss_of = torch.compile(model.loss) if compiled else model.loss
     optimizer = torch.optim.AdamW(model.network.parameters(), lr=LR, fused=True)
 

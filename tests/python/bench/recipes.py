@@ -3,12 +3,14 @@
 import math
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import stable_baselines3
+from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -79,10 +81,11 @@ RECIPES = {
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("env", choices=sorted({env for _, env in RECIPES}))
     parser.add_argument("--steps", type=int, help="instead of the recipe's")
+    parser.add_argument("--lstm", type=int, help="the width of an LSTM before each MLP")
 
 
 def sb3(options: Namespace) -> dict[str, float]:
-    """Stable-Baselines3."""
+    """Stable-Baselines3, or with an LSTM the RecurrentPPO of sb3-contrib."""
     recipe = RECIPES[options.job, options.env]
     # The last rollout overshoots the step count, which takes `remaining` below zero.
     falling = {
@@ -90,7 +93,10 @@ def sb3(options: Namespace) -> dict[str, float]:
         for key, start in recipe.falling.items()
     }
     policy = recipe.policy | ({"activation_fn": nn.ReLU} if recipe.relu else {})
-    model, result = train(stable_baselines3, options, falling, policy)
+    algorithm = getattr(stable_baselines3, options.job.upper())
+    if options.lstm:
+        algorithm, policy = RecurrentPPO, policy | {"lstm_hidden_size": options.lstm}
+    model, result = train(algorithm, options, falling, policy)
     # SB3's counter counts PPO's passes over a rollout. Adam's counts minibatches, as Stoke's does.
     adam = getattr(model, "actor", model.policy).optimizer
     return result | {"updates": max(int(state["step"]) for state in adam.state.values())}
@@ -105,16 +111,16 @@ def sbx(options: Namespace) -> dict[str, float]:
 
     recipe = RECIPES[options.job, options.env]
     policy = recipe.policy | ({"activation_fn": flax.linen.relu} if recipe.relu else {})
-    return train(sbx, options, recipe.falling, policy)[1]
+    return train(getattr(sbx, options.job.upper()), options, recipe.falling, policy)[1]
 
 
 def train(
-    library: object, options: Namespace, falling: dict[str, Any], policy: dict[str, Any]
+    algorithm: Callable[..., BaseAlgorithm], options: Namespace, falling: dict[str, Any], policy: dict[str, Any]
 ) -> tuple[BaseAlgorithm, dict[str, float]]:
     """Only `learn` is timed. A run that `--steps` cuts short is not evaluated."""
     recipe = RECIPES[options.job, options.env]
-    model = getattr(library, options.job.upper())(
-        "CnnPolicy" if "ALE/" in options.env else "MlpPolicy",
+    model = algorithm(
+        f"{'Cnn' if 'ALE/' in options.env else 'Mlp'}{'Lstm' if options.lstm else ''}Policy",
         make_envs(options.env, recipe.envs, options.seed),
         seed=options.seed,
         device="cpu",

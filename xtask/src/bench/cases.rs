@@ -81,6 +81,16 @@ const fn model(name: &'static str, args: &'static [&'static str]) -> Case {
     Case { contenders, ..duel(name, "model", args, 1) }
 }
 
+/// The same for a deep model, on this many threads.
+const fn deep(name: &'static str, args: &'static [&'static str], threads: usize) -> Case {
+    Case { threads, ..model(name, args) }
+}
+
+/// A model at ten times its batch.
+const fn tenfold(name: &'static str, args: &'static [&'static str]) -> Case {
+    Case { rounds: 1, ..duel(name, "model", args, 2) }
+}
+
 /// Networks of 4,610 and of 10,006,011 parameters.
 const SMALL: &str = "--widths=4,64,64,2";
 const LARGE: &str = "--widths=23,2230,2230,2230,1";
@@ -137,6 +147,22 @@ pub(super) const CASES: &[Case] = &[
         contenders: &[Rust("stoke")],
         ..duel("model: first call of PPO's update", "first-call", &[], 1)
     },
+    Case {
+        contenders: &[Rust("stoke")],
+        ..duel("deep: first call of an LSTM of 256 steps", "first-call", &["--unroll=256"], 1)
+    },
+    deep("deep: lstm", &["lstm"], 1),
+    deep("deep: lstm", &["lstm"], 2),
+    deep("deep: lstm-resets", &["lstm-resets"], 1),
+    deep("deep: lstm-resets", &["lstm-resets"], 2),
+    deep("deep: images", &["images"], 1),
+    deep("deep: images", &["images"], 2),
+    deep("deep: transformer", &["transformer"], 1),
+    deep("deep: transformer", &["transformer"], 2),
+    tenfold("tenfold: lstm", &["lstm", "--scale=10"]),
+    tenfold("tenfold: lstm-resets", &["lstm-resets", "--scale=10"]),
+    tenfold("tenfold: images", &["images", "--scale=10"]),
+    tenfold("tenfold: transformer", &["transformer", "--scale=10"]),
     duel("params: orthogonal init, 3136 x 512", "params", &["orthogonal", "--widths=3136,512"], 2),
     duel("params: AdamW step, 5 thousand", "params", &["adamw", SMALL], 1),
     duel("params: AdamW step, 10 million", "params", &["adamw", LARGE], 2),
@@ -178,6 +204,7 @@ pub(super) const CASES: &[Case] = &[
     with_sbx("recipe: ppo Pendulum-v1", "ppo", &["Pendulum-v1"]),
     recipe("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1),
     with_sbx("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"]),
+    recipe("recipe: recurrent ppo CartPole-v1", "ppo", &["CartPole-v1", "--lstm=64"], 1),
     with_rltools("rltools: ppo Pendulum-v1", "ppo", 1),
     with_rltools("rltools: ppo Pendulum-v1", "ppo", 2),
     with_rltools("rltools: sac Pendulum-v1", "sac", 1),

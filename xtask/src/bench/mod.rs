@@ -34,6 +34,7 @@ struct Measurement {
     /// The time of one operation, or of a whole training run.
     #[serde(alias = "train_seconds")]
     seconds: f64,
+    peak_mb: Option<f64>,
     updates: Option<u64>,
     eval_return_mean: Option<f64>,
 }
@@ -96,7 +97,11 @@ impl Bench<'_> {
     fn play(&self, case: &Case, contender: Contender, seed: u32) -> Result<String> {
         let threads = case.threads.to_string();
         let last_line = |command: &mut Command| -> Result<String> {
-            command.args(case.args).args(["--threads", &threads, "--seed", &seed.to_string()]);
+            match contender {
+                Contender::Python(_) | Contender::Rust(_) => command.args(case.args),
+                _ => command.args(case.args.iter().flat_map(|arg| for_the_command(arg))),
+            };
+            command.args(["--threads", &threads, "--seed", &seed.to_string()]);
             Ok(command.read()?.lines().last().unwrap_or_default().to_owned())
         };
         match contender {
@@ -143,6 +148,16 @@ impl Bench<'_> {
             .command(self.workspace.target.join(format!("release/{name}{EXE_SUFFIX}")));
         command.env("STOKE_PYTHON", self.python.interpreter());
         command
+    }
+}
+
+/// An argument of a case, as `stoke train` takes it. SB3's recurrent sequences are as long as a rollout.
+fn for_the_command(arg: &str) -> Vec<String> {
+    match arg.strip_prefix("--lstm=") {
+        Some(width) => {
+            vec![format!("--set=policy.lstm={width}"), "--set=sequence_length=32".into()]
+        }
+        None => vec![arg.into()],
     }
 }
 

@@ -11,8 +11,8 @@ use crate::python::Python;
 use crate::workspace::Workspace;
 
 pub(super) const HEADER: &str = "\
-| case | threads | rounds | contender | median | range | ratio | updates | return |
-|---|--:|--:|---|--:|--:|--:|--:|--:|
+| case | threads | rounds | contender | median | range | ratio | peak MB | updates | return |
+|---|--:|--:|---|--:|--:|--:|--:|--:|--:|
 ";
 
 /// A row for each contender, from at least one measurement of each.
@@ -32,6 +32,7 @@ pub(super) fn rows(case: &Case, results: &[Vec<Measurement>]) -> String {
             duration(time.median),
             format!("{} to {}", duration(time.least), duration(time.most)),
             format!("{:.2}x", time.median / *baseline.get_or_insert(time.median)),
+            median(|result| result.peak_mb),
             median(|result| result.updates.map(|updates| updates as f64)),
             median(|result| result.eval_return_mean),
         ];
@@ -106,12 +107,12 @@ mod tests {
             [{"train_seconds": 9, "updates": 20, "eval_return_mean": -3, "algo": "ppo"},
              {"train_seconds": 0.5, "updates": 20, "eval_return_mean": -9},
              {"train_seconds": 2, "updates": 20, "eval_return_mean": -4}],
-            [{"seconds": 40}, {"seconds": 10}]
+            [{"seconds": 40, "peak_mb": 300}, {"seconds": 10}]
         ]"#;
         assert_eq!(
             rows(&case, &serde_json::from_str::<Vec<_>>(results).unwrap()),
-            "| toy | 1 | 3 | stoke | 2.00 s | 500.0 ms to 9.00 s | 1.00x | 20 | -4 |\n\
-             | toy | 1 | 2 | sb3 | 25.00 s | 10.00 s to 40.00 s | 12.50x |  |  |\n"
+            "| toy | 1 | 3 | stoke | 2.00 s | 500.0 ms to 9.00 s | 1.00x |  | 20 | -4 |\n\
+             | toy | 1 | 2 | sb3 | 25.00 s | 10.00 s to 40.00 s | 12.50x | 300 |  |  |\n"
         );
     }
 }

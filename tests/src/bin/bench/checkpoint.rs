@@ -6,6 +6,7 @@ use burn::tensor::Device;
 use clap::{Args, ValueEnum};
 use stoke_ckpt::Writer;
 
+use crate::memory::memory_kb;
 use crate::timing::{median_of_few, timed};
 
 /// A layer of this width takes 25 MB.
@@ -61,12 +62,4 @@ impl Checkpoint {
         }
         Ok(seconds)
     }
-}
-
-/// Where Linux tells it.
-fn memory_kb(field: &str) -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse().ok())
 }

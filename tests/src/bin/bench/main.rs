@@ -1,11 +1,12 @@
 //! The Rust contenders of `cargo xtask bench`. Each prints one JSON line with the seconds that one
-//! operation takes. The allocator is the system's, as in a user's program.
+//! operation takes, and its peak memory. The allocator is the system's, as in a user's program.
 
 #![expect(clippy::print_stdout, reason = "this is a program")]
 
 mod checkpoint;
 mod envs;
 mod first_call;
+mod memory;
 mod model;
 mod params;
 mod statistics;
@@ -65,6 +66,7 @@ fn main() -> Result<()> {
         Job::Statistics(statistics) => statistics.time(&mut rng)?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };
-    println!("{}", serde_json::json!({ "seconds": seconds }));
+    let peak_mb = memory::memory_kb("VmHWM:").map(|kb| kb / 1000);
+    println!("{}", serde_json::json!({ "seconds": seconds, "peak_mb": peak_mb }));
     Ok(())
 }

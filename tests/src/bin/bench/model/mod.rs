@@ -1,9 +1,11 @@
 //! Models as researchers write them, in Burn's own layers. `tests/python/bench/model.py` has their twins.
 
+mod networks;
+
 use anyhow::{Result, ensure};
 use burn::module::Module;
+use burn::nn::LstmState;
 use burn::nn::loss::{MseLoss, Reduction};
-use burn::nn::{LayerNorm, LayerNormConfig, Linear, LinearConfig};
 use burn::tensor::activation::{log_softmax, relu, silu, softmax, tanh};
 use burn::tensor::{Device, Int, Tensor};
 use clap::{Args, ValueEnum};
@@ -12,13 +14,15 @@ use stoke_optim::AdamWConfig;
 use stoke_rng::Rng;
 
 use crate::update::{normal, time_learning};
-
-type Activation = fn(Tensor<2>) -> Tensor<2>;
+use networks::{Activation, Images, Layers, RecurrentPolicy, Transformer};
 
 #[derive(Debug, Args)]
 pub(crate) struct Model {
     contender: Contender,
     name: Name,
+    /// How many times the usual batch an update takes.
+    #[arg(long, default_value_t = 1)]
+    scale: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -35,12 +39,17 @@ enum Name {
     SmallCritics,
     WideCritics,
     C51,
+    Lstm,
+    LstmResets,
+    Images,
+    Transformer,
 }
 
 impl Model {
     /// The seconds of the loss, its gradients, a clip of their norm and a step of AdamW.
     pub(crate) fn time(&self, device: &Device, rng: &mut Rng) -> Result<f64> {
-        let mut normal = |shape| normal(shape, device, rng);
+        let scale = self.scale;
+        let mut normal = |[rows, cols]: [usize; 2]| normal([scale * rows, cols], device, rng);
         match self.name {
             Name::Plain => {
                 let loss = |net: &Layers, (x, y)| mse(net.forward(x, tanh), y);
@@ -61,13 +70,46 @@ impl Model {
             }
             Name::C51 => {
                 let loss = |net: &Layers, (x, action, target): (_, Tensor<3, Int>, Tensor<2>)| {
-                    let log_p = log_softmax(net.forward(x, relu).reshape([128, 2, 101]), 2);
-                    let log_p = log_p.gather(1, action.expand([128, 1, 101])).squeeze_dim(1);
+                    let log_p = log_softmax(net.forward(x, relu).reshape([-1, 2, 101]), 2);
+                    let log_p = log_p.gather(1, action.expand([-1, 1, 101])).squeeze_dim(1);
                     -(target * log_p).sum_dim(1).mean()
                 };
-                let action = normal([128, 1]).greater_elem(0.0).int().reshape([128, 1, 1]);
+                let action = normal([128, 1]).greater_elem(0.0).int().reshape([-1, 1, 1]);
                 let batch = (normal([128, 4]), action, softmax(normal([128, 101]), 1));
                 self.update(Layers::new(&[4, 120, 84, 2 * 101], false, device), loss, batch)
+            }
+            Name::Lstm | Name::LstmResets => {
+                type Batch = (Tensor<3>, Option<Tensor<2>>, Tensor<2, Int>, Tensor<2>, Tensor<2>);
+                let loss = |net: &RecurrentPolicy, (x, keep, action, advantage, goal): Batch| {
+                    let [logits, values] = net.forward(x, keep);
+                    let log_p = log_softmax(logits, 1);
+                    let entropy = -(log_p.clone().exp() * log_p.clone()).sum_dim(1).mean();
+                    -(log_p.gather(1, action) * advantage).mean() + mse(values, goal) * 0.5
+                        - entropy * 0.01
+                };
+                // One step in twenty starts an episode.
+                let keep = normal([16, 32]).greater_elem(-1.645).float();
+                let keep = matches!(self.name, Name::LstmResets).then_some(keep);
+                let (x, action) =
+                    (normal([16, 32 * 8]).reshape([0, 32, 8]), normal([512, 4]).argmax(1));
+                let batch = (x, keep, action, normal([512, 1]), normal([512, 1]));
+                self.update(RecurrentPolicy::new(device), loss, batch)
+            }
+            Name::Images => {
+                let loss = |net: &Images, (x, hidden, cell, y)| {
+                    mse(net.forward(x, LstmState::new(cell, hidden)), y)
+                };
+                let x = normal([32, 3 * 64 * 64]).reshape([0, 3, 64, 64]);
+                self.update(
+                    Images::new(device),
+                    loss,
+                    (x, normal([32, 512]), normal([32, 512]), normal([32, 5])),
+                )
+            }
+            Name::Transformer => {
+                let loss = |net: &Transformer, (x, y)| mse(net.forward(x), y);
+                let batch = [128, 4].map(|width| normal([64, 20 * width]).reshape([0, 20, width]));
+                self.update(Transformer::new(device), loss, <(_, _)>::from(batch))
             }
         }
     }
@@ -87,36 +129,14 @@ impl Model {
             optim.step(&mut model, grads)?;
             Ok(loss)
         })?;
+        if std::env::var("PLAN").is_ok() {
+            eprintln!("{}", update.plan().unwrap_or_default());
+        }
         ensure!((*update.status() == Status::Compiled) == compiles, "the loss {}", update.status());
         Ok(seconds)
     }
 }
 
-fn mse(prediction: Tensor<2>, target: Tensor<2>) -> Tensor<1> {
+fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
     MseLoss::new().forward(prediction, target, Reduction::Mean)
-}
-
-#[derive(Module, Debug)]
-struct Layers {
-    linears: Vec<Linear>,
-    /// One for each hidden layer, or none.
-    norms: Vec<LayerNorm>,
-}
-
-impl Layers {
-    fn new(widths: &[usize], has_norms: bool, device: &Device) -> Self {
-        let linears =
-            widths.windows(2).map(|pair| LinearConfig::new(pair[0], pair[1]).init(device));
-        let normed = widths[1..widths.len() - 1].iter().filter(|_| has_norms);
-        let norms = normed.map(|&width| LayerNormConfig::new(width).init(device));
-        Self { linears: linears.collect(), norms: norms.collect() }
-    }
-
-    fn forward(&self, input: Tensor<2>, activation: Activation) -> Tensor<2> {
-        let first = self.linears[0].forward(input);
-        self.linears[1..].iter().enumerate().fold(first, |x, (at, linear)| {
-            let x = self.norms.get(at).into_iter().fold(x, |x, norm| norm.forward(x));
-            linear.forward(activation(x))
-        })
-    }
 }
