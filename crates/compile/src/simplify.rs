@@ -1,6 +1,6 @@
 //! Makes a differentiated graph cheap: repeated and dead work goes, and neighbours join into one kernel.
 
-use stoke_kernels::Function::{Add, Mul, MulAdd, Relu, ReluSlope, TanhSlope};
+use stoke_kernels::Function::{Add, Mul, MulAdd, Relu, ReluOfMulAdd, ReluSlope, TanhSlope};
 use stoke_kernels::{CACHED, Reduction, Spread, TILE_ROWS, packed_cols};
 
 use crate::graph::{Graph, Node, Op, Product, Value, len};
@@ -129,6 +129,9 @@ fn fused(graph: &Graph, node: &Node, uses: &[usize]) -> Option<(Op, Vec<Value>)>
             if node.args.iter().all(|arg| has_shape(arg, &node.shape)) =>
         {
             let inner = own(*inner)?;
+            if (finish, &inner.op) == (Relu, &Op::Map(MulAdd)) {
+                return Some((Op::Map(ReluOfMulAdd), inner.args.clone()));
+            }
             let product = Product { finish: Some(finish), ..unfinished(inner)? };
             Some((Op::Product(product), [&inner.args[..], rest].concat()))
         }

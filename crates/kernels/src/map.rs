@@ -106,6 +106,8 @@ functions! {
     Equal(a, b) => a.if_equal(b, a.constant(1.0), a.constant(0.0)),
     /// `a b + c`.
     MulAdd(a, b, c) => a.mul_add(b, c),
+    /// `max(a b + c, 0)`, as after a norm.
+    ReluOfMulAdd(a, b, c) => a.mul_add(b, c).relu(),
     /// `a` where the mask is true, and else `b`.
     Select(mask, a, b) => mask.if_above(0.0, a, b),
     /// The gradient of a ReLU's input, from that of its output and the output.
@@ -143,11 +145,11 @@ fn apply<S: Simd, const N: usize>(
     let copies = copies.each_mut().map(|copies| copies.as_mut_ptr());
     let (mut from, mut strides, mut offset_masks) = ([std::ptr::null(); N], [0; N], [0; N]);
     macro_rules! fill {
-        ($i:expr, $value:expr) => {
+        ($i:expr, $value:expr) => {{
             // SAFETY: nothing else refers to these copies now.
-            V::splat(simd, $value)
-                .store(unsafe { slice::from_raw_parts_mut(copies[$i], MAX_LANES) })
-        };
+            let lanes = unsafe { slice::from_raw_parts_mut(copies[$i], MAX_LANES) };
+            V::splat(simd, $value).store(lanes)
+        }};
     }
     for i in 0..N {
         (from[i], strides[i], offset_masks[i]) = match spreads[i] {

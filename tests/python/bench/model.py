@@ -66,7 +66,7 @@ def c51(scale: int) -> Model:
 
 
 def recurrent(scale: int, *, with_resets: bool) -> Model:
-    """An actor and a critic on one LSTM, which runs whole or is stepped to forget between episodes."""
+    """An actor and a critic on one LSTM, whole or stepped to forget between episodes."""
     rows, steps = scale * 16, 32
     encoder, actor, critic = nn.Linear(8, 64), nn.Linear(64, 4), nn.Linear(64, 1)
     lstm = nn.LSTM(64, 64, batch_first=True)
@@ -80,7 +80,9 @@ def recurrent(scale: int, *, with_resets: bool) -> Model:
             outputs.append(output)
         return torch.cat(outputs, 1)
 
-    def loss(inputs: Tensor, keep: Tensor, action: Tensor, advantage: Tensor, goal: Tensor) -> Tensor:
+    def loss(
+        inputs: Tensor, keep: Tensor, action: Tensor, advantage: Tensor, goal: Tensor
+    ) -> Tensor:
         inputs = encoder(inputs).tanh()
         features = (stepped(inputs, keep) if with_resets else lstm(inputs)[0]).reshape(-1, 64)
         log_p: Tensor = actor(features).log_softmax(1)

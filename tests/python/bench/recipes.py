@@ -115,7 +115,10 @@ def sbx(options: Namespace) -> dict[str, float]:
 
 
 def train(
-    algorithm: Callable[..., BaseAlgorithm], options: Namespace, falling: dict[str, Any], policy: dict[str, Any]
+    algorithm: Callable[..., BaseAlgorithm],
+    options: Namespace,
+    falling: dict[str, Any],
+    policy: dict[str, Any],
 ) -> tuple[BaseAlgorithm, dict[str, float]]:
     """Only `learn` is timed. A run that `--steps` cuts short is not evaluated."""
     recipe = RECIPES[options.job, options.env]

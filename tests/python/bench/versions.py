@@ -3,7 +3,16 @@
 import platform
 from importlib.metadata import version
 
-PACKAGES = ["torch", "stable-baselines3", "sb3-contrib", "sbx-rl", "jax", "rltools", "gymnasium", "numpy"]
+PACKAGES = [
+    "torch",
+    "stable-baselines3",
+    "sb3-contrib",
+    "sbx-rl",
+    "jax",
+    "rltools",
+    "gymnasium",
+    "numpy",
+]
 
 if __name__ == "__main__":
     packages = (f"{name} {version(name)}" for name in PACKAGES)

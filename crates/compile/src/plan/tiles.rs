@@ -61,7 +61,12 @@ pub(super) fn lanes(graph: &Graph, nodes: &[(&Node, bool)], rows: usize) -> Vec<
         return Vec::new();
     }
 
-    let uses = if distinct > LARGE_WEIGHT { 2 * TILE_USES } else { TILE_USES };
+    let uses = match distinct {
+        LARGE_WEIGHT.. => 2 * TILE_USES,
+        // An unroll finds its weights in the cache from step to step, and keeps much for each row.
+        _ if reads > 8 * distinct => TILE_USES / 4,
+        _ => TILE_USES,
+    };
     let height =
         (uses * (reads + STEP_COST * nodes.len()) * rows).div_ceil(products.max(total / 2));
     // Each lane's sums have to be added to the others'.

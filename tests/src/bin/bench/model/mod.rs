@@ -129,9 +129,6 @@ impl Model {
             optim.step(&mut model, grads)?;
             Ok(loss)
         })?;
-        if std::env::var("PLAN").is_ok() {
-            eprintln!("{}", update.plan().unwrap_or_default());
-        }
         ensure!((*update.status() == Status::Compiled) == compiles, "the loss {}", update.status());
         Ok(seconds)
     }
