@@ -158,6 +158,7 @@ mod tests {
     #[test]
     fn a_crate_or_a_feature_may_come_but_not_go() {
         let package = |name: &str, features: &[&str]| Package {
+            version: String::new(),
             name: name.to_owned(),
             dependencies: Vec::new(),
             features: features.iter().map(|&feature| (feature.to_owned(), Vec::new())).collect(),

@@ -87,5 +87,6 @@ pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
             .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
             .run()
     })?;
+    step("an example from the packages", || packages::run_outside(workspace))?;
     packages::run_consumers(workspace, &python)
 }

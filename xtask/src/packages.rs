@@ -1,19 +1,23 @@
 //! That users can depend on the crates one by one, with any mix of features.
 
-use std::process::Command;
+use std::process::{self, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
 use crate::layering::{self, PROGRAMS};
 use crate::process::{Run, step};
 use crate::python::Python;
-use crate::workspace::Workspace;
+use crate::workspace::{Package, Workspace};
 
 /// The features of `tests/consumer`. Each is a way in which a user may choose a backend.
 const CONSUMERS: [&str; 5] = ["flex", "backend-only", "wgpu", "tch", "mixed"];
 
-/// Type-checks each library alone and, if `full`, a consumer of each backend. It ends early once
+const PACKAGE: &str = "package --workspace --no-verify --exclude-lockfile --allow-dirty";
+
+/// Type-checks each library alone and, if `full`, a consumer of each backend and a program outside the
+/// workspace. It ends early once
 /// `is_over` is set.
 ///
 /// Most of these compile Burn again, on one core for much of the time. So they are made to run beside the
@@ -22,17 +26,15 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
     let cargo = |args: &str| {
         let mut command = workspace.command(if cfg!(unix) { "nice" } else { "cargo" });
         command.args(cfg!(unix).then_some("cargo")).args(args.split(' '));
-        command
-            .args(["--locked", "--quiet"])
-            .env("CARGO_TARGET_DIR", workspace.target.join("alone"));
+        command.arg("--quiet").env("CARGO_TARGET_DIR", workspace.target.join("alone"));
         command
     };
-    let mut jobs =
-        vec!["package --workspace --no-verify --exclude-lockfile --allow-dirty".to_owned()];
+    let mut jobs = vec![PACKAGE.to_owned()];
     for library in workspace.packages.iter().filter(|it| !PROGRAMS.contains(&it.name.as_str())) {
         let name = &library.name;
         if layering::is_without_burn(name) {
-            let tree = cargo(&format!("tree -p {name} --edges=normal --prefix=none")).read()?;
+            let tree =
+                cargo(&format!("tree -p {name} --locked --edges=normal --prefix=none")).read()?;
             ensure!(!tree.lines().any(|line| line.starts_with("burn")), "{name} pulls in Burn");
         }
         jobs.push(format!("check -p {name}"));
@@ -47,8 +49,44 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
     }
     jobs.iter().try_for_each(|job| {
         ensure!(!is_over.load(Relaxed), "another check has failed");
-        cargo(job).run()
-    })
+        cargo(job).arg("--locked").run()
+    })?;
+    if full { outside(workspace, cargo("check")) } else { Ok(()) }
+}
+
+/// Runs a command of Cargo's on the TD3 example in a folder outside the workspace, where it has only the packages
+/// that `cargo package` last made in `alone/package`.
+fn outside(workspace: &Workspace, mut cargo: Command) -> Result<()> {
+    let folder = env::temp_dir().join(format!("stoke-packages-{}", process::id()));
+    fs::create_dir(&folder)?;
+    let mut build = || -> Result<()> {
+        let mut patches = "\n[workspace]\n\n[patch.crates-io]\n".to_owned();
+        for Package { name, version, .. } in &workspace.packages {
+            let archive = workspace.target.join(format!("alone/package/{name}-{version}.crate"));
+            workspace.command("tar").arg("-xzf").arg(archive).arg("-C").arg(&folder).run()?;
+            fs::rename(folder.join(format!("{name}-{version}")), folder.join(name))?;
+            if !PROGRAMS.contains(&name.as_str()) || name == "stoke-cli" {
+                patches += &format!("{name} = {{ path = \"../{name}\" }}\n");
+            }
+        }
+        let (example, manifest) = (folder.join("stoke-td3"), folder.join("stoke-td3/Cargo.toml"));
+        fs::write(&manifest, fs::read_to_string(&manifest)? + &patches)?;
+        // Cargo drops the entries that it does not need, and keeps the versions of the others.
+        fs::copy(workspace.root.join("Cargo.lock"), example.join("Cargo.lock"))?;
+        cargo.arg("--manifest-path").arg(manifest).run()
+    };
+    build().and(fs::remove_dir_all(&folder).map_err(Into::into))
+}
+
+/// Builds the TD3 example outside the workspace, and runs its tests there.
+pub(crate) fn run_outside(workspace: &Workspace) -> Result<()> {
+    let cargo = |args: &str| {
+        let mut command = workspace.command("cargo");
+        command.args(args.split(' ')).env("CARGO_TARGET_DIR", workspace.target.join("alone"));
+        command
+    };
+    cargo(PACKAGE).run()?;
+    outside(workspace, cargo("test --release"))
 }
 
 /// Makes `cargo test --workspace` run a consumer for which Burn has more backends than Stoke. Burn gets the

@@ -10,7 +10,7 @@ const MIN_SIDE: usize = 36;
 
 /// How the columns of encoded observations fall to the leaves of their space.
 #[derive(Clone, Debug)]
-pub(crate) struct Layout(Vec<Leaf>);
+pub(crate) struct LeafColumns(Vec<Leaf>);
 
 #[derive(Clone, Debug)]
 struct Leaf {
@@ -51,7 +51,7 @@ impl Leaf {
     }
 }
 
-impl Layout {
+impl LeafColumns {
     pub(crate) fn new(space: &Space) -> Self {
         Self(space.leaves().into_iter().map(Leaf::new).filter(|leaf| leaf.len > 0).collect())
     }

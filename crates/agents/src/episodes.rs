@@ -25,7 +25,7 @@ impl Episodes {
     }
 
     /// Adds those that the collector's last step ended.
-    pub(crate) fn add(&mut self, collector: &Collector) {
+    pub fn add(&mut self, collector: &Collector) {
         let outcome = collector.envs().last_step();
         for episode in outcome.episodes() {
             self.ended.push((collector.steps(), *episode));

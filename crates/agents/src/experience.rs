@@ -1,4 +1,4 @@
-//! What SAC and DQN share: acting into a replay buffer, and the beat of their updates.
+//! What off-policy agents share: acting into a replay buffer, and the beat of their updates.
 
 use burn::tensor::Device;
 use rand::Rng as _;
@@ -13,27 +13,48 @@ use stoke_rollout::{
 use crate::error::{Result, require};
 use crate::{Episodes, settings};
 
-/// The settings of these names in [`SacConfig`](crate::SacConfig) and [`DqnConfig`](crate::DqnConfig).
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Plan {
-    pub(crate) steps: u64,
-    pub(crate) num_envs: usize,
-    pub(crate) buffer_size: usize,
-    pub(crate) learning_starts: u64,
-    pub(crate) warmup_action_repeat: u64,
-    pub(crate) train_every: u64,
-    pub(crate) gradient_steps: u64,
-    pub(crate) batch_size: usize,
-    pub(crate) n_steps: usize,
-    pub(crate) gamma: f64,
+/// The settings of an [`Experience`]. The defaults are those of Stable-Baselines3's SAC.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExperienceConfig {
+    /// The transitions that are kept, over all envs.
+    pub buffer_size: usize,
+    /// The steps of random actions before the first update.
+    pub learning_starts: u64,
+    /// The steps for which each of those actions is held.
+    pub warmup_action_repeat: u64,
+    /// The steps between two rounds of updates.
+    pub train_every: u64,
+    /// The updates in a round.
+    pub gradient_steps: u64,
+    /// The transitions of an update.
+    pub batch_size: usize,
+    /// The steps whose rewards a sampled return adds up.
+    pub n_steps: usize,
+    /// The discount.
+    pub gamma: f64,
 }
 
-/// The [`Plan`] within a config.
-macro_rules! plan_of {
+impl Default for ExperienceConfig {
+    fn default() -> Self {
+        Self {
+            buffer_size: 1_000_000,
+            learning_starts: 100,
+            warmup_action_repeat: 1,
+            train_every: 1,
+            gradient_steps: 1,
+            batch_size: 256,
+            n_steps: 1,
+            gamma: 0.99,
+        }
+    }
+}
+
+/// The [`ExperienceConfig`] among the settings of SAC or DQN.
+macro_rules! experience_config {
     ($config:expr) => {
-        $crate::experience::Plan {
-            steps: $config.steps,
-            num_envs: $config.num_envs,
+        $crate::ExperienceConfig {
             buffer_size: $config.buffer_size,
             learning_starts: $config.learning_starts,
             warmup_action_repeat: $config.warmup_action_repeat,
@@ -45,13 +66,12 @@ macro_rules! plan_of {
         }
     };
 }
-pub(crate) use plan_of;
+pub(crate) use experience_config;
 
-impl Plan {
-    pub(crate) fn check(&self) -> Result<()> {
-        settings::run_size(self.steps, self.num_envs)?;
+impl ExperienceConfig {
+    pub(crate) fn check(&self, num_envs: usize) -> Result<()> {
         let size = self.buffer_size;
-        require(size >= self.num_envs, "buffer_size", "at least num_envs", size)?;
+        require(size >= num_envs, "buffer_size", "at least num_envs", size)?;
         for (key, count) in [
             ("warmup_action_repeat", self.warmup_action_repeat),
             ("train_every", self.train_every),
@@ -65,16 +85,17 @@ impl Plan {
     }
 }
 
+/// The half of an off-policy agent that is not its networks: it acts into a replay buffer, tells when updates are
+/// due, and saves all of that. SAC and DQN are built on it.
 #[derive(Debug)]
-pub(crate) struct Experience {
-    plan: Plan,
+pub struct Experience {
+    config: ExperienceConfig,
     device: Device,
-    pub(crate) collector: Collector,
+    collector: Collector,
     buffer: ReplayBuffer,
     warmup_seed: u64,
-    pub(crate) rng: Rng,
-    /// The batches sampled.
-    pub(crate) updates: u64,
+    rng: Rng,
+    updates: u64,
 }
 
 /// The value of the part `experience`, version 1. Its array `replay` is the buffer.
@@ -87,37 +108,45 @@ struct Saved {
 }
 
 impl Experience {
-    pub(crate) fn new(
-        plan: Plan,
+    /// Resets `envs`. `rng` decides all that is random.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is impossible, or the envs fail to reset.
+    pub fn new(
+        config: ExperienceConfig,
         envs: Box<dyn VecEnv>,
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
-        let count = plan.num_envs;
-        require(count == envs.num_envs(), "num_envs", "the number of envs given", count)?;
+        config.check(envs.num_envs())?;
         let collector = Collector::new(envs, device, rng.next_u64())?;
-        let buffer = ReplayBuffer::new(&collector, plan.buffer_size)?;
+        let buffer = ReplayBuffer::new(&collector, config.buffer_size)?;
         let (device, warmup_seed) = (device.clone(), rng.next_u64());
-        Ok(Self { plan, device, collector, buffer, warmup_seed, rng, updates: 0 })
+        Ok(Self { config, device, collector, buffer, warmup_seed, rng, updates: 0 })
     }
 
     /// Acts until training falls due, and returns the episodes that ended and the updates to make.
     /// After the warm-up, `choice` decides how to act at a step count.
-    pub(crate) fn collect(
+    ///
+    /// # Errors
+    ///
+    /// If an env fails, or the policy does not fit it.
+    pub fn collect(
         &mut self,
         policy: &impl Policy,
         choice: impl Fn(u64, &mut Rng) -> ActionChoice<'_>,
     ) -> Result<(Episodes, u64)> {
         // The device's own generator cannot be saved, so it follows the one that can.
         self.device.seed(self.rng.next_u64());
-        let Self { plan, collector, buffer, .. } = self;
-        let (start, training) = (collector.steps(), Interval::new(plan.train_every));
+        let Self { config, collector, buffer, .. } = self;
+        let (start, training) = (collector.steps(), Interval::new(config.train_every));
         let (mut episodes, mut due) = (Episodes::default(), 0);
         while due == 0 && !collector.active().is_empty() {
             let steps = collector.steps();
-            let draw = steps / (plan.warmup_action_repeat * plan.num_envs as u64);
+            let draw = steps / (config.warmup_action_repeat * collector.envs().num_envs() as u64);
             let mut warmup = Rng::new(derive_seed(self.warmup_seed, draw));
-            let choice = match steps < plan.learning_starts {
+            let choice = match steps < config.learning_starts {
                 true => ActionChoice::EpsilonGreedy(1.0, &mut warmup),
                 false => choice(steps, &mut self.rng),
             };
@@ -126,22 +155,46 @@ impl Experience {
             }
             due = training.map_or(1, |every| every.times_due(start..collector.steps()));
         }
-        let is_learning = collector.steps() > plan.learning_starts;
-        Ok((episodes, if is_learning { due * plan.gradient_steps } else { 0 }))
+        let is_learning = collector.steps() > config.learning_starts;
+        Ok((episodes, if is_learning { due * config.gradient_steps } else { 0 }))
     }
 
     /// The batch of one update.
-    pub(crate) fn sample(&mut self) -> Result<ReplayBatch> {
-        let Plan { batch_size, n_steps, gamma, .. } = self.plan;
+    ///
+    /// # Errors
+    ///
+    /// If nothing has been collected.
+    pub fn sample(&mut self) -> Result<ReplayBatch> {
+        let ExperienceConfig { batch_size, n_steps, gamma, .. } = self.config;
         self.updates += 1;
         Ok(self.buffer.sample(batch_size, n_steps, gamma, &mut self.rng)?)
     }
 
-    pub(crate) fn is_finished(&self) -> bool {
-        self.collector.steps() >= self.plan.steps || self.collector.active().is_empty()
+    /// What steps the envs.
+    pub fn collector(&self) -> &Collector {
+        &self.collector
     }
 
-    pub(crate) fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+    /// The batches sampled.
+    pub fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    /// The generator, which is saved with the rest.
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    pub(crate) fn is_finished(&self, steps: u64) -> bool {
+        self.collector.steps() >= steps || self.collector.active().is_empty()
+    }
+
+    /// Adds the part `experience`.
+    ///
+    /// # Errors
+    ///
+    /// If `writer` has one already.
+    pub fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
         let Self { rng, warmup_seed, updates, buffer, .. } = self;
         let collector = self.collector.save();
         let saved =
@@ -151,10 +204,15 @@ impl Experience {
         Ok(())
     }
 
-    pub(crate) fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+    /// Goes on from what [`save`](Self::save) wrote.
+    ///
+    /// # Errors
+    ///
+    /// If the part is missing, or is of other envs.
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let part = checkpoint.part("experience", 1)?;
         let saved: Saved = part.value()?;
-        let mut buffer = ReplayBuffer::new(&self.collector, self.plan.buffer_size)?;
+        let mut buffer = ReplayBuffer::new(&self.collector, self.config.buffer_size)?;
         buffer.read_from(part.array("replay")?.reader())?;
         self.collector.restore(&saved.collector)?;
         (self.rng, self.warmup_seed, self.updates) = (saved.rng, saved.warmup_seed, saved.updates);

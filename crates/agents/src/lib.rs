@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod actor_critic;
+mod agent;
 mod dqn;
 mod encoder;
 mod episodes;
@@ -13,9 +14,11 @@ mod sac;
 mod settings;
 
 pub use actor_critic::{ActorCritic, ActorCriticConfig};
+pub use agent::{Agent, AgentResult, Start};
 pub use dqn::{Dqn, DqnConfig, DqnStats, Greedy, QFunction, QNetwork, QNetworkConfig};
 pub use episodes::Episodes;
 pub use error::{Error, Result};
+pub use experience::{Experience, ExperienceConfig};
 pub use ppo::{Ppo, PpoConfig, PpoStats};
 pub use sac::{Critics, Sac, SacActor, SacConfig, SacCritics, SacNetworksConfig, SacStats};
 pub use settings::Decay;

@@ -48,3 +48,7 @@ pub(crate) fn hidden(widths: &Option<Vec<usize>>) -> Result<()> {
     let fits = widths.len() <= 64 && widths.iter().all(|width| (1..=16_384).contains(width));
     require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", widths)
 }
+
+pub(crate) fn env_count(num_envs: usize, given: usize) -> Result<()> {
+    require(num_envs == given, "num_envs", "the number of envs given", num_envs)
+}

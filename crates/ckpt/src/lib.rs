@@ -55,6 +55,8 @@
 //! its checksum. [`write_atomic`] replaces any other file in the same way, without a backup.
 
 mod checksum;
+#[cfg(feature = "tensor")]
+mod contents;
 mod dtype;
 mod error;
 mod header;
@@ -69,6 +71,8 @@ mod value;
 mod versions;
 mod writer;
 
+#[cfg(feature = "tensor")]
+pub use contents::Contents;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use reader::{Array, Checkpoint, Part};

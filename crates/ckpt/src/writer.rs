@@ -60,6 +60,11 @@ impl<'a> Writer<'a> {
         Ok(entry.insert(PartWriter { name: name.into(), version, json: None, arrays }))
     }
 
+    /// Whether a part of this name has been added.
+    pub fn has_part(&self, name: &str) -> bool {
+        self.parts.contains_key(name)
+    }
+
     /// Writes the checkpoint to `path`, creating its folders. The file that was there becomes
     /// `NAME.bk`, unless it is damaged and there is a backup already.
     ///

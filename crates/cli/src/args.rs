@@ -4,10 +4,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use stoke_train::{Catalog, Layers};
 
-use crate::settings::Algo;
-use crate::sweep::Seeds;
+use crate::seed_list::SeedList;
 
 /// Reinforcement learning on Burn.
 #[derive(Debug, Parser)]
@@ -30,11 +32,28 @@ pub(crate) enum Command {
     Ckpt(CkptCommand),
 }
 
+impl Command {
+    /// From the process's arguments. It exits if they are wrong, or ask for help.
+    pub(crate) fn read(catalog: &Catalog) -> Self {
+        let with_algorithms = |arg: Arg| match arg.get_id() == "algo" {
+            true => {
+                let names =
+                    catalog.algorithms().map(|(name, help)| PossibleValue::new(name).help(help));
+                arg.value_parser(PossibleValuesParser::new(names).map(|name| name.to_lowercase()))
+            }
+            false => arg,
+        };
+        let matches =
+            Self::command().mut_subcommands(|it| it.mut_args(with_algorithms)).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct TrainArgs {
     /// The algorithm
     #[arg(ignore_case = true)]
-    pub(crate) algo: Algo,
+    pub(crate) algo: String,
     /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5 [default: asked
     /// for, on a terminal]
     pub(crate) env: Option<String>,
@@ -57,11 +76,33 @@ pub(crate) struct TrainArgs {
     pub(crate) init_from: Option<PathBuf>,
     /// Train once for each seed, as in 0-9 or 1,2,7-9, and report on them; run it again to go on
     #[arg(long, value_name = "LIST", conflicts_with = "seed", requires = "env")]
-    pub(crate) seeds: Option<Seeds>,
+    pub(crate) seeds: Option<SeedList>,
     /// Seeds to train at once [default: 1]
     #[arg(long, value_name = "N", requires = "seeds", conflicts_with = "seed")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub(crate) jobs: Option<u16>,
+}
+
+impl TrainArgs {
+    /// The config file, then each `--set`, then the other flags.
+    pub(crate) fn layers(&self, env: &str) -> Result<Layers> {
+        let mut layers = Layers::new();
+        if let Some(file) = &self.config {
+            layers.file(file)?;
+        }
+        for assignment in &self.set {
+            layers.set(assignment)?;
+        }
+        layers.set_value("algo", &self.algo)?.set_value("env", env)?;
+        if let Some(seed) = self.seed {
+            layers.set_value("seed", &seed)?;
+        }
+        if let Some(file) = &self.init_from {
+            layers.set_value("init_from", file)?;
+        }
+        layers.extend(&self.overrides.layers()?);
+        Ok(layers)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -82,7 +123,7 @@ pub(crate) struct SweepArgs {
     pub(crate) file: PathBuf,
     /// The algorithm [default: the parameter `algo`]
     #[arg(ignore_case = true)]
-    pub(crate) algo: Option<Algo>,
+    pub(crate) algo: Option<String>,
     /// The environment's id [default: the parameter `env`]
     pub(crate) env: Option<String>,
     /// The most trials [default: the file's run_cap, else the whole grid, else 20]
@@ -128,6 +169,22 @@ pub(crate) struct Overrides {
     /// Threads for the cpu device; the result does not depend on it [default: all cores]
     #[arg(long, value_name = "N")]
     pub(crate) threads: Option<usize>,
+}
+
+impl Overrides {
+    pub(crate) fn layers(&self) -> Result<Layers> {
+        let mut layers = Layers::new();
+        if let Some(steps) = &self.steps {
+            layers.set(&format!("steps={steps}"))?;
+        }
+        if let Some(device) = &self.device {
+            layers.set_value("device", device)?;
+        }
+        if let Some(threads) = self.threads {
+            layers.set_value("threads", &threads)?;
+        }
+        Ok(layers)
+    }
 }
 
 #[derive(Debug, Args)]

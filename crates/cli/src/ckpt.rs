@@ -1,29 +1,13 @@
 //! `stoke ckpt`.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use stoke_ckpt::{Checkpoint, Weights};
+use stoke_ckpt::{Checkpoint, Contents, Weights};
 
 use crate::args::CkptCommand;
-use crate::{bad_input, console};
-
-pub(crate) enum Contents {
-    Checkpoint(Checkpoint),
-    Weights(Weights),
-}
-
-/// Opens this very file, and never its backup.
-pub(crate) fn open(file: &Path) -> Result<Contents> {
-    match Checkpoint::open_strict(file) {
-        Ok(checkpoint) => Ok(Contents::Checkpoint(checkpoint)),
-        Err(error @ stoke_ckpt::Error::Damaged { .. }) => {
-            Weights::open(file).map(Contents::Weights).map_err(|other| anyhow!("{error}\n{other}"))
-        }
-        Err(error) => Err(error.into()),
-    }
-}
+use crate::bad_input::bad_input;
+use crate::console;
 
 pub(crate) fn command(command: &CkptCommand) -> Result<()> {
     let (CkptCommand::Inspect { file }
@@ -33,7 +17,7 @@ pub(crate) fn command(command: &CkptCommand) -> Result<()> {
         return Err(bad_input(anyhow!("there is no file at {}", file.display())));
     }
     let report = match command {
-        CkptCommand::Inspect { .. } => listing(&open(file)?)?,
+        CkptCommand::Inspect { .. } => listing(&Contents::open(file)?)?,
         CkptCommand::Verify { .. } => {
             format!(
                 "{} is whole, with {} parts",

@@ -27,7 +27,9 @@ pub(crate) fn show_warnings() {
         .log_internal_errors(false)
         .with_target(false)
         .without_time()
-        .init();
+        .try_init()
+        // The program has a subscriber of its own.
+        .unwrap_or(());
 }
 
 /// A bar over environment steps. It draws itself only on a terminal.

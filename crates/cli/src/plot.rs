@@ -1,14 +1,14 @@
-//! `stoke plot`, and the plots with which a run ends.
+//! `stoke plot`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use stoke_log::{JsonLines, Row, plot};
-use stoke_run::config::Layers;
+use stoke_train::{Catalog, Layers};
 
 use crate::args::PlotArgs;
-use crate::settings::Settings;
-use crate::{bad_input, console, runs};
+use crate::bad_input::bad_input;
+use crate::{console, runs};
 
 /// Runs whose settings differ in nothing that matters but the seed.
 struct Group {
@@ -17,8 +17,8 @@ struct Group {
     folders: Vec<PathBuf>,
 }
 
-pub(crate) fn command(args: &PlotArgs) -> Result<()> {
-    let groups = group(&args.folders).map_err(bad_input)?;
+pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
+    let groups = group(&args.folders, catalog).map_err(bad_input)?;
     let (out, plots) = match &groups[..] {
         [Group { folders, .. }] if folders.len() == 1 => {
             (folders[0].join("plots"), plot::of_rows(&rows(&folders[0])?))
@@ -39,17 +39,11 @@ pub(crate) fn command(args: &PlotArgs) -> Result<()> {
     Ok(files.iter().try_for_each(|file| console::result(file.display()))?)
 }
 
-/// Draws a run's metrics into its own folder.
-pub(crate) fn of_run(folder: &Path) -> Result<()> {
-    plot::save_all(folder.join("plots"), plot::of_rows(&rows(folder)?))?;
-    Ok(())
-}
-
 fn rows(folder: &Path) -> Result<Vec<Row>> {
     Ok(JsonLines::read(folder.join("metrics.jsonl"))?)
 }
 
-fn group(folders: &[PathBuf]) -> Result<Vec<Group>> {
+fn group(folders: &[PathBuf], catalog: &Catalog) -> Result<Vec<Group>> {
     let mut groups = Vec::<Group>::new();
     for folder in
         folders.iter().map(|folder| runs::find(folder)).collect::<Result<Vec<_>>>()?.concat()
@@ -60,9 +54,9 @@ fn group(folders: &[PathBuf]) -> Result<Vec<Group>> {
             .set("seed=0")?
             .set("device=auto")?
             .set("threads=null")?;
-        let resolved = Settings::resolve(&layers)?;
+        let resolved = catalog.settings(&layers)?;
         let (settings, label) =
-            (resolved.to_yaml()?, format!("{} {}", resolved.run.algo.name(), resolved.run.env));
+            (resolved.to_yaml()?, format!("{} {}", resolved.algo(), resolved.env()));
         match groups.iter_mut().find(|group| group.settings == settings) {
             Some(group) => group.folders.push(folder),
             None => groups.push(Group { settings, label, folders: vec![folder] }),

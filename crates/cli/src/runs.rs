@@ -1,4 +1,4 @@
-//! Finding run folders.
+//! Naming and finding run folders.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 /// How far below a folder runs are looked for.
 const DEPTH: usize = 3;
+
+/// Joins users' words into the name of one folder.
+pub(crate) fn name<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let safe = |word: &str| word.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    words.into_iter().map(safe).collect::<Vec<_>>().join("_")
+}
 
 /// The run in `folder`, or else those below it, in the order of their names.
 pub(crate) fn find(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -15,3 +15,8 @@ pub(crate) fn align(rows: &[Vec<String>]) -> String {
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+/// Six significant digits.
+pub(crate) fn number(value: f64) -> String {
+    format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
+}

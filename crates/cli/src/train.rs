@@ -1,90 +1,103 @@
-//! `stoke train` and `stoke resume`: from arguments to a run that is ready to go.
+//! `stoke train` and `stoke resume`.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
-use stoke_ckpt::Checkpoint;
-use stoke_dist::World;
-use stoke_envs::Registry;
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
 use stoke_metrics::ATARI_100K_GAMES;
-use stoke_run::config::Layers;
-use stoke_run::{Prompt, RunFolder, Shutdown};
+use stoke_run::Prompt;
+use stoke_train::{Catalog, ErrorKind, Event, Outcome, Run, Settings, Shutdown, World};
 
 use crate::args::{ResumeArgs, TrainArgs};
-use crate::settings::{RunSettings, Settings};
-use crate::training::{STATE_FILE, Training};
-use crate::{bad_input, console, ranks};
+use crate::bad_input::bad_input;
+use crate::{children, console, runs};
 
-pub(crate) fn train(args: &TrainArgs, world: &World) -> Result<ExitCode> {
-    let env = args.env.clone().map_or_else(ask_for_env, Ok).map_err(bad_input)?;
-    let mut settings = Settings::from_args(args, &env).map_err(bad_input)?;
-    settings.run.ranks = world.size();
-    let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings.run));
+pub(crate) fn train(args: &TrainArgs, catalog: &Catalog, world: &World) -> Result<ExitCode> {
+    let env = args.env.clone().map_or_else(|| ask_for_env(catalog), Ok).map_err(bad_input)?;
+    let settings = catalog.settings(&args.layers(&env).map_err(bad_input)?)?;
+    let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings));
     if args.env.is_none() && args.out.is_none() {
         let proposed = path.file_name().unwrap_or_default().to_string_lossy();
         path = path.with_file_name(Prompt::terminal()?.run_name(&proposed).map_err(bad_input)?);
     }
-    let mut training = Training::new(settings.clone(), world).map_err(bad_input)?;
-    training.load_initial_weights().map_err(bad_input)?;
+    let run = Run::new(settings, &path, world)?;
     // Until there is something to save, a signal simply ends the process.
-    let shutdown = Shutdown::on_signals()?;
-    let folder = RunFolder::create(path, &settings.to_yaml()?).map_err(bad_input)?;
-    ranks::start(world, &settings, None)?;
-    training.run(&folder, &shutdown)
+    show(run, &path, world, &Shutdown::on_signals()?)
 }
 
-pub(crate) fn resume(args: &ResumeArgs, world: &World) -> Result<ExitCode> {
+pub(crate) fn resume(args: &ResumeArgs, catalog: &Catalog, world: &World) -> Result<ExitCode> {
     let shutdown = Shutdown::on_signals()?;
-    let folder = RunFolder::open(&args.folder).map_err(bad_input)?;
-    let mut layers = Layers::new();
-    layers.file(folder.config_path()).map_err(bad_input)?;
-    let recorded = Settings::resolve(&layers).map_err(bad_input)?;
-    args.overrides.lay_over(&mut layers).map_err(bad_input)?;
-    let settings = Settings::resolve(&layers).map_err(bad_input)?;
-    if settings.agent.steps() <= recorded.agent.steps()
-        && let Err(over) = folder.ensure_not_over()
-    {
-        console::note(format_args!(
-            "{over}\nTo train for longer, pass --steps with more than {}.",
-            recorded.agent.steps()
-        ));
-        return ranks::dismiss(world).map(|()| ExitCode::SUCCESS);
+    if args.stop_with_stdin {
+        children::stop_with_stdin(shutdown.clone());
     }
-    let (then, now) = (settings.run.ranks, world.size());
-    if then != now {
-        return Err(bad_input(anyhow!(
-            "the run has `ranks: {then}`, and can go on only with as many, not with {now}"
-        )));
+    match Run::resume(catalog, &args.folder, &args.overrides.layers().map_err(bad_input)?, world) {
+        Err(over) if over.kind() == ErrorKind::Over => {
+            console::note(over);
+            Ok(ExitCode::SUCCESS)
+        }
+        run => show(run?, &args.folder, world, &shutdown),
     }
-
-    let mut training = Training::new(settings.clone(), world).map_err(bad_input)?;
-    let checkpoint = Checkpoint::open_if_present(folder.path().join(STATE_FILE))?;
-    match &checkpoint {
-        Some(checkpoint) => training.restore(checkpoint).context("cannot resume")?,
-        None => training.load_initial_weights().map_err(bad_input)?,
-    }
-    folder.unmark_over()?;
-    // Only if it changes, so that a user's comments in it last.
-    if settings.to_yaml()? != recorded.to_yaml()? {
-        folder.set_config(&settings.to_yaml()?)?;
-    }
-    ranks::start(world, &settings, checkpoint.as_ref())?;
-    drop(checkpoint);
-    training.run(&folder, &shutdown)
 }
 
-fn ask_for_env() -> Result<String> {
+/// Trains, with a progress bar and a last word.
+fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<ExitCode> {
+    let (settings, folder, mut bar) =
+        (run.settings().clone(), folder.display(), ProgressBar::hidden());
+    let outcome = run.train(shutdown, |event| match event {
+        Event::Started { steps, device, .. } => {
+            let start = if steps == 0 {
+                "training".to_owned()
+            } else {
+                format!("resuming at step {steps}:")
+            };
+            let mut place = stoke_backend::device_name(device).to_string();
+            place.extend(
+                stoke_backend::instruction_set(device)
+                    .map(|isa| format!(" with fused {isa} kernels")),
+            );
+            place.extend((world.size() > 1).then(|| format!(" on each of {} ranks", world.size())));
+            let (algo, env, seed) = (settings.algo(), settings.env(), settings.seed());
+            console::note(format_args!(
+                "{start} {algo} on {env}, seed {seed}, on {place}, in {folder}"
+            ));
+            bar = console::progress(steps, settings.steps());
+        }
+        Event::Advanced { steps, row, .. } => {
+            if let Some(metric) = row.and_then(|row| row.get("charts/episodic_return")) {
+                bar.set_message(format!("return {:.1}", metric.value()));
+            }
+            bar.set_position(steps);
+        }
+        _ => {}
+    });
+    bar.finish_and_clear();
+    match outcome? {
+        Outcome::Finished(evaluation) => {
+            Ok(console::result(evaluation).map(|()| ExitCode::SUCCESS)?)
+        }
+        Outcome::Stopped { steps, exit_code } => {
+            let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+            let program = program.file_stem().unwrap_or_default().display();
+            console::note(format_args!(
+                "stopped and saved at step {steps}; go on with: {program} resume {folder}"
+            ));
+            Ok(exit_code.into())
+        }
+    }
+}
+
+fn ask_for_env(catalog: &Catalog) -> Result<String> {
     let mut prompt =
         Prompt::terminal().context("name an env, as in `stoke train ppo CartPole-v1`")?;
     let games = ATARI_100K_GAMES.iter().map(|game| format!("gym:ALE/{}-v5", game.name));
-    let envs: Vec<_> = Registry::builtin().ids().map(str::to_owned).chain(games).collect();
+    let envs: Vec<_> = catalog.envs().ids().map(str::to_owned).chain(games).collect();
     Ok(prompt.choose("Which environment?", &envs)?.clone())
 }
 
-fn free_folder(run: &RunSettings) -> PathBuf {
-    let env = run.env.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    let name = format!("{}_{env}_{}", run.algo.name(), run.seed);
+fn free_folder(settings: &Settings) -> PathBuf {
+    let name = runs::name([settings.algo(), settings.env(), &settings.seed().to_string()]);
     let mut path = Path::new("runs").join(&name);
     for number in 2.. {
         if !path.exists() {

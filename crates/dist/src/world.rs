@@ -6,7 +6,7 @@ use burn::tensor::Device;
 
 use crate::launcher::Launcher;
 use crate::link::Link;
-use crate::transport::{self, Place, Transport};
+use crate::transport::{self, Seat, Transport};
 use crate::{Error, Result};
 
 /// The processes, or ranks, that work on one job. A clone is another handle to the same job.
@@ -16,7 +16,7 @@ use crate::{Error, Result};
 /// In a world of one process they return at once.
 #[derive(Clone, Debug)]
 pub struct World {
-    place: Place,
+    place: Seat,
     /// `None` for a single process.
     job: Option<Arc<Mutex<Job>>>,
 }
@@ -51,7 +51,7 @@ impl World {
 
     /// This process alone, whatever started it.
     pub const fn single() -> Self {
-        Self { place: Place { rank: 0, size: 1, local_rank: 0 }, job: None }
+        Self { place: Seat { rank: 0, size: 1, local_rank: 0 }, job: None }
     }
 
     /// This process's number, from 0.

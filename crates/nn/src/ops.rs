@@ -1,7 +1,8 @@
 //! What critics and losses do besides their layers.
 
-use burn::tensor::Tensor;
+use burn::tensor::{Tensor, TensorData};
 pub use stoke_backend::recording::stop_gradient;
+use stoke_rng::Rng;
 
 /// The columns of `left` and then those of `right`, as of an observation and an action.
 ///
@@ -26,4 +27,20 @@ pub fn minimum<const D: usize>(a: Tensor<D>, b: Tensor<D>) -> Tensor<D> {
 /// The values without autodiff, in a recording too.
 pub(crate) fn constant<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     stop_gradient(tensor.without_autodiff())
+}
+
+/// Standard normal noise from `rng`, with the shape, dtype and device of `like`. A compiled function takes it as
+/// an input.
+pub fn normal_like(like: &Tensor<2>, rng: &mut Rng) -> Tensor<2> {
+    noise(like, || rng.normal())
+}
+
+/// Constants drawn by `draw`, with the shape, dtype and device of `like`.
+pub(crate) fn noise(like: &Tensor<2>, mut draw: impl FnMut() -> f64) -> Tensor<2> {
+    let shape @ [rows, cols] = like.dims();
+    let values = (0..rows * cols).map(|_| draw() as f32).collect();
+    Tensor::from_data(
+        TensorData::new(values, shape),
+        (&like.device().without_autodiff(), like.dtype()),
+    )
 }

@@ -38,20 +38,20 @@ pub(crate) struct ParamState {
     /// The steps in which it had a gradient.
     pub(crate) steps: u64,
     assigned: Assigned,
-    place: Place,
+    place: Placement,
 }
 
 /// What a parameter, its gradient and its moments must agree in.
 #[derive(Clone, Debug, PartialEq)]
-struct Place((Shape, DType), Device);
+struct Placement((Shape, DType), Device);
 
-impl Place {
+impl Placement {
     fn of(tensor: &AnyTensor) -> Self {
         Self((tensor.shape(), tensor.dtype()), tensor.device())
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Placement {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self((shape, dtype), device) = self;
         write!(f, "{} {:?} on {}", dtype.name(), &shape[..], stoke_backend::device_name(device))
@@ -86,7 +86,7 @@ impl AdamW {
             path: paths[0].clone(),
             moments: Moments::zeros(&param),
             steps: 0,
-            place: Place::of(&param),
+            place: Placement::of(&param),
         };
         let params = params.into_iter().map(state).collect();
         Ok(Self { config, params, paths, steps: 0, grad_norm: None, binding: Binding::default() })
@@ -176,7 +176,7 @@ impl AdamW {
             let ParamState { moments, place, .. } = &self.params[param];
             let fits = match stoke_host::holds(moments.mean.dispatch()) {
                 true => stoke_host::holds(grad.dispatch()) && grad.shape() == place.0.0,
-                false => Place::of(grad) == *place,
+                false => Placement::of(grad) == *place,
             };
             by_slot[leader].get_or_insert(fits.then_some(grad)?);
         }
@@ -198,8 +198,9 @@ impl AdamW {
             found += 1;
             let grad = grads.get(path);
             used += usize::from(grad.is_some());
-            let places =
-                [Place(held.layout(), held.device())].into_iter().chain(grad.map(Place::of));
+            let places = [Placement(held.layout(), held.device())]
+                .into_iter()
+                .chain(grad.map(Placement::of));
             if let Some(wrong) = places.into_iter().find(|place| *place != param.place) {
                 mismatch.add_misshapen(path, &param.place, wrong);
             } else if grad.is_some() && leaf.role != Role::Trainable {
@@ -230,7 +231,7 @@ impl AdamW {
             for moment in [&mut moments.mean, &mut moments.square] {
                 *moment = moment.clone().to_device(device);
             }
-            *place = Place::of(&moments.mean);
+            *place = Placement::of(&moments.mean);
         }
         self
     }

@@ -10,7 +10,7 @@ use stoke_spaces::Batch;
 
 use crate::actions::{Limits, flat_width, unflatten};
 use crate::draw::{Chosen, OnHost};
-use crate::host::read;
+use crate::host::{read, read_memory};
 use crate::policy::no_value;
 use crate::storage::{Seen, gather_into};
 use crate::{
@@ -339,13 +339,5 @@ impl View {
     fn seen(&self, memory_size: usize) -> Seen<'_> {
         let Self { observations, memory, starts, action_masks } = self;
         Seen { observations, memory, memory_size, starts, action_masks }
-    }
-}
-
-fn read_memory(memory: Option<Tensor<2>>, shape @ [_, size]: [usize; 2]) -> Result<Vec<f32>> {
-    match memory {
-        Some(memory) => read("memories", memory, shape),
-        None if size == 0 => Ok(Vec::new()),
-        None => Err(Error::Invalid("a policy with a memory_size must return its memory".into())),
     }
 }

@@ -27,3 +27,14 @@ pub(crate) fn to_host<const D: usize>(tensor: &Tensor<D>) -> Result<Vec<f32>> {
     let unreadable = |error| stoke_backend::Error::Tensor(format!("cannot read a tensor: {error}"));
     Ok(tensor.try_to_vec_as().map_err(unreadable)?)
 }
+
+pub(crate) fn read_memory(
+    memory: Option<Tensor<2>>,
+    shape @ [_, size]: [usize; 2],
+) -> Result<Vec<f32>> {
+    match memory {
+        Some(memory) => read("memories", memory, shape),
+        None if size == 0 => Ok(Vec::new()),
+        None => Err(Error::Invalid("a policy with a memory_size must return its memory".into())),
+    }
+}

@@ -1,7 +1,7 @@
 //! Rows of `f32` back to batches.
 
 use crate::array::Array;
-use crate::space::Layout;
+use crate::space::Structure;
 use crate::tree::Node;
 use crate::values::{Arithmetic, typed};
 use crate::{Batch, Discrete, Error, Result, Space};
@@ -26,8 +26,8 @@ impl Space {
 
     fn decode_columns(&self, table: &Table<'_>, offset: usize) -> Result<Batch> {
         let mut array = match self.layout() {
-            Layout::Leaf(shape, dtype) => Array::zeros(table.rows, shape, dtype),
-            Layout::Nested(parts) => {
+            Structure::Leaf(shape, dtype) => Array::zeros(table.rows, shape, dtype),
+            Structure::Nested(parts) => {
                 return parts.try_build(|i| {
                     parts.spaces[i].decode_columns(table, offset + parts.offsets[i])
                 });

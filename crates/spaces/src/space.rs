@@ -155,11 +155,11 @@ impl Space {
     /// Checks keys, shapes, types and lengths, but no values.
     pub(crate) fn check_layout(&self, node: &Node<Batch>, rows: usize) -> Result<()> {
         match self.layout() {
-            Layout::Leaf(shape, dtype) => {
+            Structure::Leaf(shape, dtype) => {
                 node.leaf()?.check_layout(shape, dtype)?;
                 node.leaf()?.check_rows(rows)
             }
-            Layout::Nested(parts) => {
+            Structure::Nested(parts) => {
                 parts.zip(node, |i, part| parts.spaces[i].check_layout(part, rows))
             }
         }
@@ -200,31 +200,33 @@ impl Space {
     }
 
     #[inline]
-    pub(crate) fn layout(&self) -> Layout<'_> {
+    pub(crate) fn layout(&self) -> Structure<'_> {
         match self {
-            Self::Discrete(_) => Layout::Leaf(&[], DType::I64),
-            Self::Box(space) => Layout::Leaf(space.shape(), space.dtype()),
-            Self::MultiDiscrete(space) => Layout::Leaf(space.shape(), DType::I64),
-            Self::MultiBinary(space) => Layout::Leaf(space.shape(), DType::U8),
-            Self::Tuple(TupleSpace(parts)) | Self::Dict(DictSpace(parts)) => Layout::Nested(parts),
+            Self::Discrete(_) => Structure::Leaf(&[], DType::I64),
+            Self::Box(space) => Structure::Leaf(space.shape(), space.dtype()),
+            Self::MultiDiscrete(space) => Structure::Leaf(space.shape(), DType::I64),
+            Self::MultiBinary(space) => Structure::Leaf(space.shape(), DType::U8),
+            Self::Tuple(TupleSpace(parts)) | Self::Dict(DictSpace(parts)) => {
+                Structure::Nested(parts)
+            }
         }
     }
 
     #[inline]
     pub(crate) fn composite(&self) -> Option<&Composite> {
-        if let Layout::Nested(parts) = self.layout() { Some(parts) } else { None }
+        if let Structure::Nested(parts) = self.layout() { Some(parts) } else { None }
     }
 
     pub(crate) fn zeros<T: Tree>(&self, rows: usize) -> T {
         match self.layout() {
-            Layout::Leaf(shape, dtype) => T::wrap(Node::Leaf(Array::zeros(rows, shape, dtype))),
-            Layout::Nested(parts) => parts.build(|space| space.zeros(rows)),
+            Structure::Leaf(shape, dtype) => T::wrap(Node::Leaf(Array::zeros(rows, shape, dtype))),
+            Structure::Nested(parts) => parts.build(|space| space.zeros(rows)),
         }
     }
 }
 
 /// How a space's values are stored.
-pub(crate) enum Layout<'a> {
+pub(crate) enum Structure<'a> {
     Leaf(&'a [usize], DType),
     Nested(&'a Composite),
 }

@@ -54,12 +54,20 @@ const RULES: &[Rule] = {
         Rule("stoke-sweep", Only(&["run"]), Burn::No),
         Rule("stoke-dist", Only(&["backend", "metrics"]), Burn::Yes),
         Rule("stoke-agents", Libraries, Burn::Yes),
+        Rule("stoke-train", Libraries, Burn::Yes),
         Rule("stoke-cli", Libraries, Burn::Yes),
         Rule("stoke-tests", Libraries, Burn::Yes),
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
         Rule("stoke-world-model", Libraries, Burn::Yes),
-        Rule("stoke-td3", Libraries, Burn::Yes),
+        Rule(
+            "stoke-td3",
+            Only(&[
+                "cli", "agents", "nn", "optim", "compile", "ckpt", "envs", "spaces", "rollout",
+                "log",
+            ]),
+            Burn::Yes,
+        ),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };

@@ -7,7 +7,12 @@ fn dependency(name: &str, features: &[&str]) -> Dependency {
 
 fn package(name: &str, dependencies: &[&str]) -> Package {
     let dependencies = dependencies.iter().map(|name| dependency(name, &[])).collect();
-    Package { name: name.to_owned(), dependencies, features: Default::default() }
+    Package {
+        name: name.to_owned(),
+        version: String::new(),
+        dependencies,
+        features: Default::default(),
+    }
 }
 
 impl Package {

@@ -11,7 +11,7 @@ use stoke_rng::Rng;
 use stoke_spaces::{DType, Space};
 
 use super::{ActorCritic, Choices};
-use crate::encoder::Layout;
+use crate::encoder::LeafColumns;
 use crate::error::{Result, require};
 use crate::settings;
 
@@ -80,7 +80,7 @@ impl ActorCriticConfig {
             }
         };
         let init = |gain| if self.orthogonal_init { Init::Orthogonal(gain) } else { Init::Uniform };
-        let layout = Layout::new(observations);
+        let layout = LeafColumns::new(observations);
         let encoder = layout.encoder(init(SQRT_2), device, rng)?;
         let features = layout.width(&encoder);
 

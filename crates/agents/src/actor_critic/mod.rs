@@ -11,7 +11,7 @@ use stoke_rollout::{ActionDistribution, Error, Policy, PolicyInput, PolicyOutput
 
 pub use config::ActorCriticConfig;
 
-use crate::encoder::Layout;
+use crate::encoder::LeafColumns;
 
 /// Separate actor and critic networks, made by [`ActorCriticConfig`].
 ///
@@ -26,7 +26,7 @@ pub struct ActorCritic {
     /// `[1, actions]`, for continuous actions.
     log_std: Option<Param<Tensor<2>>>,
     #[module(skip)]
-    layout: Layout,
+    layout: LeafColumns,
     #[module(skip)]
     choices: Choices,
 }

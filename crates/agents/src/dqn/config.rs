@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stoke_envs::AtariConfig;
 
 use crate::error::{Result, require};
-use crate::experience::plan_of;
+use crate::experience::experience_config;
 use crate::{Decay, QNetworkConfig, settings};
 
 /// The settings of [`Dqn`](crate::Dqn). The defaults are SB3's.
@@ -125,7 +125,8 @@ impl DqnConfig {
     ///
     /// Names the first impossible setting.
     pub fn check(&self) -> Result<()> {
-        plan_of!(self).check()?;
+        settings::run_size(self.steps, self.num_envs)?;
+        experience_config!(self).check(self.num_envs)?;
         settings::non_negative("lr", self.lr)?;
         settings::fraction("tau", self.tau)?;
         let every = self.target_update_every;

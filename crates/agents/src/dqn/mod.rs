@@ -1,5 +1,6 @@
 //! Deep Q-learning (Mnih et al., 2015), with the semantics of Stable-Baselines3.
 
+mod agent;
 mod config;
 mod network;
 mod state;
@@ -21,8 +22,8 @@ pub use config::DqnConfig;
 pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
 
 use crate::error::{require, require_finite, shaped};
-use crate::experience::{Experience, plan_of};
-use crate::{Episodes, Result};
+use crate::experience::{Experience, experience_config};
+use crate::{Episodes, Result, settings};
 
 /// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -32,7 +33,7 @@ use crate::{Episodes, Result};
 pub struct Dqn<Q = QNetwork> {
     config: DqnConfig,
     actions: usize,
-    network: Q,
+    policy: Greedy<Q>,
     target: Target<Q>,
     acting: CompiledPolicy<Greedy<Q>>,
     loss: Compiled<Loss<Q>>,
@@ -104,15 +105,25 @@ impl<Q: QFunction + Module> Dqn<Q> {
         rng: Rng,
     ) -> Result<Self> {
         config.check()?;
+        settings::env_count(config.num_envs, envs.num_envs())?;
         let (network, actions) = (network.train(), action_count(envs.action_space())?);
         let optimizer = AdamWConfig::new(config.lr)
             .with_weight_decay(0.0)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&network)?;
-        let experience = Experience::new(plan_of!(config), envs, device, rng)?;
+        let experience = Experience::new(experience_config!(config), envs, device, rng)?;
         let (target, acting) = (Target::new(&network), CompiledPolicy::new(config.compile));
         let loss = Compiled::new(loss as Loss<Q>).with_compiling(config.compile);
-        Ok(Self { config, actions, network, target, acting, loss, optimizer, experience })
+        Ok(Self {
+            config,
+            actions,
+            policy: Greedy(network),
+            target,
+            acting,
+            loss,
+            optimizer,
+            experience,
+        })
     }
 
     /// Acts for `train_every` steps, updates the target if that has fallen due, and then makes a round
@@ -124,11 +135,10 @@ impl<Q: QFunction + Module> Dqn<Q> {
     pub fn step(&mut self) -> Result<DqnStats> {
         let (config, before) = (&self.config, self.steps());
         if before == 0 {
-            self.target.hard_update(&self.network)?;
+            self.target.hard_update(&self.policy.0)?;
         }
-        let (episodes, updates) = self
-            .experience
-            .collect(&self.acting.bind(&Greedy(self.network.clone())), |steps, rng| {
+        let (episodes, updates) =
+            self.experience.collect(&self.acting.bind(&self.policy), |steps, rng| {
                 ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
             })?;
         let steps = self.steps();
@@ -137,7 +147,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
             .map_or(0, |every| every.times_due(before..steps));
         if due > 0 {
             // The network stood still meanwhile, so several updates are one larger one.
-            self.target.soft_update(&self.network, 1.0 - (1.0 - config.tau).powf(due as f64))?;
+            self.target.soft_update(&self.policy.0, 1.0 - (1.0 - config.tau).powf(due as f64))?;
         }
 
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
@@ -147,9 +157,9 @@ impl<Q: QFunction + Module> Dqn<Q> {
         for left in (0..updates).rev() {
             let batch = self.experience.sample()?;
             let (modules, inputs) =
-                ((&mut self.network, &self.target), (batch, self.actions, config.double));
+                ((&mut self.policy.0, &self.target), (batch, self.actions, config.double));
             let ((loss, value), grads) = self.loss.try_loss(modules, inputs)?;
-            self.optimizer.step(&mut self.network, grads)?;
+            self.optimizer.step(&mut self.policy.0, grads)?;
             if left == 0 {
                 let (loss, grad_norm) = (loss.into_scalar(), self.optimizer.grad_norm());
                 require_finite(
@@ -165,22 +175,22 @@ impl<Q: QFunction + Module> Dqn<Q> {
 
     /// The environments.
     pub fn envs(&self) -> &dyn VecEnv {
-        self.experience.collector.envs()
+        self.experience.collector().envs()
     }
 
     /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.experience.is_finished()
+        self.experience.is_finished(self.config.steps)
     }
 
     /// The environment steps taken, over all envs.
     pub fn steps(&self) -> u64 {
-        self.experience.collector.steps()
+        self.experience.collector().steps()
     }
 
     /// The updates made.
     pub fn updates(&self) -> u64 {
-        self.experience.updates
+        self.experience.updates()
     }
 
     /// Whether the last update was compiled, and if not, why.
@@ -190,12 +200,12 @@ impl<Q: QFunction + Module> Dqn<Q> {
 
     /// The network, in training mode. Act with `Greedy(network.valid())`.
     pub fn network(&self) -> &Q {
-        &self.network
+        &self.policy.0
     }
 
     /// The network, for loading weights into before the first step, which copies them to the target.
     pub fn network_mut(&mut self) -> &mut Q {
-        &mut self.network
+        &mut self.policy.0
     }
 }
 

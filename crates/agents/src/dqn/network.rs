@@ -9,7 +9,7 @@ use stoke_rng::Rng;
 use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput};
 use stoke_spaces::Space;
 
-use crate::encoder::Layout;
+use crate::encoder::LeafColumns;
 use crate::{Result, settings};
 
 /// An estimate of the return after each action.
@@ -106,7 +106,7 @@ impl QNetworkConfig {
         rng: &mut Rng,
     ) -> Result<QNetwork> {
         settings::hidden(&self.hidden)?;
-        let (layout, actions) = (Layout::new(observations), super::action_count(actions)?);
+        let (layout, actions) = (LeafColumns::new(observations), super::action_count(actions)?);
         let encoder = layout.encoder(Init::Uniform, device, rng)?;
         let network = MlpConfig::new(layout.width(&encoder), actions)
             .with_hidden(layout.hidden(&self.hidden, &[64, 64]).iter().copied())
@@ -123,7 +123,7 @@ pub struct QNetwork {
     encoder: Option<DictEncoder>,
     network: Mlp,
     #[module(skip)]
-    layout: Layout,
+    layout: LeafColumns,
 }
 
 impl QFunction for QNetwork {

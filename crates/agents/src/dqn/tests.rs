@@ -11,14 +11,14 @@ fn agent(sb3: &Fixture, double: bool) -> (Dqn, ReplayBatch) {
     agent.step().unwrap();
     let mut batch = agent.experience.sample().unwrap();
     sb3.fill(&mut batch);
-    sb3.warm_up("policy", &mut agent.network, &mut agent.optimizer);
+    sb3.warm_up("policy", &mut agent.policy.0, &mut agent.optimizer);
     sb3.load("target", &mut agent.target);
     (agent, batch)
 }
 
 /// The loss and its gradients, which are compiled.
 fn update(agent: &mut Dqn, batch: ReplayBatch) -> (Tensor<1>, stoke_backend::Grads) {
-    let (modules, inputs) = ((&mut agent.network, &agent.target), (batch, 2, agent.config.double));
+    let (modules, inputs) = ((&mut agent.policy.0, &agent.target), (batch, 2, agent.config.double));
     let ((loss, _), grads) = agent.loss.try_loss(modules, inputs).unwrap();
     assert_eq!(*agent.compile_status(), Status::Compiled);
     (loss, grads)
@@ -32,8 +32,8 @@ fn an_update_equals_sb3s() {
     sb3.check_number("loss", loss.into_scalar());
     sb3.check_grads("policy", &grads);
     assert!(grads.norm() > agent.config.max_grad_norm);
-    agent.optimizer.step(&mut agent.network, grads).unwrap();
-    sb3.check_weights("policy", &agent.network);
+    agent.optimizer.step(&mut agent.policy.0, grads).unwrap();
+    sb3.check_weights("policy", &agent.policy.0);
 }
 
 #[test]
@@ -41,9 +41,9 @@ fn a_double_target_values_the_online_networks_choice() {
     let (mut agent, batch) = agent(&Fixture::new("dqn"), true);
     let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
     let values = |network: &QNetwork, x: &Tensor<2>| floats(&network.values(x.clone()).unwrap());
-    let now = values(&agent.network, &batch.observations);
+    let now = values(&agent.policy.0, &batch.observations);
     let [online, target] =
-        [&agent.network, &agent.target].map(|network| values(network, &batch.next_observations));
+        [&agent.policy.0, &agent.target].map(|network| values(network, &batch.next_observations));
     let [actions, rewards, discounts] =
         [&batch.actions, &batch.rewards, &batch.discounts].map(floats);
 

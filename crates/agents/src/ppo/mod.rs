@@ -1,5 +1,6 @@
 //! Proximal policy optimisation (Schulman et al., 2017), with the semantics of Stable-Baselines3.
 
+mod agent;
 mod config;
 mod loss;
 mod presets;
@@ -26,7 +27,7 @@ pub use stats::PpoStats;
 use stats::Reports;
 
 use crate::error::{require, require_finite};
-use crate::{ActorCritic, Episodes, Result};
+use crate::{ActorCritic, Episodes, Result, settings};
 
 /// Observations this long are taken for images, whose encoder the actor and the critic usually share.
 const IMAGE_LEN: usize = 1024;
@@ -106,12 +107,7 @@ impl<P: Policy + Module> Ppo<P> {
         for (key, count) in [("num_envs", num_envs), ("batch_size", config.batch_size)] {
             require(count.is_multiple_of(ranks), key, "a multiple of the number of ranks", count)?;
         }
-        require(
-            num_envs == ranks * envs.num_envs(),
-            "num_envs",
-            "the number of envs given",
-            num_envs,
-        )?;
+        settings::env_count(num_envs, ranks * envs.num_envs())?;
         if !world.is_root() {
             rng = Rng::new(derive_seed(rng.next_u64(), world.rank() as u64));
         }

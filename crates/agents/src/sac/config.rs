@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
-use crate::experience::plan_of;
+use crate::experience::experience_config;
 use crate::{Decay, SacNetworksConfig, settings};
 
 /// The settings of [`Sac`](crate::Sac). The defaults are SB3's.
@@ -105,7 +105,8 @@ impl SacConfig {
     ///
     /// Names the first impossible setting.
     pub fn check(&self) -> Result<()> {
-        plan_of!(self).check()?;
+        settings::run_size(self.steps, self.num_envs)?;
+        experience_config!(self).check(self.num_envs)?;
         settings::non_negative("lr", self.lr)?;
         settings::fraction("tau", self.tau)?;
         match self.learn_ent_coef {

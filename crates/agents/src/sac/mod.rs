@@ -1,5 +1,6 @@
 //! Soft actor-critic (Haarnoja et al., 2018), with the semantics of Stable-Baselines3.
 
+mod agent;
 mod config;
 mod learner;
 mod loss;
@@ -9,9 +10,10 @@ mod state;
 mod tests;
 
 use burn::module::Module;
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 use stoke_compile::Status;
 use stoke_envs::VecEnv;
+use stoke_nn::ops::normal_like;
 use stoke_rng::Rng;
 use stoke_rollout::{ActionChoice, CompiledPolicy, Policy};
 use stoke_spaces::{DType, Space};
@@ -21,8 +23,8 @@ use learner::Learner;
 pub use networks::{Critics, SacActor, SacCritics, SacNetworksConfig};
 
 use crate::error::{require, require_finite};
-use crate::experience::{Experience, plan_of};
-use crate::{Episodes, Result};
+use crate::experience::{Experience, experience_config};
+use crate::{Episodes, Result, settings};
 
 /// A SAC agent, for actions in a bounded Box. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -102,10 +104,11 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         rng: Rng,
     ) -> Result<Self> {
         config.check()?;
+        settings::env_count(config.num_envs, envs.num_envs())?;
         require(actor.memory_size() == 0, "the actor's memory_size", "0", actor.memory_size())?;
         let width = action_width(envs.action_space())?;
         let learner = Learner::new(&config, (actor, critics), width, device)?;
-        let experience = Experience::new(plan_of!(config), envs, device, rng)?;
+        let experience = Experience::new(experience_config!(config), envs, device, rng)?;
         Ok(Self { acting: CompiledPolicy::new(config.compile), config, learner, experience })
     }
 
@@ -118,14 +121,14 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         let Self { config, learner, acting, experience } = self;
         let (episodes, updates) = experience
             .collect(&acting.bind(&learner.actor.0), |_, rng| ActionChoice::Sample(rng))?;
-        let steps = experience.collector.steps();
+        let steps = experience.collector().steps();
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
         learner.set_lr(lr)?;
 
         let mut last = None;
         for _ in 0..updates {
             let batch = experience.sample()?;
-            let noise = [(); 2].map(|()| normal_like(&batch.actions, &mut experience.rng));
+            let noise = [(); 2].map(|()| normal_like(&batch.actions, experience.rng()));
             last = Some(learner.update(batch, noise, |_| {})?);
         }
         let Some(last) = last else { return Ok(SacStats { episodes, lr, ..SacStats::default() }) };
@@ -145,22 +148,22 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
 
     /// The environments.
     pub fn envs(&self) -> &dyn VecEnv {
-        self.experience.collector.envs()
+        self.experience.collector().envs()
     }
 
     /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.experience.is_finished()
+        self.experience.is_finished(self.config.steps)
     }
 
     /// The environment steps taken, over all envs.
     pub fn steps(&self) -> u64 {
-        self.experience.collector.steps()
+        self.experience.collector().steps()
     }
 
     /// The updates made.
     pub fn updates(&self) -> u64 {
-        self.experience.updates
+        self.experience.updates()
     }
 
     /// Whether the last update was compiled, and if not, why.
@@ -191,10 +194,4 @@ fn action_width(space: &Space) -> Result<usize> {
             && bounds.low().into_iter().chain(bounds.high()).all(|bound| bound.is_finite()));
     require(suits, "action space", "a bounded Box of floats for SAC", format_args!("{space}"))?;
     Ok(space.flat_size())
-}
-
-fn normal_like(actions: &Tensor<2>, rng: &mut Rng) -> Tensor<2> {
-    let shape @ [rows, width] = actions.dims();
-    let values = (0..rows * width).map(|_| rng.normal() as f32).collect();
-    Tensor::from_data(TensorData::new(values, shape), &actions.device())
 }

@@ -9,7 +9,7 @@ use stoke_rng::Rng;
 use stoke_rollout::{Policy, PolicyInput, PolicyOutput};
 use stoke_spaces::Space;
 
-use crate::encoder::Layout;
+use crate::encoder::LeafColumns;
 use crate::{Result, settings};
 
 /// Estimates of the return after an action. [`Sac`](crate::Sac) trains each, and trusts the least.
@@ -57,7 +57,7 @@ impl SacNetworksConfig {
         rng: &mut Rng,
     ) -> Result<(SacActor, SacCritics)> {
         settings::hidden(&self.hidden)?;
-        let (layout, width) = (Layout::new(observations), super::action_width(actions)?);
+        let (layout, width) = (LeafColumns::new(observations), super::action_width(actions)?);
         let hidden = self.hidden.as_deref().unwrap_or(&[256, 256]);
         let mlp = |inputs, outputs| {
             MlpConfig::new(inputs, outputs)
@@ -89,7 +89,7 @@ pub struct SacActor {
     encoder: Option<DictEncoder>,
     network: Mlp,
     #[module(skip)]
-    layout: Layout,
+    layout: LeafColumns,
 }
 
 impl Policy for SacActor {
@@ -107,7 +107,7 @@ pub struct SacCritics {
     encoder: Option<DictEncoder>,
     networks: Vec<Mlp>,
     #[module(skip)]
-    layout: Layout,
+    layout: LeafColumns,
 }
 
 impl Critics for SacCritics {

@@ -10,17 +10,11 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::Value;
 
+use super::run::Run;
 use super::sheet;
 use crate::runs;
 
 const MAX_BYTES: u64 = 4 << 20;
-
-/// One run's final score.
-pub(super) struct Run {
-    pub(super) algorithm: Option<String>,
-    pub(super) task: String,
-    pub(super) score: f64,
-}
 
 pub(super) fn read(path: &Path) -> Result<Vec<Run>> {
     if path.is_dir() {
@@ -63,18 +57,11 @@ fn text(path: &Path) -> Result<String> {
         "it is larger than the limit of {} MiB",
         MAX_BYTES >> 20
     );
-    let utf_16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>())
-            .ok()
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => utf_16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf_16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    let text = text
-        .filter(|text| !text.contains('\0'))
-        .context("it is not text in UTF-8 or UTF-16; save it as CSV UTF-8")?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !is_malformed && !text.contains('\0'),
+        "it is not text in UTF-8 or UTF-16; save it as CSV UTF-8"
+    );
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod number;
+mod run;
 mod sheet;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,8 @@ use stoke_log::plot::{Curve, Plot, Point};
 use stoke_metrics::{Aggregates, AtariGame, Bootstrap, Estimate, Scores};
 
 use crate::args::ReportArgs;
-use crate::{bad_input, console};
+use crate::bad_input::bad_input;
+use crate::console;
 
 /// Each aggregate's key in JSON, and its heading.
 const AGGREGATES: [(&str, &str); 4] =

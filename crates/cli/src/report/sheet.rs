@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::files::Run;
 use super::number::{Decimal, is_number};
+use super::run::Run;
 
 /// Headings are compared in lower case, without spaces and punctuation.
 const TASK: &[&str] = &[
@@ -85,7 +85,7 @@ fn is_one_of(cell: &str, names: &[&str]) -> bool {
 }
 
 /// What the columns hold.
-struct Layout {
+struct Columns {
     task: usize,
     algorithm: Option<usize>,
     seed: Option<usize>,
@@ -175,7 +175,7 @@ fn split(text: &str) -> Result<(u8, Vec<Row>)> {
 }
 
 /// Finds the header below any titles, and returns the rows after it.
-fn layout(rows: &[Row]) -> Result<(Layout, &[Row])> {
+fn layout(rows: &[Row]) -> Result<(Columns, &[Row])> {
     let has_scores = |row: &Row| row.filled().skip(1).any(is_number);
     let top = rows.iter().position(has_scores).map_or(rows.len(), |first| first + 1);
     let named = rows[..top]
@@ -213,7 +213,7 @@ fn layout(rows: &[Row]) -> Result<(Layout, &[Row])> {
         );
         let scores = (task + 1..width).collect();
         return Ok((
-            Layout { task, algorithm: None, seed: None, scores, is_long: false, width: None },
+            Columns { task, algorithm: None, seed: None, scores, is_long: false, width: None },
             &rows[start..],
         ));
     }
@@ -240,5 +240,5 @@ fn layout(rows: &[Row]) -> Result<(Layout, &[Row])> {
     if let Some(&column) = head.columns(SUMMARY).iter().find(|column| scores.contains(column)) {
         bail!("line {}: `{}` is not a run; remove the column", head.line, head.cell(column));
     }
-    Ok((Layout { task, algorithm, seed, scores, is_long, width: Some(head.cells.len()) }, below))
+    Ok((Columns { task, algorithm, seed, scores, is_long, width: Some(head.cells.len()) }, below))
 }

@@ -157,7 +157,7 @@ fn bad_input_is_refused_before_anything_is_written() {
         ("gama: {value: 0.9}", "ppo CartPole-v1 --dry-run", "unknown key `gama`"),
         ("steps: {min: 1.0, max: 9.0}", "ppo CartPole-v1", "invalid `steps`"),
         ("lr: {min: 2, max: 1}", "--dry-run", "parameter `lr`: the range is empty"),
-        ("env: {value: Pendulum-v1}", "ppo CartPole-v1", "the command line says CartPole-v1"),
+        ("env: {value: Pendulum-v1}", "ppo CartPole-v1", "was started with CartPole-v1"),
         ("", "ppo Cartpole", "Cartpole"),
         ("", "ppo", "name an algorithm and an env"),
         ("", "ppo CartPole-v1 --jobs 0", "--jobs"),

@@ -8,7 +8,7 @@ use mpi::Threading;
 use mpi::environment::Universe;
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 
-use super::{Place, Transport};
+use super::{Seat, Transport};
 use crate::launcher::Launcher;
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ struct Mpi {
 }
 
 /// Starts MPI, which a process can do once.
-pub(crate) fn connect(launcher: &Launcher) -> Result<(Place, Box<dyn Transport>)> {
+pub(crate) fn connect(launcher: &Launcher) -> Result<(Seat, Box<dyn Transport>)> {
     // Any thread may hold a `World`, and its mutex lets them in one at a time.
     let (universe, threading) = mpi::initialize_with_threading(Threading::Serialized)
         .ok_or_else(|| Error::Mpi("MPI has already been started in this process".into()))?;
@@ -30,7 +30,7 @@ pub(crate) fn connect(launcher: &Launcher) -> Result<(Place, Box<dyn Transport>)
         )));
     }
     let world = universe.world();
-    let place = Place {
+    let place = Seat {
         rank: world.rank() as usize,
         size: world.size() as usize,
         local_rank: world.split_shared(world.rank()).rank() as usize,

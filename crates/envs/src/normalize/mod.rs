@@ -4,6 +4,7 @@ mod statistics;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use statistics::Moments;
 pub use statistics::{Normalization, NormalizeConfig};
 use stoke_spaces::{Batch, Space};
 
@@ -49,6 +50,45 @@ struct Saved {
     normalization: Normalization,
     returns: Vec<f64>,
     envs: Value,
+}
+
+impl Normalization {
+    /// Normalises raw observations into `out`, which has as many rows and the space of a [`Normalize`].
+    ///
+    /// # Errors
+    ///
+    /// If either is of another space than the statistics are.
+    pub fn apply(&self, raw: &Batch, out: &mut Batch) -> Result<()> {
+        let sizes = |batch: &Batch| -> Vec<usize> {
+            batch.leaves().map(|leaf| leaf.row_shape().iter().product()).collect()
+        };
+        let (found, own) = (sizes(raw), &self.observations);
+        let fits = |(size, (_, moments)): (&usize, &(_, Option<Moments>))| {
+            moments.as_ref().is_none_or(|it| it.width() == *size)
+        };
+        if raw.len() != out.len()
+            || found != sizes(out)
+            || found.len() != own.len()
+            || !found.iter().zip(own).all(fits)
+        {
+            return Err(Error::InvalidState("the observations do not fit the statistics".into()));
+        }
+        self.write(raw, out, &mut Vec::new())
+    }
+
+    fn write(&self, raw: &Batch, out: &mut Batch, wide: &mut Vec<f64>) -> Result<()> {
+        for ((from, to), (_, moments)) in raw.leaves().zip(out.leaves_mut()).zip(&self.observations)
+        {
+            if let Some(moments) = moments {
+                leaves::widen(from, wide)?;
+                moments.standardise(wide, self.config.clip, to.as_mut_slice()?);
+            } else {
+                to.clear();
+                to.append(from)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Normalize {
@@ -127,16 +167,7 @@ impl Normalize {
             (raw.observations(), out.observations),
             (raw.final_observations(), out.final_observations),
         ] {
-            let leaves = from.leaves().zip(to.leaves_mut());
-            for ((from, to), (_, moments)) in leaves.zip(&self.statistics.observations) {
-                if let Some(moments) = moments {
-                    leaves::widen(from, &mut self.wide)?;
-                    moments.standardise(&self.wide, clip, to.as_mut_slice()?);
-                } else {
-                    to.clear();
-                    to.append(from)?;
-                }
-            }
+            self.statistics.write(from, to, &mut self.wide)?;
         }
         if let Some(scale) = scale {
             for reward in out.rewards {

@@ -22,24 +22,9 @@ fn texts(plot: &Plot) -> Vec<String> {
 
 /// The column and row of each pixel of the first curve's colour. It checks every checksum.
 fn blue_pixels(png: &[u8]) -> Vec<(usize, usize)> {
-    let number = |bytes: &[u8]| u32::from_be_bytes(bytes[..4].try_into().unwrap()) as usize;
-    let mut rest = png.strip_prefix(b"\x89PNG\r\n\x1a\n").unwrap();
-    let mut chunks = Vec::new();
-    while !rest.is_empty() {
-        let (chunk, tail) = rest[4..].split_at(4 + number(rest));
-        assert_eq!(crc32fast::hash(chunk) as usize, number(tail));
-        chunks.push(&chunk[4..]);
-        rest = &tail[4..];
-    }
-    let stride = 1 + 3 * number(chunks[0]);
-    let rows = miniz_oxide::inflate::decompress_to_vec_zlib(chunks[1]).unwrap();
-    assert_eq!(rows.len(), stride * number(&chunks[0][4..]));
-    let mut pixels = Vec::new();
-    for (y, row) in rows.chunks(stride).enumerate() {
-        let blue = row[1..].chunks(3).enumerate().filter(|(_, pixel)| *pixel == BLUE);
-        pixels.extend(blue.map(|(x, _)| (x, y)));
-    }
-    pixels
+    let image = tiny_skia::Pixmap::decode_png(png).unwrap();
+    let (width, pixels) = (image.width() as usize, image.data().chunks(4).enumerate());
+    pixels.filter(|(_, rgba)| rgba[..3] == BLUE).map(|(at, _)| (at % width, at / width)).collect()
 }
 
 fn save(dir: &Path, names: &[&str]) -> Vec<String> {

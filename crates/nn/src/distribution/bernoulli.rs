@@ -6,8 +6,9 @@ use rand::RngExt;
 use rand::distr::Open01;
 use stoke_rng::Rng;
 
-use super::{noise, require_width, same_shape, total};
+use super::{require_width, same_shape, total};
 use crate::Result;
+use crate::ops::noise;
 
 /// Independent binary choices. Actions are `[batch, dims]`, each 0 or 1.
 #[derive(Clone, Debug)]

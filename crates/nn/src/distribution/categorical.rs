@@ -5,8 +5,9 @@ use rand::RngExt;
 use rand::distr::Open01;
 use stoke_rng::Rng;
 
-use super::{noise, require_width, same_shape, total};
+use super::{require_width, same_shape, total};
 use crate::Result;
+use crate::ops::noise;
 
 /// The logit of a class that is ruled out. It is finite, so that no product with it is NaN.
 const IMPOSSIBLE: f32 = -1e30;

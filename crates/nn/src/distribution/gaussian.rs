@@ -5,9 +5,10 @@ use std::f64::consts::{E, TAU};
 use burn::tensor::Tensor;
 use stoke_rng::Rng;
 
-use super::{noise, require_width, same_shape, total};
+use super::{require_width, same_shape, total};
 use crate::error::{Result, require};
 use crate::ops::constant;
+use crate::ops::normal_like;
 
 /// A diagonal Gaussian. Actions are `[batch, dims]`.
 #[derive(Clone, Debug)]
@@ -49,7 +50,7 @@ impl Gaussian {
 
     /// Draws `mean + std * noise`, through which gradients flow.
     pub fn rsample(&self, rng: &mut Rng) -> Tensor<2> {
-        self.transform(self.noise(rng))
+        self.transform(normal_like(&self.mean, rng))
     }
 
     /// The draws that standard normal `noise` stands for.
@@ -60,10 +61,6 @@ impl Gaussian {
     /// The log-density of each element of the draws that `noise` stands for.
     pub(super) fn log_densities(&self, noise: Tensor<2>) -> Tensor<2> {
         noise.square() * -0.5 - self.log_std.clone() - TAU.ln() / 2.0
-    }
-
-    pub(super) fn noise(&self, rng: &mut Rng) -> Tensor<2> {
-        noise(&self.mean, || rng.normal())
     }
 
     /// The mean.

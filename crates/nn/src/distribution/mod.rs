@@ -10,7 +10,7 @@ mod gaussian;
 mod multi_categorical;
 mod squashed;
 
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::Tensor;
 
 pub use bernoulli::Bernoulli;
 pub use categorical::Categorical;
@@ -31,14 +31,4 @@ fn same_shape(name: &str, found: [usize; 2], expected: [usize; 2]) -> Result<()>
 /// Sums `[batch, width]` to `[batch]`.
 fn total(terms: Tensor<2>) -> Tensor<1> {
     terms.sum_dim(1).squeeze_dim(1)
-}
-
-/// Constants drawn by `draw`, with the shape, dtype and device of `like`.
-fn noise(like: &Tensor<2>, mut draw: impl FnMut() -> f64) -> Tensor<2> {
-    let shape @ [rows, cols] = like.dims();
-    let values = (0..rows * cols).map(|_| draw() as f32).collect();
-    Tensor::from_data(
-        TensorData::new(values, shape),
-        (&like.device().without_autodiff(), like.dtype()),
-    )
 }

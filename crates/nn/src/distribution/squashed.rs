@@ -8,7 +8,7 @@ use stoke_rng::Rng;
 
 use super::{Gaussian, total};
 use crate::error::{Result, require};
-use crate::ops::constant;
+use crate::ops::{constant, normal_like};
 use crate::{Activation, fused};
 
 /// The tanh of a diagonal [`Gaussian`], as in SAC. Actions are `[batch, dims]`, within [-1, 1].
@@ -56,7 +56,7 @@ impl SquashedGaussian {
     /// Draws actions through which gradients flow, with their log-density. That is exact even where the
     /// tanh has saturated, unlike [`log_prob`](Self::log_prob) of the action.
     pub fn rsample(&self, rng: &mut Rng) -> (Tensor<2>, Tensor<1>) {
-        self.transform(self.inner.noise(rng))
+        self.transform(normal_like(self.inner.mean(), rng))
     }
 
     /// [`rsample`](Self::rsample) with standard normal `noise` of your own, `[batch, dims]`.

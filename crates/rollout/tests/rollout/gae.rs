@@ -7,9 +7,12 @@ use crate::{Biased, Corridor, collector};
 fn storage(envs: &[Corridor], steps: usize) -> RolloutStorage {
     let mut collector = collector(envs);
     let mut storage = RolloutStorage::new(&collector);
+    let mut keeping = storage.clone().with_values_from_acting();
     for _ in 0..steps {
-        collector.step(&Biased, ActionChoice::Mode, &mut [&mut storage]).unwrap();
+        collector.step(&Biased, ActionChoice::Mode, &mut [&mut storage, &mut keeping]).unwrap();
     }
+    let values = |it: &RolloutStorage| it.finish(&Biased, 0.5, 1.0).unwrap().values().to_vec();
+    assert_eq!(values(&keeping), values(&storage));
     storage
 }
 

@@ -151,6 +151,12 @@ impl Layers {
         Ok((self.load_beside(a, keys_b)?, self.load_beside(b, keys_a)?))
     }
 
+    /// Adds all the layers of `other`, which so win over these.
+    pub fn extend(&mut self, other: &Self) -> &mut Self {
+        self.layers.extend_from_slice(&other.layers);
+        self
+    }
+
     fn load_beside<T>(&self, preset: &T, foreign: &[&str]) -> Result<T, Error>
     where
         T: Serialize + DeserializeOwned,

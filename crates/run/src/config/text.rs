@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 use super::{Error, Origin};
 
 const MAX_LEN: usize = 1 << 20;
@@ -24,31 +26,30 @@ pub(super) fn read(path: &Path, origin: &Origin) -> Result<String, Error> {
     decode(&bytes, origin)
 }
 
-/// Tells the encoding as the YAML specification does: by a byte-order mark, or by the zero bytes
-/// of an ASCII first character.
+/// YAML and JSON may be in UTF-32, and in UTF-16 with no byte-order mark. Their zero bytes tell which.
 fn decode(bytes: &[u8], origin: &Origin) -> Result<String, Error> {
-    let text = match bytes {
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => utf32(bytes, u32::from_be_bytes),
-        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => utf32(bytes, u32::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, _, ..] => utf16(bytes, u16::from_be_bytes),
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        _ => {
-            return str::from_utf8(bytes).map(String::from).map_err(|error| {
-                let breaks = bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n');
-                origin
-                    .on_line(breaks.count() + 1)
-                    .error("this is not UTF-8; save the file as UTF-8")
-            });
-        }
+    let not_text = || origin.error("this is not text in UTF-8, UTF-16 or UTF-32");
+    let unmarked = match bytes {
+        [0, 0, ..] => return utf32(bytes, u32::from_be_bytes).ok_or_else(not_text),
+        [_, _, 0, 0, ..] => return utf32(bytes, u32::from_le_bytes).ok_or_else(not_text),
+        [0, _, ..] => UTF_16BE,
+        [_, 0, ..] => UTF_16LE,
+        _ => UTF_8,
     };
-    text.ok_or_else(|| origin.error("this is not text in UTF-8, UTF-16 or UTF-32"))
+    match unmarked.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, _) if encoding == UTF_8 => {
+            let breaks =
+                bytes[..Encoding::utf8_valid_up_to(bytes)].iter().filter(|&&it| it == b'\n');
+            Err(origin
+                .on_line(breaks.count() + 1)
+                .error("this is not UTF-8; save the file as UTF-8"))
+        }
+        _ => Err(not_text()),
+    }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (units, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(units.iter().copied().map(unit)).map(Result::ok).collect()
-}
-
+/// The one encoding that `encoding_rs` lacks.
 fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Option<String> {
     let (units, []) = bytes.as_chunks() else { return None };
     units.iter().copied().map(unit).map(char::from_u32).collect()

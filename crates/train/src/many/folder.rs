@@ -1,4 +1,4 @@
-//! The folder that holds a sweep's runs, or those of `--seeds`.
+//! The folder that holds a sweep's runs, or one for each seed.
 
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
@@ -16,6 +16,7 @@ const TRIAL: &str = "trial_";
 const SEED: &str = "seed_";
 
 /// Locked until this value is dropped or the process dies.
+#[derive(Debug)]
 pub(super) struct Folder {
     path: PathBuf,
     _lock: File,
@@ -52,12 +53,6 @@ impl Folder {
     pub(super) fn seed(&self, seed: u64) -> PathBuf {
         self.path.join(format!("{SEED}{seed}"))
     }
-}
-
-/// Joins users' words into the name of one folder.
-pub(super) fn name<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let safe = |word: &str| word.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-    words.into_iter().map(safe).collect::<Vec<_>>().join("_")
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {

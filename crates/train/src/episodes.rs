@@ -9,9 +9,9 @@ use stoke_envs::Episode;
 
 const CANNOT_WRITE: &str = "cannot write episodes.csv";
 
-pub(crate) struct Episodes(BufWriter<File>);
+pub(crate) struct EpisodeLog(BufWriter<File>);
 
-impl Episodes {
+impl EpisodeLog {
     /// Goes on after `step`, or creates the file.
     pub(crate) fn resume(path: &Path, step: u64) -> Result<Self> {
         let is_later = |line: &str| {

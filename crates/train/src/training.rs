@@ -1,7 +1,6 @@
 //! The loop around an agent, and what it saves.
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -10,24 +9,60 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
 use stoke_dist::World;
-use stoke_log::{JsonLines, Logger, TensorBoard, Wandb, WandbConfig};
+use stoke_log::{JsonLines, Logger, Row, TensorBoard, Wandb, WandbConfig, plot};
 use stoke_rollout::Interval;
 use stoke_run::{RunFolder, Shutdown};
 
-use crate::agent::{Agent, with_policy};
-use crate::episodes::Episodes;
-use crate::eval::{Evaluation, evaluate};
+use crate::algorithm::Learner;
+use crate::episodes::EpisodeLog;
+use crate::evaluation::{Evaluation, Evaluator};
+use crate::ranks;
 use crate::settings::Settings;
-use crate::{console, envs, plot, ranks};
 
 const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
 
+/// What a [`Run`](crate::Run) tells while it trains.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The folder is the run's, and its first step comes next.
+    #[non_exhaustive]
+    Started {
+        /// The steps that it took before.
+        steps: u64,
+        /// Where it trains.
+        device: &'a Device,
+    },
+    /// The agent has advanced.
+    #[non_exhaustive]
+    Advanced {
+        /// The steps taken by now.
+        steps: u64,
+        /// The row that was logged, if one was due.
+        row: Option<&'a Row>,
+    },
+}
+
+/// How a [`Run`](crate::Run) ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// It is complete, with this final evaluation.
+    Finished(Evaluation),
+    /// It was asked to stop, and has saved.
+    Stopped {
+        /// The steps taken.
+        steps: u64,
+        /// The shell's code for the signal: 130 for SIGINT, and else 143.
+        exit_code: u8,
+    },
+}
+
 pub(crate) struct Training {
-    settings: Settings,
-    world: World,
+    pub(crate) settings: Settings,
+    pub(crate) world: World,
     device: Device,
-    agent: Agent,
+    agent: Box<dyn Learner>,
     logger: Logger,
     progress: Progress,
 }
@@ -45,8 +80,8 @@ struct Progress {
 impl Training {
     /// A run at its first step. Nothing is written.
     pub(crate) fn new(settings: Settings, world: &World) -> Result<Self> {
-        let (agent, device) = Agent::new(&settings, world)?;
-        let planned_steps = settings.agent.steps();
+        let (agent, device) = settings.start(world)?;
+        let planned_steps = settings.steps();
         let progress = Progress { epochs: 0, planned_steps, train_seconds: 0.0 };
         Ok(Self { settings, world: world.clone(), device, agent, logger: Logger::new(), progress })
     }
@@ -62,19 +97,23 @@ impl Training {
     }
 
     /// Trains until the run is over, or a signal stops it.
-    pub(crate) fn run(mut self, folder: &RunFolder, shutdown: &Shutdown) -> Result<ExitCode> {
+    pub(crate) fn run(
+        mut self,
+        folder: &RunFolder,
+        shutdown: &Shutdown,
+        watch: &mut dyn FnMut(Event),
+    ) -> Result<Outcome> {
         let dir = folder.path();
-        self.announce(dir);
+        watch(Event::Started { steps: self.agent.steps(), device: &self.device });
         let mut clock = Instant::now();
         let metrics = JsonLines::resume(dir.join("metrics.jsonl"), self.agent.steps())?;
         self.add_sinks(dir);
         self.logger = self.logger.with_sink(metrics);
-        let mut episodes = Episodes::resume(&dir.join("episodes.csv"), self.agent.steps())?;
+        let mut episodes = EpisodeLog::resume(&dir.join("episodes.csv"), self.agent.steps())?;
 
-        let bar = console::progress(self.agent.steps(), self.settings.agent.steps());
         let mut saved_at = Instant::now();
-        while !self.agent.is_finished() {
-            let ends_epoch = self.step(&mut episodes, &bar)?;
+        while !self.is_finished() {
+            let ends_epoch = self.step(&mut episodes, watch)?;
             self.progress.train_seconds +=
                 std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
             if ends_epoch {
@@ -83,26 +122,19 @@ impl Training {
             }
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
-            let signal = shutdown.exit_code().filter(|_| !self.agent.is_finished());
+            let signal = ranks::stop_code(shutdown).filter(|_| !self.is_finished());
             let (save, stop) = ranks::agree(&self.world, ends_epoch || is_due, signal)?;
             if save {
                 episodes.sync()?;
                 self.save_state(dir)?;
                 saved_at = Instant::now();
             }
-            if let Some(code) = stop {
-                bar.finish_and_clear();
-                let steps = self.agent.steps();
-                console::note(format_args!(
-                    "stopped and saved at step {steps}; go on with: stoke resume {}",
-                    dir.display()
-                ));
-                return Ok(code.into());
+            if let Some(exit_code) = stop {
+                return Ok(Outcome::Stopped { steps: self.agent.steps(), exit_code });
             }
         }
-        drop(bar);
         self.progress.train_seconds += clock.elapsed().as_secs_f64();
-        self.finish(folder)
+        self.finish(folder).map(Outcome::Finished)
     }
 
     /// Training goes on without one that cannot be opened.
@@ -119,29 +151,11 @@ impl Training {
         self.logger = logger;
     }
 
-    fn announce(&self, dir: &Path) {
-        let run = &self.settings.run;
-        let device = stoke_backend::device_name(&self.device);
-        let kernels = stoke_backend::instruction_set(&self.device);
-        let kernels = kernels.map_or_else(String::new, |isa| format!(" with fused {isa} kernels"));
-        let ranks =
-            if run.ranks > 1 { format!(" on each of {} ranks", run.ranks) } else { String::new() };
-        let (algo, steps) = (run.algo.name(), self.agent.steps());
-        let start =
-            if steps == 0 { "training".to_owned() } else { format!("resuming at step {steps}:") };
-        console::note(format_args!(
-            "{start} {algo} on {}, seed {}, on {device}{kernels}{ranks}, in {}",
-            run.env,
-            run.seed,
-            dir.display()
-        ));
-    }
-
     /// Steps the agent and logs, and tells whether that ends an epoch.
-    fn step(&mut self, episodes: &mut Episodes, bar: &indicatif::ProgressBar) -> Result<bool> {
+    fn step(&mut self, episodes: &mut EpisodeLog, watch: &mut dyn FnMut(Event)) -> Result<bool> {
         let (run, before) = (&self.settings.run, self.agent.steps());
-        let ended = self.agent.step(&mut self.logger)?;
-        let (steps, finished) = (self.agent.steps(), self.agent.is_finished());
+        let ended = self.agent.advance(&mut self.logger)?;
+        let (steps, finished) = (self.agent.steps(), self.is_finished());
         let passed =
             |every| Interval::new(every).is_some_and(|every| every.times_due(before..steps) > 0);
 
@@ -154,18 +168,15 @@ impl Training {
         let evaluated = run.eval_every.is_some_and(passed);
         if evaluated {
             let evaluation = self.evaluate()?;
-            self.logger.log("eval/episodic_return", evaluation.eval_return_mean);
+            self.logger.log("eval/episodic_return", evaluation.mean);
         }
-        if passed(run.log_every) || evaluated || finished {
+        let row = (passed(run.log_every) || evaluated || finished).then(|| {
             if before > 0 {
                 self.logger.log("charts/SPS", before as f64 / self.progress.train_seconds);
             }
-            let row = self.logger.step(steps, self.progress.epochs + 1);
-            if let Some(metric) = row.get("charts/episodic_return") {
-                bar.set_message(format!("return {:.1}", metric.value()));
-            }
-        }
-        bar.set_position(steps);
+            self.logger.step(steps, self.progress.epochs + 1)
+        });
+        watch(Event::Advanced { steps, row: row.as_ref() });
 
         let planned = u128::from(self.progress.planned_steps.max(1));
         let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
@@ -174,17 +185,22 @@ impl Training {
         Ok(ends_epoch)
     }
 
-    /// In environments of its own, so that training is not disturbed.
+    fn is_finished(&self) -> bool {
+        self.settings.is_finished(&*self.agent)
+    }
+
     fn evaluate(&self) -> Result<Evaluation> {
-        let envs = envs::for_evaluation(&self.settings.run, self.agent.envs().normalization())?;
-        evaluate(&self.agent.player(), envs, &self.settings.run, &self.device)
+        let Self { settings, device, agent, .. } = self;
+        let statistics = agent.collector().envs().normalization();
+        Evaluator { settings, statistics, device }
+            .evaluate(&agent.policy(), settings.eval_episodes())
     }
 
     /// A checkpoint with what playing the policy needs besides its weights.
     fn writer(&self) -> Result<Writer<'_>> {
         let mut writer = Writer::new();
         writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
-        if let Some(statistics) = self.agent.envs().normalization() {
+        if let Some(statistics) = self.agent.collector().envs().normalization() {
             writer.part("normalization", 1)?.value(statistics)?;
         }
         Ok(writer)
@@ -193,7 +209,7 @@ impl Training {
     fn save_version(&self, dir: &Path) -> Result<()> {
         let (run, epoch) = (&self.settings.run, self.progress.epochs);
         let mut writer = self.writer()?;
-        with_policy!(&self.agent, policy => writer.part("policy", 1)?.state(policy)?);
+        self.agent.save_policy(&mut writer)?;
         let versions = Versions::new(dir.join(CHECKPOINTS))
             .with_rotation(run.keep_versions_every, run.keep_versions)?;
         versions.save(epoch, writer)?;
@@ -209,7 +225,7 @@ impl Training {
         Ok(writer.save(dir.join(STATE_FILE))?)
     }
 
-    fn finish(&self, folder: &RunFolder) -> Result<ExitCode> {
+    fn finish(&self, folder: &RunFolder) -> Result<Evaluation> {
         let run = &self.settings.run;
         let evaluation = self.evaluate()?;
         let mut summary = json!({
@@ -217,13 +233,13 @@ impl Training {
             "device": stoke_backend::device_name(&self.device),
             "steps": self.agent.steps(), "updates": self.agent.updates(),
             "train_seconds": self.progress.train_seconds,
-            "weights_hash": with_policy!(&self.agent, policy => stoke_ckpt::digest(policy)?),
+            "weights_hash": self.agent.digest()?,
             "versions": {
                 "stoke": env!("CARGO_PKG_VERSION"),
                 "instruction_set": stoke_backend::instruction_set(&self.device),
             },
         });
-        for (package, version) in self.agent.envs().versions() {
+        for (package, version) in self.agent.collector().envs().versions() {
             summary["versions"][package] = version.into();
         }
         for (key, value) in json::to_value(&evaluation)?.as_object().into_iter().flatten() {
@@ -233,12 +249,14 @@ impl Training {
             folder.path().join("summary.json"),
             json::to_string_pretty(&summary)? + "\n",
         )?;
-        if let Err(error) = plot::of_run(folder.path()) {
+        let rows = JsonLines::read(folder.path().join("metrics.jsonl"));
+        if let Err(error) =
+            rows.and_then(|rows| plot::save_all(folder.path().join("plots"), plot::of_rows(&rows)))
+        {
             tracing::warn!("the run has no plots: {error:#}");
         }
         folder.mark_over()?;
-        console::result(evaluation)?;
-        Ok(ExitCode::SUCCESS)
+        Ok(evaluation)
     }
 }
 

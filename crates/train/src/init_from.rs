@@ -1,12 +1,10 @@
-//! `--init-from`: a policy's first weights.
+//! The setting `init_from`: a policy's first weights.
 
 use std::path::Path;
 
 use anyhow::Result;
 use burn::module::Module;
-use stoke_ckpt::Weights;
-
-use crate::ckpt::{Contents, open};
+use stoke_ckpt::{Contents, Weights};
 
 /// Stable-Baselines3's modules, and their places in an actor and a critic that are each one sequence. A
 /// head comes after any hidden layer.
@@ -18,7 +16,7 @@ const SB3_NAMES: [(&str, &str); 4] = [
 ];
 
 pub(crate) fn load(file: &Path, policy: &mut impl Module) -> Result<()> {
-    match open(file)? {
+    match Contents::open(file)? {
         Contents::Checkpoint(checkpoint) => Ok(checkpoint.part("policy", 1)?.load_into(policy)?),
         Contents::Weights(weights) => Ok(from_sb3(weights)?.load_into(policy)?),
     }

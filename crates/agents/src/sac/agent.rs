@@ -1,0 +1,70 @@
+//! SAC as an algorithm of a run.
+
+use burn::tensor::Device;
+use stoke_ckpt::{Checkpoint, Writer};
+use stoke_log::Logger;
+use stoke_rng::Rng;
+use stoke_rollout::Collector;
+use stoke_spaces::Space;
+
+use crate::{Agent, AgentResult, Episodes, Sac, SacActor, SacConfig, Start};
+
+impl Agent for Sac {
+    const NAME: &'static str = "sac";
+    const DESCRIPTION: &'static str = "Soft actor-critic, for continuous actions";
+
+    type Config = SacConfig;
+    type Policy = SacActor;
+
+    fn preset(env: &str) -> SacConfig {
+        SacConfig::preset(env)
+    }
+
+    fn check(config: &SacConfig) -> AgentResult<()> {
+        Ok(config.check()?)
+    }
+
+    fn new_policy(
+        config: &SacConfig,
+        observations: &Space,
+        actions: &Space,
+        device: &Device,
+        rng: &mut Rng,
+    ) -> AgentResult<Self::Policy> {
+        Ok(config.policy.init(observations, actions, device, rng)?.0)
+    }
+
+    fn start(config: SacConfig, start: Start) -> AgentResult<Self> {
+        Ok(Self::new(config, start.envs, &start.device, start.rng)?)
+    }
+
+    fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes> {
+        let stats = self.step()?;
+        stats.metrics().for_each(|(key, value)| logger.log(key, value));
+        Ok(stats.episodes)
+    }
+
+    fn save<'a>(&'a self, writer: &mut Writer<'a>) -> AgentResult<()> {
+        Ok(self.save(writer)?)
+    }
+
+    fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()> {
+        Ok(self.restore(checkpoint)?)
+    }
+
+    fn policy(&self) -> &Self::Policy {
+        &self.learner.actor.0
+    }
+
+    fn policy_mut(&mut self) -> &mut Self::Policy {
+        &mut self.learner.actor.0
+    }
+
+    fn collector(&self) -> &Collector {
+        self.experience.collector()
+    }
+
+    fn updates(&self) -> u64 {
+        self.updates()
+    }
+}

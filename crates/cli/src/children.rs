@@ -1,0 +1,38 @@
+//! The processes of seeds and trials, which are this same program.
+
+use std::process::{Command, ExitCode};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result};
+use stoke_train::{Jobs, Shutdown};
+
+use crate::console;
+
+/// From here on, a signal lets the children save.
+pub(crate) fn jobs(count: u16) -> Result<(Jobs, Shutdown)> {
+    let program = env::current_exe().context("cannot find this program's executable")?;
+    let shutdown = Shutdown::on_signals()?;
+    let jobs = Jobs::new(count.into(), shutdown.clone(), move |folder, threads| {
+        let mut command = Command::new(&program);
+        command
+            .args(["resume", "--stop-with-stdin"])
+            .args(threads.map(|it| format!("--threads={it}")));
+        command.arg("--").arg(folder);
+        command
+    });
+    Ok((jobs, shutdown))
+}
+
+pub(crate) fn stopped(shutdown: &Shutdown) -> ExitCode {
+    console::note("stopped and saved; run the same command again to go on");
+    shutdown.exit_code().map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+/// The child's half. Standard input also closes when the parent is killed.
+pub(crate) fn stop_with_stdin(shutdown: Shutdown) {
+    thread::spawn(move || {
+        // An error means that the parent is gone, too.
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        shutdown.request();
+    });
+}

@@ -1,0 +1,76 @@
+#![doc = include_str!("../README.md")]
+
+mod args;
+mod bad_input;
+mod children;
+mod ckpt;
+mod console;
+mod eval;
+mod plot;
+mod report;
+mod runs;
+mod seed_list;
+mod seeds;
+mod sweep;
+mod table;
+mod train;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+pub use stoke_train::Catalog;
+use stoke_train::{Shutdown, World};
+
+use args::{Command, TrainArgs};
+use bad_input::{bad_input, is_bad_input};
+
+/// Is the whole command, for the algorithms and envs of `catalog`. Return its exit code from `main`.
+///
+/// It reads the process's arguments, prints, and handles signals. Seeds and sweeps start this same program again,
+/// so `main` must come here with the same catalog whatever its arguments are.
+pub fn run(catalog: &Catalog) -> ExitCode {
+    let command = Command::read(catalog);
+    console::show_warnings();
+    let report = |error: anyhow::Error| {
+        console::note(format_args!("error: {error:#}"));
+        if is_bad_input(&error) { 2 } else { 1 }
+    };
+    let world = match World::init() {
+        Ok(world) => world,
+        Err(error) => return report(bad_input(error)).into(),
+    };
+    // No rank leaves before all are done, or the launcher would kill rank 0 while it saves.
+    match dispatch(command, catalog, &world).and_then(|code| Ok(world.finish().map(|()| code)?)) {
+        Ok(code) => code,
+        Err(error) if world.size() > 1 => world.abort(report(error)),
+        Err(error) => report(error).into(),
+    }
+}
+
+fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCode> {
+    let is_one_run =
+        matches!(command, Command::Train(TrainArgs { seeds: None, .. }) | Command::Resume(_));
+    if let size @ 2.. = world.size()
+        && !is_one_run
+    {
+        return Err(bad_input(anyhow!(
+            "only a single `train` or `resume` runs on several ranks, and there are {size}"
+        )));
+    }
+    let done = |()| ExitCode::SUCCESS;
+    match command {
+        _ if !world.is_root() => {
+            Ok(stoke_train::follow(catalog, world, &Shutdown::on_signals()?)?.unwrap_or(0).into())
+        }
+        Command::Train(args) => match &args.seeds {
+            Some(list) => seeds::command(&args, list, catalog),
+            None => train::train(&args, catalog, world),
+        },
+        Command::Resume(args) => train::resume(&args, catalog, world),
+        Command::Sweep(args) => sweep::command(&args, catalog),
+        Command::Ckpt(command) => ckpt::command(&command).map(done),
+        Command::Plot(args) => plot::command(&args, catalog).map(done),
+        Command::Report(args) => report::command(&args).map(done),
+        Command::Eval(args) => eval::command(&args, catalog).map(done),
+    }
+}

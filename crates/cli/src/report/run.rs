@@ -1,0 +1,8 @@
+//! What each kind of file is read into.
+
+/// One run's final score.
+pub(super) struct Run {
+    pub(super) algorithm: Option<String>,
+    pub(super) task: String,
+    pub(super) score: f64,
+}

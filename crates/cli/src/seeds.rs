@@ -1,0 +1,38 @@
+//! `stoke train --seeds`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use stoke_train::{Catalog, SeedRuns};
+
+use crate::args::{ReportArgs, TrainArgs};
+use crate::bad_input::bad_input;
+use crate::seed_list::SeedList;
+use crate::{children, console, report, runs, table};
+
+pub(crate) fn command(
+    args: &TrainArgs,
+    SeedList(seeds): &SeedList,
+    catalog: &Catalog,
+) -> Result<ExitCode> {
+    let env = args.env.as_deref().unwrap_or_default();
+    let settings = catalog.settings(&args.layers(env).map_err(bad_input)?)?;
+    let default = || Path::new("runs").join(runs::name([settings.algo(), env, "seeds"]));
+    let folder = args.out.clone().unwrap_or_else(default);
+    let all = SeedRuns::open(settings, &folder)?;
+    console::note(format_args!("training {} seeds in {}", seeds.len(), folder.display()));
+
+    let (jobs, shutdown) = children::jobs(args.jobs.unwrap_or(1))?;
+    let finished = all.train(seeds, &jobs, |seed, score| match score {
+        Ok(score) => console::note(format_args!("seed {seed}: return {}", table::number(score))),
+        Err(error) => console::note(format_args!("seed {seed} failed: {error}")),
+    })?;
+    let Some(paths) = finished else { return Ok(children::stopped(&shutdown)) };
+    let failed = seeds.len() - paths.len();
+    if !paths.is_empty() {
+        report::command(&ReportArgs { paths, normalize: None, seed: 0, json: false, out: None })?;
+    }
+    ensure!(failed == 0, "{failed} of {} seeds failed, and are not in the report", seeds.len());
+    Ok(ExitCode::SUCCESS)
+}

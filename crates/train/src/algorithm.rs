@@ -1,0 +1,192 @@
+//! Any [`Agent`] behind faces that hide its types.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use burn::module::Module;
+use burn::tensor::Device;
+use serde_json::{Map, Value};
+use stoke_agents::{Agent, AgentResult, Episodes, Start};
+use stoke_ckpt::{Checkpoint, Writer, json};
+use stoke_envs::VecEnv;
+use stoke_log::Logger;
+use stoke_rng::Rng;
+use stoke_rollout::{Collector, Policy};
+use stoke_run::config::{self, Layers};
+
+use crate::init_from;
+use crate::run_settings::RunSettings;
+
+/// The part of a checkpoint that holds the policy, version 1.
+const POLICY: &str = "policy";
+
+/// Both halves of a run's settings.
+type Halves = (RunSettings, Arc<dyn Recipe>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Algorithm {
+    pub(crate) name: &'static str,
+    pub(crate) description: &'static str,
+    pub(crate) runs_on_ranks: bool,
+    /// Lays the layers over the preset for an env.
+    pub(crate) resolve: fn(&Layers, &str) -> Result<Halves>,
+}
+
+impl Algorithm {
+    pub(crate) fn of<A: Agent>() -> Self {
+        Self {
+            name: A::NAME,
+            description: A::DESCRIPTION,
+            runs_on_ranks: A::RUNS_ON_RANKS,
+            resolve: resolve::<A>,
+        }
+    }
+}
+
+fn resolve<A: Agent>(layers: &Layers, env: &str) -> Result<Halves> {
+    let preset = Configured::<A>::new(A::preset(env))?;
+    let run = RunSettings::preset(A::NAME, env, layers.get("steps")?.unwrap_or(preset.steps));
+    let (mut run, config) = layers.load_pair(&run, &preset.config)?;
+    own(A::check(&config))?;
+    let configured = Configured::<A>::new(config)?;
+    ensure!(configured.steps > 0, "`steps` must be at least 1, but is 0");
+    run.check()?;
+    run.algo = A::NAME.into();
+    Ok((run, Arc::new(configured)))
+}
+
+fn own<T>(result: AgentResult<T>) -> Result<T> {
+    result.map_err(anyhow::Error::from_boxed)
+}
+
+/// An algorithm with its settings.
+pub(crate) trait Recipe: Send + Sync {
+    fn steps(&self) -> u64;
+    fn num_envs(&self) -> usize;
+    fn fields(&self) -> &Map<String, Value>;
+    fn to_yaml(&self, run: &RunSettings) -> Result<String>;
+    fn start(&self, start: Start) -> Result<Box<dyn Learner>>;
+    /// The checkpoint's policy for these envs, in evaluation mode.
+    fn load(
+        &self,
+        envs: &dyn VecEnv,
+        device: &Device,
+        from: &Checkpoint,
+    ) -> Result<Box<dyn Policy>>;
+}
+
+struct Configured<A: Agent> {
+    config: A::Config,
+    fields: Map<String, Value>,
+    steps: u64,
+}
+
+impl<A: Agent> Configured<A> {
+    fn new(config: A::Config) -> Result<Self> {
+        let fields = json::to_value(&config)?.as_object().cloned().unwrap_or_default();
+        let steps = fields.get("steps").and_then(Value::as_u64);
+        let steps = steps
+            .with_context(|| format!("the settings of {} need a whole number `steps`", A::NAME))?;
+        Ok(Self { config, fields, steps })
+    }
+}
+
+impl<A: Agent> Recipe for Configured<A> {
+    fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    fn num_envs(&self) -> usize {
+        self.fields.get("num_envs").and_then(Value::as_u64).map_or(1, |count| count as usize)
+    }
+
+    fn fields(&self) -> &Map<String, Value> {
+        &self.fields
+    }
+
+    fn to_yaml(&self, run: &RunSettings) -> Result<String> {
+        Ok(config::pair_to_yaml(run, &self.config)?)
+    }
+
+    fn start(&self, start: Start) -> Result<Box<dyn Learner>> {
+        Ok(Box::new(own(A::start(self.config.clone(), start))?))
+    }
+
+    fn load(
+        &self,
+        envs: &dyn VecEnv,
+        device: &Device,
+        from: &Checkpoint,
+    ) -> Result<Box<dyn Policy>> {
+        let (observations, actions) = (envs.observation_space(), envs.action_space());
+        let mut policy =
+            own(A::new_policy(&self.config, observations, actions, device, &mut Rng::new(0)))?;
+        from.part(POLICY, 1)?.load_into(&mut policy)?;
+        Ok(Box::new(policy.valid()))
+    }
+}
+
+/// An agent at work.
+pub(crate) trait Learner {
+    fn advance(&mut self, logger: &mut Logger) -> Result<Episodes>;
+    fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
+    fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
+    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>;
+    fn init_from(&mut self, file: &Path) -> Result<()>;
+    /// In evaluation mode.
+    fn policy(&self) -> Box<dyn Policy>;
+    fn digest(&self) -> Result<String>;
+    fn collector(&self) -> &Collector;
+    fn steps(&self) -> u64;
+    fn updates(&self) -> u64;
+}
+
+impl<A: Agent> Learner for A {
+    fn advance(&mut self, logger: &mut Logger) -> Result<Episodes> {
+        let before = Agent::steps(self);
+        let episodes = own(Agent::advance(self, logger))?;
+        let is_stuck = Agent::steps(self) == before && !Agent::collector(self).active().is_empty();
+        ensure!(!is_stuck, "{} took no env step in `advance`, so its run would never end", A::NAME);
+        Ok(episodes)
+    }
+
+    fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+        own(Agent::save(self, writer))?;
+        if writer.has_part(POLICY) { Ok(()) } else { self.save_policy(writer) }
+    }
+
+    fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+        writer.part(POLICY, 1)?.state(Agent::policy(self))?;
+        Ok(())
+    }
+
+    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        checkpoint.part(POLICY, 1)?.load_into(self.policy_mut())?;
+        own(Agent::restore(self, checkpoint))
+    }
+
+    fn init_from(&mut self, file: &Path) -> Result<()> {
+        init_from::load(file, self.policy_mut())
+    }
+
+    fn policy(&self) -> Box<dyn Policy> {
+        Box::new(Agent::policy(self).valid())
+    }
+
+    fn digest(&self) -> Result<String> {
+        Ok(stoke_ckpt::digest(Agent::policy(self))?)
+    }
+
+    fn collector(&self) -> &Collector {
+        Agent::collector(self)
+    }
+
+    fn steps(&self) -> u64 {
+        Agent::steps(self)
+    }
+
+    fn updates(&self) -> u64 {
+        Agent::updates(self)
+    }
+}

@@ -1,0 +1,91 @@
+//! The algorithms and envs that a run's settings may name.
+
+use anyhow::{Context, anyhow};
+use stoke_agents::{Agent, Dqn, Ppo, Sac};
+use stoke_envs::Registry;
+use stoke_run::config::Layers;
+
+use crate::algorithm::Algorithm;
+use crate::error::{Result, bad_input};
+use crate::settings::Settings;
+
+/// Algorithms and envs by name. It is a plain value: there is no global one.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    algorithms: Vec<Algorithm>,
+    envs: Registry,
+}
+
+impl Catalog {
+    /// PPO, SAC and DQN, with the built-in envs and Gymnasium's.
+    pub fn builtin() -> Self {
+        let algorithms =
+            vec![Algorithm::of::<Ppo>(), Algorithm::of::<Sac>(), Algorithm::of::<Dqn>()];
+        Self { algorithms, envs: Registry::builtin() }
+    }
+
+    /// Adds an algorithm.
+    ///
+    /// # Errors
+    ///
+    /// If its name is taken, or is not of lower-case letters, digits, `-` and `_`.
+    pub fn register<A: Agent>(&mut self) -> Result<()> {
+        let name = A::NAME;
+        if name.is_empty()
+            || !name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+        {
+            let rule = "lower-case letters, digits, `-` and `_`";
+            return Err(bad_input(anyhow!(
+                "an algorithm's name is of {rule}, and {name:?} is not"
+            )));
+        }
+        if self.algorithms.iter().any(|other| other.name == name) {
+            return Err(bad_input(anyhow!("there is an algorithm named {name} already")));
+        }
+        self.algorithms.push(Algorithm::of::<A>());
+        Ok(())
+    }
+
+    /// Each algorithm's name and description.
+    pub fn algorithms(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.algorithms.iter().map(|algorithm| (algorithm.name, algorithm.description))
+    }
+
+    /// The envs.
+    pub fn envs(&self) -> &Registry {
+        &self.envs
+    }
+
+    /// The envs, to register your own.
+    pub fn envs_mut(&mut self) -> &mut Registry {
+        &mut self.envs
+    }
+
+    /// Lays `layers` over the preset of the `algo` and the `env` that they name.
+    ///
+    /// # Errors
+    ///
+    /// If they lack either, or have an unknown key or an impossible value.
+    pub fn settings(&self, layers: &Layers) -> Result<Settings> {
+        self.resolve(layers).map_err(bad_input)
+    }
+
+    pub(crate) fn resolve(&self, layers: &Layers) -> anyhow::Result<Settings> {
+        let algo: String = layers.get("algo")?.context("the settings have no `algo`")?;
+        let env: String = layers.get("env")?.context("the settings have no `env`")?;
+        let names = |wanted: fn(&Algorithm) -> bool| -> Vec<_> {
+            self.algorithms.iter().filter(|it| wanted(it)).map(|it| it.name).collect()
+        };
+        let algorithm = self.algorithms.iter().find(|it| it.name.eq_ignore_ascii_case(&algo));
+        let algorithm = algorithm.with_context(|| {
+            format!("`algo` is {algo:?}, and this program has only {}", names(|_| true).join(", "))
+        })?;
+        let (run, recipe) = (algorithm.resolve)(layers, &env)?;
+        Ok(Settings {
+            run,
+            recipe,
+            registry: self.envs.clone(),
+            on_ranks: names(|it| it.runs_on_ranks),
+        })
+    }
+}

@@ -1,0 +1,14 @@
+//! Many runs in one folder: one for each seed, or for each trial of a sweep.
+
+mod folder;
+mod pool;
+mod ranking;
+mod score;
+mod search;
+mod seeds;
+mod trial;
+
+pub use pool::Jobs;
+pub use ranking::Ranking;
+pub use search::Search;
+pub use seeds::SeedRuns;

@@ -1,0 +1,143 @@
+//! One run for each trial of a sweep.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, json};
+use stoke_ckpt::write_atomic;
+use stoke_sweep::{Goal, Sweep, SweepConfig, Trial};
+
+use super::folder::{self, Folder};
+use super::pool::{Jobs, Pool};
+use super::ranking::Ranking;
+use super::score;
+use super::trial::Base;
+use crate::catalog::Catalog;
+use crate::error::{Error, Result, bad_input, failed};
+
+const DEFAULT_METRIC: (&str, Goal) = ("eval_return_mean", Goal::Maximize);
+
+/// A search for good settings, whose trials are runs.
+#[derive(Debug)]
+pub struct Search {
+    base: Base,
+    config: SweepConfig,
+}
+
+impl Search {
+    /// The algorithm and the env may instead be the parameters `algo` and `env`. `seed` is that of the search, and
+    /// of every trial unless it is a parameter too. Nothing is written.
+    ///
+    /// # Errors
+    ///
+    /// If a parameter is no setting, or none of the first trials could run.
+    pub fn new(
+        catalog: &Catalog,
+        config: SweepConfig,
+        algo: Option<&str>,
+        env: Option<&str>,
+        seed: u64,
+    ) -> Result<Self> {
+        let [algo, env] = [algo, env].map(|name| name.map(str::to_owned));
+        let base = Base { catalog: catalog.clone(), algo, env, seed };
+        base.check(&config).map_err(bad_input)?;
+        Ok(Self { base, config })
+    }
+
+    /// A key of `summary.json` or a logged metric, and which end of it is best.
+    pub fn metric(&self) -> (&str, Goal) {
+        self.config.metric().map_or(DEFAULT_METRIC, |name| (name, self.config.goal()))
+    }
+
+    /// Runs up to `count` trials in `folder`, or goes on with them there, and shows `watch` each one's number and
+    /// score. It ends by writing `results.jsonl` and `best/config.yaml`. `None` means that it was stopped before.
+    ///
+    /// # Errors
+    ///
+    /// If the folder holds something else or is in use, or cannot be written. A trial that fails is no error.
+    pub fn run(
+        &self,
+        folder: impl Into<PathBuf>,
+        count: u64,
+        jobs: &Jobs,
+        mut watch: impl FnMut(u64, Result<f64, &Error>),
+    ) -> Result<Option<Ranking>> {
+        let folder = self.open(folder.into()).map_err(bad_input)?;
+        let results = self.trials(&folder, count, jobs, &mut watch).map_err(failed)?;
+        let ranking =
+            (!jobs.shutdown.is_requested()).then(|| Ranking::new(results, self.metric().1));
+        ranking
+            .iter()
+            .try_for_each(|ranking| self.write(folder.path(), ranking))
+            .map_err(failed)?;
+        Ok(ranking)
+    }
+
+    /// The number of trials is no part of the plan, so that a sweep can be extended.
+    fn open(&self, path: PathBuf) -> anyhow::Result<Folder> {
+        let mut file: Map<_, _> = serde_json::from_value(serde_json::to_value(&self.config)?)?;
+        file.remove("run_cap");
+        let Base { algo, env, seed, .. } = &self.base;
+        Folder::open(path, json!({ "algo": algo, "env": env, "seed": seed, "sweep": file }))
+    }
+
+    fn trials(
+        &self,
+        folder: &Folder,
+        count: u64,
+        jobs: &Jobs,
+        watch: &mut dyn FnMut(u64, Result<f64, &Error>),
+    ) -> anyhow::Result<Vec<(Trial, Result<f64>)>> {
+        let (mut sweep, mut pool) = (self.config.init(self.base.seed), Pool::new(jobs, count));
+        let (mut numbers, mut results) = (0..count, Vec::new());
+        loop {
+            let (trial, outcome) = if pool.has_room()
+                && let Some(number) = numbers.next()
+            {
+                let Some(trial) = next_trial(&mut sweep, &folder.trial(number))? else {
+                    numbers = count..count;
+                    continue;
+                };
+                match self.base.settings(&trial) {
+                    Ok(settings) => {
+                        pool.add(trial, folder.trial(number), &settings)?;
+                        continue;
+                    }
+                    Err(error) => (trial, Err(error)),
+                }
+            } else {
+                let Some(ended) = pool.wait() else { return Ok(results) };
+                ended
+            };
+            let run = folder.trial(trial.number());
+            let score = outcome.and_then(|()| score::read(&run, self.metric().0)).map_err(failed);
+            watch(trial.number(), score.as_ref().copied());
+            let failure = run.join("failed.txt");
+            match &score {
+                Err(error) => write_atomic(failure, format!("{error}\n"))?,
+                Ok(_) if failure.exists() => fs::remove_file(failure)?,
+                Ok(_) => {}
+            }
+            sweep.tell(&trial, *score.as_ref().unwrap_or(&f64::NAN))?;
+            results.push((trial, score));
+        }
+    }
+
+    fn write(&self, folder: &Path, ranking: &Ranking) -> anyhow::Result<()> {
+        write_atomic(folder.join("results.jsonl"), ranking.json_lines()?)?;
+        if let Some(best) = ranking.best() {
+            write_atomic(folder.join("best/config.yaml"), self.base.settings(best)?.to_yaml()?)?;
+        }
+        Ok(())
+    }
+}
+
+/// A trial that was started before stays as it was: `bayes` might now choose another.
+fn next_trial(sweep: &mut Sweep, run: &Path) -> anyhow::Result<Option<Trial>> {
+    let file = run.join("trial.json");
+    let (saved, fresh) = (folder::read_json::<Trial>(&file)?, sweep.ask());
+    if let (None, Some(fresh)) = (&saved, &fresh) {
+        folder::write_json(&file, fresh)?;
+    }
+    Ok(saved.or(fresh))
+}

@@ -1,0 +1,76 @@
+//! A run over several MPI ranks. Rank 0 leads: it alone holds the folder, logs and saves.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use stoke_ckpt::{Checkpoint, Writer};
+use stoke_dist::{Reduction, World};
+use stoke_log::Logger;
+use stoke_run::Shutdown;
+use stoke_run::config::Layers;
+
+use crate::catalog::Catalog;
+use crate::error::failed;
+use crate::settings::Settings;
+
+/// What rank 0 tells the others to run: the settings as YAML, and the checkpoint to start from.
+type Orders = Option<(String, Option<PathBuf>)>;
+
+/// Starts the other ranks' [`follow`].
+pub(crate) fn start(world: &World, settings: &Settings, from: Option<PathBuf>) -> Result<()> {
+    let orders = (settings.to_yaml()?, from);
+    Ok(world.broadcast::<Orders>(Some(orders)).map(drop)?)
+}
+
+/// Ends the other ranks' [`follow`] with nothing to do.
+pub(crate) fn dismiss(world: &World) -> Result<()> {
+    Ok(world.broadcast::<Orders>(None).map(drop)?)
+}
+
+/// After each step: whether to save, and the exit code if any rank is to stop.
+pub(crate) fn agree(world: &World, save: bool, stop: Option<u8>) -> Result<(bool, Option<u8>)> {
+    let mut wishes = [u32::from(save), stop.map_or(0, u32::from)];
+    world.all_reduce(&mut wishes, Reduction::Max)?;
+    Ok((wishes != [0, 0], u8::try_from(wishes[1]).ok().filter(|&code| code > 0)))
+}
+
+/// The exit code of a stop that is asked for. A request counts as SIGTERM.
+pub(crate) fn stop_code(shutdown: &Shutdown) -> Option<u8> {
+    shutdown.exit_code().or(shutdown.is_requested().then_some(143))
+}
+
+/// All that a rank other than 0 does, while that one makes a [`Run`](crate::Run) and trains it. It returns the exit
+/// code of the signal that stopped the run, if one did.
+///
+/// # Errors
+///
+/// If this rank's agent or envs fail. The caller should then abort the `world`.
+pub fn follow(
+    catalog: &Catalog,
+    world: &World,
+    shutdown: &Shutdown,
+) -> crate::error::Result<Option<u8>> {
+    obey(catalog, world, shutdown).map_err(failed)
+}
+
+fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<u8>> {
+    let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(None) };
+    let settings = catalog.resolve(Layers::new().text("rank 0's settings", &yaml)?)?;
+    let (mut agent, _) = settings.start(world)?;
+    if let Some(path) = checkpoint {
+        agent.restore(&Checkpoint::open(path)?)?;
+    }
+    while !settings.is_finished(&*agent) {
+        agent.advance(&mut Logger::new())?;
+        let stop = stop_code(shutdown).filter(|_| !settings.is_finished(&*agent));
+        let (save, stop) = agree(world, false, stop)?;
+        if save {
+            // This hands the rank's state to rank 0.
+            agent.save(&mut Writer::new())?;
+        }
+        if stop.is_some() {
+            return Ok(stop);
+        }
+    }
+    Ok(None)
+}

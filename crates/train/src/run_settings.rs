@@ -1,0 +1,79 @@
+//! The settings that are the run's, and not its algorithm's.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use stoke_envs::AtariConfig;
+
+/// What every algorithm has. `docs/configuration.md` describes the keys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunSettings {
+    pub(crate) algo: String,
+    pub(crate) env: String,
+    pub(crate) env_kwargs: serde_json::Map<String, serde_json::Value>,
+    pub(crate) env_workers: Option<usize>,
+    pub(crate) atari: Option<AtariConfig>,
+    pub(crate) seed: u64,
+    pub(crate) device: String,
+    pub(crate) threads: Option<usize>,
+    pub(crate) ranks: usize,
+    pub(crate) init_from: Option<PathBuf>,
+    pub(crate) run_epochs: u64,
+    pub(crate) keep_versions_every: u64,
+    pub(crate) keep_versions: Option<usize>,
+    pub(crate) checkpoint_every_seconds: f64,
+    pub(crate) log_every: u64,
+    pub(crate) eval_every: Option<u64>,
+    pub(crate) eval_episodes: usize,
+    pub(crate) wandb_project: Option<String>,
+}
+
+impl RunSettings {
+    pub(crate) fn preset(algo: &str, env: &str, steps: u64) -> Self {
+        Self {
+            algo: algo.into(),
+            env: env.into(),
+            env_kwargs: serde_json::Map::new(),
+            env_workers: None,
+            // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
+            atari: AtariConfig::applies_to(env).then(AtariConfig::atari100k),
+            seed: stoke_rng::random_seed(),
+            device: "auto".into(),
+            threads: None,
+            ranks: 1,
+            init_from: None,
+            run_epochs: 10,
+            keep_versions_every: 1,
+            keep_versions: None,
+            checkpoint_every_seconds: 600.0,
+            log_every: steps.div_ceil(200).max(1),
+            eval_every: None,
+            wandb_project: None,
+            eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let seconds = self.checkpoint_every_seconds;
+        ensure!(seconds >= 0.0, "`checkpoint_every_seconds` must be at least 0, but is {seconds}");
+        let counts = [
+            ("threads", self.threads.map(|threads| threads as u64), 1024),
+            ("env_workers", self.env_workers.map(|workers| workers as u64), 1024),
+            ("run_epochs", Some(self.run_epochs), 1_000_000),
+            ("keep_versions_every", Some(self.keep_versions_every), 1_000_000),
+            ("keep_versions", self.keep_versions.map(|keep| keep as u64), 1_000_000),
+            ("log_every", Some(self.log_every), 1 << 60),
+            ("eval_every", self.eval_every, 1 << 60),
+            ("eval_episodes", Some(self.eval_episodes as u64), 1_000_000),
+        ];
+        for (key, count, most) in counts {
+            let count = count.unwrap_or(1);
+            ensure!(
+                (1..=most).contains(&count),
+                "`{key}` must be from 1 to {most}, but is {count}"
+            );
+        }
+        Ok(())
+    }
+}

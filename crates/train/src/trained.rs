@@ -1,0 +1,139 @@
+//! A policy from a run.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+use burn::tensor::Device;
+use stoke_ckpt::Checkpoint;
+use stoke_envs::{Normalization, Observation};
+use stoke_rollout::{ActionChoice, Player, Policy};
+use stoke_run::config::Layers;
+use stoke_spaces::{Batch, Sample};
+
+use crate::catalog::Catalog;
+use crate::envs::as_trained;
+use crate::error::{Result, bad_input, failed};
+use crate::evaluation::{Evaluation, Evaluator};
+use crate::run_settings::RunSettings;
+use crate::settings::Settings;
+use crate::training::STATE_FILE;
+use crate::video;
+
+/// A run's policy with its settings and its normalisation. It acts on raw observations.
+pub struct TrainedPolicy {
+    settings: Settings,
+    device: Device,
+    statistics: Option<Normalization>,
+    player: Player<Box<dyn Policy>>,
+    /// One observation as the env gives it, and as the policy sees it.
+    rows: [Batch; 2],
+}
+
+impl TrainedPolicy {
+    /// From a run folder or one of its checkpoints. It lives on the run's device if this machine has that, and else
+    /// on the best one here. One env is made for a moment, for its spaces.
+    ///
+    /// # Errors
+    ///
+    /// If there is no whole checkpoint, or `catalog` lacks its algorithm or env.
+    pub fn load(catalog: &Catalog, path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(catalog, path.as_ref(), None).map_err(failed)
+    }
+
+    /// [`load`](Self::load) onto this device.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn load_on(catalog: &Catalog, path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        Self::open(catalog, path.as_ref(), Some(device.clone())).map_err(failed)
+    }
+
+    fn open(catalog: &Catalog, path: &Path, device: Option<Device>) -> anyhow::Result<Self> {
+        let file = if path.is_dir() { path.join(STATE_FILE) } else { path.to_owned() };
+        let (name, checkpoint) = (file.display().to_string(), Checkpoint::open_if_present(&file)?);
+        let checkpoint =
+            checkpoint.ok_or_else(|| bad_input(anyhow!("there is no checkpoint at {name}")))?;
+        let yaml: String = checkpoint.part("config", 1)?.value()?;
+        let settings = catalog.settings(Layers::new().text(&name, &yaml)?)?;
+        let device = device.or_else(|| stoke_backend::device(&settings.run.device).ok());
+        let device = device.map_or_else(stoke_backend::auto_device, Ok).map_err(bad_input)?;
+        let statistics = checkpoint
+            .has_part("normalization")
+            .then(|| checkpoint.part("normalization", 1)?.value());
+        let statistics = statistics.transpose()?;
+
+        let envs = settings.envs().for_evaluation(1, false)?;
+        let raw = Batch::zeros(envs.observation_space(), 1);
+        let envs = as_trained(envs, statistics.as_ref())?;
+        let policy = settings.recipe.load(&*envs, &device, &checkpoint)?;
+        let player = Player::new(policy, envs.observation_space(), envs.action_space(), &device);
+        let rows = [raw, Batch::zeros(envs.observation_space(), 1)];
+        Ok(Self { settings, device, statistics, player, rows })
+    }
+
+    /// Those of its run.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The likeliest action that the observation's mask allows, as the env takes it.
+    ///
+    /// # Errors
+    ///
+    /// If the observation is of another space.
+    pub fn act(&mut self, observation: &Observation) -> Result<Sample> {
+        let [raw, seen] = &mut self.rows;
+        raw.write_row(0, observation.sample())
+            .context("the observation does not fit the run's env")
+            .map_err(bad_input)?;
+        match &self.statistics {
+            Some(statistics) => statistics.apply(raw, seen).map_err(failed)?,
+            None => seen.clone_from(raw),
+        }
+        let seen = seen.to_sample(0).map_err(failed)?;
+        self.player.act(&seen, observation.action_mask(), ActionChoice::Mode).map_err(failed)
+    }
+
+    /// Makes a recurrent policy forget the last episode.
+    pub fn start_episode(&mut self) {
+        self.player.start_episode();
+    }
+
+    /// With the run's [`eval_episodes`](Settings::eval_episodes), this repeats its final evaluation.
+    ///
+    /// # Errors
+    ///
+    /// If `episodes` is not from 1 to a million, or an env fails.
+    pub fn evaluate(&self, episodes: usize) -> Result<Evaluation> {
+        RunSettings { eval_episodes: episodes, ..self.settings.run.clone() }
+            .check()
+            .map_err(bad_input)?;
+        self.evaluator().evaluate(self.player.policy(), episodes).map_err(failed)
+    }
+
+    /// Writes one episode as an animated GIF, of at most 10,000 frames.
+    ///
+    /// # Errors
+    ///
+    /// If the env does not render, or the file cannot be written.
+    pub fn record_video(&self, file: impl AsRef<Path>) -> Result<()> {
+        let collector = self.evaluator().collector(1, true).map_err(failed)?;
+        video::record(self.player.policy(), collector, file.as_ref()).map_err(failed)
+    }
+
+    fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator {
+            settings: &self.settings,
+            statistics: self.statistics.as_ref(),
+            device: &self.device,
+        }
+    }
+}
+
+impl fmt::Debug for TrainedPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TrainedPolicy").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
