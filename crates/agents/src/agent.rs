@@ -47,7 +47,8 @@ pub trait Agent: Sized + 'static {
         Ok(())
     }
 
-    /// A policy with the layers that [`start`](Self::start) would give it, for saved weights to be loaded into.
+    /// A policy with the layers that [`start`](Self::start) would give it, for saved weights to be loaded into. The spaces are
+    /// those of [`Start::envs`].
     ///
     /// # Errors
     ///

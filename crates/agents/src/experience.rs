@@ -8,10 +8,14 @@ use stoke_envs::VecEnv;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
     ActionChoice, Collector, CollectorState, Interval, Policy, ReplayBatch, ReplayBuffer,
+    require_memory,
 };
 
 use crate::error::{Result, require};
 use crate::{Episodes, settings};
+
+/// The steps after which the size that the buffer is heading for is worked out again.
+const MEASURE_EVERY: u64 = 1024;
 
 /// The settings of an [`Experience`]. The defaults are those of Stable-Baselines3's SAC.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +94,8 @@ impl ExperienceConfig {
 #[derive(Debug)]
 pub struct Experience {
     config: ExperienceConfig,
+    /// Those of the whole run.
+    steps: u64,
     device: Device,
     collector: Collector,
     buffer: ReplayBuffer,
@@ -108,13 +114,14 @@ struct Saved {
 }
 
 impl Experience {
-    /// Resets `envs`. `rng` decides all that is random.
+    /// Resets `envs`, for a run of this many `steps`. `rng` decides all that is random.
     ///
     /// # Errors
     ///
-    /// If a setting is impossible, or the envs fail to reset.
+    /// If a setting is impossible, the buffer would outgrow the memory, or the envs fail to reset.
     pub fn new(
         config: ExperienceConfig,
+        steps: u64,
         envs: Box<dyn VecEnv>,
         device: &Device,
         mut rng: Rng,
@@ -123,7 +130,17 @@ impl Experience {
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let buffer = ReplayBuffer::new(&collector, config.buffer_size)?;
         let (device, warmup_seed) = (device.clone(), rng.next_u64());
-        Ok(Self { config, device, collector, buffer, warmup_seed, rng, updates: 0 })
+        let experience =
+            Self { config, steps, device, collector, buffer, warmup_seed, rng, updates: 0 };
+        experience.check_memory().map(|()| experience)
+    }
+
+    fn check_memory(&self) -> Result<()> {
+        Ok(require_memory(
+            self.buffer.bytes_after(self.steps),
+            "the replay buffer",
+            "`buffer_size`",
+        )?)
     }
 
     /// Acts until training falls due, and returns the episodes that ended and the updates to make.
@@ -156,7 +173,11 @@ impl Experience {
             due = training.map_or(1, |every| every.times_due(start..collector.steps()));
         }
         let is_learning = collector.steps() > config.learning_starts;
-        Ok((episodes, if is_learning { due * config.gradient_steps } else { 0 }))
+        let updates = if is_learning { due * config.gradient_steps } else { 0 };
+        if start / MEASURE_EVERY != collector.steps() / MEASURE_EVERY {
+            self.check_memory()?;
+        }
+        Ok((episodes, updates))
     }
 
     /// The batch of one update.
@@ -185,8 +206,8 @@ impl Experience {
         &mut self.rng
     }
 
-    pub(crate) fn is_finished(&self, steps: u64) -> bool {
-        self.collector.steps() >= steps || self.collector.active().is_empty()
+    pub(crate) fn is_finished(&self) -> bool {
+        self.collector.steps() >= self.steps || self.collector.active().is_empty()
     }
 
     /// Adds the part `experience`.

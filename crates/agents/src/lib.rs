@@ -9,6 +9,7 @@ mod error;
 mod experience;
 #[cfg(test)]
 mod fixture;
+mod memory;
 mod ppo;
 mod sac;
 mod settings;

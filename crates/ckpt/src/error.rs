@@ -83,6 +83,15 @@ pub enum Error {
         /// What was found, and what was expected.
         reason: String,
     },
+    /// A writer that takes only finite numbers met another.
+    #[error("`{name}` holds {value}, and was not saved")]
+    #[non_exhaustive]
+    NotFinite {
+        /// The part and the path of the array.
+        name: String,
+        /// The first such number.
+        value: f64,
+    },
     /// Something given to a [`Writer`](crate::Writer) cannot go into a checkpoint.
     #[error("cannot save `{name}`: {reason}")]
     #[non_exhaustive]

@@ -59,6 +59,7 @@ mod checksum;
 mod contents;
 mod dtype;
 mod error;
+mod finite;
 mod header;
 pub mod json;
 mod reader;

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -8,6 +9,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::checksum::Summing;
+use crate::finite::FiniteOnly;
 use crate::header::{ArrayInfo, Header, PartInfo};
 use crate::safe::{self, Disk, Os};
 use crate::{DType, Error, Result, json};
@@ -18,6 +20,7 @@ use crate::{DType, Error, Result, json};
 #[derive(Debug, Default)]
 pub struct Writer<'a> {
     parts: BTreeMap<String, PartWriter<'a>>,
+    is_finite_only: bool,
 }
 
 /// A part of a checkpoint that is being put together. [`Writer::part`] makes one.
@@ -60,6 +63,13 @@ impl<'a> Writer<'a> {
         Ok(entry.insert(PartWriter { name: name.into(), version, json: None, arrays }))
     }
 
+    /// Makes a save fail with [`Error::NotFinite`] if an array of `f32`s or `f64`s holds NaN or an infinity. The
+    /// file that is there then stays, so a diverged run keeps its last good state.
+    #[must_use]
+    pub fn finite_only(self) -> Self {
+        Self { is_finite_only: true, ..self }
+    }
+
     /// Whether a part of this name has been added.
     pub fn has_part(&self, name: &str) -> bool {
         self.parts.contains_key(name)
@@ -87,7 +97,7 @@ impl<'a> Writer<'a> {
         // With the widest elements first, every array is aligned and needs no padding.
         arrays.sort_by_key(|(_, _, array)| Reverse(array.dtype.size()));
 
-        let mut fills = Vec::new();
+        let (mut fills, fault) = (Vec::new(), &Cell::new(None));
         let mut offset = 0;
         for (part, key, LazyArray { dtype, shape, len, fill }) in arrays {
             let name = format!("{part}.{key}");
@@ -95,10 +105,19 @@ impl<'a> Writer<'a> {
             header.parts.entry(part).or_default().arrays.insert(key, info);
             offset = (offset.checked_add(len).filter(|&end| isize::try_from(end).is_ok()))
                 .ok_or_else(|| Error::invalid(&name, "the checkpoint is too large"))?;
+            let fill: Fill = match (self.is_finite_only, name.clone()) {
+                (true, name) => Box::new(move |out| {
+                    let on_fault =
+                        |value| fault.set(Some(Error::NotFinite { name: name.clone(), value }));
+                    fill(&mut FiniteOnly::new(out, dtype, &on_fault))
+                }),
+                (false, _) => fill,
+            };
             fills.push((name, len, fill));
         }
         let header = header.encode(offset)?;
-        safe::write_with_backup(disk, path, |out| stream(out, &header, fills))
+        let saved = safe::write_with_backup(disk, path, |out| stream(out, &header, fills));
+        fault.take().map_or(saved, Err)
     }
 }
 

@@ -32,10 +32,11 @@ pub(crate) fn show_warnings() {
         .unwrap_or(());
 }
 
-/// A bar over environment steps. It draws itself only on a terminal.
-pub(crate) fn progress(done: u64, total: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} steps, {eta} left {msg}");
+/// A bar that draws itself only on a terminal.
+pub(crate) fn progress(done: u64, total: u64, unit: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!(
+        "{{wide_bar}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left {{msg}}"
+    ));
     let bar = ProgressBar::new(total)
         .with_position(done)
         .with_finish(indicatif::ProgressFinish::AndClear);

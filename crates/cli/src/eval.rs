@@ -24,7 +24,10 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
         )?,
         None => TrainedPolicy::load(catalog, &args.path)?,
     };
-    let evaluation = policy.evaluate(args.episodes.unwrap_or(policy.settings().eval_episodes()))?;
+    let episodes = args.episodes.unwrap_or(policy.settings().eval_episodes());
+    let bar = console::progress(0, episodes as u64, "episodes");
+    let evaluation = policy.evaluate(episodes, |done| bar.set_position(done as u64))?;
+    drop(bar);
     console::result(if args.json {
         stoke_ckpt::json::to_string(&evaluation)?
     } else {

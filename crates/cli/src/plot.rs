@@ -1,9 +1,10 @@
 //! `stoke plot`.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use stoke_log::{JsonLines, Row, plot};
+use stoke_log::plot::{self, Curves};
 use stoke_train::{Catalog, Layers};
 
 use crate::args::PlotArgs;
@@ -21,16 +22,16 @@ pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
     let groups = group(&args.folders, catalog).map_err(bad_input)?;
     let (out, plots) = match &groups[..] {
         [Group { folders, .. }] if folders.len() == 1 => {
-            (folders[0].join("plots"), plot::of_rows(&rows(&folders[0])?))
+            (folders[0].join("plots"), curves(&folders[0])?.plots())
         }
         _ => {
-            let read = |group: &Group| {
+            let read = |Group { label, folders, .. }: &Group| {
                 Ok((
-                    group.label.clone(),
-                    group.folders.iter().map(|folder| rows(folder)).collect::<Result<_>>()?,
+                    label.clone(),
+                    folders.iter().map(|folder| curves(folder)).collect::<Result<_>>()?,
                 ))
             };
-            ("plots".into(), plot::overlay(&groups.iter().map(read).collect::<Result<Vec<_>>>()?))
+            ("plots".into(), Curves::overlay(groups.iter().map(read).collect::<Result<_>>()?))
         }
     };
     let out = args.out.as_ref().unwrap_or(&out);
@@ -39,12 +40,12 @@ pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
     Ok(files.iter().try_for_each(|file| console::result(file.display()))?)
 }
 
-fn rows(folder: &Path) -> Result<Vec<Row>> {
-    Ok(JsonLines::read(folder.join("metrics.jsonl"))?)
+fn curves(folder: &Path) -> Result<Curves> {
+    Ok(Curves::read(folder.join("metrics.jsonl"))?)
 }
 
 fn group(folders: &[PathBuf], catalog: &Catalog) -> Result<Vec<Group>> {
-    let mut groups = Vec::<Group>::new();
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for folder in
         folders.iter().map(|folder| runs::find(folder)).collect::<Result<Vec<_>>>()?.concat()
     {
@@ -57,21 +58,24 @@ fn group(folders: &[PathBuf], catalog: &Catalog) -> Result<Vec<Group>> {
         let resolved = catalog.settings(&layers)?;
         let (settings, label) =
             (resolved.to_yaml()?, format!("{} {}", resolved.algo(), resolved.env()));
-        match groups.iter_mut().find(|group| group.settings == settings) {
-            Some(group) => group.folders.push(folder),
-            None => groups.push(Group { settings, label, folders: vec![folder] }),
+        let place = *places.entry(settings).or_insert_with_key(|settings| {
+            groups.push(Group { settings: settings.clone(), label, folders: Vec::new() });
+            groups.len() - 1
+        });
+        groups[place].folders.push(folder);
+    }
+    // Groups of one algorithm and env are told apart by the lines of settings that not all of them have.
+    let (mut rivals, mut sharers) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
+    for Group { settings, label, .. } in &groups {
+        *rivals.entry(label).or_default() += 1;
+        for line in settings.lines().collect::<HashSet<_>>() {
+            *sharers.entry((label, line)).or_default() += 1;
         }
     }
-    // Groups of one algorithm and env are told apart by the settings in which they differ.
-    let labels: Vec<_> = groups
-        .iter()
-        .map(|group| {
-            let rivals = || groups.iter().filter(|other| other.label == group.label);
-            let own = group.settings.lines().filter(|line| {
-                rivals().any(|other| !other.settings.lines().any(|theirs| theirs == *line))
-            });
-            own.fold(group.label.clone(), |label, line| format!("{label}, {}", line.trim()))
-        })
-        .collect();
+    let full_label = |Group { settings, label, .. }: &Group| {
+        let own = settings.lines().filter(|&line| sharers[&(label, line)] < rivals[label]);
+        own.fold(label.clone(), |label, line| format!("{label}, {}", line.trim()))
+    };
+    let labels: Vec<_> = groups.iter().map(full_label).collect();
     Ok(groups.into_iter().zip(labels).map(|(group, label)| Group { label, ..group }).collect())
 }

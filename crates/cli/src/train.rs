@@ -62,13 +62,19 @@ fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<E
             console::note(format_args!(
                 "{start} {algo} on {env}, seed {seed}, on {place}, in {folder}"
             ));
-            bar = console::progress(steps, settings.steps());
+            bar = console::progress(steps, settings.steps(), "steps");
         }
         Event::Advanced { steps, row, .. } => {
             if let Some(metric) = row.and_then(|row| row.get("charts/episodic_return")) {
                 bar.set_message(format!("return {:.1}", metric.value()));
             }
             bar.set_position(steps);
+        }
+        Event::Evaluating { episodes, .. } => {
+            bar.set_message(format!(
+                "evaluating: {episodes} of {} episodes",
+                settings.eval_episodes()
+            ));
         }
         _ => {}
     });

@@ -17,12 +17,16 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    /// `None` without a launcher, or if it started a single rank.
+    /// `None` without a launcher, or if it started a single rank. Slurm's tasks are one job only if it gives them a
+    /// way to find each other, as `--mpi=pmix` does.
     pub(crate) fn detect() -> Option<Self> {
         let read = |variable| {
             Some(Self { variable, value: std::env::var(variable).ok()?.trim().parse().ok()? })
         };
         let launcher = SIZES.into_iter().chain(RANKS).find_map(read)?;
+        if launcher.variable.starts_with("SLURM") {
+            RANKS.into_iter().find_map(read)?;
+        }
         launcher.size().is_none_or(|size| size > 1).then_some(launcher)
     }
 

@@ -9,6 +9,7 @@ mod reduce;
 mod state;
 mod transport;
 mod values;
+mod watchdog;
 mod world;
 
 pub use error::{Error, Result};

@@ -2,11 +2,14 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use std::time::Duration;
+
 use burn::tensor::Device;
 
 use crate::launcher::Launcher;
 use crate::link::Link;
 use crate::transport::{self, Seat, Transport};
+use crate::watchdog::Watchdog;
 use crate::{Error, Result};
 
 /// The processes, or ranks, that work on one job. A clone is another handle to the same job.
@@ -16,7 +19,7 @@ use crate::{Error, Result};
 /// In a world of one process they return at once.
 #[derive(Clone, Debug)]
 pub struct World {
-    place: Seat,
+    seat: Seat,
     /// `None` for a single process.
     job: Option<Arc<Mutex<Job>>>,
 }
@@ -26,6 +29,7 @@ struct Job {
     /// `None` once finished.
     transport: Option<Box<dyn Transport>>,
     scratch: Vec<u64>,
+    watchdog: Arc<Watchdog>,
 }
 
 impl World {
@@ -41,27 +45,28 @@ impl World {
     pub fn init() -> Result<Self> {
         static WORLD: OnceLock<Result<World>> = OnceLock::new();
         let join = |launcher: Launcher| {
-            let (place, transport) = transport::connect(&launcher)?;
-            tracing::debug!(?place, %launcher, "joined an MPI job");
-            let job = Job { transport: Some(transport), scratch: Vec::new() };
-            Ok(Self { place, job: Some(Arc::new(Mutex::new(job))) })
+            let (seat, transport) = transport::connect(&launcher)?;
+            tracing::debug!(?seat, %launcher, "joined an MPI job");
+            let job =
+                Job { transport: Some(transport), scratch: Vec::new(), watchdog: Arc::default() };
+            Ok(Self { seat, job: Some(Arc::new(Mutex::new(job))) })
         };
         WORLD.get_or_init(|| Launcher::detect().map_or_else(|| Ok(Self::single()), join)).clone()
     }
 
     /// This process alone, whatever started it.
     pub const fn single() -> Self {
-        Self { place: Seat { rank: 0, size: 1, local_rank: 0 }, job: None }
+        Self { seat: Seat { rank: 0, size: 1, local_rank: 0 }, job: None }
     }
 
     /// This process's number, from 0.
     pub fn rank(&self) -> usize {
-        self.place.rank
+        self.seat.rank
     }
 
     /// The number of ranks.
     pub fn size(&self) -> usize {
-        self.place.size
+        self.seat.size
     }
 
     /// Whether this is rank 0, which by custom logs and writes.
@@ -71,7 +76,7 @@ impl World {
 
     /// This process's number among the ranks on its machine, from 0.
     pub fn local_rank(&self) -> usize {
-        self.place.local_rank
+        self.seat.local_rank
     }
 
     /// This rank's device of the kind that [`stoke_backend::device`] calls `name`.
@@ -87,6 +92,14 @@ impl World {
         Ok(devices.swap_remove(self.local_rank() % devices.len()))
     }
 
+    /// Makes this process exit with code 1, and so end the job, if a collective other than
+    /// [`finish`](Self::finish) ever waits longer than `limit`. Without that, a rank that hangs holds the others for good.
+    pub fn exit_after_waiting(&self, limit: Duration) {
+        if let Some(job) = self.lock() {
+            job.watchdog.set_limit(limit, self.rank());
+        }
+    }
+
     /// Waits until every rank is here. Collective.
     ///
     /// # Errors
@@ -96,7 +109,7 @@ impl World {
         self.collective((), |link, ()| link.agree("barrier", Ok(())))
     }
 
-    /// Whether `flag` is set on any rank. Ask this in place of a local stop flag, and all ranks stop
+    /// Whether `flag` is set on any rank. Ask this in seat of a local stop flag, and all ranks stop
     /// at the same step. Collective.
     ///
     /// # Errors
@@ -149,7 +162,8 @@ impl World {
         exchange: impl FnOnce(&mut Link, T) -> Result<T>,
     ) -> Result<T> {
         match self.lock() {
-            Some(mut job) => exchange(&mut job.link(self.size()).ok_or(Error::Finished)?, own),
+            Some(mut job) => Arc::clone(&job.watchdog)
+                .watch(|| exchange(&mut job.link(self.size()).ok_or(Error::Finished)?, own)),
             None => Ok(own),
         }
     }

@@ -1,5 +1,4 @@
-use std::fs::File;
-use std::io::{self, BufReader};
+use std::io;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -54,9 +53,8 @@ impl JsonLines {
     /// If the file cannot be read, or a line is not an object of numbers with a `step`, or is longer
     /// than 64 MiB. The message gives the line's number.
     pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<Row>> {
-        let path = path.as_ref();
-        let rows = File::open(path).and_then(|file| crate::read::rows(BufReader::new(file)));
-        rows.map_err(|error| named("read", path, error))
+        let mut rows = Vec::new();
+        crate::read::each_row(path.as_ref(), |row| rows.push(row)).map(|()| rows)
     }
 }
 

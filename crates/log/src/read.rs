@@ -1,17 +1,25 @@
 //! Reading a JSON Lines log back into rows.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 use std::{fmt, str};
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
+use crate::file::named;
 use crate::{Metric, Row};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
-pub(crate) fn rows(mut reader: impl BufRead) -> io::Result<Vec<Row>> {
-    let (mut rows, mut bytes) = (Vec::new(), Vec::new());
+pub(crate) fn each_row(path: &Path, each: impl FnMut(Row)) -> io::Result<()> {
+    let read = File::open(path).and_then(|file| rows(BufReader::new(file), each));
+    read.map_err(|error| named("read", path, error))
+}
+
+fn rows(mut reader: impl BufRead, mut each: impl FnMut(Row)) -> io::Result<()> {
+    let mut bytes = Vec::new();
     for number in 1u64.. {
         bytes.clear();
         let len = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64;
@@ -24,7 +32,7 @@ pub(crate) fn rows(mut reader: impl BufRead) -> io::Result<Vec<Row>> {
         let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         if !line.is_empty() {
             match parse(line) {
-                Ok(row) => rows.push(row),
+                Ok(row) => each(row),
                 Err(why) if is_whole || !is_torn(line) => return Err(invalid(&why)),
                 Err(_) => {}
             }
@@ -33,7 +41,7 @@ pub(crate) fn rows(mut reader: impl BufRead) -> io::Result<Vec<Row>> {
             break;
         }
     }
-    Ok(rows)
+    Ok(())
 }
 
 /// Whether `line` is the start of an object, followed by any zeros that a power cut left.

@@ -10,6 +10,7 @@ use stoke_spaces::Batch;
 
 use crate::actions::{Limits, flat_width, unflatten};
 use crate::draw::{Chosen, OnHost};
+use crate::finite::{check_observations, check_rewards, first_fault};
 use crate::host::{read, read_memory};
 use crate::policy::no_value;
 use crate::storage::{Seen, gather_into};
@@ -35,6 +36,8 @@ pub struct Collector {
     chosen: Chosen,
     clipped_actions: Vec<f32>,
     limits: Limits,
+    /// Whether the envs' last observations are known to be finite.
+    is_checked: bool,
     seed: u64,
     steps: u64,
 }
@@ -83,6 +86,7 @@ impl Collector {
             chosen: Chosen::default(),
             clipped_actions: Vec::new(),
             limits: Limits::of(envs.action_space()),
+            is_checked: false,
             envs,
             seed,
             steps: 0,
@@ -153,14 +157,14 @@ impl Collector {
         if saved != count {
             return Err(Error::Invalid(format!("the saved state is of {saved} envs, not {count}")));
         }
-        if self.envs.restore(&state.envs)? {
-            (self.memory, self.starts) = (state.memory.clone(), state.starts.clone());
-        } else {
+        let is_restored = self.envs.restore(&state.envs)?;
+        (self.seed, self.steps) = (state.seed, state.steps);
+        if !is_restored {
             tracing::warn!("the envs cannot save their state, so their episodes start again");
-            self.envs.reset(derive_seed(state.seed, !state.steps))?;
-            (self.memory, self.starts) = (Vec::new(), vec![true; count]);
+            return self.restart();
         }
-        (self.seed, self.steps, self.active) = (state.seed, state.steps, (0..count).collect());
+        (self.memory, self.starts) = (state.memory.clone(), state.starts.clone());
+        (self.active, self.is_checked) = ((0..count).collect(), false);
         self.drop_paused();
         Ok(())
     }
@@ -173,7 +177,8 @@ impl Collector {
     ///
     /// # Errors
     ///
-    /// If the policy's actions do not fit the action space, or an environment fails.
+    /// If the policy's actions do not fit the action space, or an environment fails. Also if an action, a reward or,
+    /// without a [preprocessor](Self::with_preprocessor), an observation is not finite. No storage gets that step.
     pub fn step(
         &mut self,
         policy: &impl Policy,
@@ -209,6 +214,9 @@ impl Collector {
         let (count, size) = (self.active.len(), policy.memory_size());
         if count == 0 {
             return Ok(&[]);
+        }
+        if !self.is_checked {
+            self.check_observations()?;
         }
         self.look(size)?;
         let Self { view, preprocessor, chosen, .. } = self;
@@ -252,7 +260,12 @@ impl Collector {
                 chosen.log_probs = read("log-probabilities", log_probs, [count])?;
             }
         }
+        if let Some((_, value)) = first_fault(&self.chosen.actions, |x| x) {
+            return Err(Error::Diverged { value, step: self.steps });
+        }
         self.act(&next_memory)?;
+        check_rewards(self.envs.last_step(), self.steps)?;
+        self.check_observations()?;
 
         let transitions = Transitions {
             envs: &self.active,
@@ -270,6 +283,26 @@ impl Collector {
         let stored = storages.iter_mut().try_for_each(|storage| storage.push(&transitions));
         self.drop_paused();
         stored.map(|()| self.envs.last_step().episodes())
+    }
+
+    /// A preprocessor of the user's may be there to deal with such numbers.
+    fn check_observations(&mut self) -> Result<()> {
+        self.is_checked = false;
+        if !self.preprocessor.has_steps() {
+            check_observations(self.envs.last_step(), self.steps)?;
+        }
+        self.is_checked = true;
+        Ok(())
+    }
+
+    /// Starts new episodes in all envs.
+    pub(crate) fn restart(&mut self) -> Result<()> {
+        let count = self.envs.num_envs();
+        self.envs.reset(derive_seed(self.seed, !self.steps))?;
+        (self.memory, self.starts, self.is_checked) = (Vec::new(), vec![true; count], false);
+        self.active = (0..count).collect();
+        self.drop_paused();
+        Ok(())
     }
 
     /// Fills the view.

@@ -22,4 +22,39 @@ pub enum Error {
     /// The device failed.
     #[error(transparent)]
     Backend(#[from] stoke_backend::Error),
+    /// An env gave a number that is not finite. No storage has got it.
+    #[error("env {env} gave {what} of {value} at step {step}")]
+    #[non_exhaustive]
+    NotFinite {
+        /// Its place among the envs.
+        env: usize,
+        /// A reward, or an observation.
+        what: &'static str,
+        /// The number, as an `f32`.
+        value: f32,
+        /// The steps that the collector had taken with that one.
+        step: u64,
+    },
+    /// The policy made an action that is not finite, of observations that are.
+    #[error("training diverged at step {step}: the policy's action is {value}")]
+    #[non_exhaustive]
+    Diverged {
+        /// The number.
+        value: f32,
+        /// The steps that the collector had taken.
+        step: u64,
+    },
+    /// Something would not fit in memory.
+    #[error("{what} would take {:.1} GB, and this process can have {:.1} GB; lower {setting}", *.bytes as f64 / 1e9, *.limit as f64 / 1e9)]
+    #[non_exhaustive]
+    Memory {
+        /// What it is.
+        what: &'static str,
+        /// The setting that decides its size.
+        setting: &'static str,
+        /// Its size.
+        bytes: u64,
+        /// The least of the machine's memory with its swap, and the limits on this process.
+        limit: u64,
+    },
 }

@@ -1,5 +1,7 @@
 //! Plays whole episodes.
 
+use std::ops::ControlFlow;
+
 use stoke_envs::Episode;
 
 use crate::{ActionChoice, Collector, Policy, Result};
@@ -7,7 +9,7 @@ use crate::{ActionChoice, Collector, Policy, Result};
 /// Plays `episodes` episodes with the policy's likeliest actions, in a newly made collector.
 ///
 /// Each environment has an equal quota. Taking the first episodes to end instead would favour the
-/// short ones. The episodes must end: wrap an endless environment in a time limit.
+/// short ones. The episodes must end: see [`evaluate_within`].
 ///
 /// An env that runs out of tasks pauses, and leaves the rest of its quota unplayed. So `usize::MAX` plays
 /// every task of a finite list once.
@@ -17,20 +19,72 @@ use crate::{ActionChoice, Collector, Policy, Result};
 /// As [`Collector::step`].
 pub fn evaluate(
     policy: &impl Policy,
-    mut collector: Collector,
+    collector: Collector,
     episodes: usize,
 ) -> Result<Vec<Episode>> {
-    let count = collector.envs().num_envs();
+    let played =
+        evaluate_within(policy, collector, episodes, u64::MAX, |_| ControlFlow::Continue(()))?;
+    Ok(played.map(|played| played.episodes).unwrap_or_default())
+}
+
+/// The episodes of [`evaluate_within`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Played {
+    /// Those that ended.
+    pub episodes: Vec<Episode>,
+    /// The returns so far of those that were cut.
+    pub cut: Vec<f64>,
+}
+
+/// [`evaluate`], which cuts an episode after `max_steps`. After each step, `watch` sees how many episodes are done,
+/// and can break off. That gives `None`.
+///
+/// # Errors
+///
+/// As [`Collector::step`].
+pub fn evaluate_within(
+    policy: &impl Policy,
+    mut collector: Collector,
+    episodes: usize,
+    max_steps: u64,
+    mut watch: impl FnMut(usize) -> ControlFlow<()>,
+) -> Result<Option<Played>> {
+    let (count, mut played) = (collector.envs().num_envs(), Played::default());
     let mut quotas: Vec<_> =
         (0..count).map(|env| episodes / count + usize::from(env < episodes % count)).collect();
-    let mut played = Vec::new();
+    // The return and the length of each env's episode. One that was cut has none, until all start again.
+    let mut running = vec![Some((0.0, 0)); count];
     while collector.active().iter().any(|&env| quotas[env] > 0) {
-        for episode in collector.step(policy, ActionChoice::Mode, &mut [])? {
+        if !collector.active().iter().any(|&env| quotas[env] > 0 && running[env].is_some()) {
+            collector.restart()?;
+            running.fill(Some((0.0, 0)));
+        }
+        collector.step(policy, ActionChoice::Mode, &mut [])?;
+        let outcome = collector.envs().last_step();
+        for episode in outcome.episodes().iter().filter(|it| running[it.env].is_some()) {
             if let Some(left) = quotas[episode.env].checked_sub(1) {
                 quotas[episode.env] = left;
-                played.push(*episode);
+                played.episodes.push(*episode);
             }
         }
+        for &env in collector.active() {
+            let Some((total, length)) = running[env].filter(|_| quotas[env] > 0) else { continue };
+            let (total, length) = (total + f64::from(outcome.rewards()[env]), length + 1);
+            let has_ended = outcome.terminated()[env] || outcome.truncated()[env];
+            running[env] = if has_ended {
+                Some((0.0, 0))
+            } else {
+                Some((total, length)).filter(|_| length < max_steps)
+            };
+            if running[env].is_none() {
+                quotas[env] -= 1;
+                played.cut.push(total);
+            }
+        }
+        if watch(played.episodes.len() + played.cut.len()).is_break() {
+            return Ok(None);
+        }
     }
-    Ok(played)
+    Ok(Some(played))
 }

@@ -65,6 +65,10 @@ impl Preprocessor {
         self.is_host && self.chain.is_empty()
     }
 
+    pub(crate) fn has_steps(&self) -> bool {
+        !self.chain.is_empty()
+    }
+
     pub(crate) fn space(&self) -> &Space {
         &self.space
     }

@@ -86,6 +86,15 @@ pub enum Error {
         /// What was given, and what was expected.
         reason: String,
     },
+    /// The run's folder is no longer where it was opened.
+    #[error(
+        "{path} was moved, removed or replaced while the run was in it; resume the run where it is now"
+    )]
+    #[non_exhaustive]
+    Moved {
+        /// Where it was.
+        path: PathBuf,
+    },
 }
 
 impl Error {

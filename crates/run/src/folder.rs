@@ -2,6 +2,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
 use stoke_ckpt::write_atomic;
 
 use crate::{Error, Result};
@@ -90,6 +91,23 @@ impl RunFolder {
         &self.path
     }
 
+    /// Checks that [`path`](Self::path) still leads to this run's folder. Call it before writing there.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Moved`] if the folder was renamed, removed or replaced.
+    pub fn ensure_in_place(&self) -> Result<()> {
+        let own = self
+            .lock
+            .try_clone()
+            .and_then(Handle::from_file)
+            .map_err(Error::io("read", &self.path))?;
+        match Handle::from_path(self.path.join(LOCK_FILE)).is_ok_and(|there| there == own) {
+            true => Ok(()),
+            false => Err(Error::Moved { path: self.path.clone() }),
+        }
+    }
+
     /// The run's `config.yaml`.
     pub fn config_path(&self) -> PathBuf {
         self.path.join(CONFIG_FILE)
@@ -101,6 +119,7 @@ impl RunFolder {
     ///
     /// If a file operation fails. The file is then whole: old or new.
     pub fn set_config(&self, config_yaml: &str) -> Result<()> {
+        self.ensure_in_place()?;
         Ok(write_atomic(self.config_path(), config_yaml)?)
     }
 
@@ -109,12 +128,19 @@ impl RunFolder {
         self.marker().exists()
     }
 
+    /// Whether the run in `path` is over, without opening it. A copy that has lost its hidden files cannot tell.
+    pub fn is_over_at(path: impl AsRef<Path>) -> Option<bool> {
+        let has = |file: &str| path.as_ref().join(file).exists();
+        (has(OVER_FILE) || has(FORMAT_FILE)).then(|| has(OVER_FILE))
+    }
+
     /// Writes `.run_is_over`. Call this when the run is complete and saved, not when it is stopped.
     ///
     /// # Errors
     ///
     /// If a file operation fails.
     pub fn mark_over(&self) -> Result<()> {
+        self.ensure_in_place()?;
         Ok(write_atomic(self.marker(), "")?)
     }
 
@@ -124,6 +150,7 @@ impl RunFolder {
     ///
     /// If the file cannot be removed.
     pub fn unmark_over(&self) -> Result<()> {
+        self.ensure_in_place()?;
         match fs::remove_file(self.marker()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             result => result.map_err(Error::io("remove", &self.marker())),

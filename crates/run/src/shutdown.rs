@@ -36,7 +36,8 @@ impl Shutdown {
     }
 
     /// Makes the first SIGINT or SIGTERM ask for a stop. A second one ends the process at once,
-    /// with code 130 or 143. SIGUSR1, which `mpirun` and Slurm pass on as a warning, asks for a stop as
+    /// with code 130 or 143, unless it follows within a quarter of a second: GNU `timeout` sends its signal twice.
+    /// SIGUSR1, which `mpirun` and Slurm pass on as a warning, asks for a stop as
     /// SIGTERM does, and never ends the process. The handlers stay for the life of the process.
     ///
     /// # Errors
@@ -50,15 +51,24 @@ impl Shutdown {
 
     fn install(&self) -> io::Result<()> {
         // Apart from `requested`, so that one signal after `request` still lets the program save.
-        let signalled = Arc::new(AtomicBool::new(false));
+        let is_armed = Arc::new(AtomicBool::new(false));
         for (signal, code) in [(SIGINT, 130u8), (SIGTERM, 143)] {
-            // Actions run in this order, so the first signal finds `signalled` unset.
-            flag::register_conditional_shutdown(signal, code.into(), signalled.clone())?;
-            flag::register(signal, signalled.clone())?;
+            // Actions run in this order, so the first signal finds `is_armed` unset.
+            flag::register_conditional_shutdown(signal, code.into(), is_armed.clone())?;
+            #[cfg(not(unix))]
+            flag::register(signal, is_armed.clone())?;
             flag::register_usize(signal, self.exit_code.clone(), code.into())?;
         }
         #[cfg(unix)]
-        flag::register_usize(signal_hook::consts::SIGUSR1, self.exit_code.clone(), 143)?;
+        {
+            flag::register_usize(signal_hook::consts::SIGUSR1, self.exit_code.clone(), 143)?;
+            let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+            std::thread::Builder::new().name("stoke-signals".into()).spawn(move || {
+                signals.forever().next();
+                std::thread::sleep(std::time::Duration::from_millis(250));
+                is_armed.store(true, Ordering::SeqCst);
+            })?;
+        }
         Ok(())
     }
 

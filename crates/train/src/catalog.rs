@@ -84,6 +84,7 @@ impl Catalog {
         Ok(Settings {
             run,
             recipe,
+            algorithm: algorithm.clone(),
             registry: self.envs.clone(),
             on_ranks: names(|it| it.runs_on_ranks),
         })

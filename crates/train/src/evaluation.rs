@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use std::ops::ControlFlow;
+
+use anyhow::{Context, Result};
 use burn::tensor::Device;
 use serde::Serialize;
 use stoke_envs::Normalization;
 use stoke_metrics::RunningMoments;
 use stoke_rng::derive_seed;
-use stoke_rollout::{Collector, Policy};
+use stoke_rollout::{Collector, Played, Policy, evaluate_within};
 
 use crate::envs::as_trained;
 use crate::settings::Settings;
@@ -31,16 +33,24 @@ pub struct Evaluation {
     /// The standard deviation of their returns.
     #[serde(rename = "eval_return_std")]
     pub std: f64,
+    /// Those that were cut at `eval_max_steps`.
+    #[serde(rename = "eval_episodes_cut", skip_serializing_if = "is_zero")]
+    pub cut: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { episodes, mean, std } = self;
+        let Self { episodes, mean, std, .. } = self;
         write!(f, "evaluation return {mean:.2} ± {std:.2} over {episodes} episodes")
     }
 }
 
 /// What a policy is evaluated in. The envs are its own, so that training is not disturbed.
+#[derive(Clone, Copy)]
 pub(crate) struct Evaluator<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) statistics: Option<&'a Normalization>,
@@ -54,15 +64,36 @@ impl Evaluator<'_> {
         Ok(Collector::new(envs, self.device, derive_seed(self.settings.seed(), SEED_STREAM))?)
     }
 
-    pub(crate) fn evaluate(&self, policy: &impl Policy, episodes: usize) -> Result<Evaluation> {
-        let played = stoke_rollout::evaluate(
-            policy,
-            self.collector(episodes.min(MOST_ENVS), false)?,
-            episodes,
-        )?;
-        let returns: RunningMoments = played.iter().map(|episode| episode.total_reward).collect();
-        let [mean, std] =
-            [returns.mean(), returns.population_std()].map(|it| it.unwrap_or(f64::NAN));
-        Ok(Evaluation { episodes: played.len(), mean, std })
+    /// `None` means that `watch`, which sees how many episodes are done, has broken off.
+    pub(crate) fn evaluate(
+        &self,
+        policy: &impl Policy,
+        episodes: usize,
+        watch: impl FnMut(usize) -> ControlFlow<()>,
+    ) -> Result<Option<Evaluation>> {
+        // Some simulators can exist only once.
+        let collector = match self.collector(episodes.min(MOST_ENVS), false) {
+            Err(_) if episodes > 1 => self.collector(1, false)?,
+            several => several?,
+        };
+        let limit = self.settings.run.eval_max_steps;
+        let played =
+            evaluate_within(policy, collector, episodes, limit, watch).context("in evaluation")?;
+        let Some(Played { episodes: ended, cut, .. }) = played else { return Ok(None) };
+        let episodes = ended.len() + cut.len();
+        if !cut.is_empty() {
+            tracing::warn!(
+                "{} of {episodes} evaluation episodes were cut after {limit} steps; give the env a time limit with \
+                 `env_kwargs.max_episode_steps`, or raise `eval_max_steps`",
+                cut.len()
+            );
+        }
+        let returns: RunningMoments =
+            ended.iter().map(|it| it.total_reward).chain(cut.iter().copied()).collect();
+        let (mean, std) = returns
+            .mean()
+            .zip(returns.population_std())
+            .context("the env has no task to be evaluated on")?;
+        Ok(Some(Evaluation { episodes, mean, std, cut: cut.len() }))
     }
 }

@@ -2,14 +2,17 @@
 
 mod algorithm;
 mod catalog;
+mod changes;
 mod envs;
 mod episodes;
 mod error;
 mod evaluation;
+mod foreign_keys;
 mod init_from;
 mod many;
 mod ranks;
 mod run;
+mod run_files;
 mod run_settings;
 mod settings;
 mod trained;

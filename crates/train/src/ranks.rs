@@ -1,6 +1,7 @@
 //! A run over several MPI ranks. Rank 0 leads: it alone holds the folder, logs and saves.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use stoke_ckpt::{Checkpoint, Writer};
@@ -11,6 +12,7 @@ use stoke_run::config::Layers;
 
 use crate::catalog::Catalog;
 use crate::error::failed;
+use crate::run_settings::RANK_TIMEOUT_SECONDS;
 use crate::settings::Settings;
 
 /// What rank 0 tells the others to run: the settings as YAML, and the checkpoint to start from.
@@ -54,6 +56,7 @@ pub fn follow(
 }
 
 fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<u8>> {
+    world.exit_after_waiting(Duration::from_secs(RANK_TIMEOUT_SECONDS));
     let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(None) };
     let settings = catalog.resolve(Layers::new().text("rank 0's settings", &yaml)?)?;
     let (mut agent, _) = settings.start(world)?;
@@ -62,8 +65,7 @@ fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<
     }
     while !settings.is_finished(&*agent) {
         agent.advance(&mut Logger::new())?;
-        let stop = stop_code(shutdown).filter(|_| !settings.is_finished(&*agent));
-        let (save, stop) = agree(world, false, stop)?;
+        let (save, stop) = agree(world, false, stop_code(shutdown))?;
         if save {
             // This hands the rank's state to rank 0.
             agent.save(&mut Writer::new())?;

@@ -10,10 +10,12 @@ use stoke_run::config::Layers;
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::catalog::Catalog;
+use crate::changes::changes;
 use crate::error::{Error, ErrorKind, Result, bad_input, failed};
 use crate::ranks;
+use crate::run_files::{self, STATE_FILE};
 use crate::settings::Settings;
-use crate::training::{Event, Outcome, STATE_FILE, Training};
+use crate::training::{Event, Outcome, Training};
 
 /// A run that is ready to [`train`](Self::train). On several ranks, only rank 0 makes one, and the others
 /// [`follow`](crate::follow).
@@ -43,7 +45,7 @@ impl Run {
     }
 
     /// The run in `folder` at its last checkpoint, or at its start if it has none. Its settings are those of its
-    /// `config.yaml`, with `changes` laid over them.
+    /// `config.yaml`, with `overrides` laid over them.
     ///
     /// # Errors
     ///
@@ -52,13 +54,13 @@ impl Run {
     pub fn resume(
         catalog: &Catalog,
         folder: impl AsRef<Path>,
-        changes: &Layers,
+        overrides: &Layers,
         world: &World,
     ) -> Result<Self> {
         let folder = RunFolder::open(folder).map_err(bad_input)?;
         let mut layers = Layers::new();
         let recorded = catalog.settings(layers.file(folder.config_path()).map_err(bad_input)?)?;
-        let settings = catalog.settings(layers.extend(changes))?;
+        let settings = catalog.settings(layers.extend(overrides))?;
         if settings.steps() <= recorded.steps()
             && let Err(over) = folder.ensure_not_over()
         {
@@ -79,12 +81,13 @@ impl Run {
         let checkpoint =
             Checkpoint::open_if_present(folder.path().join(STATE_FILE)).map_err(failed)?;
         match &checkpoint {
-            Some(checkpoint) => {
-                training.restore(checkpoint).context("cannot resume").map_err(failed)?
+            Some(checkpoint) => restore(&mut training, checkpoint, catalog).map_err(failed)?,
+            None => {
+                run_files::ensure_never_saved(&folder).map_err(bad_input)?;
+                training.load_initial_weights().map_err(bad_input)?;
             }
-            None => training.load_initial_weights().map_err(bad_input)?,
         }
-        folder.unmark_over().map_err(failed)?;
+        run_files::reopen(&folder).map_err(failed)?;
         // Only if it changes, so that a user's comments in it last.
         if yaml != recorded.to_yaml()? {
             folder.set_config(&yaml).map_err(failed)?;
@@ -116,6 +119,37 @@ impl Run {
         ranks::start(&training.world, &training.settings, checkpoint).map_err(failed)?;
         training.run(&folder, shutdown, &mut watch).map_err(failed)
     }
+}
+
+/// The settings that no saved state depends on.
+const FREE_TO_CHANGE: [&str; 4] = ["steps", "device", "threads", "lr"];
+
+/// If the state does not fit, the error names the settings that have changed since it was saved.
+fn restore(
+    training: &mut Training,
+    checkpoint: &Checkpoint,
+    catalog: &Catalog,
+) -> anyhow::Result<()> {
+    let yaml: String = checkpoint.part("config", 1)?.value()?;
+    let saved = catalog.resolve(Layers::new().text("the checkpoint's settings", &yaml)?)?.to_json();
+    let now = training.settings.to_json();
+    let mut changed = changes(&saved, &now);
+    changed.retain(|change| !FREE_TO_CHANGE.contains(&&change.path[..]));
+    training.restore(checkpoint).with_context(|| match &changed[..] {
+        [] => "cannot resume".to_owned(),
+        [only] => format!("cannot resume, since {only}, which cannot change within a run"),
+        several => {
+            let list: Vec<_> = several.iter().map(ToString::to_string).collect();
+            format!(
+                "cannot resume, since one of these cannot change within a run: {}",
+                list.join(", ")
+            )
+        }
+    })?;
+    for change in changed.iter().filter(|it| it.path.starts_with("policy.") || it.path == "env") {
+        tracing::warn!("{change}, which the saved weights were not trained for");
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Run {

@@ -6,6 +6,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use stoke_envs::AtariConfig;
 
+pub(crate) const RANK_TIMEOUT_SECONDS: u64 = 3600;
+
 /// What every algorithm has. `docs/configuration.md` describes the keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RunSettings {
@@ -18,6 +20,7 @@ pub(crate) struct RunSettings {
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
     pub(crate) ranks: usize,
+    pub(crate) rank_timeout_seconds: u64,
     pub(crate) init_from: Option<PathBuf>,
     pub(crate) run_epochs: u64,
     pub(crate) keep_versions_every: u64,
@@ -26,6 +29,7 @@ pub(crate) struct RunSettings {
     pub(crate) log_every: u64,
     pub(crate) eval_every: Option<u64>,
     pub(crate) eval_episodes: usize,
+    pub(crate) eval_max_steps: u64,
     pub(crate) wandb_project: Option<String>,
 }
 
@@ -42,6 +46,7 @@ impl RunSettings {
             device: "auto".into(),
             threads: None,
             ranks: 1,
+            rank_timeout_seconds: RANK_TIMEOUT_SECONDS,
             init_from: None,
             run_epochs: 10,
             keep_versions_every: 1,
@@ -49,6 +54,7 @@ impl RunSettings {
             checkpoint_every_seconds: 600.0,
             log_every: steps.div_ceil(200).max(1),
             eval_every: None,
+            eval_max_steps: 100_000,
             wandb_project: None,
             eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
         }
@@ -63,6 +69,8 @@ impl RunSettings {
             ("run_epochs", Some(self.run_epochs), 1_000_000),
             ("keep_versions_every", Some(self.keep_versions_every), 1_000_000),
             ("keep_versions", self.keep_versions.map(|keep| keep as u64), 1_000_000),
+            ("rank_timeout_seconds", Some(self.rank_timeout_seconds), 1 << 40),
+            ("eval_max_steps", Some(self.eval_max_steps), 1 << 60),
             ("log_every", Some(self.log_every), 1 << 60),
             ("eval_every", self.eval_every, 1 << 60),
             ("eval_episodes", Some(self.eval_episodes as u64), 1_000_000),

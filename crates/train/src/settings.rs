@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use burn::tensor::Device;
@@ -9,8 +10,9 @@ use stoke_agents::Start;
 use stoke_ckpt::json;
 use stoke_dist::World;
 use stoke_envs::Registry;
+use stoke_run::config::Layers;
 
-use crate::algorithm::{Learner, Recipe};
+use crate::algorithm::{Algorithm, Learner, Recipe};
 use crate::envs::Envs;
 use crate::error::{Result, failed};
 use crate::run_settings::RunSettings;
@@ -22,6 +24,7 @@ pub struct Settings {
     pub(crate) run: RunSettings,
     pub(crate) recipe: Arc<dyn Recipe>,
     pub(crate) registry: Registry,
+    pub(crate) algorithm: Algorithm,
     /// The algorithms that run on several ranks.
     pub(crate) on_ranks: Vec<&'static str>,
 }
@@ -66,6 +69,12 @@ impl Settings {
         own.into_iter().flatten().chain(self.recipe.fields().clone()).collect()
     }
 
+    /// The preset that these were laid over.
+    pub(crate) fn preset(&self) -> anyhow::Result<Self> {
+        let (run, recipe) = (self.algorithm.resolve)(&Layers::new(), self.env())?;
+        Ok(Self { run, recipe, ..self.clone() })
+    }
+
     pub(crate) fn envs(&self) -> Envs<'_> {
         Envs { run: &self.run, registry: &self.registry }
     }
@@ -94,6 +103,7 @@ impl Settings {
                 "`threads` is {threads}, but this process has started {started} already"
             );
         }
+        world.exit_after_waiting(Duration::from_secs(self.run.rank_timeout_seconds));
         let device = world.device(&self.run.device)?.autodiff();
         let rng = stoke_backend::seed(&device, self.run.seed);
         let envs = self.envs().for_training(self.recipe.num_envs().div_ceil(ranks))?;

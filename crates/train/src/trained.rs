@@ -1,6 +1,7 @@
 //! A policy from a run.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
@@ -15,9 +16,9 @@ use crate::catalog::Catalog;
 use crate::envs::as_trained;
 use crate::error::{Result, bad_input, failed};
 use crate::evaluation::{Evaluation, Evaluator};
+use crate::run_files::STATE_FILE;
 use crate::run_settings::RunSettings;
 use crate::settings::Settings;
-use crate::training::STATE_FILE;
 use crate::video;
 
 /// A run's policy with its settings and its normalisation. It acts on raw observations.
@@ -66,8 +67,9 @@ impl TrainedPolicy {
 
         let envs = settings.envs().for_evaluation(1, false)?;
         let raw = Batch::zeros(envs.observation_space(), 1);
-        let envs = as_trained(envs, statistics.as_ref())?;
+        // As in training, the network is made for the raw observations.
         let policy = settings.recipe.load(&*envs, &device, &checkpoint)?;
+        let envs = as_trained(envs, statistics.as_ref())?;
         let player = Player::new(policy, envs.observation_space(), envs.action_space(), &device);
         let rows = [raw, Batch::zeros(envs.observation_space(), 1)];
         Ok(Self { settings, device, statistics, player, rows })
@@ -101,16 +103,23 @@ impl TrainedPolicy {
         self.player.start_episode();
     }
 
-    /// With the run's [`eval_episodes`](Settings::eval_episodes), this repeats its final evaluation.
+    /// With the run's [`eval_episodes`](Settings::eval_episodes), this repeats its final evaluation. After each step, `watch`
+    /// sees how many episodes are done.
     ///
     /// # Errors
     ///
     /// If `episodes` is not from 1 to a million, or an env fails.
-    pub fn evaluate(&self, episodes: usize) -> Result<Evaluation> {
+    pub fn evaluate(&self, episodes: usize, mut watch: impl FnMut(usize)) -> Result<Evaluation> {
         RunSettings { eval_episodes: episodes, ..self.settings.run.clone() }
             .check()
             .map_err(bad_input)?;
-        self.evaluator().evaluate(self.player.policy(), episodes).map_err(failed)
+        let go_on = |done| {
+            watch(done);
+            ControlFlow::Continue(())
+        };
+        let evaluation =
+            self.evaluator().evaluate(self.player.policy(), episodes, go_on).map_err(failed)?;
+        Ok(evaluation.expect("nothing breaks it off"))
     }
 
     /// Writes one episode as an animated GIF, of at most 10,000 frames.

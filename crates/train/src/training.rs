@@ -1,26 +1,25 @@
 //! The loop around an agent, and what it saves.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
 use stoke_dist::World;
 use stoke_log::{JsonLines, Logger, Row, TensorBoard, Wandb, WandbConfig, plot};
-use stoke_rollout::Interval;
+use stoke_rollout::{Interval, Policy};
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::algorithm::Learner;
 use crate::episodes::EpisodeLog;
 use crate::evaluation::{Evaluation, Evaluator};
 use crate::ranks;
+use crate::run_files::{self, CHECKPOINTS, SAVED_MARK, STATE_FILE, SUMMARY_FILE};
 use crate::settings::Settings;
-
-const CHECKPOINTS: &str = "checkpoints";
-pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
 
 /// What a [`Run`](crate::Run) tells while it trains.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +40,12 @@ pub enum Event<'a> {
         steps: u64,
         /// The row that was logged, if one was due.
         row: Option<&'a Row>,
+    },
+    /// An evaluation has taken a step.
+    #[non_exhaustive]
+    Evaluating {
+        /// The episodes that are done.
+        episodes: usize,
     },
 }
 
@@ -68,13 +73,46 @@ pub(crate) struct Training {
 }
 
 /// The part `progress`, version 1.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Progress {
     /// The epochs that are complete.
     epochs: u64,
     /// The steps that make `run_epochs` epochs. A run that is extended gets more epochs of that length.
     planned_steps: u64,
     train_seconds: f64,
+    /// The rows of `episodes.csv`.
+    #[serde(default)]
+    episodes: u64,
+    /// Where the last step began, if a stop broke off its evaluation. Its row and its epoch are still to come then.
+    #[serde(default)]
+    unlogged_from: Option<u64>,
+}
+
+/// Who may stop a run, and who watches it.
+struct Audience<'a> {
+    shutdown: &'a Shutdown,
+    watch: &'a mut dyn FnMut(Event),
+}
+
+impl Audience<'_> {
+    fn evaluate(
+        &mut self,
+        evaluator: Evaluator,
+        policy: &impl Policy,
+    ) -> Result<Option<Evaluation>> {
+        evaluator.evaluate(policy, evaluator.settings.eval_episodes(), |episodes| {
+            (self.watch)(Event::Evaluating { episodes });
+            if self.shutdown.is_requested() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })
+    }
+
+    fn stopped(&self, steps: u64) -> Outcome {
+        Outcome::Stopped { steps, exit_code: ranks::stop_code(self.shutdown).unwrap_or_default() }
+    }
 }
 
 impl Training {
@@ -82,7 +120,7 @@ impl Training {
     pub(crate) fn new(settings: Settings, world: &World) -> Result<Self> {
         let (agent, device) = settings.start(world)?;
         let planned_steps = settings.steps();
-        let progress = Progress { epochs: 0, planned_steps, train_seconds: 0.0 };
+        let progress = Progress { planned_steps, ..Progress::default() };
         Ok(Self { settings, world: world.clone(), device, agent, logger: Logger::new(), progress })
     }
 
@@ -103,43 +141,59 @@ impl Training {
         shutdown: &Shutdown,
         watch: &mut dyn FnMut(Event),
     ) -> Result<Outcome> {
-        let dir = folder.path();
-        watch(Event::Started { steps: self.agent.steps(), device: &self.device });
+        let (dir, audience) = (folder.path(), &mut Audience { shutdown, watch });
+        (audience.watch)(Event::Started { steps: self.agent.steps(), device: &self.device });
         let mut clock = Instant::now();
-        let metrics = JsonLines::resume(dir.join("metrics.jsonl"), self.agent.steps())?;
-        self.add_sinks(dir);
-        self.logger = self.logger.with_sink(metrics);
-        let mut episodes = EpisodeLog::resume(&dir.join("episodes.csv"), self.agent.steps())?;
+        let mut episodes = self.open_logs(dir)?;
+        if self.progress.unlogged_from.is_some() {
+            // The other ranks have begun their next step, and could not be told of a stop.
+            let shutdown = if self.world.size() == 1 { shutdown } else { &Shutdown::new() };
+            self.log_step(folder, &mut Audience { shutdown, watch: audience.watch })?;
+            if self.progress.unlogged_from.is_some() {
+                return Ok(audience.stopped(self.agent.steps()));
+            }
+        }
 
         let mut saved_at = Instant::now();
         while !self.is_finished() {
-            let ends_epoch = self.step(&mut episodes, watch)?;
+            self.advance(&mut episodes)?;
+            let ends_epoch = self.log_step(folder, audience)?;
             self.progress.train_seconds +=
                 std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
-            if ends_epoch {
-                // First, so that no checkpoint counts an epoch whose version a kill has lost.
-                self.save_version(dir)?;
-            }
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
-            let signal = ranks::stop_code(shutdown).filter(|_| !self.is_finished());
-            let (save, stop) = ranks::agree(&self.world, ends_epoch || is_due, signal)?;
+            let (save, stop) =
+                ranks::agree(&self.world, ends_epoch || is_due, ranks::stop_code(shutdown))?;
             if save {
                 episodes.sync()?;
-                self.save_state(dir)?;
+                self.save_state(folder)?;
                 saved_at = Instant::now();
             }
             if let Some(exit_code) = stop {
                 return Ok(Outcome::Stopped { steps: self.agent.steps(), exit_code });
             }
         }
+        self.logger.flush();
         self.progress.train_seconds += clock.elapsed().as_secs_f64();
-        self.finish(folder).map(Outcome::Finished)
+        self.finish(folder, audience)
+    }
+
+    /// Cuts each back to the checkpoint.
+    fn open_logs(&mut self, dir: &Path) -> Result<EpisodeLog> {
+        let (steps, [metrics, episodes]) =
+            (self.agent.steps(), ["metrics.jsonl", "episodes.csv"].map(|it| dir.join(it)));
+        let logged = self.progress.unlogged_from.unwrap_or(steps);
+        let (rows, log) =
+            (JsonLines::resume(&metrics, logged)?, EpisodeLog::resume(&episodes, steps)?);
+        run_files::warn_of_lost_lines(&metrics, self.logger.rows())?;
+        run_files::warn_of_lost_lines(&episodes, self.progress.episodes + 1)?;
+        self.add_sinks(dir, logged);
+        self.logger = std::mem::take(&mut self.logger).with_sink(rows);
+        Ok(log)
     }
 
     /// Training goes on without one that cannot be opened.
-    fn add_sinks(&mut self, dir: &Path) {
-        let steps = self.agent.steps();
+    fn add_sinks(&mut self, dir: &Path, steps: u64) {
         let mut logger = std::mem::take(&mut self.logger)
             .with_sink_or_warn(TensorBoard::resume(dir.join("tensorboard"), steps));
         if let Some(project) = &self.settings.run.wandb_project {
@@ -151,37 +205,59 @@ impl Training {
         self.logger = logger;
     }
 
-    /// Steps the agent and logs, and tells whether that ends an epoch.
-    fn step(&mut self, episodes: &mut EpisodeLog, watch: &mut dyn FnMut(Event)) -> Result<bool> {
-        let (run, before) = (&self.settings.run, self.agent.steps());
-        let ended = self.agent.advance(&mut self.logger)?;
-        let (steps, finished) = (self.agent.steps(), self.is_finished());
-        let passed =
-            |every| Interval::new(every).is_some_and(|every| every.times_due(before..steps) > 0);
-
+    fn advance(&mut self, episodes: &mut EpisodeLog) -> Result<()> {
+        let before = self.agent.steps();
+        let with_step = |error: Error| match format!("{error:#}").contains("at step") {
+            true => error,
+            false => error.context(format!("after step {before}")),
+        };
+        let ended = self.agent.advance(&mut self.logger).map_err(with_step)?;
         for (step, episode) in ended.iter() {
             episodes.write(step, episode)?;
+            self.progress.episodes += 1;
             self.logger.push("charts/episodic_return", episode.total_reward);
             self.logger.push("charts/episodic_length", episode.length);
         }
         ended.infos().for_each(|(name, value)| self.logger.push(&format!("info/{name}"), value));
+        self.progress.unlogged_from = Some(before);
+        Ok(())
+    }
+
+    /// Evaluates, logs a row and saves a version, as far as each is due after the last step. It tells whether that
+    /// ends an epoch.
+    fn log_step(&mut self, folder: &RunFolder, audience: &mut Audience) -> Result<bool> {
+        let (run, steps, finished) = (&self.settings.run, self.agent.steps(), self.is_finished());
+        let before = self.progress.unlogged_from.unwrap_or(steps);
+        let passed =
+            |every| Interval::new(every).is_some_and(|every| every.times_due(before..steps) > 0);
+
         let evaluated = run.eval_every.is_some_and(passed);
         if evaluated {
-            let evaluation = self.evaluate()?;
+            let statistics = self.agent.collector().envs().normalization();
+            let evaluator =
+                Evaluator { settings: &self.settings, statistics, device: &self.device };
+            let Some(evaluation) = audience.evaluate(evaluator, &self.agent.policy())? else {
+                return Ok(false);
+            };
             self.logger.log("eval/episodic_return", evaluation.mean);
         }
+        self.progress.unlogged_from = None;
         let row = (passed(run.log_every) || evaluated || finished).then(|| {
             if before > 0 {
                 self.logger.log("charts/SPS", before as f64 / self.progress.train_seconds);
             }
             self.logger.step(steps, self.progress.epochs + 1)
         });
-        watch(Event::Advanced { steps, row: row.as_ref() });
+        (audience.watch)(Event::Advanced { steps, row: row.as_ref() });
 
         let planned = u128::from(self.progress.planned_steps.max(1));
         let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
         let ends_epoch = share(steps) > share(before) || finished;
-        self.progress.epochs += u64::from(ends_epoch);
+        if ends_epoch {
+            self.progress.epochs += 1;
+            // Before the state, so that no checkpoint counts an epoch whose version a kill has lost.
+            self.save_version(folder)?;
+        }
         Ok(ends_epoch)
     }
 
@@ -189,16 +265,9 @@ impl Training {
         self.settings.is_finished(&*self.agent)
     }
 
-    fn evaluate(&self) -> Result<Evaluation> {
-        let Self { settings, device, agent, .. } = self;
-        let statistics = agent.collector().envs().normalization();
-        Evaluator { settings, statistics, device }
-            .evaluate(&agent.policy(), settings.eval_episodes())
-    }
-
     /// A checkpoint with what playing the policy needs besides its weights.
     fn writer(&self) -> Result<Writer<'_>> {
-        let mut writer = Writer::new();
+        let mut writer = Writer::new().finite_only();
         writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
         if let Some(statistics) = self.agent.collector().envs().normalization() {
             writer.part("normalization", 1)?.value(statistics)?;
@@ -206,28 +275,42 @@ impl Training {
         Ok(writer)
     }
 
-    fn save_version(&self, dir: &Path) -> Result<()> {
+    fn blame_divergence(&self, error: stoke_ckpt::Error) -> Error {
+        match error {
+            stoke_ckpt::Error::NotFinite { .. } => Error::new(error)
+                .context(format!("training diverged at step {}", self.agent.steps())),
+            other => other.into(),
+        }
+    }
+
+    fn save_version(&self, folder: &RunFolder) -> Result<()> {
+        folder.ensure_in_place()?;
+        let dir = folder.path();
         let (run, epoch) = (&self.settings.run, self.progress.epochs);
         let mut writer = self.writer()?;
         self.agent.save_policy(&mut writer)?;
         let versions = Versions::new(dir.join(CHECKPOINTS))
             .with_rotation(run.keep_versions_every, run.keep_versions)?;
-        versions.save(epoch, writer)?;
+        versions.save(epoch, writer).map_err(|error| self.blame_divergence(error))?;
         Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name_of(dir))?)
     }
 
-    fn save_state(&mut self, dir: &Path) -> Result<()> {
+    fn save_state(&mut self, folder: &RunFolder) -> Result<()> {
         self.logger.flush();
+        folder.ensure_in_place()?;
         let mut writer = self.writer()?;
         writer.part("progress", 1)?.value(&self.progress)?;
         writer.part("logger", 1)?.value(&self.logger)?;
         self.agent.save(&mut writer)?;
-        Ok(writer.save(dir.join(STATE_FILE))?)
+        writer
+            .save(folder.path().join(STATE_FILE))
+            .map_err(|error| self.blame_divergence(error))?;
+        let mark = folder.path().join(SAVED_MARK);
+        Ok(if mark.exists() { Ok(()) } else { stoke_ckpt::write_atomic(mark, "") }?)
     }
 
-    fn finish(&self, folder: &RunFolder) -> Result<Evaluation> {
-        let run = &self.settings.run;
-        let evaluation = self.evaluate()?;
+    fn finish(self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {
+        let (run, steps) = (&self.settings.run, self.agent.steps());
         let mut summary = json!({
             "algo": run.algo, "env": run.env, "seed": run.seed,
             "device": stoke_backend::device_name(&self.device),
@@ -242,21 +325,35 @@ impl Training {
         for (package, version) in self.agent.collector().envs().versions() {
             summary["versions"][package] = version.into();
         }
+
+        // The training envs go first, for some simulators can exist only once.
+        let (policy, statistics) =
+            (self.agent.policy(), self.agent.collector().envs().normalization().cloned());
+        drop(self.agent);
+        let evaluator = Evaluator {
+            settings: &self.settings,
+            statistics: statistics.as_ref(),
+            device: &self.device,
+        };
+        let Some(evaluation) = audience.evaluate(evaluator, &policy)? else {
+            return Ok(audience.stopped(steps));
+        };
+        folder.ensure_in_place()?;
         for (key, value) in json::to_value(&evaluation)?.as_object().into_iter().flatten() {
             summary[key] = value.clone();
         }
         stoke_ckpt::write_atomic(
-            folder.path().join("summary.json"),
+            folder.path().join(SUMMARY_FILE),
             json::to_string_pretty(&summary)? + "\n",
         )?;
-        let rows = JsonLines::read(folder.path().join("metrics.jsonl"));
+        let curves = plot::Curves::read(folder.path().join("metrics.jsonl"));
         if let Err(error) =
-            rows.and_then(|rows| plot::save_all(folder.path().join("plots"), plot::of_rows(&rows)))
+            curves.and_then(|curves| plot::save_all(folder.path().join("plots"), curves.plots()))
         {
             tracing::warn!("the run has no plots: {error:#}");
         }
         folder.mark_over()?;
-        Ok(evaluation)
+        Ok(Outcome::Finished(evaluation))
     }
 }
 

@@ -90,7 +90,7 @@ impl Agent for Td3 {
             networks: (online.clone(), Target::new(&online)),
             critic_loss: Compiled::new(critic_loss),
             actor_loss: Compiled::new(actor_loss),
-            experience: Experience::new(config.replay, envs, &device, rng)?,
+            experience: Experience::new(config.replay, config.steps, envs, &device, rng)?,
         })
     }
 

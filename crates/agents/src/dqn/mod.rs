@@ -23,7 +23,7 @@ pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
 
 use crate::error::{require, require_finite, shaped};
 use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, settings};
+use crate::{Episodes, Result, memory, settings};
 
 /// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -106,12 +106,14 @@ impl<Q: QFunction + Module> Dqn<Q> {
     ) -> Result<Self> {
         config.check()?;
         settings::env_count(config.num_envs, envs.num_envs())?;
+        memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
         let (network, actions) = (network.train(), action_count(envs.action_space())?);
         let optimizer = AdamWConfig::new(config.lr)
             .with_weight_decay(0.0)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&network)?;
-        let experience = Experience::new(experience_config!(config), envs, device, rng)?;
+        let experience =
+            Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
         let (target, acting) = (Target::new(&network), CompiledPolicy::new(config.compile));
         let loss = Compiled::new(loss as Loss<Q>).with_compiling(config.compile);
         Ok(Self {
@@ -180,7 +182,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
 
     /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.experience.is_finished(self.config.steps)
+        self.experience.is_finished()
     }
 
     /// The environment steps taken, over all envs.

@@ -19,7 +19,10 @@ use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_nn::backend::with_generator;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::{Rng, derive_seed};
-use stoke_rollout::{ActionChoice, Collector, CompiledPolicy, Policy, RolloutStorage};
+use stoke_rollout::{
+    ActionChoice, Collector, CompiledPolicy, Policy, RolloutStorage, require_memory,
+};
+use stoke_spaces::Batch;
 
 pub use config::PpoConfig;
 use loss::{Loss, Objective};
@@ -27,7 +30,7 @@ pub use stats::PpoStats;
 use stats::Reports;
 
 use crate::error::{require, require_finite};
-use crate::{ActorCritic, Episodes, Result, settings};
+use crate::{ActorCritic, Episodes, Result, memory, settings};
 
 /// Observations this long are taken for images, whose encoder the actor and the critic usually share.
 const IMAGE_LEN: usize = 1024;
@@ -114,6 +117,14 @@ impl<P: Policy + Module> Ppo<P> {
         let sequence_length = if policy.memory_size() > 0 { config.sequence_length } else { 1 };
         let divides = config.rollout_steps.is_multiple_of(sequence_length);
         require(divides, "sequence_length", "a divisor of rollout_steps", sequence_length)?;
+        let (space, rows) = (envs.observation_space(), config.rollout_steps * envs.num_envs());
+        let row: usize = Batch::zeros(space, 1)
+            .leaves()
+            .filter_map(|leaf| Some(leaf.as_bytes().ok()?.len()))
+            .sum();
+        let bytes = (rows as u64).saturating_mul((row + 4 * policy.memory_size()) as u64);
+        require_memory(bytes, "a rollout", "`rollout_steps` or `num_envs`")?;
+        memory::check_batch(rows.min(config.batch_size / ranks), space, &policy)?;
         let policy = policy.train();
         let optimizer = AdamWConfig::new(config.lr)
             .with_eps(1e-5)

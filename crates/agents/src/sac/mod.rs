@@ -24,7 +24,7 @@ pub use networks::{Critics, SacActor, SacCritics, SacNetworksConfig};
 
 use crate::error::{require, require_finite};
 use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, settings};
+use crate::{Episodes, Result, memory, settings};
 
 /// A SAC agent, for actions in a bounded Box. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -107,8 +107,11 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         settings::env_count(config.num_envs, envs.num_envs())?;
         require(actor.memory_size() == 0, "the actor's memory_size", "0", actor.memory_size())?;
         let width = action_width(envs.action_space())?;
-        let learner = Learner::new(&config, (actor, critics), width, device)?;
-        let experience = Experience::new(experience_config!(config), envs, device, rng)?;
+        let networks = (actor, critics);
+        memory::check_batch(config.batch_size, envs.observation_space(), &networks)?;
+        let learner = Learner::new(&config, networks, width, device)?;
+        let experience =
+            Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
         Ok(Self { acting: CompiledPolicy::new(config.compile), config, learner, experience })
     }
 
@@ -153,7 +156,7 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
 
     /// Whether the configured steps are taken, or every env has run out of tasks.
     pub fn is_finished(&self) -> bool {
-        self.experience.is_finished(self.config.steps)
+        self.experience.is_finished()
     }
 
     /// The environment steps taken, over all envs.

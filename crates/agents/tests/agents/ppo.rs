@@ -100,6 +100,10 @@ fn a_continuous_action_finds_the_best_reward() {
 #[test]
 fn a_loss_that_is_not_finite_is_an_error() {
     let device = Device::flex().autodiff();
-    let mut agent = Ppo::new(config(|_| {}), bandits(|_| f32::NAN), &device, Rng::new(0)).unwrap();
+    let mut agent = Ppo::new(config(|_| {}), bandits(|_| 1e30), &device, Rng::new(0)).unwrap();
     assert!(matches!(agent.step(), Err(Error::NotFinite { step: 20, .. })));
+    let mut agent = Ppo::new(config(|_| {}), bandits(|_| f32::NAN), &device, Rng::new(0)).unwrap();
+    assert!(
+        agent.step().unwrap_err().to_string().starts_with("env 0 gave a reward of NaN at step ")
+    );
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::safe::{Disk, Os};
+use crate::safe::{self, Disk, Os};
 use crate::{Error, Result, Writer, save_value};
 
 const PREFIX: &str = "agent_epoch_";
@@ -159,6 +159,8 @@ impl Versions {
     ) -> Result<PathBuf> {
         let path = self.path(epoch);
         writer.save_on(disk, &path)?;
+        // A run that is resumed saves an epoch again. A backup that cannot be removed goes with its epoch.
+        let _ = disk.remove(&safe::backup_path(&path));
         match self.rotate(disk, epoch, metric) {
             Ok(()) => Ok(path),
             Err(cause) => Err(Error::Rotation { saved: path, cause: cause.into() }),

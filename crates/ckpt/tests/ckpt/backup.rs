@@ -115,3 +115,24 @@ fn an_atomic_write_keeps_no_backup_and_clears_only_its_own_leftovers() {
     assert_says(Checkpoint::open(&run), "not a regular file");
     assert_says(Checkpoint::open(run.join("absent")), "cannot open");
 }
+
+#[test]
+fn a_writer_of_finite_numbers_leaves_the_last_good_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |last: f32, piece: usize| {
+        let bytes: Vec<u8> = [1.0, 2.0, last].into_iter().flat_map(f32::to_le_bytes).collect();
+        let fill =
+            |out: &mut dyn std::io::Write| bytes.chunks(piece).try_for_each(|it| out.write_all(it));
+        let mut writer = stoke_ckpt::Writer::new().finite_only();
+        writer.part("model", 1)?.lazy_array("weight", stoke_ckpt::DType::F32, &[3], fill)?;
+        writer.save(folder.path().join("state"))
+    };
+    save(f32::MAX, 5).unwrap();
+    let good = fs::read(folder.path().join("state")).unwrap();
+    for piece in [1, 3, 5, 12] {
+        assert_says(save(f32::NAN, piece), "`model.weight` holds NaN");
+        assert_says(save(f32::NEG_INFINITY, piece), "`model.weight` holds -inf");
+    }
+    assert_eq!(listing(&folder), ["state"]);
+    assert_eq!(fs::read(folder.path().join("state")).unwrap(), good);
+}

@@ -60,7 +60,8 @@ fn backups_go_with_their_epoch_and_other_files_stay() {
     let versions = Versions::new(&folder).with_rotation(1, Some(1)).unwrap();
     save_all(&versions, [1, 1]);
     let inner = folder.path().join("agent_versions");
-    assert_eq!(listing(&inner).len(), 2);
+    assert_eq!(listing(&inner).len(), 1);
+    fs::write(versions.path(1).with_added_extension("bk"), "").unwrap();
     let others = ["00001.pt", "00009.pt", "2.safetensors", "7.safetensors"];
     let strays = ["+4.pt", ".pt", "5.txt", "6.pt.bk", "99999999999999999999999.pt"];
     for name in others.iter().chain(&strays) {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::Value;
+use stoke_run::RunFolder;
 
 use super::run::Run;
 use super::sheet;
@@ -39,7 +40,7 @@ fn summary(folder: &Path) -> Result<Run> {
     }
     let path = folder.join("summary.json");
     ensure!(
-        path.exists(),
+        path.exists() && RunFolder::is_over_at(folder) != Some(false),
         "the run in {} is not finished; `stoke resume` finishes it",
         folder.display()
     );

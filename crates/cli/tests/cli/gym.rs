@@ -105,3 +105,24 @@ fn release_check_sac_runs_with_the_half_cheetah() {
     println!("return: {mean:.0}");
     assert!(mean > 3000.0);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_failed_seed_shows_the_exception_and_its_log() {
+    const ENV: &str = "\
+import gymnasium as gym
+class Boom(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+    def reset(self, seed=None, options=None):
+        return 0, {}
+    def step(self, action):
+        raise ValueError('no licence')
+gym.register('Boom-v0', entry_point=Boom)
+";
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path().join("boom.py"), ENV).unwrap();
+    let mut command =
+        sandbox.command("train dqn gym:boom:Boom-v0 --device cpu --seeds 0 --out all");
+    let message = text(&command.env("PYTHONPATH", ".").output().unwrap().stderr);
+    assert!(message.contains("ValueError: no licence; see all/seed_0/stderr.log"), "{message}");
+}

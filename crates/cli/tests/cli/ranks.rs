@@ -82,6 +82,59 @@ mod launched {
 
     #[test]
     #[ignore = "needs MPI"]
+    fn a_rank_that_hangs_ends_the_job() {
+        let sandbox = Sandbox::new();
+        let mut job = launch(
+            &sandbox,
+            2,
+            &train("ppo CartPole-v1 --set rank_timeout_seconds=5", 1_000_000, "run"),
+        );
+        wait_for(&mut job, state(&sandbox, "run"));
+        signal_a_rank(&job, "STOP");
+        ends(job, 1, "for another rank, and ends the job");
+    }
+
+    /// Two hosts, each a network namespace that has nothing but a cable to the other.
+    #[test]
+    #[ignore = "a long study"]
+    fn release_check_two_hosts_over_tcp_resume_to_the_same_bits() {
+        let sandbox = Sandbox::new();
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/two_hosts.sh");
+        let launch = |args: &str| {
+            (Command::new("unshare").args([
+                "--map-root-user",
+                "--net",
+                "--uts",
+                "sh",
+                script,
+                env!("CARGO_BIN_EXE_stoke"),
+            ]))
+            .args(args.split_whitespace())
+            .current_dir(sandbox.path())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("unshare is not installed")
+        };
+        ends(launch(&train("ppo CartPole-v1", 20_000, "whole")), 0, "on each of 2 ranks");
+        let mut job = launch(&train("ppo CartPole-v1", 20_000, "killed"));
+        wait_for(&mut job, state(&sandbox, "killed"));
+        let far = sandbox.read("far.pid");
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -KILL {far}")])
+                .status()
+                .unwrap()
+                .success()
+        );
+        ends(job, 137, "signal 9");
+        ends(launch("resume killed"), 0, "resuming at step");
+        assert_eq!(outcome(&sandbox, "killed"), outcome(&sandbox, "whole"));
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
     fn what_cannot_be_split_is_refused() {
         let sandbox = Sandbox::new();
         ends(

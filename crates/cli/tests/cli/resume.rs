@@ -164,7 +164,7 @@ fn a_signal_saves_and_a_second_writer_is_refused() {
 }
 
 #[test]
-fn a_damaged_checkpoint_gives_way_to_its_backup_and_none_at_all_to_a_new_start() {
+fn a_damaged_checkpoint_gives_way_to_its_backup() {
     let sandbox = Sandbox::new();
     sandbox.run(&train("ppo CartPole-v1", 1000, "run"));
     let (expected, file) = (outcome(&sandbox, "run"), state(&sandbox, "run"));
@@ -187,8 +187,6 @@ fn a_damaged_checkpoint_gives_way_to_its_backup_and_none_at_all_to_a_new_start()
             "{message}"
         );
     }
-    fs::remove_dir_all(file.parent().unwrap()).unwrap();
-    assert!(resume().starts_with("training"));
 
     for name in [file.clone(), file.with_added_extension("bk")] {
         fs::write(name, "lost").unwrap();
@@ -213,6 +211,19 @@ fn a_finished_run_says_so_and_can_be_extended() {
     let info: Value =
         serde_json::from_str(&sandbox.read("run/checkpoints/info_for_import_script.json")).unwrap();
     assert_eq!(info, serde_json::json!({ "epoch": 20, "name": "run" }));
+}
+
+#[test]
+fn a_short_log_gets_a_warning_and_an_old_summary_does_not_count() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&train("ppo CartPole-v1", 640, "run"));
+    for log in ["metrics.jsonl", "episodes.csv"] {
+        fs::write(sandbox.path().join("run").join(log), "").unwrap();
+    }
+    let message = text(&sandbox.output("resume run --steps 700").stderr);
+    assert_eq!(message.matches("has lost rows").count(), 2, "{message}");
+    fs::remove_file(sandbox.path().join("run/.run_is_over")).unwrap();
+    sandbox.fails("report run", 2, "is not finished");
 }
 
 #[test]

@@ -137,6 +137,17 @@ fn a_failed_trial_is_recorded_and_the_sweep_goes_on() {
 }
 
 #[test]
+fn a_misspelt_metric_stops_the_sweep_and_the_right_one_goes_on() {
+    let sandbox = sandbox("metric: {name: eval_return_maen}", &["steps: {values: [32, 64]}"]);
+    let sweep = "sweep s.yaml ppo CartPole-v1 --count 2 --out out";
+    sandbox.fails(sweep, 1, "the nearest is `eval_return_mean`");
+    assert!(!sandbox.path().join("out/trial_0001").exists());
+    fs::write(sandbox.path().join("s.yaml"), sandbox.read("s.yaml").replace("maen", "mean"))
+        .unwrap();
+    assert_eq!(sandbox.run(sweep).lines().count(), 3);
+}
+
+#[test]
 fn a_folder_keeps_to_one_sweep() {
     let sandbox = sandbox("metric: {name: reward}", &["steps: {value: 32}"]);
     let sweep = "sweep s.yaml ppo CartPole-v1 --count 1 --out out";

@@ -30,20 +30,20 @@ pub(crate) fn connect(launcher: &Launcher) -> Result<(Seat, Box<dyn Transport>)>
         )));
     }
     let world = universe.world();
-    let place = Seat {
+    let seat = Seat {
         rank: world.rank() as usize,
         size: world.size() as usize,
         local_rank: world.split_shared(world.rank()).rank() as usize,
     };
     // A library that does not understand its launcher makes each process a job of its own.
-    if launcher.size().is_some_and(|size| size != place.size) {
+    if launcher.size().is_some_and(|size| size != seat.size) {
         return Err(Error::Mpi(format!(
             "the launcher says {launcher}, but MPI's world has size {}: use the `mpirun` of the \
              library that this program was built with, or `srun --mpi=pmix`; to run alone, use `srun -n 1`",
-            place.size
+            seat.size
         )));
     }
-    Ok((place, Box::new(Mpi { universe, main_thread: thread::current().id() })))
+    Ok((seat, Box::new(Mpi { universe, main_thread: thread::current().id() })))
 }
 
 impl Transport for Mpi {

@@ -31,8 +31,9 @@ pub(crate) fn init_with(test: &str, variables: &[(&str, &str)]) -> Option<String
 
 #[test]
 fn without_other_ranks_there_is_one_process() {
-    let cases: [&[_]; 5] = [
+    let cases: [&[_]; 6] = [
         &[],
+        &[("SLURM_NTASKS", "4"), ("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PROCID", "2")],
         &[("SLURM_NTASKS", "4"), ("SLURM_PROCID", "0"), ("SLURM_JOB_ID", "7")],
         &[("SLURM_NTASKS", "4"), ("SLURM_STEP_NUM_TASKS", "1"), ("PMIX_RANK", "0")],
         &[("OMPI_COMM_WORLD_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "4")],
@@ -55,7 +56,7 @@ fn several_ranks_need_the_feature() {
         ("PMIX_RANK", "0"),
     ] {
         let test = "launcher::several_ranks_need_the_feature";
-        let Some(report) = init_with(test, &[(name, value)]) else { return };
+        let Some(report) = init_with(test, &[(name, value), ("PMIX_RANK", "0")]) else { return };
         assert!(report.contains(&format!("{name}={value}")), "{report}");
         assert!(report.contains("feature `mpi`"), "{report}");
     }

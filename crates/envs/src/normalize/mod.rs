@@ -118,6 +118,7 @@ impl Normalize {
         Ok(Self { statistics: normalization, frozen: true, ..fresh })
     }
 
+    /// Frozen statistics learn nothing, but the clip would hide an infinity, so the check stays.
     fn learn_observations(&mut self) -> Result<()> {
         let raw = self.envs.last_step();
         let leaves = raw.observations().leaves().zip(&mut self.statistics.observations);
@@ -131,7 +132,9 @@ impl Normalize {
                     let problem = format!("cannot normalise an observation that holds {x}{at}");
                     return Err(Error::other(problem).in_env(env));
                 }
-                moments.push(row);
+                if !self.frozen {
+                    moments.push(row);
+                }
             }
         }
         Ok(())
@@ -194,17 +197,13 @@ impl VecEnv for Normalize {
     fn reset(&mut self, seed: u64) -> Result<&VecStep> {
         self.envs.reset(seed)?;
         self.returns.fill(0.0);
-        if !self.frozen {
-            self.learn_observations()?;
-        }
+        self.learn_observations()?;
         self.publish()
     }
 
     fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
         self.envs.step(actions)?;
-        if !self.frozen {
-            self.learn_observations()?;
-        }
+        self.learn_observations()?;
         if self.scales_rewards() {
             self.learn_returns()?;
         }

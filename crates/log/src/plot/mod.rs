@@ -15,6 +15,7 @@
 
 mod axis;
 mod chart;
+mod curves;
 mod png;
 mod runs;
 mod save;
@@ -25,6 +26,7 @@ mod trace;
 
 use std::io;
 
+pub use curves::Curves;
 pub use runs::{of_rows, overlay};
 pub use save::save_all;
 

@@ -1,12 +1,12 @@
 //! Plots of logged rows.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use rand::RngExt;
 use stoke_metrics::iqm;
 use stoke_rng::Rng;
 
-use super::{Curve, Plot, Point};
+use super::{Curve, Curves, Plot, Point};
 use crate::Row;
 
 const X_LABEL: &str = "Environment steps";
@@ -17,12 +17,7 @@ const REPLICATES: usize = 1000;
 /// One plot for each metric of a run, named by its key: the value over environment steps, in a band
 /// of one standard deviation where it has one.
 pub fn of_rows(rows: &[Row]) -> Vec<(String, Plot)> {
-    let mut series = series(rows);
-    let plot_of = |key: &str| {
-        let curve = Curve::new("", series.remove(key).unwrap_or_default());
-        plot(key, vec![curve], "mean ± std")
-    };
-    keys(rows.iter()).into_iter().map(plot_of).collect()
+    Curves::of(rows).plots()
 }
 
 /// One plot for each metric, with a curve for each group. A group is a label and its seeds' rows,
@@ -33,42 +28,40 @@ pub fn of_rows(rows: &[Row]) -> Vec<(String, Plot)> {
 /// none, each is drawn on its own. A seed that lacks the metric is left out. Where no group has
 /// several seeds, the bands are one standard deviation.
 pub fn overlay(groups: &[(String, Vec<Vec<Row>>)]) -> Vec<(String, Plot)> {
-    let mut runs: Vec<Vec<_>> =
-        groups.iter().map(|(_, seeds)| seeds.iter().map(|rows| series(rows)).collect()).collect();
-    let plot_of = |key: &str| {
-        let seeds: Vec<Vec<_>> = runs
-            .iter_mut()
-            .map(|seeds| seeds.iter_mut().filter_map(|series| series.remove(key)).collect())
-            .collect();
-        let is_aggregate = seeds.iter().any(|seeds| seeds.len() > 1);
-        let curves = groups.iter().zip(seeds).map(|((label, _), seeds)| match seeds.len() {
-            0 => Curve::new("", []),
-            _ if is_aggregate => Curve::new(label, aggregate(&seeds)),
-            _ => Curve::new(label, seeds.concat()),
-        });
-        plot(key, curves.collect(), if is_aggregate { "IQM, 95% CI" } else { "mean ± std" })
-    };
-    keys(groups.iter().flat_map(|(_, seeds)| seeds).flatten()).into_iter().map(plot_of).collect()
+    let curves = |seeds: &[Vec<Row>]| seeds.iter().map(|rows| Curves::of(rows)).collect();
+    Curves::overlay(groups.iter().map(|(label, seeds)| (label.clone(), curves(seeds))).collect())
 }
 
-/// Each key once, in the order of first use.
-fn keys<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<&'a str> {
-    let mut seen = HashSet::new();
-    rows.flat_map(Row::metrics).map(|metric| metric.key()).filter(|&key| seen.insert(key)).collect()
-}
-
-/// The points of each key, by step.
-fn series(rows: &[Row]) -> HashMap<&str, Vec<Point>> {
-    let mut series: HashMap<_, Vec<_>> = HashMap::new();
-    for row in rows {
-        for metric in row.metrics() {
-            let (value, std) = (metric.value(), metric.std().unwrap_or(f64::NAN));
-            let point = Point::new(row.step() as f64, value).with_band(value - std, value + std);
-            series.entry(metric.key()).or_default().push(point);
-        }
+impl Curves {
+    /// The plots of [`of_rows`].
+    pub fn plots(mut self) -> Vec<(String, Plot)> {
+        let keys = std::mem::take(&mut self.keys);
+        keys.iter()
+            .map(|key| {
+                plot(key, vec![Curve::new("", self.take(key).unwrap_or_default())], "mean ± std")
+            })
+            .collect()
     }
-    series.values_mut().for_each(|points| points.sort_by(|a, b| a.x.total_cmp(&b.x)));
-    series
+
+    /// The plots of [`overlay`].
+    pub fn overlay(mut groups: Vec<(String, Vec<Self>)>) -> Vec<(String, Plot)> {
+        let mut seen = HashSet::new();
+        let keys = groups.iter().flat_map(|(_, seeds)| seeds).flat_map(|run| &run.keys);
+        let keys: Vec<_> = keys.filter(|&key| seen.insert(key)).cloned().collect();
+        let plot_of = |key: &String| {
+            let take =
+                |seeds: &mut [Self]| seeds.iter_mut().filter_map(|run| run.take(key)).collect();
+            let seeds: Vec<Vec<_>> = groups.iter_mut().map(|(_, seeds)| take(seeds)).collect();
+            let is_aggregate = seeds.iter().any(|seeds| seeds.len() > 1);
+            let curves = groups.iter().zip(seeds).map(|((label, _), seeds)| match seeds.len() {
+                0 => Curve::new("", []),
+                _ if is_aggregate => Curve::new(label, aggregate(&seeds)),
+                _ => Curve::new(label, seeds.concat()),
+            });
+            plot(key, curves.collect(), if is_aggregate { "IQM, 95% CI" } else { "mean ± std" })
+        };
+        keys.iter().map(plot_of).collect()
+    }
 }
 
 fn plot(key: &str, curves: Vec<Curve>, band: &str) -> (String, Plot) {
@@ -186,6 +179,9 @@ mod tests {
         let mut logger = crate::Logger::new();
         [1, 3, 5].into_iter().for_each(|value| logger.push("x", value));
         let rows = [logger.step(10, 1)];
-        assert_eq!(series(&rows)["x"], [Point::new(10.0, 3.0).with_band(1.0, 5.0)]);
+        assert_eq!(
+            Curves::of(&rows).take("x").unwrap(),
+            [Point::new(10.0, 3.0).with_band(1.0, 5.0)]
+        );
     }
 }

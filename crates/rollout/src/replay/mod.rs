@@ -66,6 +66,23 @@ impl ReplayBuffer {
         })
     }
 
+    /// About how many bytes it takes when `steps` transitions have been pushed. How well stacked frames are shared
+    /// shows only in use, so for its first thousand transitions this is the least that it can be.
+    pub fn bytes_after(&self, steps: u64) -> u64 {
+        let each = match self.len() {
+            len @ 1000.. => self.saved_len() / len,
+            _ => {
+                self.lanes[0]
+                    .leaves
+                    .iter()
+                    .map(|frames| frames.frame_bytes + 8 * frames.stack)
+                    .sum::<usize>()
+                    + 4 * self.action_width
+            }
+        };
+        steps.min((self.lane_capacity * self.lanes.len()) as u64).saturating_mul(each as u64)
+    }
+
     /// The number of transitions.
     pub fn len(&self) -> usize {
         self.lanes.iter().map(|lane| lane.records.len()).sum()

@@ -2,6 +2,7 @@
 
 mod collect;
 mod compiled;
+mod evaluate;
 mod gae;
 mod memory;
 mod replay;

@@ -61,12 +61,29 @@ fn one_signal_asks_for_a_stop_and_a_second_ends_the_process_and_its_lock() {
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
 
         assert_eq!(lines.next().unwrap(), format!("ready {}", name == "requested"));
-        send(first, &child);
+        // GNU `timeout` sends its signal twice.
+        send(&format!("{first} {}; kill -{first}", child.id()), &child);
         assert_eq!(lines.next().unwrap(), format!("Some({asked}) true"));
         assert_says(RunFolder::open(&folder), "locked by another process");
-        // Waiting would close the input, and so end the child before the signal does.
-        let _input = second.map(|signal| (send(signal, &child), child.stdin.take()));
+        // One that comes too soon after the first is taken for its echo.
+        while let Some(signal) = second.filter(|_| child.try_wait().unwrap().is_none()) {
+            send(signal, &child);
+            thread::sleep(Duration::from_millis(50));
+        }
         assert_eq!(child.wait().unwrap().code(), code, "case {name}");
         assert!(!RunFolder::open(&folder).unwrap().is_over());
     }
+}
+
+#[test]
+fn a_run_whose_folder_was_replaced_writes_nothing_into_the_newcomer() {
+    let root = tempfile::tempdir().unwrap();
+    let path = root.path().join("run");
+    let first = RunFolder::create(&path, "seed: 1\n").unwrap();
+    first.ensure_in_place().unwrap();
+    std::fs::rename(&path, root.path().join("old")).unwrap();
+    assert_says(first.mark_over(), "was moved");
+    let second = RunFolder::create(&path, "seed: 2\n").unwrap();
+    assert_says(first.set_config("seed: 1\n"), "was moved");
+    assert_eq!(std::fs::read_to_string(second.config_path()).unwrap(), "seed: 2\n");
 }

@@ -5,10 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use same_file::Handle;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stoke_ckpt::write_atomic;
+
+use crate::changes::{Change, changes};
 
 const FORMAT: u64 = 1;
 const MANIFEST: &str = "plan.json";
@@ -19,7 +22,7 @@ const SEED: &str = "seed_";
 #[derive(Debug)]
 pub(super) struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: Handle,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,27 +34,40 @@ struct Manifest {
 }
 
 impl Folder {
-    /// Starts `plan` in `path`, or goes on with it there. A folder with another plan is refused.
-    pub(super) fn open(path: PathBuf, plan: Value) -> Result<Self> {
-        is_started(&path, &plan)?;
+    /// Starts `plan` in `path`, or goes on with it there. A folder with another plan is refused, unless each
+    /// change `is_harmless`.
+    pub(super) fn open(
+        path: PathBuf,
+        plan: Value,
+        is_harmless: &dyn Fn(&Change) -> bool,
+    ) -> Result<Self> {
+        is_started(&path, &plan, is_harmless)?;
         let lock = lock(&path)?;
         // A rival may have come and gone before the lock was taken.
-        if !is_started(&path, &plan)? {
+        if !is_started(&path, &plan, is_harmless)? {
             write_json(&path.join(MANIFEST), &Manifest { format: FORMAT, plan })?;
         }
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, lock: Handle::from_file(lock)? })
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// It is an error if the folder is no longer there, for another may be.
+    pub(super) fn path(&self) -> Result<&Path> {
+        let is_here =
+            Handle::from_path(self.path.join(".lock")).is_ok_and(|there| there == self.lock);
+        ensure!(
+            is_here,
+            "{} was moved, removed or replaced while its runs went on",
+            self.path.display()
+        );
+        Ok(&self.path)
     }
 
-    pub(super) fn trial(&self, number: u64) -> PathBuf {
-        self.path.join(format!("{TRIAL}{number:04}"))
+    pub(super) fn trial(&self, number: u64) -> Result<PathBuf> {
+        Ok(self.path()?.join(format!("{TRIAL}{number:04}")))
     }
 
-    pub(super) fn seed(&self, seed: u64) -> PathBuf {
-        self.path.join(format!("{SEED}{seed}"))
+    pub(super) fn seed(&self, seed: u64) -> Result<PathBuf> {
+        Ok(self.path()?.join(format!("{SEED}{seed}")))
     }
 }
 
@@ -87,7 +103,7 @@ fn lock(folder: &Path) -> Result<File> {
 }
 
 /// Whether `plan` was started in the folder. It is an error if anything else was.
-fn is_started(folder: &Path, plan: &Value) -> Result<bool> {
+fn is_started(folder: &Path, plan: &Value, is_harmless: &dyn Fn(&Change) -> bool) -> Result<bool> {
     let shown = folder.display();
     let Some(Manifest { format, plan: recorded }) = read_json(&folder.join(MANIFEST))? else {
         let mut names = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -104,26 +120,10 @@ fn is_started(folder: &Path, plan: &Value) -> Result<bool> {
         format <= FORMAT,
         "{shown} has format version {format}, and this release reads up to version {FORMAT}"
     );
-    if let Some(change) = difference("", &recorded, plan) {
+    if let Some(change) = changes(&recorded, plan).into_iter().find(|change| !is_harmless(change)) {
         bail!(
             "{shown} was started with other settings: {change}; choose another folder with --out"
         );
     }
     Ok(true)
-}
-
-/// Describes the first place in which two values differ.
-fn difference(path: &str, old: &Value, new: &Value) -> Option<String> {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else {
-        let [was, is] = [old, new].map(Value::to_string);
-        return (old != new).then(|| format!("`{path}` was {was:.80} and is now {is:.80}"));
-    };
-    old.keys().chain(new.keys()).find_map(|key| {
-        let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-        match (old.get(key), new.get(key)) {
-            (Some(old), Some(new)) => difference(&path, old, new),
-            (Some(_), None) => Some(format!("`{path}` is gone")),
-            (None, _) => Some(format!("`{path}` is new")),
-        }
-    })
 }

@@ -154,9 +154,17 @@ impl Job {
     fn failure(&self, status: ExitStatus) -> anyhow::Error {
         let file = self.folder.join(LOG_FILE);
         let log = fs::read(&file).unwrap_or_default();
-        match String::from_utf8_lossy(&log).lines().find_map(|line| line.strip_prefix("error: ")) {
-            Some(message) => anyhow!("{message}"),
-            None => anyhow!("it ended with {status}; see {}", file.display()),
-        }
+        let log = String::from_utf8_lossy(&log);
+        let mut lines = log
+            .lines()
+            .skip_while(|line| !line.starts_with("error: "))
+            .filter(|line| !line.trim().is_empty());
+        // A Python traceback has the exception last.
+        let cause = match (lines.next().map(|line| &line["error: ".len()..]), lines.last()) {
+            (Some(first), Some(last)) => format!("{first} ... {}", last.trim()),
+            (Some(only), None) => only.to_owned(),
+            (None, _) => format!("it ended with {status}"),
+        };
+        anyhow!("{cause}; see {}", file.display())
     }
 }

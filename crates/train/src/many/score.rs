@@ -1,6 +1,7 @@
 //! A finished run's value of the sweep's metric.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,11 +9,12 @@ use serde_json::{Map, Value};
 use stoke_log::{JsonLines, Metric};
 
 use super::folder::read_json;
+use crate::run_files::SUMMARY_FILE;
 
 /// The value in `summary.json`, or else the last one in `metrics.jsonl`.
 pub(super) fn read(run: &Path, metric: &str) -> Result<f64> {
     let summary: Map<String, Value> =
-        read_json(&run.join("summary.json"))?.context("the run has no summary.json")?;
+        read_json(&run.join(SUMMARY_FILE))?.context("the run has no summary.json")?;
     let score: f64 = match summary.get(metric) {
         Some(value) => stoke_ckpt::json::from_value(value)
             .with_context(|| format!("`{metric}` is not a number"))?,
@@ -30,5 +32,19 @@ fn last_logged(run: &Path, metric: &str, summary: &Map<String, Value>) -> Result
     let logged: BTreeSet<_> = rows.iter().flat_map(|row| row.metrics()).map(Metric::key).collect();
     let numbers = summary.iter().filter(|(_, value)| value.is_number());
     let known: Vec<_> = numbers.map(|(key, _)| key.as_str()).chain(logged).collect();
-    bail!("the run has no metric `{metric}`; it has {}", known.join(", "))
+    let likeness = |key: &&&str| (strsim::jaro_winkler(metric, key) * 1e6) as u32;
+    let nearest = known.iter().max_by_key(likeness).unwrap_or(&"");
+    let known = known.join(", ");
+    bail!(NoMetric(format!(
+        "the run has no metric `{metric}`; it has {known}; the nearest is `{nearest}`"
+    )))
+}
+
+#[derive(Debug)]
+pub(super) struct NoMetric(String);
+
+impl fmt::Display for NoMetric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
 }

@@ -10,7 +10,7 @@ use stoke_sweep::{Goal, Sweep, SweepConfig, Trial};
 use super::folder::{self, Folder};
 use super::pool::{Jobs, Pool};
 use super::ranking::Ranking;
-use super::score;
+use super::score::{self, NoMetric};
 use super::trial::Base;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, bad_input, failed};
@@ -54,7 +54,8 @@ impl Search {
     ///
     /// # Errors
     ///
-    /// If the folder holds something else or is in use, or cannot be written. A trial that fails is no error.
+    /// If the folder holds something else or is in use, or cannot be written, or the first trial to finish lacks the
+    /// metric. A trial that fails is no error.
     pub fn run(
         &self,
         folder: impl Into<PathBuf>,
@@ -68,17 +69,22 @@ impl Search {
             (!jobs.shutdown.is_requested()).then(|| Ranking::new(results, self.metric().1));
         ranking
             .iter()
-            .try_for_each(|ranking| self.write(folder.path(), ranking))
+            .try_for_each(|ranking| self.write(folder.path()?, ranking))
             .map_err(failed)?;
         Ok(ranking)
     }
 
-    /// The number of trials is no part of the plan, so that a sweep can be extended.
+    /// The number of trials is no part of the plan, so that a sweep can be extended. The metric may
+    /// change too, since finished trials are scored again.
     fn open(&self, path: PathBuf) -> anyhow::Result<Folder> {
         let mut file: Map<_, _> = serde_json::from_value(serde_json::to_value(&self.config)?)?;
         file.remove("run_cap");
         let Base { algo, env, seed, .. } = &self.base;
-        Folder::open(path, json!({ "algo": algo, "env": env, "seed": seed, "sweep": file }))
+        Folder::open(
+            path,
+            json!({ "algo": algo, "env": env, "seed": seed, "sweep": file }),
+            &|change| change.path.starts_with("sweep.metric"),
+        )
     }
 
     fn trials(
@@ -94,13 +100,13 @@ impl Search {
             let (trial, outcome) = if pool.has_room()
                 && let Some(number) = numbers.next()
             {
-                let Some(trial) = next_trial(&mut sweep, &folder.trial(number))? else {
+                let Some(trial) = next_trial(&mut sweep, &folder.trial(number)?)? else {
                     numbers = count..count;
                     continue;
                 };
                 match self.base.settings(&trial) {
                     Ok(settings) => {
-                        pool.add(trial, folder.trial(number), &settings)?;
+                        pool.add(trial, folder.trial(number)?, &settings)?;
                         continue;
                     }
                     Err(error) => (trial, Err(error)),
@@ -109,8 +115,13 @@ impl Search {
                 let Some(ended) = pool.wait() else { return Ok(results) };
                 ended
             };
-            let run = folder.trial(trial.number());
-            let score = outcome.and_then(|()| score::read(&run, self.metric().0)).map_err(failed);
+            let run = folder.trial(trial.number())?;
+            let score = match outcome.and_then(|()| score::read(&run, self.metric().0)) {
+                Err(error) if error.is::<NoMetric>() && self.would_all_lack_it(&results) => {
+                    return Err(error);
+                }
+                score => score.map_err(failed),
+            };
             watch(trial.number(), score.as_ref().copied());
             let failure = run.join("failed.txt");
             match &score {
@@ -121,6 +132,15 @@ impl Search {
             sweep.tell(&trial, *score.as_ref().unwrap_or(&f64::NAN))?;
             results.push((trial, score));
         }
+    }
+
+    /// After a trial that lacks the metric. Algorithms have metrics of their own, and a short trial may see no episode end.
+    fn would_all_lack_it(&self, results: &[(Trial, Result<f64>)]) -> bool {
+        let is_of_episodes =
+            ["charts/episodic_return", "charts/episodic_length"].contains(&self.metric().0);
+        self.base.algo.is_some()
+            && !is_of_episodes
+            && results.iter().all(|(_, score)| score.is_err())
     }
 
     fn write(&self, folder: &Path, ranking: &Ranking) -> anyhow::Result<()> {

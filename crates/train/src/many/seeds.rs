@@ -1,14 +1,15 @@
 //! One run for each seed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde_json::Map;
+use serde_json::{Map, Value};
 use stoke_run::config::Layers;
 
 use super::folder::Folder;
 use super::pool::{Jobs, Pool};
 use super::score;
+use crate::changes::Change;
 use crate::error::{Error, Result, bad_input, failed};
 use crate::settings::Settings;
 
@@ -29,11 +30,14 @@ impl SeedRuns {
         let open = |settings: Settings| -> anyhow::Result<Self> {
             let settings = settings.for_new_run(1)?;
             settings.envs().for_training(1)?;
-            let mut plan =
-                Layers::new().text("the settings", &settings.to_yaml()?)?.load(&Map::new())?;
-            // More seeds can be added later, and the threads change no result.
-            plan.retain(|key, _| key != "seed" && key != "threads");
-            Ok(Self { settings, folder: Folder::open(folder.into(), plan.into())? })
+            let preset = plan(&settings.preset()?)?;
+            // A setting that a later release has added, at its default.
+            let is_harmless = |it: &Change| {
+                it.old.is_none()
+                    && it.new == preset.pointer(&format!("/{}", it.path.replace('.', "/")))
+            };
+            let folder = Folder::open(folder.into(), plan(&settings)?, &is_harmless)?;
+            Ok(Self { settings, folder })
         };
         open(settings).map_err(bad_input)
     }
@@ -50,23 +54,32 @@ impl SeedRuns {
         jobs: &Jobs,
         mut watch: impl FnMut(u64, Result<f64, &Error>),
     ) -> Result<Option<Vec<PathBuf>>> {
-        let (mut pool, folder) = (Pool::new(jobs, seeds.len() as u64), &self.folder);
-        let (mut waiting, mut finished) = (seeds.iter(), BTreeSet::new());
+        let (mut pool, mut waiting, mut finished) =
+            (Pool::new(jobs, seeds.len() as u64), seeds.iter(), BTreeMap::new());
         loop {
             while pool.has_room()
                 && let Some(&seed) = waiting.next()
             {
                 self.settings.run.seed = seed;
-                pool.add(seed, folder.seed(seed), &self.settings).map_err(failed)?;
+                self.folder
+                    .seed(seed)
+                    .and_then(|run| pool.add(seed, run, &self.settings))
+                    .map_err(failed)?;
             }
             let Some((seed, outcome)) = pool.wait() else { break };
-            let score = outcome
-                .and_then(|()| score::read(&folder.seed(seed), "eval_return_mean"))
-                .map_err(failed);
+            let run = self.folder.seed(seed).map_err(failed)?;
+            let score =
+                outcome.and_then(|()| score::read(&run, "eval_return_mean")).map_err(failed);
             watch(seed, score.as_ref().copied());
-            finished.extend(score.is_ok().then_some(seed));
+            finished.extend(score.is_ok().then_some((seed, run)));
         }
-        Ok((!jobs.shutdown.is_requested())
-            .then(|| finished.into_iter().map(|seed| folder.seed(seed)).collect()))
+        Ok((!jobs.shutdown.is_requested()).then(|| finished.into_values().collect()))
     }
+}
+
+/// More seeds can be added later, and the threads change no result.
+fn plan(settings: &Settings) -> anyhow::Result<Value> {
+    let mut plan = Layers::new().text("the settings", &settings.to_yaml()?)?.load(&Map::new())?;
+    plan.retain(|key, _| key != "seed" && key != "threads");
+    Ok(plan.into())
 }

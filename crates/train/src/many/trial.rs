@@ -1,10 +1,11 @@
 //! From a trial to a run's settings.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use stoke_run::config::{self, Layers};
+use stoke_run::config::Layers;
 use stoke_sweep::{SweepConfig, Trial};
 
 use crate::catalog::Catalog;
+use crate::foreign_keys::is_unknown_key;
 use crate::settings::Settings;
 
 /// The trials that are checked before the first one is run.
@@ -80,8 +81,4 @@ impl Base {
         }
         Ok(())
     }
-}
-
-fn is_unknown_key(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(config::Error::UnknownKey { .. }))
 }

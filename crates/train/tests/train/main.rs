@@ -1,5 +1,7 @@
 //! The run as a library.
 
+mod faults;
+
 use std::path::Path;
 
 use stoke_agents::Ppo;
@@ -42,7 +44,7 @@ fn a_loaded_policy_acts_on_raw_observations_as_evaluation_does() {
             panic!("it stopped")
         };
         let mut policy = TrainedPolicy::load(&catalog(), folder.path()).unwrap();
-        assert_eq!(policy.evaluate(1).unwrap(), evaluation);
+        assert_eq!(policy.evaluate(1, |_| {}).unwrap(), evaluation);
 
         let mut envs = catalog().envs().make_vec("Mine-v0", 1).unwrap();
         let mut seen = Observation::new(envs.observation_space());

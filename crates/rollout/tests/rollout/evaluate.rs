@@ -1,0 +1,27 @@
+//! Evaluations that would not end by themselves.
+
+use std::ops::ControlFlow;
+
+use stoke_rollout::evaluate_within;
+
+use crate::{Biased, Corridor, collector};
+
+#[test]
+fn long_episodes_are_cut_and_the_others_are_whole() {
+    let envs =
+        collector([Corridor::new(u64::MAX), Corridor::new(3), Corridor::new(5), Corridor::new(6)]);
+    let played =
+        evaluate_within(&Biased, envs, 8, 5, |_| ControlFlow::Continue(())).unwrap().unwrap();
+    let returns: Vec<_> = played.episodes.iter().map(|episode| episode.total_reward).collect();
+    assert_eq!((returns, played.cut), (vec![3.0, 5.0, 3.0, 5.0], vec![5.0; 4]));
+}
+
+#[test]
+fn a_watcher_breaks_it_off() {
+    let (endless, mut steps) = (collector([Corridor::new(u64::MAX)]), 0);
+    let watch = |_| {
+        steps += 1;
+        if steps == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    assert_eq!(evaluate_within(&Biased, endless, 1, u64::MAX, watch).unwrap(), None);
+}

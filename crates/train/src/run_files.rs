@@ -1,0 +1,53 @@
+//! The files of a run folder, and what their absence means.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use stoke_ckpt::Versions;
+use stoke_run::RunFolder;
+
+pub(crate) const CHECKPOINTS: &str = "checkpoints";
+pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
+pub(crate) const SUMMARY_FILE: &str = "summary.json";
+/// It is written after the first checkpoint, and outside that one's folder.
+pub(crate) const SAVED_MARK: &str = ".has_saved";
+
+/// For a run without a checkpoint: refuses one that had some. Its first version is saved just before the first.
+pub(crate) fn ensure_never_saved(folder: &RunFolder) -> Result<()> {
+    let dir = folder.path();
+    let has_later_version =
+        Versions::new(dir.join(CHECKPOINTS)).list()?.iter().any(|(epoch, _)| *epoch > 1);
+    let has_signs = [SAVED_MARK, SUMMARY_FILE].iter().any(|file| dir.join(file).exists());
+    ensure!(
+        !(folder.is_over() || has_later_version || has_signs),
+        "the run had saved {}, which is missing, so it could only start again over its own logs and versions; put the \
+         file back, or train a new run with --config {}",
+        dir.join(STATE_FILE).display(),
+        folder.config_path().display()
+    );
+    Ok(())
+}
+
+/// The run goes on, so its summary no longer is its result.
+pub(crate) fn reopen(folder: &RunFolder) -> Result<()> {
+    folder.unmark_over()?;
+    let summary = folder.path().join(SUMMARY_FILE);
+    if summary.exists() {
+        fs::rename(&summary, summary.with_extension("previous.json"))?;
+    }
+    Ok(())
+}
+
+/// For a log that was just cut back to a checkpoint, which knows how many lines it had.
+pub(crate) fn warn_of_lost_lines(log: &Path, expected: u64) -> Result<()> {
+    let found = BufReader::new(fs::File::open(log)?).split(b'\n').count() as u64;
+    if found < expected {
+        tracing::warn!(
+            "{} has lost rows: it has {found} lines, and had {expected} at the checkpoint",
+            log.display()
+        );
+    }
+    Ok(())
+}
