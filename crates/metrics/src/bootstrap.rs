@@ -1,9 +1,8 @@
 use rand::Rng as _;
 use stoke_rng::Rng;
 
+use crate::error::MAX_REPLICATES;
 use crate::{Error, Result};
-
-pub(crate) const MAX_REPLICATES: usize = 10_000_000;
 
 /// A statistic and its confidence interval.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::error::MAX_CLASSES;
 use crate::{Error, Result};
-
-/// The counts of this many classes take 512 MiB.
-pub(crate) const MAX_CLASSES: usize = 8192;
 
 /// How a score of each class becomes one number, as scikit-learn's `average` with all labels listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

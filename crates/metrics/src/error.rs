@@ -1,5 +1,6 @@
-use crate::bootstrap::MAX_REPLICATES;
-use crate::confusion::MAX_CLASSES;
+/// The counts of this many classes take 512 MiB.
+pub(crate) const MAX_CLASSES: usize = 8192;
+pub(crate) const MAX_REPLICATES: usize = 10_000_000;
 
 /// The result of this crate's functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -72,6 +72,7 @@
 //! ```
 
 mod advantages;
+mod aggregates;
 mod atari;
 mod bootstrap;
 mod confusion;
@@ -87,6 +88,7 @@ mod scores;
 mod tensor;
 
 pub use advantages::{explained_variance, normalize_advantages};
+pub use aggregates::Aggregates;
 pub use atari::{ATARI_100K_GAMES, AtariGame};
 pub use bootstrap::{Bootstrap, Estimate};
 pub use confusion::{Average, ConfusionMatrix};
@@ -95,6 +97,6 @@ pub use features::FeatureMoments;
 pub use iqm::iqm;
 pub use matrices::ConfusionMatrices;
 pub use moments::RunningMoments;
-pub use scores::{Aggregates, Scores};
+pub use scores::Scores;
 #[cfg(feature = "tensor")]
 pub use tensor::DeviceConfusionMatrix;

@@ -2,33 +2,10 @@ use std::collections::BTreeSet;
 
 use crate::improvement::Duel;
 use crate::resample::Resampler;
-use crate::{Bootstrap, Error, Estimate, Result};
+use crate::{Aggregates, Bootstrap, Error, Estimate, Result};
 
 /// How many replicate values a profile holds at once, unless one threshold needs more: 32 MiB.
 const PROFILE_VALUES: usize = 1 << 22;
-
-/// The four summaries of Agarwal et al. (2021), as plain numbers or as [`Estimate`]s.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Aggregates<T> {
-    /// The mean of the task means.
-    pub mean: T,
-    /// The median of the task means.
-    pub median: T,
-    /// The [interquartile mean](crate::iqm) of all runs.
-    pub iqm: T,
-    /// The mean over all runs of how far a score falls short of 1. Lower is better.
-    pub optimality_gap: T,
-}
-
-impl<T> Aggregates<T> {
-    fn into_array(self) -> [T; 4] {
-        [self.mean, self.median, self.iqm, self.optimality_gap]
-    }
-
-    fn from_array([mean, median, iqm, optimality_gap]: [T; 4]) -> Self {
-        Self { mean, median, iqm, optimality_gap }
-    }
-}
 
 /// One algorithm's final scores: for each task, one score a run.
 ///

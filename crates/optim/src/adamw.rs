@@ -9,9 +9,9 @@ use stoke_backend::norm::Scalar;
 use stoke_backend::slots::{self, Fingerprint};
 use stoke_backend::{AnyTensor, Grads, Mismatch, Role, walk};
 
+use crate::assigned::Assigned;
 use crate::binding::{Binding, Trainable};
 use crate::error::non_negative;
-use crate::groups::Assigned;
 use crate::rule::{Moments, Rule};
 use crate::{AdamWConfig, Error, ParamSettings, Result};
 
@@ -55,6 +55,26 @@ impl std::fmt::Display for Placement {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self((shape, dtype), device) = self;
         write!(f, "{} {:?} on {}", dtype.name(), &shape[..], stoke_backend::device_name(device))
+    }
+}
+
+impl AdamWConfig {
+    /// Creates the optimiser of `model`, with its state on the model's devices.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, the model has no parameters, or a group or an exclusion holds none.
+    pub fn init(&self, model: &impl Module) -> Result<AdamW> {
+        non_negative("lr", self.lr)?;
+        non_negative("eps", self.eps)?;
+        non_negative("weight_decay", self.weight_decay)?;
+        self.max_grad_norm.map_or(Ok(()), |max| non_negative("max_grad_norm", max))?;
+        for (name, found) in [("beta1", self.betas.0), ("beta2", self.betas.1)] {
+            if !(0.0..1.0).contains(&found) {
+                return Err(Error::Invalid { name, expected: "at least 0 and below 1", found });
+            }
+        }
+        AdamW::new(self.clone(), model)
     }
 }
 

@@ -1,12 +1,10 @@
 //! The settings of the optimiser.
 
-use burn::module::Module;
 use serde::{Deserialize, Serialize};
 
-use crate::error::non_negative;
-use crate::{AdamW, Error, Group, Result, Schedule};
+use crate::{Group, Schedule};
 
-/// The settings of an [`AdamW`].
+/// The settings of an [`AdamW`](crate::AdamW).
 ///
 /// Only the weights of Linear layers and convolutions decay, with those inside LSTMs, GRUs, attention
 /// and spectral layers. Biases, norm layers, embeddings and bare parameters do not. This is decided by
@@ -93,23 +91,5 @@ impl AdamWConfig {
     #[must_use]
     pub fn with_max_grad_norm(self, max: f64) -> Self {
         Self { max_grad_norm: Some(max), ..self }
-    }
-
-    /// Creates the optimiser of `model`, with its state on the model's devices.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is out of range, the model has no parameters, or a group or an exclusion holds none.
-    pub fn init(&self, model: &impl Module) -> Result<AdamW> {
-        non_negative("lr", self.lr)?;
-        non_negative("eps", self.eps)?;
-        non_negative("weight_decay", self.weight_decay)?;
-        self.max_grad_norm.map_or(Ok(()), |max| non_negative("max_grad_norm", max))?;
-        for (name, found) in [("beta1", self.betas.0), ("beta2", self.betas.1)] {
-            if !(0.0..1.0).contains(&found) {
-                return Err(Error::Invalid { name, expected: "at least 0 and below 1", found });
-            }
-        }
-        AdamW::new(self.clone(), model)
     }
 }

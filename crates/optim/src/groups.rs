@@ -1,9 +1,9 @@
-//! Which rate and decay each parameter gets.
+//! Parts of a model that have settings of their own.
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::non_negative;
-use crate::{AdamWConfig, Error, Result};
+use crate::{Error, Result};
 
 /// A subtree of a model with a learning rate or a weight decay of its own.
 ///
@@ -12,9 +12,9 @@ use crate::{AdamWConfig, Error, Result};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
-    path: String,
-    lr: Option<f64>,
-    weight_decay: Option<f64>,
+    pub(crate) path: String,
+    pub(crate) lr: Option<f64>,
+    pub(crate) weight_decay: Option<f64>,
 }
 
 impl Group {
@@ -47,39 +47,8 @@ impl Group {
         }
     }
 
-    fn holds(&self, path: &str) -> bool {
+    pub(crate) fn holds(&self, path: &str) -> bool {
         path.strip_prefix(&self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    }
-}
-
-/// What the groups come to for one parameter.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Assigned {
-    /// If it is not the optimiser's.
-    pub(crate) lr: Option<f64>,
-    pub(crate) weight_decay: f64,
-}
-
-impl Assigned {
-    /// For the parameter at `paths`, of which tied weights have several.
-    pub(crate) fn new(config: &AdamWConfig, paths: &[&str], is_weight: bool) -> Self {
-        let innermost = |has: fn(&Group) -> bool| {
-            let holding =
-                config.groups.iter().filter(|group| paths.iter().any(|path| group.holds(path)));
-            holding.filter(|group| has(group)).max_by_key(|group| group.path.split('.').count())
-        };
-        let decay = innermost(|group| group.weight_decay.is_some());
-        let is_named = decay.is_some_and(|group| paths.contains(&group.path.as_str()));
-        let weight_decay =
-            decay.and_then(|group| group.weight_decay).unwrap_or(config.weight_decay);
-        Self {
-            lr: innermost(|group| group.lr.is_some()).and_then(|group| group.lr),
-            weight_decay: if is_weight || is_named || config.decay_everything {
-                weight_decay
-            } else {
-                0.0
-            },
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use stoke_run::config::Layers;
 use crate::fields::{Fields, Numeral, Reading, expected};
 use crate::grid::Grid;
 use crate::parameter::{self, Parameter};
-use crate::{Error, Result, Sweep};
+use crate::{Error, Result};
 
 const ACTED_ON: [&str; 4] = ["method", "metric", "parameters", "run_cap"];
 
@@ -82,11 +82,6 @@ impl SweepConfig {
     /// As [`from_file`](Self::from_file).
     pub fn from_text(text: &str) -> Result<Self> {
         Self::read(Layers::new().text("the sweep", text)?)
-    }
-
-    /// Starts a search. A grid makes no use of the seed.
-    pub fn init(&self, seed: u64) -> Sweep {
-        Sweep::new(self.clone(), seed)
     }
 
     /// The name of the `metric`, if the file has one.

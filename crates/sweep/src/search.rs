@@ -20,11 +20,14 @@ pub struct Sweep {
     told: BTreeMap<u64, (Trial, f64)>,
 }
 
-impl Sweep {
-    pub(crate) fn new(config: SweepConfig, seed: u64) -> Self {
-        Self { config, seed, next: 0, told: BTreeMap::new() }
+impl SweepConfig {
+    /// Starts a search. A grid makes no use of the seed.
+    pub fn init(&self, seed: u64) -> Sweep {
+        Sweep { config: self.clone(), seed, next: 0, told: BTreeMap::new() }
     }
+}
 
+impl Sweep {
     /// The next trial. There is none after [`SweepConfig::max_trials`], or once a score has reached
     /// the metric's `target`.
     pub fn ask(&mut self) -> Option<Trial> {

@@ -18,10 +18,9 @@ use rayon::prelude::*;
 use crate::{Activation, Isa, parallel};
 use left::Left;
 use pack::Scratch;
-pub use pack::{Packed, packed_cols};
+pub use pack::{Packed, TILE_ROWS, packed_cols};
 pub use patches::{Patches, Slide};
 use tile::Output;
-pub use tile::TILE_ROWS;
 
 /// Rows of the left operand that are packed at a time.
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;

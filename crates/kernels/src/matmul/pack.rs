@@ -5,11 +5,16 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::left::Left;
-use super::tile::{TILE_ROWS, TILE_VECTORS};
 use super::{Matrix, blocks};
 use crate::isa::{Isa, vectorize};
 use crate::simd::{MAX_LANES, V};
 use crate::strided::transpose;
+
+/// The rows of a product that are computed together.
+///
+/// With two registers a row, twelve sums and three operands fill AVX2's sixteen registers.
+pub const TILE_ROWS: usize = 6;
+pub(super) const TILE_VECTORS: usize = 2;
 
 /// The `f32`s in a cache line.
 const LINE: usize = 16;

@@ -6,15 +6,10 @@ use std::slice;
 use pulp::Simd;
 
 use super::left::Left;
-use super::{Finish, Packed, Right, Start};
+use super::pack::{Packed, TILE_ROWS, TILE_VECTORS};
+use super::{Finish, Right, Start};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
-
-/// The rows of a product that are computed together.
-///
-/// With two registers a row, twelve sums and three operands fill AVX2's sixteen registers.
-pub const TILE_ROWS: usize = 6;
-pub(super) const TILE_VECTORS: usize = 2;
 
 /// A place in an output matrix, whose regions several threads may write.
 #[derive(Clone, Copy)]
