@@ -4,11 +4,11 @@ use burn::tensor::Device;
 use rand::Rng as _;
 use serde::{Deserialize, Serialize};
 use stoke_ckpt::{Checkpoint, DType, Writer};
-use stoke_envs::VecEnv;
+use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
-    ActionChoice, Collector, CollectorState, Interval, Policy, ReplayBatch, ReplayBuffer,
-    require_memory,
+    ActionChoice, Collector, CollectorState, Interval, Policy, Prioritized, ReplayBatch,
+    ReplayBuffer, require_memory,
 };
 
 use crate::error::{Result, require};
@@ -38,6 +38,9 @@ pub struct ExperienceConfig {
     pub n_steps: usize,
     /// The discount.
     pub gamma: f64,
+    /// Whether observations get a running mean of 0 and deviation of 1. The buffer keeps them raw, and a batch
+    /// takes the latest statistics. Evaluation needs those too: see `Normalize::frozen`.
+    pub normalize_observations: bool,
 }
 
 impl Default for ExperienceConfig {
@@ -51,6 +54,7 @@ impl Default for ExperienceConfig {
             batch_size: 256,
             n_steps: 1,
             gamma: 0.99,
+            normalize_observations: false,
         }
     }
 }
@@ -67,6 +71,7 @@ macro_rules! experience_config {
             batch_size: $config.batch_size,
             n_steps: $config.n_steps,
             gamma: $config.gamma,
+            normalize_observations: $config.normalize_observations,
         }
     };
 }
@@ -87,6 +92,14 @@ impl ExperienceConfig {
         }
         settings::fraction("gamma", self.gamma)
     }
+
+    fn buffer(&self, collector: &Collector, priority_alpha: Option<f64>) -> Result<ReplayBuffer> {
+        let buffer = match self.normalize_observations {
+            true => ReplayBuffer::unnormalized(collector, self.buffer_size)?,
+            false => ReplayBuffer::new(collector, self.buffer_size)?,
+        };
+        Ok(priority_alpha.into_iter().try_fold(buffer, ReplayBuffer::with_priorities)?)
+    }
 }
 
 /// The half of an off-policy agent that is not its networks: it acts into a replay buffer, tells when updates are
@@ -99,6 +112,7 @@ pub struct Experience {
     device: Device,
     collector: Collector,
     buffer: ReplayBuffer,
+    priority_alpha: Option<f64>,
     warmup_seed: u64,
     rng: Rng,
     updates: u64,
@@ -122,17 +136,44 @@ impl Experience {
     pub fn new(
         config: ExperienceConfig,
         steps: u64,
-        envs: Box<dyn VecEnv>,
+        mut envs: Box<dyn VecEnv>,
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
         config.check(envs.num_envs())?;
+        if config.normalize_observations {
+            let mut normalize = NormalizeConfig::default();
+            normalize.observations = true;
+            envs = Box::new(Normalize::new(envs, normalize)?);
+        }
         let collector = Collector::new(envs, device, rng.next_u64())?;
-        let buffer = ReplayBuffer::new(&collector, config.buffer_size)?;
+        let buffer = config.buffer(&collector, None)?;
         let (device, warmup_seed) = (device.clone(), rng.next_u64());
-        let experience =
-            Self { config, steps, device, collector, buffer, warmup_seed, rng, updates: 0 };
+        let experience = Self {
+            config,
+            steps,
+            device,
+            collector,
+            buffer,
+            priority_alpha: None,
+            warmup_seed,
+            rng,
+            updates: 0,
+        };
         experience.check_memory().map(|()| experience)
+    }
+
+    /// Gives the buffer [priorities](ReplayBuffer::with_priorities).
+    ///
+    /// # Errors
+    ///
+    /// If `alpha` is outside [0, 1].
+    pub fn with_priorities(self, alpha: f64) -> Result<Self> {
+        Ok(Self {
+            buffer: self.buffer.with_priorities(alpha)?,
+            priority_alpha: Some(alpha),
+            ..self
+        })
     }
 
     fn check_memory(&self) -> Result<()> {
@@ -172,6 +213,7 @@ impl Experience {
             }
             due = training.map_or(1, |every| every.times_due(start..collector.steps()));
         }
+        buffer.set_normalization(collector);
         let is_learning = collector.steps() > config.learning_starts;
         let updates = if is_learning { due * config.gradient_steps } else { 0 };
         if start / MEASURE_EVERY != collector.steps() / MEASURE_EVERY {
@@ -189,6 +231,23 @@ impl Experience {
         let ExperienceConfig { batch_size, n_steps, gamma, .. } = self.config;
         self.updates += 1;
         Ok(self.buffer.sample(batch_size, n_steps, gamma, &mut self.rng)?)
+    }
+
+    /// The batch of one update, [drawn by priority](ReplayBuffer::sample_by_priority).
+    ///
+    /// # Errors
+    ///
+    /// If nothing has been collected, there are no priorities, or `beta` is outside [0, 1].
+    pub fn sample_by_priority(&mut self, beta: f64) -> Result<(ReplayBatch, Prioritized)> {
+        let ExperienceConfig { batch_size, n_steps, gamma, .. } = self.config;
+        let drawn = self.buffer.sample_by_priority(batch_size, beta, &mut self.rng)?;
+        self.updates += 1;
+        Ok((self.buffer.transitions(&drawn.indices, n_steps, gamma)?, drawn))
+    }
+
+    /// The buffer and the generator, to set priorities, add demonstrations or sample in another way.
+    pub fn buffer(&mut self) -> (&mut ReplayBuffer, &mut Rng) {
+        (&mut self.buffer, &mut self.rng)
     }
 
     /// What steps the envs.
@@ -233,10 +292,11 @@ impl Experience {
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let part = checkpoint.part("experience", 1)?;
         let saved: Saved = part.value()?;
-        let mut buffer = ReplayBuffer::new(&self.collector, self.config.buffer_size)?;
+        let mut buffer = self.config.buffer(&self.collector, self.priority_alpha)?;
         buffer.read_from(part.array("replay")?.reader())?;
         self.collector.restore(&saved.collector)?;
         (self.rng, self.warmup_seed, self.updates) = (saved.rng, saved.warmup_seed, saved.updates);
+        buffer.set_normalization(&self.collector);
         self.buffer = buffer;
         Ok(())
     }

@@ -3,7 +3,6 @@
 mod actor_critic;
 mod agent;
 mod dqn;
-mod encoder;
 mod episodes;
 mod error;
 mod experience;

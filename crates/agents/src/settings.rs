@@ -1,6 +1,7 @@
 //! What the algorithms' settings share.
 
 use serde::{Deserialize, Serialize};
+use stoke_rollout::ObservationEncoder;
 
 use crate::error::{Result, require};
 
@@ -47,6 +48,11 @@ pub(crate) fn hidden(widths: &Option<Vec<usize>>) -> Result<()> {
     let widths = widths.as_deref().unwrap_or_default();
     let fits = widths.len() <= 64 && widths.iter().all(|width| (1..=16_384).contains(width));
     require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", widths)
+}
+
+/// The hidden widths where none are set: two of 64, or none after the CNN of a lone image.
+pub(crate) fn widths(set: &Option<Vec<usize>>, encoder: &ObservationEncoder) -> Vec<usize> {
+    set.clone().unwrap_or_else(|| if encoder.is_one_image() { Vec::new() } else { vec![64, 64] })
 }
 
 pub(crate) fn env_count(num_envs: usize, given: usize) -> Result<()> {

@@ -3,6 +3,8 @@
 mod device;
 mod error;
 mod grads;
+#[doc(hidden)]
+pub mod layers;
 mod members;
 #[doc(hidden)]
 pub mod norm;
@@ -21,8 +23,9 @@ pub mod walk;
 pub use device::{auto_device, device, device_name, devices, instruction_set, seed, seed_randomly};
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
+pub use layers::{ParamKind, declare_buffer, declare_parameter};
 pub use members::{Member, count_parameters, deep_clone, members};
 pub use random::with_generator;
-pub use role::{Role, declare_buffer};
+pub use role::Role;
 pub use state::{Entry, StateDict, Stateful};
 pub use tensor::AnyTensor;

@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use burn::module::{Flag, Module, ModuleMapper, Param, ParamId, ParameterValue};
 use burn::tensor::{Bool, Int, Shape, Tensor};
 
-use crate::Role;
 use crate::walk::{self, Place};
+use crate::{ParamKind, Role};
 
 /// A nested module, a parameter or a buffer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Member {
     pub role: Role,
     /// A tensor's shape.
     pub shape: Option<Shape>,
+    /// What it is to its layer, if that is [known](crate::declare_parameter).
+    pub kind: Option<ParamKind>,
 }
 
 /// Lists every nested module, parameter and buffer, in the order of the fields.
@@ -31,6 +33,7 @@ pub fn members(module: &impl Module) -> Vec<Member> {
         owner: place.owner().0.to_owned(),
         role,
         shape,
+        kind: place.kind(),
     };
     walk::visit_all(
         module,

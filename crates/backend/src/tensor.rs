@@ -179,7 +179,6 @@ impl AnyTensor {
 
     /// This tensor on the device of `other`, and in its precision if both are floats or integers.
     #[must_use]
-    #[doc(hidden)]
     pub fn like(self, other: &Self) -> Self {
         let tensor = match Kind::of(other.dtype()) {
             kind if self.dtype() == other.dtype() || Kind::of(self.dtype()) != kind => self.0,
@@ -190,15 +189,21 @@ impl AnyTensor {
         Self(tensor).to_device(&other.device())
     }
 
-    /// A float tensor's elements in one row.
-    #[doc(hidden)]
+    /// A float tensor's elements in one row, on which code can work whatever the rank.
+    ///
+    /// # Panics
+    ///
+    /// If it holds no floats.
     pub fn flat(self) -> Tensor<1> {
         let len = self.shape().num_elements();
         Tensor::from_dispatch(Dispatch::float_reshape(self.0, [len].into()))
     }
 
     /// The inverse of [`flat`](Self::flat).
-    #[doc(hidden)]
+    ///
+    /// # Panics
+    ///
+    /// If `shape` has another number of elements.
     pub fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(Self::from(flat).0, shape))
     }

@@ -9,8 +9,8 @@ use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, Paramete
 use burn::tensor::kind::Autodiff;
 use burn::tensor::{Bool, DType, Device, Float, Gradients, Int, Shape, Tensor};
 
-use crate::AnyTensor;
-use crate::role::{Role, is_buffer};
+use crate::layers::{self, is_buffer};
+use crate::{AnyTensor, ParamKind, Role};
 
 /// Where a walk is.
 #[derive(Debug)]
@@ -59,23 +59,10 @@ impl Place {
         self.frames.iter().zip(ends).any(|(frame, end)| self.types[frame.type_start..end] == *owner)
     }
 
-    /// Whether this is the `weight` or the `bias` of a Linear or a convolution, and which.
-    pub fn layer_field(&self) -> Option<&str> {
+    /// The kind of the parameter here.
+    pub fn kind(&self) -> Option<ParamKind> {
         let (owner, field) = self.owner();
-        let is_layer = matches!(
-            owner,
-            "Linear"
-                | "SpectralLinear"
-                | "Conv1d"
-                | "Conv2d"
-                | "Conv3d"
-                | "SpectralConv2d"
-                | "ConvTranspose1d"
-                | "ConvTranspose2d"
-                | "ConvTranspose3d"
-                | "DeformConv2d"
-        );
-        (is_layer && matches!(field, "weight" | "bias")).then_some(field)
+        layers::kind(owner, field)
     }
 
     fn new() -> Self {

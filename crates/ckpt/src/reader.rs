@@ -49,6 +49,17 @@ impl Checkpoint {
 
     /// [`open`](Self::open), or `None` if neither the file nor its backup exists.
     ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("state.safetensors");
+    /// let epoch: u64 = match stoke_ckpt::Checkpoint::open_if_present(&path)? {
+    ///     Some(checkpoint) => checkpoint.part("progress", 1)?.value()?,
+    ///     None => 0,
+    /// };
+    /// assert_eq!(epoch, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As [`open`](Self::open). A checkpoint that is damaged is never taken for one that is absent.

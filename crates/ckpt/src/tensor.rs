@@ -69,6 +69,20 @@ impl PartWriter<'_> {
     /// Adds the state of a model or an optimiser. Its tensors leave their device one at a time,
     /// during the save. A number becomes an array with no dimensions.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// use stoke_ckpt::{Checkpoint, Writer};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("state.safetensors");
+    ///
+    /// let (mut model, mut writer) = (burn::nn::LinearConfig::new(4, 2).init(&device), Writer::new());
+    /// writer.part("model", 1)?.state(&model)?; // `weight` is [4, 2], and `bias` is [2].
+    /// writer.save(&path)?;
+    /// Checkpoint::open(&path)?.part("model", 1)?.load_into(&mut model)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If a path is taken, or a tensor is quantised.

@@ -78,6 +78,20 @@ impl<'a> Writer<'a> {
     /// Writes the checkpoint to `path`, creating its folders. The file that was there becomes
     /// `NAME.bk`, unless it is damaged and there is a backup already.
     ///
+    /// ```
+    /// use stoke_ckpt::{Checkpoint, DType, Writer};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("state.safetensors");
+    ///
+    /// let mut writer = Writer::new();
+    /// writer.part("progress", 1)?.value(&12_u64)?.array("screen", DType::U8, &[2, 3], &[0; 6])?;
+    /// writer.save(&path)?;
+    ///
+    /// let checkpoint = Checkpoint::open(&path)?;
+    /// assert_eq!(checkpoint.part("progress", 1)?.array("screen")?.shape(), [2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If a file operation or a lazy array fails, or the values take more than 100 MB as JSON.

@@ -11,6 +11,7 @@
 //! | [`Table`] | a terminal, or any writer |
 //! | [`Tracing`] | the `tracing` subscriber |
 //!
+//! A row can hold [histograms](Logger::log_histogram) and [images](Logger::log_image) too, which TensorBoard shows.
 //! NaN and infinity survive every sink. A sink that fails warns once, and training goes on.
 //!
 //! # Write `metrics.jsonl`
@@ -54,6 +55,7 @@ mod fields;
 mod file;
 mod json_lines;
 mod logger;
+mod media;
 mod number;
 #[cfg(feature = "plot")]
 pub mod plot;
@@ -69,6 +71,7 @@ mod wandb;
 pub use csv::Csv;
 pub use json_lines::JsonLines;
 pub use logger::Logger;
+pub use media::{Histogram, Image, Media};
 pub use number::Number;
 pub use rewind::rewind;
 pub use row::{Metric, Row};

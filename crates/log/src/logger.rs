@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sink::Guarded;
 use crate::tally::{Tallies, Tally};
-use crate::{Number, Row, Sink};
+use crate::{Histogram, Image, Media, Number, Row, Sink};
 
 /// Gathers values by key, and turns them into rows for its sinks.
 ///
@@ -13,6 +13,8 @@ use crate::{Number, Row, Sink};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logger {
     pending: Tallies,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    media: Vec<(String, Media)>,
     rows: u64,
     history: Option<Vec<Row>>,
     #[serde(skip)]
@@ -85,10 +87,45 @@ impl Logger {
         self.pending.of(key).push(value.to_f64());
     }
 
+    /// Sets the histogram of `key` in the next row. Values that are not finite are left out, and without any others
+    /// nothing is logged.
+    pub fn log_histogram(&mut self, key: &str, values: impl IntoIterator<Item = impl Number>) {
+        if let Some(histogram) = Histogram::of(values) {
+            self.show(key, Media::Histogram(histogram));
+        }
+    }
+
+    /// Sets the image of `key` in the next row. `shape` is `[height, width, channels]`, for grey, RGB or RGBA.
+    ///
+    /// ```
+    /// let mut logger = stoke_log::Logger::new();
+    /// logger.log_image("screen", &[128; 84 * 84], [84, 84, 1])?;
+    /// logger.log_histogram("advantages", [0.5, -1.0, 0.25]);
+    /// assert_eq!(logger.step(256, 1).media().len(), 2);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pixels do not fill the shape, or are none or more than 2^24.
+    pub fn log_image(&mut self, key: &str, pixels: &[u8], shape: [usize; 3]) -> io::Result<()> {
+        Image::new(pixels, shape).map(|image| self.show(key, Media::Image(image)))
+    }
+
+    fn show(&mut self, key: &str, media: Media) {
+        self.media.retain(|(own, _)| own != key);
+        self.media.push((key.to_owned(), media));
+    }
+
     /// Closes the row, gives it to the sinks and returns it. A key that got no value since the last
     /// row is left out.
     pub fn step(&mut self, step: u64, epoch: u64) -> Row {
-        let row = Row { step, epoch, metrics: self.pending.take() };
+        let row = Row {
+            step,
+            epoch,
+            metrics: self.pending.take(),
+            media: std::mem::take(&mut self.media),
+        };
         for sink in &mut self.sinks {
             sink.attempt(|sink| sink.write(&row));
         }

@@ -86,7 +86,7 @@ impl<'de> Visitor<'de> for LineVisitor {
             }
         }
         let step = step.ok_or_else(|| A::Error::missing_field("step"))?;
-        Ok(Line(Row { step, epoch, metrics: join_stds(metrics) }))
+        Ok(Line(Row { step, epoch, metrics: join_stds(metrics), media: Vec::new() }))
     }
 }
 

@@ -2,12 +2,16 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Media;
+
 /// What was logged and pushed between two calls of [`Logger::step`](crate::Logger::step).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub(crate) step: u64,
     pub(crate) epoch: u64,
     pub(crate) metrics: Vec<Metric>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) media: Vec<(String, Media)>,
 }
 
 /// One key of a [`Row`].
@@ -32,6 +36,11 @@ impl Row {
     /// The keys that got a value for this row, in the order in which the logger first saw them.
     pub fn metrics(&self) -> &[Metric] {
         &self.metrics
+    }
+
+    /// The histograms and images, with their keys.
+    pub fn media(&self) -> impl ExactSizeIterator<Item = (&str, &Media)> {
+        self.media.iter().map(|(key, media)| (key.as_str(), media))
     }
 
     /// The metric of this key, if it got a value for this row.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::file::{Records, cut, named, open};
-use crate::{Row, Sink};
+use crate::{Histogram, Image, Media, Row, Sink};
 
 const FILE_NAME: &str = "events.out.tfevents.0000000000.stoke";
 
@@ -17,8 +17,17 @@ const EVENT_SUMMARY: u8 = 0x2a;
 const SUMMARY_VALUE: u8 = 0x0a;
 const VALUE_TAG: u8 = 0x0a;
 const VALUE_SIMPLE: u8 = 0x15;
+const VALUE_IMAGE: u8 = 0x22;
+const VALUE_HISTOGRAM: u8 = 0x2a;
+/// The height, the width and the channels.
+const IMAGE_SHAPE: [u8; 3] = [0x08, 0x10, 0x18];
+const IMAGE_FILE: u8 = 0x22;
+/// The least, the greatest, the count, the sum and the sum of squares.
+const HISTOGRAM_TOTALS: [u8; 5] = [0x09, 0x11, 0x19, 0x21, 0x29];
+const HISTOGRAM_EDGES: u8 = 0x32;
+const HISTOGRAM_COUNTS: u8 = 0x3a;
 
-/// Writes scalars for TensorBoard: `epoch`, each key, and `KEY_std` where there is one.
+/// Writes for TensorBoard: `epoch`, each key, `KEY_std` where there is one, and the histograms and images.
 ///
 /// TensorBoard's scalars are `f32`, and its steps end at `i64::MAX`. Each row goes to the operating
 /// system at once, as one record, so a kill leaves all of it or none.
@@ -58,12 +67,51 @@ impl Sink for TensorBoard {
             value.extend((number as f32).to_le_bytes());
             put_bytes(&mut summary, SUMMARY_VALUE, &value);
         }
+        for (key, media) in row.media() {
+            let mut value = Vec::new();
+            put_bytes(&mut value, VALUE_TAG, key.as_bytes());
+            match media {
+                Media::Histogram(it) => put_bytes(&mut value, VALUE_HISTOGRAM, &histogram(it)),
+                Media::Image(it) => put_bytes(&mut value, VALUE_IMAGE, &image(it)),
+            }
+            put_bytes(&mut summary, SUMMARY_VALUE, &value);
+        }
         self.0.append(&record(row.step, EVENT_SUMMARY, &summary))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.sync()
     }
+}
+
+fn histogram(&Histogram { min, max, sum, sum_of_squares, ref buckets }: &Histogram) -> Vec<u8> {
+    let (edges, counts): (Vec<_>, Vec<_>) =
+        buckets.iter().map(|&(edge, count)| (edge, count as f64)).unzip();
+    let mut out = Vec::new();
+    for (tag, total) in
+        HISTOGRAM_TOTALS.into_iter().zip([min, max, counts.iter().sum(), sum, sum_of_squares])
+    {
+        out.push(tag);
+        out.extend(total.to_le_bytes());
+    }
+    for (tag, numbers) in [(HISTOGRAM_EDGES, edges), (HISTOGRAM_COUNTS, counts)] {
+        put_bytes(
+            &mut out,
+            tag,
+            &numbers.into_iter().flat_map(f64::to_le_bytes).collect::<Vec<_>>(),
+        );
+    }
+    out
+}
+
+fn image(Image { shape, png }: &Image) -> Vec<u8> {
+    let mut out = Vec::new();
+    IMAGE_SHAPE
+        .into_iter()
+        .zip(shape)
+        .for_each(|(tag, &len)| put_varint(&mut out, tag, len as u64));
+    put_bytes(&mut out, IMAGE_FILE, png);
+    out
 }
 
 /// Cuts the file before its first record that is torn or later than `step`, and gives its length.

@@ -19,6 +19,12 @@ pub fn normalize_advantages(advantages: &mut [f32]) -> RunningMoments {
 ///
 /// As in Stable-Baselines3, it is NaN when the targets do not vary.
 ///
+/// ```
+/// let (values, returns) = ([1.5, 2.0, 2.5], [1.0, 2.0, 3.0]); // Both are `[transitions]`.
+/// let explained = stoke_metrics::explained_variance(&values, &returns).unwrap();
+/// assert!((explained - 0.75).abs() < 1e-12);
+/// ```
+///
 /// # Errors
 ///
 /// If the slices differ in length.

@@ -2,6 +2,11 @@
 ///
 /// It drops the `n / 4` lowest and the `n / 4` highest values, rounding down, and averages the
 /// rest. No values give `None`. A NaN is never trimmed away: it makes the result NaN.
+///
+/// ```
+/// // One score for each run, `[runs]`.
+/// assert_eq!(stoke_metrics::iqm(&[1.0, 2.0, 4.0, 100.0]), Some(3.0));
+/// ```
 pub fn iqm(values: &[f64]) -> Option<f64> {
     if values.is_empty() {
         return None;

@@ -10,12 +10,7 @@ use crate::ops::{constant, minimum};
 ///
 /// If the shapes differ. Broadcasting `[batch, 1]` against `[1, batch]` would train on nonsense.
 pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
-    assert_eq!(
-        prediction.dims(),
-        target.dims(),
-        "mse: the prediction and the target differ in shape"
-    );
-    (prediction - target).square().mean()
+    errors("mse", prediction, target).square().mean()
 }
 
 /// The Huber loss with a threshold of 1, as `[1]`: PyTorch's `smooth_l1_loss`.
@@ -24,14 +19,49 @@ pub fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1
 ///
 /// If the shapes differ.
 pub fn huber<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
+    huber_errors(prediction, target).mean()
+}
+
+/// Each element's squared error, for a loss that weights its samples.
+///
+/// ```
+/// use burn::tensor::Tensor;
+/// use stoke_nn::loss::{huber_errors, squared_errors};
+/// # let device = stoke_backend::device("cpu")?;
+///
+/// let values = Tensor::<2>::from_floats([[0.5], [-3.0]], &device); // [batch, 1]
+/// let (goals, weights) = (values.zeros_like(), Tensor::<2>::from_floats([[4.0], [1.0]], &device));
+/// let loss = (squared_errors(values.clone(), goals.clone()) * weights).mean();
+/// assert_eq!(loss.into_scalar::<f32>(), 5.0);
+/// assert_eq!(huber_errors(values, goals).try_into_vec_as::<f32>()?, [0.125, 2.5]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+///
+/// If the shapes differ.
+pub fn squared_errors<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<D> {
+    errors("squared_errors", prediction, target).square()
+}
+
+/// Each element's [`huber`] loss.
+///
+/// # Panics
+///
+/// If the shapes differ.
+pub fn huber_errors<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<D> {
+    let error = errors("huber", prediction, target);
+    let slope = error.clone().clamp(-1.0, 1.0);
+    slope.clone() * (error - slope * 0.5)
+}
+
+fn errors<const D: usize>(loss: &str, prediction: Tensor<D>, target: Tensor<D>) -> Tensor<D> {
     assert_eq!(
         prediction.dims(),
         target.dims(),
-        "huber: the prediction and the target differ in shape"
+        "{loss}: the prediction and the target differ in shape"
     );
-    let error = prediction - target;
-    let slope = error.clone().clamp(-1.0, 1.0);
-    (slope.clone() * (error - slope * 0.5)).mean()
+    prediction - target
 }
 
 /// PPO's policy loss, as `[1]`: the mean of `-min(r A, clamp(r, 1 - clip, 1 + clip) A)` with

@@ -9,9 +9,9 @@ use stoke_backend::norm::Scalar;
 use stoke_backend::slots::{self, Fingerprint};
 use stoke_backend::{AnyTensor, Grads, Mismatch, Role, walk};
 
-use crate::assigned::Assigned;
 use crate::binding::{Binding, Trainable};
 use crate::error::non_negative;
+use crate::grouping::{Assigned, Grouping};
 use crate::rule::{Moments, Rule};
 use crate::{AdamWConfig, Error, ParamSettings, Result};
 
@@ -65,9 +65,7 @@ impl AdamWConfig {
     ///
     /// If a setting is out of range, the model has no parameters, or a group or an exclusion holds none.
     pub fn init(&self, model: &impl Module) -> Result<AdamW> {
-        non_negative("lr", self.lr)?;
         non_negative("eps", self.eps)?;
-        non_negative("weight_decay", self.weight_decay)?;
         self.max_grad_norm.map_or(Ok(()), |max| non_negative("max_grad_norm", max))?;
         for (name, found) in [("beta1", self.betas.0), ("beta2", self.betas.1)] {
             if !(0.0..1.0).contains(&found) {
@@ -80,39 +78,35 @@ impl AdamWConfig {
 
 impl AdamW {
     pub(crate) fn new(config: AdamWConfig, model: &impl Module) -> Result<Self> {
-        let (mut params, mut ties, mut paths) = (Vec::new(), HashMap::new(), BTreeMap::new());
+        let AdamWConfig { lr, weight_decay, groups, decay_everything, .. } = &config;
+        let grouping = Grouping::decaying(model, *lr, *weight_decay, groups, *decay_everything)?;
+        let (mut values, mut paths, mut params) = (HashMap::new(), BTreeMap::new(), Vec::new());
         walk::visit(model, |leaf, held| {
-            if leaf.role != Role::Buffer {
-                let path = leaf.place.path().to_owned();
-                let at = *ties.entry((leaf.id, leaf.role)).or_insert_with(|| {
-                    let is_weight = leaf.place.layer_field() == Some("weight");
-                    params.push((held.value(), is_weight, Vec::new()));
-                    params.len() - 1
-                });
-                params[at].2.push(path.clone());
-                paths.insert(path, at);
-            }
+            drop(values.insert(leaf.place.path().to_owned(), held.value()))
         });
-        if params.is_empty() {
-            return Err(Error::NoParameters);
+        for assigned in grouping.params {
+            paths.extend(assigned.paths.iter().map(|path| (path.clone(), params.len())));
+            let (path, value) = (assigned.paths[0].clone(), &values[&assigned.paths[0]]);
+            let (moments, place) = (Moments::zeros(value), Placement::of(value));
+            params.push(ParamState { path, moments, steps: 0, assigned, place });
         }
-        config.groups.iter().try_for_each(|group| group.check(paths.keys().map(String::as_str)))?;
-        let state = |(param, is_weight, paths): (AnyTensor, bool, Vec<String>)| ParamState {
-            assigned: Assigned::new(
-                &config,
-                &paths.iter().map(String::as_str).collect::<Vec<_>>(),
-                is_weight,
-            ),
-            path: paths[0].clone(),
-            moments: Moments::zeros(&param),
-            steps: 0,
-            place: Placement::of(&param),
-        };
-        let params = params.into_iter().map(state).collect();
         Ok(Self { config, params, paths, steps: 0, grad_norm: None, binding: Binding::default() })
     }
 
     /// Updates every parameter that has a gradient. Nothing is read back from the device.
+    ///
+    /// ```
+    /// use burn::tensor::Tensor;
+    /// use stoke_optim::{AdamWConfig, Grads};
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    ///
+    /// let mut model = burn::nn::LinearConfig::new(3, 1).init(&device);
+    /// let mut optim = AdamWConfig::new(1e-3).with_max_grad_norm(0.5).init(&model)?;
+    /// let loss = model.forward(Tensor::<2>::ones([8, 3], &device)).square().mean(); // [8, 3] to [1]
+    /// let grads = Grads::of(&model, &loss.backward());
+    /// optim.step(&mut model, grads)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -258,11 +252,7 @@ impl AdamW {
 
     /// Every parameter with its rate and decay, in the order of the model's fields.
     pub fn params(&self) -> impl Iterator<Item = ParamSettings<'_>> {
-        self.params.iter().map(|ParamState { path, assigned, .. }| ParamSettings {
-            path,
-            lr: assigned.lr.unwrap_or(self.config.lr),
-            weight_decay: assigned.weight_decay,
-        })
+        self.params.iter().map(|param| param.assigned.settings(self.config.lr))
     }
 
     /// The steps taken.

@@ -8,7 +8,21 @@ use crate::{Group, Schedule};
 ///
 /// Only the weights of Linear layers and convolutions decay, with those inside LSTMs, GRUs, attention
 /// and spectral layers. Biases, norm layers, embeddings and bare parameters do not. This is decided by
-/// a parameter's owner type and field, never by a substring of its path.
+/// a parameter's owner type and field, never by a substring of its path. A layer of your own
+/// [declares](stoke_backend::declare_parameter) its weights.
+///
+/// ```
+/// use stoke_optim::{AdamWConfig, Group, Schedule};
+/// # let device = stoke_backend::device("cpu")?.autodiff();
+///
+/// let model = burn::nn::LinearConfig::new(3, 1).init(&device);
+/// let optim = AdamWConfig::new(3e-4)
+///     .with_group(Group::new("bias").with_lr(1e-3))
+///     .with_schedule(Schedule::warmup(100).then(Schedule::cosine(900)))
+///     .init(&model)?;
+/// assert_eq!(optim.params().map(|it| it.weight_decay).collect::<Vec<_>>(), [0.01, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AdamWConfig {

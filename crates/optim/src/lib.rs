@@ -1,10 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod adamw;
-mod assigned;
 mod binding;
 mod config;
 mod error;
+mod grouping;
 mod groups;
 mod rule;
 mod schedule;
@@ -13,6 +13,7 @@ mod state;
 pub use adamw::AdamW;
 pub use config::AdamWConfig;
 pub use error::{Error, Result};
+pub use grouping::Grouping;
 pub use groups::{Group, ParamSettings};
 pub use schedule::{Schedule, Scheduler};
 pub use stoke_backend::Grads;

@@ -6,7 +6,9 @@ use stoke_nn::distribution::{
     Bernoulli, Categorical, Gaussian, MultiCategorical, SquashedGaussian,
 };
 
-use crate::{ActionDistribution, Minibatch, PolicyInput, PolicyOutput, ReplayBatch};
+use crate::{
+    ActionDistribution, Minibatch, PolicyInput, PolicyOutput, ReplayBatch, ReplaySequences,
+};
 
 macro_rules! by_fields {
     ($($type:ident { $($field:ident),* })*) => {$(
@@ -23,7 +25,8 @@ macro_rules! by_fields {
 }
 by_fields! {
     Minibatch { input, actions, log_probs, values, advantages, returns }
-    ReplayBatch { observations, actions, rewards, next_observations, discounts }
+    ReplayBatch { observations, actions, rewards, next_observations, discounts, action_masks, next_action_masks }
+    ReplaySequences { steps, starts, filled }
     PolicyOutput { distribution, value, memory }
 }
 

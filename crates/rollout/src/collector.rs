@@ -12,7 +12,6 @@ use crate::actions::{Limits, flat_width, unflatten};
 use crate::draw::{Chosen, OnHost};
 use crate::finite::{check_observations, check_rewards, first_fault};
 use crate::host::{read, read_memory};
-use crate::policy::no_value;
 use crate::storage::{Seen, gather_into};
 use crate::{
     ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
@@ -175,6 +174,26 @@ impl Collector {
     /// Pass the policy's `valid()` form, so that no graph is recorded and Dropout is off, or its
     /// [compiled](crate::CompiledPolicy) one.
     ///
+    /// ```
+    /// # use stoke_rollout::*;
+    /// # use stoke_nn::{Mlp, MlpConfig, distribution::Categorical};
+    /// # struct Actor(Mlp);
+    /// # impl Policy for Actor {
+    /// #     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+    /// #         Ok(PolicyOutput::new(Categorical::new(self.0.forward(input.observations()))?))
+    /// #     }
+    /// # }
+    /// # let device = stoke_backend::device("cpu")?;
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// let policy = Actor(MlpConfig::new(4, 2).init(&device, &mut rng)?); // `[envs, 4]` to the logits, `[envs, 2]`
+    /// let envs = stoke_envs::Registry::builtin().make_vec("CartPole-v1", 8)?;
+    /// let mut collector = Collector::new(envs, &device, 0)?;
+    /// let mut buffer = ReplayBuffer::new(&collector, 1000)?;
+    /// collector.step(&policy, ActionChoice::Sample(&mut rng), &mut [&mut buffer])?;
+    /// assert_eq!(buffer.sample(32, 1, 0.99, &mut rng)?.observations.dims(), [32, 4]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the policy's actions do not fit the action space, or an environment fails. Also if an action, a reward or,
@@ -242,8 +261,8 @@ impl Collector {
             let distribution = match needs_forward {
                 true => {
                     let output = policy.forward(&input)?;
-                    if needs_values {
-                        values = read("values", output.value.ok_or_else(no_value)?, [count, 1])?;
+                    if let Some(value) = output.value.filter(|_| needs_values) {
+                        values = read("values", value, [count, 1])?;
                     }
                     next_memory = read_memory(output.memory, [count, size])?;
                     output.distribution
@@ -263,6 +282,11 @@ impl Collector {
         if let Some((_, value)) = first_fault(&self.chosen.actions, |x| x) {
             return Err(Error::Diverged { value, step: self.steps });
         }
+        let raw =
+            self.envs.unnormalized().filter(|_| storages.iter().any(|it| it.is_unnormalized()));
+        let raw = raw
+            .map(|envs| envs.last_step().observations().select(self.active.iter().copied()))
+            .transpose()?;
         self.act(&next_memory)?;
         check_rewards(self.envs.last_step(), self.steps)?;
         self.check_observations()?;
@@ -280,7 +304,15 @@ impl Collector {
             values: &values,
             outcome: self.envs.last_step(),
         };
-        let stored = storages.iter_mut().try_for_each(|storage| storage.push(&transitions));
+        let unnormalized = match (&raw, self.envs.unnormalized()) {
+            (Some(observations), Some(envs)) => {
+                Transitions { observations, outcome: envs.last_step(), ..transitions }
+            }
+            _ => transitions,
+        };
+        let stored = storages.iter_mut().try_for_each(|storage| {
+            storage.push(if storage.is_unnormalized() { &unnormalized } else { &transitions })
+        });
         self.drop_paused();
         stored.map(|()| self.envs.last_step().episodes())
     }

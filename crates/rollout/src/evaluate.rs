@@ -14,6 +14,24 @@ use crate::{ActionChoice, Collector, Policy, Result};
 /// An env that runs out of tasks pauses, and leaves the rest of its quota unplayed. So `usize::MAX` plays
 /// every task of a finite list once.
 ///
+/// ```
+/// # use stoke_rollout::*;
+/// # use stoke_nn::{Mlp, MlpConfig, distribution::Categorical};
+/// # struct Actor(Mlp);
+/// # impl Policy for Actor {
+/// #     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+/// #         Ok(PolicyOutput::new(Categorical::new(self.0.forward(input.observations()))?))
+/// #     }
+/// # }
+/// # let device = stoke_backend::device("cpu")?;
+/// # let mut rng = stoke_backend::seed(&device, 0);
+/// let policy = Actor(MlpConfig::new(4, 2).init(&device, &mut rng)?); // `[envs, 4]` to the logits, `[envs, 2]`
+/// let envs = stoke_envs::Registry::builtin().make_vec("CartPole-v1", 8)?;
+/// let episodes = evaluate(&policy, Collector::new(envs, &device, 0)?, 20)?;
+/// assert_eq!(episodes.len(), 20);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 ///
 /// As [`Collector::step`].

@@ -7,6 +7,7 @@ mod collector;
 mod compiled;
 mod distribution;
 mod draw;
+mod encoder;
 mod error;
 mod evaluate;
 mod finite;
@@ -18,12 +19,14 @@ mod player;
 mod policy;
 mod preprocessor;
 mod replay;
+pub mod returns;
 mod storage;
 
 pub use choice::ActionChoice;
 pub use collector::{Collector, CollectorState};
 pub use compiled::CompiledPolicy;
 pub use distribution::ActionDistribution;
+pub use encoder::ObservationEncoder;
 pub use error::{Error, Result};
 pub use evaluate::{Played, evaluate, evaluate_within};
 pub use interval::Interval;
@@ -32,5 +35,8 @@ pub use on_policy::{Minibatch, Rollout, RolloutStorage};
 pub use player::Player;
 pub use policy::{Policy, PolicyInput, PolicyOutput};
 pub use preprocessor::Preprocessor;
-pub use replay::{ReplayBatch, ReplayBuffer};
+pub use replay::{
+    EpisodeEnds, Prioritized, ReplayBatch, ReplayBuffer, ReplaySequences, Transition,
+    TransitionArrays,
+};
 pub use storage::{Storage, Transitions};

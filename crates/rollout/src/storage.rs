@@ -19,9 +19,15 @@ pub trait Storage {
         true
     }
 
-    /// Whether the transitions must have their values.
+    /// Whether the transitions should have their values, if the policy gives any. A storage that has no use for
+    /// them can spare the critic's forward pass by saying so.
     fn needs_values(&self) -> bool {
         true
+    }
+
+    /// Whether it takes the raw observations and rewards of [normalised](stoke_envs::Normalize) envs.
+    fn is_unnormalized(&self) -> bool {
+        false
     }
 }
 
@@ -47,7 +53,7 @@ pub struct Transitions<'a> {
     pub clipped_actions: &'a [f32],
     /// Their log-probabilities under the distribution that was used. It may be empty if no storage needs it.
     pub log_probs: &'a [f32],
-    /// The values of the observations. It may be empty if no storage needs it.
+    /// The values of the observations. It is empty if the policy gives none, and may be if no storage needs it.
     pub values: &'a [f32],
     /// The rewards, episode ends and next observations of all envs, by their ids.
     pub outcome: &'a VecStep,

@@ -10,8 +10,18 @@ impl Space {
     ///
     /// A discrete value is one-hot at `value - start`. A box's elements are cast to `f32`, unscaled
     /// and whatever its bounds. The leaves of a nested space lie side by side, in the order of
-    /// [`leaves`](Self::leaves). For several leading dimensions, such as `[time, env]`, a batch has
-    /// their product as its length.
+    /// [`leaves`](Self::leaves). [`rows_of`](Self::rows_of) makes a batch of arrays with several leading
+    /// dimensions, such as `[time, envs]`.
+    ///
+    /// ```
+    /// use stoke_spaces::{Batch, Sample, Space};
+    ///
+    /// let batch = Batch::stack(&[Sample::discrete(2), Sample::discrete(0)])?;
+    /// let mut features = Vec::new(); // [2, 3]
+    /// Space::discrete(3)?.encode(&batch, &mut features)?;
+    /// assert_eq!(features, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0]);
+    /// # Ok::<(), stoke_spaces::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

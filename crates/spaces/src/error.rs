@@ -28,6 +28,14 @@ pub enum Error {
         /// The shape given.
         found: Vec<usize>,
     },
+    /// Arrays of samples have too many or too few leading dimensions.
+    #[error("expected {expected} leading dimensions, found {found:?}")]
+    Leading {
+        /// How many are needed.
+        expected: usize,
+        /// Those given.
+        found: Vec<usize>,
+    },
     /// There are too many or too few elements for a shape.
     #[error("{found} elements do not match shape {shape:?}")]
     Length {

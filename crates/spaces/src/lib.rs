@@ -115,6 +115,7 @@ mod discrete;
 mod encoding;
 mod error;
 mod keys;
+mod leading;
 mod multi_binary;
 mod multi_discrete;
 mod number;

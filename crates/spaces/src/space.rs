@@ -42,6 +42,14 @@ impl Space {
     }
 
     /// Creates a box whose elements all have the same bounds. See [`BoxSpace::new`].
+    ///
+    /// ```
+    /// use stoke_spaces::{Rng, Space};
+    ///
+    /// let screen = Space::uniform_box(0_u8, 255, &[4, 84, 84])?;
+    /// assert_eq!(screen.sample(&mut Rng::new(0)).shape(), [4, 84, 84]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn uniform_box<T: Element>(low: T, high: T, shape: &[usize]) -> Result<Self> {
         BoxSpace::new(&[low], &[high], shape).map(Self::Box)
     }
@@ -67,6 +75,14 @@ impl Space {
     }
 
     /// Creates a Dict whose keys are sorted by code point: `Z`, `a10`, `a2`, `b`.
+    ///
+    /// ```
+    /// use stoke_spaces::Space;
+    ///
+    /// let space = Space::dict([("position", Space::uniform_box(-1_f32, 1.0, &[2])?), ("mode", Space::discrete(3)?)])?;
+    /// assert_eq!(space.flat_size(), 3 + 2); // A batch encodes as [rows, 5].
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -2,7 +2,7 @@
 
 use burn::tensor::{DType as TensorType, Device, Int, Tensor, TensorData};
 
-use crate::{Batch, DType, Result, Space};
+use crate::{Batch, DType, Error, Result, Sample, Space};
 
 impl Space {
     /// [Encodes](Self::encode) a batch as `[rows, flat_size]` on a device.
@@ -51,6 +51,33 @@ impl Space {
         };
         let mut columns: Vec<_> = columns.into_iter().filter_map(column).collect();
         Ok(if columns.len() == 1 { columns.remove(0) } else { Tensor::cat(columns, 1) })
+    }
+
+    /// Encodes [arrays](Self::rows_of) with `D - 1` leading dimensions, as `[leading dimensions.., flat_size]`.
+    ///
+    /// ```
+    /// use stoke_spaces::{Sample, Space};
+    /// # let device = burn::tensor::Device::flex();
+    ///
+    /// let seen = Sample::new(&[0_i64; 32 * 8], &[32, 8])?; // [time, envs]
+    /// assert_eq!(Space::discrete(5)?.encode_arrays_on(&seen, &device)?.dims(), [32, 8, 5]);
+    /// # Ok::<(), stoke_spaces::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`rows_of`](Self::rows_of) and [`encode`](Self::encode), or if there are more or fewer leading dimensions.
+    pub fn encode_arrays_on<const D: usize>(
+        &self,
+        arrays: &Sample,
+        device: &Device,
+    ) -> Result<Tensor<D>> {
+        let (batch, mut shape) = self.rows_of(arrays)?;
+        if shape.len() + 1 != D {
+            return Err(Error::Leading { expected: D.saturating_sub(1), found: shape });
+        }
+        shape.push(self.flat_size());
+        Ok(self.encode_on(&batch, device)?.reshape(burn::tensor::Shape::from(shape)))
     }
 }
 

@@ -7,7 +7,7 @@ import sys
 
 import torch
 
-from bench import checkpoint, encode, envs, model, params, recipes, stats, update
+from bench import checkpoint, encode, envs, model, params, recipes, replay, stats, update
 
 JOBS = {
     "update": update,
@@ -16,6 +16,7 @@ JOBS = {
     "checkpoint": checkpoint,
     "envs": envs,
     "encode": encode,
+    "replay": replay,
     "statistics": stats,
     "ppo": recipes,
     "sac": recipes,

@@ -3,5 +3,6 @@
 mod conformance;
 #[cfg(target_os = "linux")]
 mod memory;
+mod own_layer;
 mod pytorch;
 mod threads;

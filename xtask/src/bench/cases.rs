@@ -98,6 +98,7 @@ const LARGE: &str = "--widths=23,2230,2230,2230,1";
 const CHEETAH: &[&str] = &["gym:HalfCheetah-v5", "--steps=2000"];
 
 const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
+const TORCHRL: &[Contender] = &[Rust("stoke"), Python("torchrl")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
 const VECTOR_ENVS: &[Contender] = &[Rust("stoke"), Python("sync"), Python("async")];
 
@@ -184,6 +185,11 @@ pub(super) const CASES: &[Case] = &[
     Case {
         contenders: VECTOR_ENVS,
         ..duel("envs: HalfCheetah step, 8 envs", "envs", &["gym:HalfCheetah-v5", "--count=8"], 2)
+    },
+    Case { contenders: TORCHRL, ..duel("replay: add a million", "replay", &["fill"], 1) },
+    Case {
+        contenders: TORCHRL,
+        ..duel("replay: 256 of a million by priority", "replay", &["prioritized"], 1)
     },
     Case {
         contenders: SCIPY,

@@ -68,18 +68,20 @@ const RULES: &[Rule] = {
             ]),
             Burn::Yes,
         ),
+        Rule("stoke-td3-bc", Libraries, Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 7] = [
+pub(crate) const PROGRAMS: [&str; 8] = [
     "stoke-cli",
     "stoke-tests",
     "stoke-consumer",
     "stoke-classifier",
     "stoke-world-model",
     "stoke-td3",
+    "stoke-td3-bc",
     "xtask",
 ];
 

@@ -8,10 +8,10 @@ use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_nn::{Activation, Init, MlpConfig, init_lstm};
 use stoke_rng::Rng;
+use stoke_rollout::ObservationEncoder;
 use stoke_spaces::{DType, Space};
 
 use super::{ActorCritic, Choices};
-use crate::encoder::LeafColumns;
 use crate::error::{Result, require};
 use crate::settings;
 
@@ -27,6 +27,8 @@ pub struct ActorCriticConfig {
     pub lstm: Option<usize>,
     /// The activation after each hidden layer.
     pub activation: Activation,
+    /// Whether each hidden layer has a LayerNorm before its activation.
+    pub layer_norm: bool,
     /// Whether weights start orthogonal, and not as PyTorch's default.
     pub orthogonal_init: bool,
     /// The standard deviation of continuous actions at the start.
@@ -41,6 +43,7 @@ impl Default for ActorCriticConfig {
             hidden: None,
             lstm: None,
             activation: Activation::Tanh,
+            layer_norm: false,
             orthogonal_init: true,
             initial_std: 1.0,
             critic_dropout: 0.0,
@@ -80,9 +83,8 @@ impl ActorCriticConfig {
             }
         };
         let init = |gain| if self.orthogonal_init { Init::Orthogonal(gain) } else { Init::Uniform };
-        let layout = LeafColumns::new(observations);
-        let encoder = layout.encoder(init(SQRT_2), device, rng)?;
-        let features = layout.width(&encoder);
+        let encoder = ObservationEncoder::new(observations, init(SQRT_2), device, rng)?;
+        let (features, hidden) = (encoder.features(), settings::widths(&self.hidden, &encoder));
 
         let mut lstms = Vec::new();
         if let Some(size) = self.lstm {
@@ -91,7 +93,8 @@ impl ActorCriticConfig {
         }
         let mut network = |outputs, output_gain, dropout| {
             MlpConfig::new(self.lstm.unwrap_or(features), outputs)
-                .with_hidden(layout.hidden(&self.hidden, &[64, 64]).iter().copied())
+                .with_hidden(hidden.iter().copied())
+                .with_layer_norm(self.layer_norm)
                 .with_activation(self.activation)
                 .with_dropout(dropout)
                 .with_init(init(SQRT_2))
@@ -107,7 +110,6 @@ impl ActorCriticConfig {
             log_std: continuous.then(|| {
                 Param::from_tensor(Tensor::full([1, width], self.initial_std.ln(), device))
             }),
-            layout,
             choices,
         })
     }

@@ -6,27 +6,25 @@ use burn::module::{Module, Param};
 use burn::nn::{Lstm, LstmState};
 use burn::tensor::Tensor;
 use stoke_nn::distribution::{Bernoulli, Categorical, Gaussian, MultiCategorical};
-use stoke_nn::{DictEncoder, Mlp, Recurrent};
-use stoke_rollout::{ActionDistribution, Error, Policy, PolicyInput, PolicyOutput, Result};
+use stoke_nn::{Mlp, Recurrent};
+use stoke_rollout::{
+    ActionDistribution, Error, ObservationEncoder, Policy, PolicyInput, PolicyOutput, Result,
+};
 
 pub use config::ActorCriticConfig;
-
-use crate::encoder::LeafColumns;
 
 /// Separate actor and critic networks, made by [`ActorCriticConfig`].
 ///
 /// Images pass through a Nature CNN that the two share. With `lstm`, each has an LSTM before its MLP.
 #[derive(Module, Debug)]
 pub struct ActorCritic {
-    encoder: Option<DictEncoder>,
+    encoder: ObservationEncoder,
     /// The actor's and the critic's, or none.
     lstms: Vec<Lstm>,
     actor: Mlp,
     critic: Mlp,
     /// `[1, actions]`, for continuous actions.
     log_std: Option<Param<Tensor<2>>>,
-    #[module(skip)]
-    layout: LeafColumns,
     #[module(skip)]
     choices: Choices,
 }
@@ -54,7 +52,7 @@ impl ActorCritic {
 
     /// What the actor's and the critic's MLPs take, and the new memory.
     fn recall(&self, input: &PolicyInput) -> Result<([Tensor<2>; 2], Option<Tensor<2>>)> {
-        let features = self.layout.features(&self.encoder, input.observations())?;
+        let features = self.encoder.forward(input.observations())?;
         let [actor, critic] = &self.lstms[..] else {
             return Ok(([features.clone(), features], None));
         };

@@ -37,12 +37,21 @@ pub struct DqnConfig {
     pub lr: f64,
     /// How `lr` changes.
     pub lr_decay: Decay,
+    /// AdamW's decay of the layers' weights. Biases and norms have none.
+    pub weight_decay: f64,
     /// How far each target update moves the target network: 1 copies.
     pub tau: f64,
     /// Environment steps, over all envs, between two target updates.
     pub target_update_every: u64,
     /// Whether the online network picks the next action that the target network values.
     pub double: bool,
+    /// Whether transitions are drawn by their last temporal-difference error (Schaul et al., 2016). That waits for the
+    /// device in each update.
+    pub prioritized_replay: bool,
+    /// How much those errors count: from 0, not at all, to 1, in proportion.
+    pub priority_alpha: f64,
+    /// How much of the bias the importance weights make up for at the start. It rises to 1 in a straight line.
+    pub priority_beta: f64,
     /// The probability of a random action at the start.
     pub initial_epsilon: f64,
     /// That probability once it has fallen.
@@ -51,6 +60,9 @@ pub struct DqnConfig {
     pub exploration_fraction: f64,
     /// The global norm to which gradients are clipped.
     pub max_grad_norm: f64,
+    /// Whether observations get a running mean of 0 and deviation of 1. The buffer keeps them raw, and a batch
+    /// takes the latest statistics. Evaluation needs those too: see `Normalize::frozen`.
+    pub normalize_observations: bool,
     /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
     pub compile: bool,
     /// The default network, where none is given.
@@ -72,13 +84,18 @@ impl Default for DqnConfig {
             gamma: 0.99,
             lr: 1e-4,
             lr_decay: Decay::Constant,
+            weight_decay: 0.0,
             tau: 1.0,
             target_update_every: 10_000,
             double: false,
+            prioritized_replay: false,
+            priority_alpha: 0.6,
+            priority_beta: 0.4,
             initial_epsilon: 1.0,
             final_epsilon: 0.05,
             exploration_fraction: 0.1,
             max_grad_norm: 10.0,
+            normalize_observations: false,
             compile: true,
             policy: QNetworkConfig::default(),
         }
@@ -128,13 +145,21 @@ impl DqnConfig {
         settings::run_size(self.steps, self.num_envs)?;
         experience_config!(self).check(self.num_envs)?;
         settings::non_negative("lr", self.lr)?;
+        settings::non_negative("weight_decay", self.weight_decay)?;
         settings::fraction("tau", self.tau)?;
         let every = self.target_update_every;
         require(every > 0, "target_update_every", "at least 1", every)?;
+        settings::fraction("priority_alpha", self.priority_alpha)?;
+        settings::fraction("priority_beta", self.priority_beta)?;
         settings::fraction("initial_epsilon", self.initial_epsilon)?;
         settings::fraction("final_epsilon", self.final_epsilon)?;
         settings::fraction("exploration_fraction", self.exploration_fraction)?;
         settings::positive("max_grad_norm", self.max_grad_norm)
+    }
+
+    /// The exponent of the importance weights after `steps` steps.
+    pub(super) fn beta(&self, steps: u64) -> f64 {
+        1.0 - (1.0 - self.priority_beta) * Decay::Linear.factor(steps, self.steps)
     }
 
     /// The probability of a random action after `steps` steps.

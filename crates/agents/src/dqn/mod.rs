@@ -2,33 +2,34 @@
 
 mod agent;
 mod config;
+mod loss;
 mod network;
 mod state;
 #[cfg(test)]
 mod tests;
 
 use burn::module::Module;
-use burn::tensor::{Device, Tensor};
+use burn::tensor::Device;
 use stoke_compile::{Compiled, Status};
 use stoke_envs::VecEnv;
 use stoke_nn::Target;
-use stoke_nn::loss::huber;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, CompiledPolicy, Interval, ReplayBatch};
+use stoke_rollout::{ActionChoice, CompiledPolicy, Interval};
 use stoke_spaces::Space;
 
 pub use config::DqnConfig;
+use loss::Loss;
 pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
 
-use crate::error::{require, require_finite, shaped};
+use crate::error::{require, require_finite};
 use crate::experience::{Experience, experience_config};
 use crate::{Episodes, Result, memory, settings};
 
 /// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
 ///
-/// It keeps to an env's action mask when it acts. Its targets take the best of all actions.
+/// It keeps to an env's action mask when it acts, and in its targets.
 #[derive(Debug)]
 pub struct Dqn<Q = QNetwork> {
     config: DqnConfig,
@@ -109,13 +110,16 @@ impl<Q: QFunction + Module> Dqn<Q> {
         memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
         let (network, actions) = (network.train(), action_count(envs.action_space())?);
         let optimizer = AdamWConfig::new(config.lr)
-            .with_weight_decay(0.0)
+            .with_weight_decay(config.weight_decay)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&network)?;
-        let experience =
+        let mut experience =
             Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
+        if config.prioritized_replay {
+            experience = experience.with_priorities(config.priority_alpha)?;
+        }
         let (target, acting) = (Target::new(&network), CompiledPolicy::new(config.compile));
-        let loss = Compiled::new(loss as Loss<Q>).with_compiling(config.compile);
+        let loss = Compiled::new(loss::loss as Loss<Q>).with_compiling(config.compile);
         Ok(Self {
             config,
             actions,
@@ -157,11 +161,23 @@ impl<Q: QFunction + Module> Dqn<Q> {
             DqnStats { episodes, lr, epsilon: config.epsilon(steps), loss: None, value: None };
         self.optimizer.set_lr(lr)?;
         for left in (0..updates).rev() {
-            let batch = self.experience.sample()?;
+            let (batch, drawn) = match config.prioritized_replay {
+                true => self
+                    .experience
+                    .sample_by_priority(config.beta(steps))
+                    .map(|(batch, drawn)| (batch, Some(drawn)))?,
+                false => (self.experience.sample()?, None),
+            };
+            let weights = drawn.as_ref().map(|drawn| drawn.weights.clone());
             let (modules, inputs) =
-                ((&mut self.policy.0, &self.target), (batch, self.actions, config.double));
-            let ((loss, value), grads) = self.loss.try_loss(modules, inputs)?;
+                ((&mut self.policy.0, &self.target), (batch, weights, self.actions, config.double));
+            let ((loss, value, errors), grads) = self.loss.try_loss(modules, inputs)?;
             self.optimizer.step(&mut self.policy.0, grads)?;
+            if let Some(drawn) = drawn {
+                let errors: Vec<f32> = errors.into_data().iter().collect();
+                require_finite(&[("loss", errors.iter().map(|&it| f64::from(it)).sum())], steps)?;
+                self.experience.buffer().0.set_priorities(&drawn.indices, &errors)?;
+            }
             if left == 0 {
                 let (loss, grad_norm) = (loss.into_scalar(), self.optimizer.grad_norm());
                 require_finite(
@@ -209,28 +225,6 @@ impl<Q: QFunction + Module> Dqn<Q> {
     pub fn network_mut(&mut self) -> &mut Q {
         &mut self.policy.0
     }
-}
-
-type Loss<Q> = fn(&Q, &Target<Q>, (ReplayBatch, usize, bool)) -> Result<(Tensor<1>, Tensor<1>)>;
-
-/// The Huber loss of the temporal differences, and the mean value of the batch's actions.
-fn loss<Q: QFunction + Module>(
-    network: &Q,
-    target: &Target<Q>,
-    (batch, actions, is_double): (ReplayBatch, usize, bool),
-) -> Result<(Tensor<1>, Tensor<1>)> {
-    let shape = [batch.rewards.dims()[0], actions];
-    let values = |network: &Q, observations| {
-        let values = Some(network.values(observations)?);
-        shaped("the network's values", "of shape [batch, actions]", values, shape)
-    };
-    let next = values(target, batch.next_observations.clone())?;
-    let next = match is_double {
-        true => next.gather(1, values(&network.valid(), batch.next_observations)?.argmax(1)),
-        false => next.max_dim(1),
-    };
-    let taken = values(network, batch.observations)?.gather(1, batch.actions.int());
-    Ok((huber(taken.clone(), batch.rewards + batch.discounts * next), taken.mean()))
 }
 
 fn action_count(space: &Space) -> Result<usize> {

@@ -4,12 +4,11 @@ use burn::module::{Devices, Module, ModuleMapper, ModuleVisitor};
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_nn::distribution::Categorical;
-use stoke_nn::{Activation, DictEncoder, Init, Mlp, MlpConfig};
+use stoke_nn::{Activation, Init, Mlp, MlpConfig};
 use stoke_rng::Rng;
-use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput};
+use stoke_rollout::{ActionDistribution, ObservationEncoder, Policy, PolicyInput, PolicyOutput};
 use stoke_spaces::Space;
 
-use crate::encoder::LeafColumns;
 use crate::{Result, settings};
 
 /// An estimate of the return after each action.
@@ -84,11 +83,13 @@ pub struct QNetworkConfig {
     pub hidden: Option<Vec<usize>>,
     /// The activation after each hidden layer.
     pub activation: Activation,
+    /// Whether each hidden layer has a LayerNorm before its activation.
+    pub layer_norm: bool,
 }
 
 impl Default for QNetworkConfig {
     fn default() -> Self {
-        Self { hidden: None, activation: Activation::Relu }
+        Self { hidden: None, activation: Activation::Relu, layer_norm: false }
     }
 }
 
@@ -106,13 +107,14 @@ impl QNetworkConfig {
         rng: &mut Rng,
     ) -> Result<QNetwork> {
         settings::hidden(&self.hidden)?;
-        let (layout, actions) = (LeafColumns::new(observations), super::action_count(actions)?);
-        let encoder = layout.encoder(Init::Uniform, device, rng)?;
-        let network = MlpConfig::new(layout.width(&encoder), actions)
-            .with_hidden(layout.hidden(&self.hidden, &[64, 64]).iter().copied())
+        let actions = super::action_count(actions)?;
+        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
+        let network = MlpConfig::new(encoder.features(), actions)
+            .with_hidden(settings::widths(&self.hidden, &encoder))
             .with_activation(self.activation)
+            .with_layer_norm(self.layer_norm)
             .init(device, rng)?;
-        Ok(QNetwork { encoder, network, layout })
+        Ok(QNetwork { encoder, network })
     }
 }
 
@@ -120,14 +122,12 @@ impl QNetworkConfig {
 /// first.
 #[derive(Module, Debug)]
 pub struct QNetwork {
-    encoder: Option<DictEncoder>,
+    encoder: ObservationEncoder,
     network: Mlp,
-    #[module(skip)]
-    layout: LeafColumns,
 }
 
 impl QFunction for QNetwork {
     fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>> {
-        Ok(self.network.forward(self.layout.features(&self.encoder, observations)?))
+        Ok(self.network.forward(self.encoder.forward(observations)?))
     }
 }

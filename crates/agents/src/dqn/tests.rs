@@ -1,4 +1,6 @@
+use burn::tensor::Tensor;
 use stoke_ckpt::digest;
+use stoke_rollout::ReplayBatch;
 
 use super::*;
 use crate::fixture::{Fixture, device, one_env};
@@ -18,8 +20,9 @@ fn agent(sb3: &Fixture, double: bool) -> (Dqn, ReplayBatch) {
 
 /// The loss and its gradients, which are compiled.
 fn update(agent: &mut Dqn, batch: ReplayBatch) -> (Tensor<1>, stoke_backend::Grads) {
-    let (modules, inputs) = ((&mut agent.policy.0, &agent.target), (batch, 2, agent.config.double));
-    let ((loss, _), grads) = agent.loss.try_loss(modules, inputs).unwrap();
+    let (modules, inputs) =
+        ((&mut agent.policy.0, &agent.target), (batch, None, 2, agent.config.double));
+    let ((loss, ..), grads) = agent.loss.try_loss(modules, inputs).unwrap();
     assert_eq!(*agent.compile_status(), Status::Compiled);
     (loss, grads)
 }
@@ -57,6 +60,47 @@ fn a_double_target_values_the_online_networks_choice() {
     };
     let found: f32 = update(&mut agent, batch).0.into_scalar();
     assert!((found - (0..16).map(term).sum::<f32>() / 16.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_target_values_only_allowed_actions_and_losses_take_their_weights() {
+    for double in [false, true] {
+        let (mut agent, mut batch) = agent(&Fixture::new("dqn"), double);
+        let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
+        let now = floats(&agent.policy.0.values(batch.observations.clone()).unwrap());
+        let next = floats(&agent.target.values(batch.next_observations.clone()).unwrap());
+        let [actions, rewards, discounts] =
+            [&batch.actions, &batch.rewards, &batch.discounts].map(floats);
+        let error = |row: usize| {
+            now[2 * row + actions[row] as usize]
+                - rewards[row]
+                - discounts[row] * next[2 * row + row % 2]
+        };
+        let term = |row: usize| {
+            row as f32
+                * if error(row).abs() < 1.0 {
+                    error(row).powi(2) / 2.0
+                } else {
+                    error(row).abs() - 0.5
+                }
+        };
+
+        let device = batch.rewards.device();
+        batch.next_action_masks =
+            Some(Tensor::<2>::eye(2, &device).repeat_dim(0, 8).greater_elem(0.5));
+        let weights = Tensor::arange(0..16, &device).float().reshape([16, 1]);
+        let modules = (&mut agent.policy.0, &agent.target);
+        let ((loss, _, errors), _) =
+            agent.loss.try_loss(modules, (batch, Some(weights), 2, double)).unwrap();
+        assert_eq!(*agent.compile_status(), Status::Compiled);
+        assert!((loss.into_scalar::<f32>() - (0..16).map(term).sum::<f32>() / 16.0).abs() < 1e-5);
+        assert!(
+            floats(&errors)
+                .into_iter()
+                .enumerate()
+                .all(|(row, found)| (found - error(row)).abs() < 1e-5)
+        );
+    }
 }
 
 #[test]

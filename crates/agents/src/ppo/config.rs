@@ -27,6 +27,8 @@ pub struct PpoConfig {
     pub lr: f64,
     /// How `lr` changes.
     pub lr_decay: Decay,
+    /// AdamW's decay of the layers' weights. Biases and norms have none.
+    pub weight_decay: f64,
     /// The discount.
     pub gamma: f64,
     /// GAE's trade of bias (0) against variance (1).
@@ -70,6 +72,7 @@ impl Default for PpoConfig {
             update_epochs: 10,
             lr: 3e-4,
             lr_decay: Decay::Constant,
+            weight_decay: 0.0,
             gamma: 0.99,
             gae_lambda: 0.95,
             clip_range: 0.2,
@@ -114,6 +117,7 @@ impl PpoConfig {
         settings::fraction("gamma", self.gamma)?;
         settings::fraction("gae_lambda", self.gae_lambda)?;
         settings::non_negative("lr", self.lr)?;
+        settings::non_negative("weight_decay", self.weight_decay)?;
         settings::non_negative("vf_coef", self.vf_coef)?;
         settings::positive("clip_range", self.clip_range)?;
         settings::positive("clip_range_vf", self.clip_range_vf.unwrap_or(1.0))?;

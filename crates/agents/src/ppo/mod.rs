@@ -128,7 +128,7 @@ impl<P: Policy + Module> Ppo<P> {
         let policy = policy.train();
         let optimizer = AdamWConfig::new(config.lr)
             .with_eps(1e-5)
-            .with_weight_decay(0.0)
+            .with_weight_decay(config.weight_decay)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&policy)?;
         if config.normalize_observations || config.normalize_returns {

@@ -36,6 +36,8 @@ pub struct SacConfig {
     pub lr: f64,
     /// How `lr` changes.
     pub lr_decay: Decay,
+    /// AdamW's decay of the layers' weights. Biases and norms have none.
+    pub weight_decay: f64,
     /// How far each target update moves the target network: 1 copies.
     pub tau: f64,
     /// The weight of the entropy: at the start if it is learnt, else throughout.
@@ -44,6 +46,9 @@ pub struct SacConfig {
     pub learn_ent_coef: bool,
     /// If unset, minus the number of elements in an action.
     pub target_entropy: Option<f64>,
+    /// Whether observations get a running mean of 0 and deviation of 1. The buffer keeps them raw, and a batch
+    /// takes the latest statistics. Evaluation needs those too: see `Normalize::frozen`.
+    pub normalize_observations: bool,
     /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
     pub compile: bool,
     /// The default networks, where none are given.
@@ -65,10 +70,12 @@ impl Default for SacConfig {
             gamma: 0.99,
             lr: 3e-4,
             lr_decay: Decay::Constant,
+            weight_decay: 0.0,
             tau: 0.005,
             ent_coef: 1.0,
             learn_ent_coef: true,
             target_entropy: None,
+            normalize_observations: false,
             compile: true,
             policy: SacNetworksConfig::default(),
         }
@@ -108,6 +115,7 @@ impl SacConfig {
         settings::run_size(self.steps, self.num_envs)?;
         experience_config!(self).check(self.num_envs)?;
         settings::non_negative("lr", self.lr)?;
+        settings::non_negative("weight_decay", self.weight_decay)?;
         settings::fraction("tau", self.tau)?;
         match self.learn_ent_coef {
             true => settings::positive("ent_coef", self.ent_coef)?,

@@ -43,7 +43,7 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         let log_ent_coef =
             Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), device).autodiff());
         let (actor, critics) = ((actor.train(), log_ent_coef), critics.train());
-        let adam = AdamWConfig::new(config.lr).with_weight_decay(0.0);
+        let adam = AdamWConfig::new(config.lr).with_weight_decay(config.weight_decay);
         let target_entropy = config.target_entropy.unwrap_or(-(action_width as f64));
         Ok(Self {
             actor_optimizer: adam.init(&actor)?,

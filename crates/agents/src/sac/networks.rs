@@ -4,12 +4,11 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_nn::distribution::SquashedGaussian;
-use stoke_nn::{Activation, DictEncoder, Init, Mlp, MlpConfig, SpectralLayers, ops};
+use stoke_nn::{Activation, Init, Mlp, MlpConfig, SpectralLayers, ops};
 use stoke_rng::Rng;
-use stoke_rollout::{Policy, PolicyInput, PolicyOutput};
+use stoke_rollout::{ObservationEncoder, Policy, PolicyInput, PolicyOutput};
 use stoke_spaces::Space;
 
-use crate::encoder::LeafColumns;
 use crate::{Result, settings};
 
 /// Estimates of the return after an action. [`Sac`](crate::Sac) trains each, and trusts the least.
@@ -32,6 +31,8 @@ pub struct SacNetworksConfig {
     pub hidden: Option<Vec<usize>>,
     /// The activation after each hidden layer.
     pub activation: Activation,
+    /// Whether each hidden layer has a LayerNorm before its activation.
+    pub layer_norm: bool,
     /// Whether the critics' layers between the first and the last have spectral norm, as in Bjorck et
     /// al. (2021). It needs two hidden layers.
     pub spectral_critics: bool,
@@ -39,7 +40,12 @@ pub struct SacNetworksConfig {
 
 impl Default for SacNetworksConfig {
     fn default() -> Self {
-        Self { hidden: None, activation: Activation::Relu, spectral_critics: false }
+        Self {
+            hidden: None,
+            activation: Activation::Relu,
+            layer_norm: false,
+            spectral_critics: false,
+        }
     }
 }
 
@@ -57,18 +63,19 @@ impl SacNetworksConfig {
         rng: &mut Rng,
     ) -> Result<(SacActor, SacCritics)> {
         settings::hidden(&self.hidden)?;
-        let (layout, width) = (LeafColumns::new(observations), super::action_width(actions)?);
+        let width = super::action_width(actions)?;
         let hidden = self.hidden.as_deref().unwrap_or(&[256, 256]);
         let mlp = |inputs, outputs| {
             MlpConfig::new(inputs, outputs)
                 .with_hidden(hidden.iter().copied())
                 .with_activation(self.activation)
+                .with_layer_norm(self.layer_norm)
         };
 
-        let encoder = layout.encoder(Init::Uniform, device, rng)?;
-        let features = layout.width(&encoder);
+        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
+        let features = encoder.features();
         let network = mlp(features, 2 * width).init(device, rng)?;
-        let actor = SacActor { encoder, network, layout: layout.clone() };
+        let actor = SacActor { encoder, network };
 
         let mut critic = mlp(features + width, 1);
         if self.spectral_critics {
@@ -76,9 +83,9 @@ impl SacNetworksConfig {
             crate::error::require(hidden.len() > 1, "policy.hidden", expected, hidden)?;
             critic = critic.with_spectral_norm(SpectralLayers::Chosen((1..hidden.len()).collect()));
         }
-        let encoder = layout.encoder(Init::Uniform, device, rng)?;
+        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
         let networks = vec![critic.init(device, rng)?, critic.init(device, rng)?];
-        Ok((actor, SacCritics { encoder, networks, layout }))
+        Ok((actor, SacCritics { encoder, networks }))
     }
 }
 
@@ -86,16 +93,13 @@ impl SacNetworksConfig {
 /// [`SacNetworksConfig`]. Images pass through a Nature CNN first.
 #[derive(Module, Debug)]
 pub struct SacActor {
-    encoder: Option<DictEncoder>,
+    encoder: ObservationEncoder,
     network: Mlp,
-    #[module(skip)]
-    layout: LeafColumns,
 }
 
 impl Policy for SacActor {
     fn forward(&self, input: &PolicyInput) -> stoke_rollout::Result<PolicyOutput> {
-        let output =
-            self.network.forward(self.layout.features(&self.encoder, input.observations())?);
+        let output = self.network.forward(self.encoder.forward(input.observations())?);
         Ok(PolicyOutput::new(SquashedGaussian::from_output(output)?))
     }
 }
@@ -104,15 +108,13 @@ impl Policy for SacActor {
 /// Nature CNN that the two share.
 #[derive(Module, Debug)]
 pub struct SacCritics {
-    encoder: Option<DictEncoder>,
+    encoder: ObservationEncoder,
     networks: Vec<Mlp>,
-    #[module(skip)]
-    layout: LeafColumns,
 }
 
 impl Critics for SacCritics {
     fn values(&self, observations: Tensor<2>, actions: Tensor<2>) -> Result<Vec<Tensor<2>>> {
-        let features = self.layout.features(&self.encoder, observations)?;
+        let features = self.encoder.forward(observations)?;
         let input = ops::concat(features, actions);
         Ok(self.networks.iter().map(|network| network.forward(input.clone())).collect())
     }

@@ -72,6 +72,52 @@ fn divergence_is_an_error() {
     assert!(matches!((0..9).find_map(|_| dqn.step().err()), Some(Error::NotFinite { .. })));
 }
 
+#[test]
+fn dqn_with_priorities_and_normalisation_resumes_to_the_same_bits() {
+    let agent = || {
+        let agent = dqn("CartPole-v1", |config| {
+            (config.prioritized_replay, config.normalize_observations, config.policy.layer_norm) =
+                (true, true, true);
+            (config.num_envs, config.buffer_size, config.learning_starts, config.n_steps) =
+                (2, 50, 8, 3);
+        });
+        agent.unwrap()
+    };
+    let (mut whole, mut resumed, folder) = (agent(), agent(), tempfile::tempdir().unwrap());
+    (0..20).for_each(|_| drop(whole.step().unwrap()));
+    let (path, mut writer) = (folder.path().join("state"), stoke_ckpt::Writer::new());
+    whole.save(&mut writer).unwrap();
+    writer.save(&path).unwrap();
+    resumed.restore(&stoke_ckpt::Checkpoint::open(&path).unwrap()).unwrap();
+    for _ in 0..10 {
+        assert_eq!(resumed.step().unwrap(), whole.step().unwrap());
+    }
+    assert!(resumed.envs().normalization().is_some());
+    assert!(
+        stoke_backend::members(resumed.network()).iter().any(|member| member.owner == "LayerNorm")
+    );
+}
+
+#[test]
+fn weight_decay_shrinks_the_weights() {
+    let norms = [0.0, 100.0].map(|decay| {
+        let mut agent =
+            sac("Pendulum-v1", |config| (config.weight_decay, config.learning_starts) = (decay, 0))
+                .unwrap();
+        (0..10).for_each(|_| drop(agent.step().unwrap()));
+        let state = stoke_backend::Stateful::state_dict(agent.policy());
+        let weights = state.iter().filter(|(path, _)| path.ends_with("weight"));
+        weights
+            .map(|(_, it)| {
+                it.as_tensor().unwrap().clone().flat().square().sum().into_scalar::<f64>()
+            })
+            .sum::<f64>()
+            .sqrt()
+    });
+    // Each of ten steps takes off lr times the decay, which is a tenth.
+    assert!((norms[1] / norms[0] - 0.9f64.powi(10)).abs() < 0.02, "{norms:?}");
+}
+
 /// One step, whose reward is higher the nearer the action is to 13. Discrete actions from 13 on are masked.
 #[derive(Clone)]
 struct Bandit(Space);

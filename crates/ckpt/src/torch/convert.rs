@@ -33,7 +33,7 @@ pub(super) fn export(module: &impl Module) -> Result<BTreeMap<String, Lazy>> {
             }
             Ok(bytes)
         };
-        if owner == "BatchNorm" {
+        if stoke_backend::layers::counts_batches(&owner) {
             // Burn does not count batches, and PyTorch needs the count only without momentum.
             let zero =
                 Lazy { dtype: DType::I64, shape: Vec::new(), read: Arc::new(|| Ok(vec![0; 8])) };

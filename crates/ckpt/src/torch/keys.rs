@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) const SPECTRAL: [(&str, &str); 3] = [
-    ("weight", "parametrizations.weight.original"),
-    ("u", "parametrizations.weight.0._u"),
-    ("v", "parametrizations.weight.0._v"),
-];
+use stoke_backend::layers::SPECTRAL_FIELDS;
+
 pub(super) const BATCH_COUNT: &str = "num_batches_tracked";
 
 pub(super) fn join(parent: &str, name: &str) -> String {
@@ -40,9 +37,9 @@ pub(super) fn modernise(keys: &[&str]) -> Vec<String> {
         let (parent, name) = split(key);
         let has = |sibling| all.contains(join(parent, sibling).as_str());
         let name = match name {
-            "weight_orig" => SPECTRAL[0].1.to_owned(),
-            "weight_u" if has("weight_orig") => SPECTRAL[1].1.to_owned(),
-            "weight_v" if has("weight_orig") => SPECTRAL[2].1.to_owned(),
+            "weight_orig" => SPECTRAL_FIELDS[0].1.to_owned(),
+            "weight_u" if has("weight_orig") => SPECTRAL_FIELDS[1].1.to_owned(),
+            "weight_v" if has("weight_orig") => SPECTRAL_FIELDS[2].1.to_owned(),
             "weight_ih" | "weight_hh" | "bias_ih" | "bias_hh" => format!("{name}_l0"),
             _ if has("weight_ih_l1") => by_layer(name).unwrap_or_else(|| name.to_owned()),
             _ => name.to_owned(),

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::Module;
-use stoke_backend::{Role, members};
+use stoke_backend::layers::{GATE, torch_name};
+use stoke_backend::{ParamKind, Role, members};
 
-use super::keys::{SPECTRAL, join, split};
+use super::keys::{join, split};
 
 /// The gates of an LSTM and of a GRU, in the order in which PyTorch stacks them.
 const GATES: [&str; 7] = [
@@ -51,14 +52,14 @@ pub(super) fn links(
             keys.insert(&member.path, join(&parent_key, &name));
             continue;
         };
-        let gate = (owners.get(parent) == Some(&"GateController"))
-            .then(|| gate(&member.path, &owners))
-            .flatten();
-        let (place, field) = gate.unwrap_or_else(|| (0, field_name(owner, name).to_owned()));
+        let gate =
+            (owners.get(parent) == Some(&GATE)).then(|| gate(&member.path, &owners)).flatten();
+        let (place, field) = gate.unwrap_or_else(|| (0, torch_name(owner, name).to_owned()));
         keys.insert(&member.path, join(&parent_key, name));
 
         let link = links.entry(join(&parent_key, &field)).or_default();
-        link.transposed = matches!((owner, name), ("Linear" | "SpectralLinear", "weight"));
+        link.transposed = shape.len() == 2
+            && matches!(member.kind, Some(ParamKind::LinearWeight | ParamKind::Transposed));
         link.paths.insert(place, member.path.clone());
         link.owner = owner.to_owned();
         link.shape = shape.to_vec();
@@ -86,7 +87,7 @@ fn module_name(
         ("Normalization" | "Activation", _) if name.starts_with(char::is_uppercase) => {
             String::new()
         }
-        ("GateController", _) if gate(&join(path, "weight"), owners).is_some() => String::new(),
+        (GATE, _) if gate(&join(path, "weight"), owners).is_some() => String::new(),
         ("NatureCnn", Ok(index)) => (2 * index).to_string(),
         ("NatureCnn", _) => if name == "convs" { "cnn" } else { "linear.0" }.to_owned(),
         ("Mlp", Ok(index)) if !has_list(grandparent) => {
@@ -111,16 +112,4 @@ fn gate(path: &str, owners: &HashMap<&str, &str>) -> Option<(usize, String)> {
     let is_reverse =
         matches!(owners.get(cell), Some(&("BiLstm" | "BiGru"))) && split(cell).1 == "reverse";
     Some((place, format!("{field}_{side}_l0{}", if is_reverse { "_reverse" } else { "" })))
-}
-
-fn field_name<'a>(owner: &str, field: &'a str) -> &'a str {
-    match (owner, field) {
-        ("SpectralLinear" | "SpectralConv2d", _) => {
-            SPECTRAL.iter().find(|(own, _)| *own == field).map_or(field, |(_, name)| name)
-        }
-        ("BatchNorm" | "LayerNorm" | "GroupNorm" | "InstanceNorm" | "RmsNorm", "gamma")
-        | ("PRelu", "alpha") => "weight",
-        ("BatchNorm" | "LayerNorm" | "GroupNorm" | "InstanceNorm", "beta") => "bias",
-        _ => field,
-    }
 }

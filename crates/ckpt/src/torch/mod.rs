@@ -43,6 +43,7 @@ use crate::{DType, Error, Result};
 /// | `Lstm`, `BiLstm`, `Gru`, `BiGru` | `nn.LSTM` and `nn.GRU`, or [their cells](Self::into_cell), with stacked gates |
 /// | `SpectralLinear`, `SpectralConv2d` | `parametrizations.spectral_norm`; on reading, also `nn.utils.spectral_norm` |
 /// | `NatureCnn` | Stable-Baselines3's `NatureCNN` |
+/// | a layer of your own | the same fields, of which those that are [declared](stoke_backend::declare_parameter) so are transposed |
 /// | `Target`, `Normalization`, `Activation` | the module inside |
 ///
 /// Numbered modules are matched in their order, so gaps for activations do not matter on reading.

@@ -247,4 +247,8 @@ impl VecEnv for Normalize {
     fn normalization(&self) -> Option<&Normalization> {
         Some(&self.statistics)
     }
+
+    fn unnormalized(&self) -> Option<&dyn VecEnv> {
+        Some(&*self.envs)
+    }
 }

@@ -79,6 +79,11 @@ pub trait VecEnv: Send {
     fn normalization(&self) -> Option<&Normalization> {
         None
     }
+
+    /// The envs inside the [normalisation](crate::Normalize), if there is one.
+    fn unnormalized(&self) -> Option<&dyn VecEnv> {
+        None
+    }
 }
 
 impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
@@ -124,6 +129,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn normalization(&self) -> Option<&Normalization> {
         (**self).normalization()
+    }
+
+    fn unnormalized(&self) -> Option<&dyn VecEnv> {
+        (**self).unnormalized()
     }
 }
 

@@ -42,6 +42,8 @@ pub struct VecStep {
 struct PerEnv {
     info: Info,
     mask: Mask,
+    /// That of the last observation of its latest episode.
+    final_mask: Mask,
     total_reward: f64,
     length: u64,
     paused: bool,
@@ -129,6 +131,15 @@ impl VecStep {
         self.envs[env].mask.get()
     }
 
+    /// The actions that an env allowed at the final observation of the episode that it has just ended, if it said.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such env.
+    pub fn final_action_mask(&self, env: usize) -> Option<&[bool]> {
+        self.envs[env].final_mask.get().filter(|_| self.terminated[env] || self.truncated[env])
+    }
+
     /// Whether an env has run out of tasks, and so takes no part in the next step.
     ///
     /// The step in which it pauses still holds its last transition and episode. After that it has
@@ -170,13 +181,14 @@ impl VecStep {
         self.rewards[env] = step.reward as f32;
         self.terminated[env] = step.terminated;
         self.truncated[env] = step.truncated;
-        let PerEnv { info, total_reward, length, .. } = &mut self.envs[env];
+        let PerEnv { info, final_mask, total_reward, length, .. } = &mut self.envs[env];
         info.copy_from(seen.info());
         *total_reward += step.reward;
         *length += 1;
         if step.is_done() {
             self.episodes.push(Episode { env, total_reward: *total_reward, length: *length });
             self.final_observations.push(seen.sample())?;
+            final_mask.set(seen.action_mask());
         }
         Ok(())
     }
@@ -195,7 +207,7 @@ impl VecStep {
 
     /// Records that an env had no task left to reset to. It stays paused until its next reset.
     pub fn record_pause(&mut self, env: usize) {
-        let PerEnv { info, mask, total_reward, length, paused } = &mut self.envs[env];
+        let PerEnv { info, mask, total_reward, length, paused, .. } = &mut self.envs[env];
         self.num_paused += usize::from(!std::mem::replace(paused, true));
         if !(self.terminated[env] || self.truncated[env]) {
             info.clear();

@@ -88,6 +88,7 @@ mod tests {
             let value =
                 [(777, 9.0), (70_001, -9.0)].iter().find(|it| it.0 == step).map_or(0.5, |it| it.1);
             curves.add(&Row {
+                media: Vec::new(),
                 step,
                 epoch: 0,
                 metrics: vec![Metric { key: "x".into(), value, std: None }],

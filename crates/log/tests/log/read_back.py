@@ -18,6 +18,22 @@ def tensorboard(folder: Path) -> dict[str, list[tuple[int, str]]]:
     }
 
 
+def media(folder: Path) -> dict[str, Any]:
+    """Whether the histogram `h` is NumPy's, and the pixels of the image `i`."""
+    module = importlib.import_module("tensorboard.backend.event_processing.event_accumulator")
+    numpy, images = importlib.import_module("numpy"), importlib.import_module("imageio.v3")
+    events = module.EventAccumulator(str(folder)).Reload()
+    (histogram,), (image,) = events.Histograms("h"), events.Images("i")
+    found = histogram.histogram_value
+    counts, edges = numpy.histogram(numpy.arange(100) ** 2, bins=30)
+    return {
+        "totals": [found.min, found.max, found.num, found.sum],
+        "is_numpys": found.bucket == list(counts) and numpy.allclose(found.bucket_limit, edges[1:]),
+        "image": [image.step, image.height, image.width],
+        "pixels": images.imread(image.encoded_image_string).tolist(),
+    }
+
+
 def records(path: Path) -> Iterator[bytes]:
     """The records of a LevelDB log, which follow a header of seven bytes."""
     data, at, record = path.read_bytes(), 7, b""
@@ -55,6 +71,5 @@ def wandb(folder: Path) -> dict[str, list[Any]]:
 
 
 if __name__ == "__main__":
-    json.dump(
-        {"tensorboard": tensorboard, "wandb": wandb}[sys.argv[1]](Path(sys.argv[2])), sys.stdout
-    )
+    read = {"tensorboard": tensorboard, "media": media, "wandb": wandb}[sys.argv[1]]
+    json.dump(read(Path(sys.argv[2])), sys.stdout)

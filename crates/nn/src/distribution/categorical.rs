@@ -21,6 +21,17 @@ pub struct Categorical {
 impl Categorical {
     /// From unnormalised log-probabilities, `[batch, classes]`.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// use stoke_nn::distribution::Categorical;
+    ///
+    /// let choices = Categorical::new(burn::tensor::Tensor::zeros([8, 3], &device))?; // [batch, classes]
+    /// let actions = choices.sample(&mut rng);
+    /// assert_eq!((actions.dims(), choices.log_prob(actions).dims(), choices.entropy().dims()), ([8], [8], [8]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If there is no class.

@@ -21,6 +21,19 @@ impl Gaussian {
     /// From the mean, `[batch, dims]`, and the log of the standard deviation: of that shape too, or
     /// `[1, dims]` if all rows share it.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// use burn::tensor::Tensor;
+    /// use stoke_nn::distribution::Gaussian;
+    ///
+    /// // The means are [batch, actions], and all rows may share one row of deviations.
+    /// let gaussian = Gaussian::new(Tensor::zeros([8, 2], &device), Tensor::zeros([1, 2], &device))?;
+    /// let actions = gaussian.sample(&mut rng);
+    /// assert_eq!((actions.dims(), gaussian.log_prob(actions).dims()), ([8, 2], [8]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the shapes do not fit, or `dims` is zero.

@@ -32,6 +32,18 @@ impl SquashedGaussian {
     /// From a network's output, `[batch, 2 * dims]`: the means, and then the logs of the standard
     /// deviations, which are clamped to [-20, 2] as is usual in SAC.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// use stoke_nn::distribution::SquashedGaussian;
+    ///
+    /// let output = burn::tensor::Tensor::zeros([8, 4], &device); // [batch, 2 * actions]
+    /// let squashed = SquashedGaussian::from_output(output)?;
+    /// let (actions, log_probs) = squashed.transform(stoke_nn::ops::normal_like(&squashed.mode(), &mut rng));
+    /// assert_eq!((actions.dims(), log_probs.dims()), ([8, 2], [8]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the width is odd or zero.

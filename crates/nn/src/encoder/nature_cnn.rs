@@ -46,6 +46,15 @@ impl NatureCnnConfig {
 
     /// Creates the network, drawing its weights from `rng`.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// let cnn = stoke_nn::NatureCnnConfig::new([4, 36, 36]).init(&device, &mut rng)?;
+    /// let images = burn::tensor::Tensor::zeros([2, 4, 36, 36], &device); // [batch, channels, height, width]
+    /// assert_eq!(cnn.forward(images).dims(), [2, 512]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the images are smaller than 36 by 36, or a layer is empty or too large.

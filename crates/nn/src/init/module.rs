@@ -4,36 +4,32 @@ use std::collections::BTreeMap;
 
 use burn::module::Module;
 use burn::tensor::TensorData;
-use stoke_backend::{AnyTensor, Entry, Role, StateDict, Stateful, walk};
+use stoke_backend::layers::{GATE, LSTM, is_spectral};
+use stoke_backend::{AnyTensor, Entry, ParamKind, Role, StateDict, Stateful, walk};
 use stoke_rng::Rng;
 
 use super::{Fans, Init, transposed};
 use crate::spectral::singular_vectors;
 use crate::{Error, Result};
 
-/// Burn's name for a gate of an LSTM, a GRU or an RNN, which holds two Linear layers.
-const GATE: &str = "GateController";
-
-/// A Linear layer or a convolution.
+/// A weight, with its bias.
 struct Layer {
-    /// Its path with a dot after it, or nothing for the root.
+    /// The path of their module with a dot after it, or nothing for the root.
     prefix: String,
     owner: String,
+    is_linear: bool,
     weight: AnyTensor,
-    bias: Option<AnyTensor>,
+    weight_path: String,
+    bias: Option<(String, AnyTensor)>,
     in_gate: bool,
     in_lstm: bool,
 }
 
 impl Layer {
-    fn is_linear(&self) -> bool {
-        self.owner.ends_with("Linear")
-    }
-
     fn fans(&self) -> Fans {
         match self.weight.shape()[..] {
-            [inputs, outputs] if self.is_linear() => Fans::linear(inputs, outputs),
-            [outputs, inputs, ref kernel @ ..] => {
+            [inputs, outputs] if self.is_linear => Fans::linear(inputs, outputs),
+            [outputs, inputs, ref kernel @ ..] if !self.is_linear => {
                 Fans { outputs, inputs, kernel: kernel.iter().product() }
             }
             _ => Fans::linear(0, 0),
@@ -47,54 +43,61 @@ impl Layer {
         weight: &[f32],
         bias: impl FnOnce(usize) -> Vec<f32>,
     ) -> Result<AnyTensor> {
-        let mut insert = |field: &str, old: &AnyTensor, values: Vec<f32>| {
+        let mut insert = |path: &str, old: &AnyTensor, values: Vec<f32>| {
             let new = AnyTensor::from_data(TensorData::new(values, old.shape()), &old.device())?;
-            state.insert(format!("{}{field}", self.prefix), Entry::Tensor(new.clone()));
+            state.insert(path, Entry::Tensor(new.clone()));
             Ok::<_, Error>(new)
         };
-        if let Some(old) = &self.bias {
-            insert("bias", old, bias(old.shape().num_elements()))?;
+        if let Some((path, old)) = &self.bias {
+            insert(path, old, bias(old.shape().num_elements()))?;
         }
-        let values = if self.is_linear() {
-            transposed(weight, self.fans().outputs)
-        } else {
-            weight.to_vec()
-        };
-        insert("weight", &self.weight, values)
+        let values =
+            if self.is_linear { transposed(weight, self.fans().outputs) } else { weight.to_vec() };
+        insert(&self.weight_path, &self.weight, values)
     }
 }
 
 /// The layers of `module` in the order of its fields, without those of targets.
 fn layers(module: &impl Module) -> Vec<Layer> {
-    let mut layers = Vec::<Layer>::new();
+    let (mut layers, mut biases) = (Vec::new(), Vec::new());
     walk::visit(module, |leaf, held| {
-        let place = leaf.place;
-        let prefix = |field| {
-            place
-                .path()
-                .strip_suffix(field)
-                .filter(|_| leaf.role != Role::Buffer && place.layer_field() == Some(field))
-        };
-        if let Some(prefix) = prefix("weight") {
-            layers.push(Layer {
-                prefix: prefix.to_owned(),
-                owner: place.owner().0.to_owned(),
+        let (place, path) = (leaf.place, leaf.place.path().to_owned());
+        let (owner, field) = place.owner();
+        // The field may be a vector of parameters, whose index then ends the path.
+        let prefix = path[..path.rfind(field).unwrap_or(0)].to_owned();
+        match place.kind().filter(|_| leaf.role != Role::Buffer) {
+            Some(ParamKind::Bias) => biases.push((prefix, (path, held.value()))),
+            Some(kind) if kind.is_weight() => layers.push(Layer {
+                prefix,
+                owner: owner.to_owned(),
+                is_linear: kind == ParamKind::LinearWeight,
                 weight: held.value(),
+                weight_path: path,
                 bias: None,
                 in_gate: place.is_within(GATE),
-                in_lstm: place.is_within("Lstm"),
-            });
-        } else if let Some(layer) =
-            layers.last_mut().filter(|layer| prefix("bias") == Some(&layer.prefix))
-        {
-            layer.bias = Some(held.value());
+                in_lstm: place.is_within(LSTM),
+            }),
+            _ => {}
         }
     });
+    for layer in &mut layers {
+        let at = biases.iter().position(|(prefix, _)| *prefix == layer.prefix);
+        layer.bias = at.map(|at| biases.remove(at).1);
+    }
     layers
 }
 
 impl Init {
-    /// Draws the weights and biases of every Linear layer and convolution in `module` again.
+    /// Draws the weights and biases of every Linear layer and convolution in `module` again, and those of your own
+    /// [declared](stoke_backend::declare_parameter) layers.
+    ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?;
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// let mut head = burn::nn::LinearConfig::new(64, 2).init(&device); // Its weight is [64, 2].
+    /// stoke_nn::Init::Orthogonal(0.01).apply(&mut head, &mut rng)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// A spectral layer gets its raw weight set, and `u` and `v` estimated again. Recurrent layers
     /// (see [`init_lstm`]) and targets are left alone.
@@ -128,10 +131,10 @@ impl Init {
             fans.check(path)?;
             let weight =
                 layer.set(&mut state, &self.weight(fans, rng), |len| self.bias(len, fans, rng))?;
-            let matrix = match layer.owner.as_str() {
-                "SpectralLinear" => weight.to_tensor::<2, _>()?.transpose(),
-                "SpectralConv2d" => weight.to_tensor::<4, _>()?.flatten(1, 3),
-                _ => continue,
+            let matrix = match layer.is_linear {
+                _ if !is_spectral(&layer.owner) => continue,
+                true => weight.to_tensor::<2, _>()?.transpose(),
+                false => weight.to_tensor::<4, _>()?.flatten(1, 3),
             };
             for (field, vector) in ["u", "v"].into_iter().zip(singular_vectors(matrix, rng)) {
                 state.insert(format!("{}{field}", layer.prefix), Entry::Tensor(vector.into()));

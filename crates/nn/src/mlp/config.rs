@@ -154,6 +154,17 @@ impl MlpConfig {
 
     /// Creates the network, drawing its weights from `rng`.
     ///
+    /// ```
+    /// # let device = stoke_backend::device("cpu")?.autodiff();
+    /// # let mut rng = stoke_backend::seed(&device, 0);
+    /// use stoke_nn::{Activation, MlpConfig};
+    ///
+    /// let mlp = MlpConfig::new(4, 2).with_hidden([64, 64]).with_activation(Activation::Tanh).init(&device, &mut rng)?;
+    /// let output = mlp.forward(burn::tensor::Tensor::<3>::zeros([32, 8, 4], &device)); // [.., inputs]
+    /// assert_eq!(output.dims(), [32, 8, 2]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If a width is zero, a layer has more than 2^31 weights, or another setting is impossible.

@@ -1,4 +1,4 @@
-//! On-policy storage, and generalised advantage estimation (GAE).
+//! On-policy storage.
 
 mod rollout;
 
@@ -9,6 +9,7 @@ pub use rollout::{Minibatch, Rollout};
 use crate::actions::flat_width;
 use crate::host::read;
 use crate::policy::no_value;
+use crate::returns::{Steps, gae};
 use crate::storage::{End, Seen, gather};
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
@@ -121,29 +122,38 @@ impl RolloutStorage {
     ///
     /// If `gamma` or `lambda` is outside [0, 1], or the policy's values are not `[batch, 1]`.
     pub fn finish(&self, policy: &impl Policy, gamma: f64, lambda: f64) -> Result<Rollout<'_>> {
-        if ![gamma, lambda].iter().all(|x| (0.0..=1.0).contains(x)) {
-            return Err(Error::Invalid(format!(
-                "gamma and lambda must be from 0 to 1, but are {gamma} and {lambda}"
-            )));
-        }
         let values = self.values.clone().map_or_else(|| self.values(policy, &self.before), Ok)?;
         let final_values = self.values(policy, &self.finals)?;
-        let (gamma, lambda) = (gamma as f32, lambda as f32);
-        let mut advantages = vec![0.0; self.len()];
-        // For each environment, the value and the advantage one step later.
-        let mut later: Vec<_> =
-            self.values(policy, &self.next)?.into_iter().map(|value| (value, 0.0)).collect();
-        for (at, step) in self.steps.iter().enumerate().rev() {
-            let (next_value, next_advantage) = match step.end {
-                End::Continues => later[step.env],
-                End::Terminated(_) => (0.0, 0.0),
-                End::Truncated(row) => (final_values[row], 0.0),
+        let mut later_values = self.values(policy, &self.next)?;
+
+        // Each transition's place in `[time, envs]`. What an env that has paused leaves free counts as terminated.
+        let (envs, mut times) = (self.num_envs, vec![0; self.num_envs]);
+        let place = |step: &Step| {
+            times[step.env] += 1;
+            (times[step.env] - 1) * envs + step.env
+        };
+        let places: Vec<_> = self.steps.iter().map(place).collect();
+        let len = times.into_iter().max().unwrap_or(0) * envs;
+        let [mut rewards, mut own_values, mut next_values] = [(); 3].map(|()| vec![0.0; len]);
+        let [mut terminated, mut truncated] = [true, false].map(|flag| vec![flag; len]);
+        for ((step, &at), &value) in self.steps.iter().zip(&places).zip(&values).rev() {
+            let later = std::mem::replace(&mut later_values[step.env], value);
+            (rewards[at], own_values[at]) = (step.reward, value);
+            (next_values[at], terminated[at], truncated[at]) = match step.end {
+                End::Continues => (later, false, false),
+                End::Terminated(_) => (0.0, true, false),
+                End::Truncated(row) => (final_values[row], false, true),
             };
-            advantages[at] =
-                step.reward + gamma * next_value - values[at] + gamma * lambda * next_advantage;
-            later[step.env] = (values[at], advantages[at]);
         }
-        Ok(Rollout::new(self, values, advantages))
+        let steps = Steps {
+            envs,
+            rewards: &rewards,
+            next_values: &next_values,
+            terminated: &terminated,
+            truncated: &truncated,
+        };
+        let advantages = gae(steps, &own_values, gamma, lambda)?;
+        Ok(Rollout::new(self, values, gather(&advantages, 1, &places)))
     }
 
     fn memory_size(&self) -> usize {

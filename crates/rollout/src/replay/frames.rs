@@ -76,6 +76,10 @@ impl Frames {
     /// Adds an observation. Each frame is looked for one place later in the one before, and just before
     /// itself, as after a reset.
     pub(super) fn push(&mut self, observation: &[u8]) {
+        if self.stack == 1 {
+            let id = self.add_frame(observation);
+            return self.ids.push_back(id);
+        }
         let mut frame = std::mem::take(&mut self.scratch);
         let (start, mut is_shifted) = (self.ids.len(), !self.ids.is_empty());
         for place in 0..self.stack {
@@ -125,6 +129,15 @@ impl Frames {
                 false => out[place * self.frame_bytes..][..self.frame_bytes].copy_from_slice(frame),
             }
         }
+    }
+
+    /// Whether the latest observation has these bytes.
+    pub(super) fn ends_in(&mut self, observation: &[u8]) -> bool {
+        let mut last = std::mem::take(&mut self.scratch);
+        last.resize(self.row_bytes(), 0);
+        self.read(self.ids.len() / self.stack - 1, &mut last);
+        self.scratch = last;
+        self.scratch == observation
     }
 
     /// The bytes of one observation.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use stoke_spaces::{Batch, Space};
 
 use super::frames::Frames;
+use super::masks::Masks;
 use crate::{Error, Result};
 
 /// What follows a transition.
@@ -26,35 +27,77 @@ pub(super) struct Record {
     pub(super) future: Future,
 }
 
+/// A batch of observations, as the bytes of each leaf.
+pub(super) struct Columns<'a>(Vec<&'a [u8]>);
+
+/// An observation, and its action mask unless that is empty.
+#[derive(Clone, Copy)]
+pub(super) struct State<'a> {
+    pub(super) observations: &'a Columns<'a>,
+    pub(super) row: usize,
+    pub(super) mask: &'a [bool],
+}
+
+/// A transition on its way in.
+pub(super) struct Incoming<'a> {
+    pub(super) from: State<'a>,
+    pub(super) to: State<'a>,
+    /// Whether it is known to start an episode.
+    pub(super) starts: bool,
+    pub(super) action: &'a [f32],
+    pub(super) reward: f32,
+    pub(super) future: Future,
+}
+
+/// Up to n steps from one transition.
+pub(super) struct Span {
+    /// The places of the observations before and after them.
+    pub(super) places: [usize; 2],
+    pub(super) reward: f32,
+    pub(super) discount: f32,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Lane {
+    /// How many transitions came before the oldest that is kept.
+    pub(super) forgotten: usize,
     pub(super) records: VecDeque<Record>,
     pub(super) actions: VecDeque<f32>,
     /// One for each leaf of the space.
     pub(super) leaves: Vec<Frames>,
-    scratch: Vec<u8>,
+    pub(super) masks: Masks,
 }
 
 impl Lane {
-    pub(super) fn new(space: &Space) -> Self {
-        let leaves = space.leaves().into_iter().map(|(_, leaf)| Frames::new(leaf)).collect();
-        Self { records: VecDeque::new(), actions: VecDeque::new(), leaves, scratch: Vec::new() }
+    pub(super) fn new(space: &Space, mask_width: usize) -> Self {
+        Self {
+            forgotten: 0,
+            records: VecDeque::new(),
+            actions: VecDeque::new(),
+            leaves: space.leaves().into_iter().map(|(_, leaf)| Frames::new(leaf)).collect(),
+            masks: Masks::new(mask_width),
+        }
     }
 
-    /// Adds a transition from a row of one batch to a row of another.
-    pub(super) fn push(
-        &mut self,
-        from: (&Batch, usize),
-        to: (&Batch, usize),
-        starts: bool,
-        action: &[f32],
-        reward: f32,
-        future: Future,
-    ) -> Result<()> {
-        let (from, to) = (self.rows(from)?, self.rows(to)?);
+    pub(super) fn columns<'a>(&self, batch: &'a Batch) -> Result<Columns<'a>> {
+        let bytes = |(frames, leaf): (&Frames, &'a Batch)| {
+            leaf.as_bytes().ok().filter(|bytes| bytes.len() == frames.row_bytes() * batch.len())
+        };
+        let leaves: Option<Vec<_>> = self.leaves.iter().zip(batch.leaves()).map(bytes).collect();
+        leaves.filter(|_| batch.leaves().count() == self.leaves.len()).map(Columns).ok_or_else(
+            || Error::Invalid("the replay buffer was made for other observations".into()),
+        )
+    }
+
+    pub(super) fn push(&mut self, new: Incoming) {
+        let Incoming { from, to, starts, action, reward, future } = new;
         let goes_on = !starts
             && self.records.back().is_some_and(|last| last.future == Future::Stored)
-            && self.ends_in(&from);
+            && self
+                .leaves
+                .iter_mut()
+                .enumerate()
+                .all(|(leaf, it)| it.ends_in(from.bytes(leaf, it)));
         let observation = match self.records.back_mut() {
             Some(last) if goes_on => last.observation + 1,
             Some(last) => {
@@ -66,47 +109,69 @@ impl Lane {
             }
             None => 0,
         };
-        for (frames, (from, to)) in self.leaves.iter_mut().zip(from.into_iter().zip(to)) {
+        for (leaf, frames) in self.leaves.iter_mut().enumerate() {
             if !goes_on {
-                frames.push(from);
+                frames.push(from.bytes(leaf, frames));
             }
-            frames.push(to);
+            frames.push(to.bytes(leaf, frames));
         }
         self.records.push_back(Record { observation, reward, future });
         self.actions.extend(action);
-        Ok(())
+        for (place, mask) in (self.place(observation)..).zip([from.mask, to.mask]) {
+            if !mask.is_empty() {
+                self.masks.set(place, mask);
+            }
+        }
     }
 
     /// Forgets the oldest transition. There must be another.
     pub(super) fn pop(&mut self, action_width: usize) {
-        let gone = (self.records[1].observation - self.records[0].observation) as usize;
+        let gone = self.place(self.records[1].observation);
         self.leaves.iter_mut().for_each(|frames| frames.pop(gone));
+        self.masks.pop(gone);
         self.records.pop_front();
         self.actions.drain(..action_width);
+        self.forgotten += 1;
+    }
+
+    /// The `n_steps` steps from the transition at `first`, or fewer where its episode or the lane ends.
+    pub(super) fn span(&self, first: usize, n_steps: usize, gamma: f64) -> Span {
+        let (mut reward, mut discount, mut last) = (0.0, 1.0, self.records[first]);
+        for at in first..self.records.len().min(first + n_steps) {
+            last = self.records[at];
+            (reward, discount) = (reward + discount * f64::from(last.reward), discount * gamma);
+            if last.future != Future::Stored {
+                break;
+            }
+        }
+        Span {
+            places: [self.records[first].observation, last.observation + 1]
+                .map(|it| self.place(it)),
+            reward: reward as f32,
+            discount: if last.future == Future::None { 0.0 } else { discount as f32 },
+        }
+    }
+
+    /// Whether nothing that is kept leads up to the transition at `at`.
+    pub(super) fn starts(&self, at: usize) -> bool {
+        at == 0 || self.records[at - 1].future != Future::Stored
+    }
+
+    /// Whether the `length` transitions from `first` on, which are all kept, are of one episode.
+    pub(super) fn is_unbroken(&self, first: usize, length: usize) -> bool {
+        // An episode's end takes up one more observation.
+        self.records[first + length - 1].observation - self.records[first].observation
+            < length as u64
     }
 
     /// Where the observation of this number is among those of each leaf.
-    pub(super) fn place(&self, observation: u64) -> usize {
+    fn place(&self, observation: u64) -> usize {
         (observation - self.records[0].observation) as usize
     }
+}
 
-    fn ends_in(&mut self, rows: &[&[u8]]) -> bool {
-        self.leaves.iter().zip(rows).all(|(frames, row)| {
-            self.scratch.resize(row.len(), 0);
-            frames.read(frames.ids.len() / frames.stack - 1, &mut self.scratch);
-            self.scratch == *row
-        })
-    }
-
-    /// The bytes of each leaf of one row.
-    fn rows<'a>(&self, (batch, row): (&'a Batch, usize)) -> Result<Vec<&'a [u8]>> {
-        let bytes = |(frames, leaf): (&Frames, &'a Batch)| {
-            let (len, bytes) = (frames.row_bytes(), leaf.as_bytes().ok()?);
-            (bytes.len() == len * batch.len()).then(|| &bytes[row * len..][..len])
-        };
-        let rows: Option<Vec<_>> = self.leaves.iter().zip(batch.leaves()).map(bytes).collect();
-        rows.filter(|_| batch.leaves().count() == self.leaves.len()).ok_or_else(|| {
-            Error::Invalid("the replay buffer was made for other observations".into())
-        })
+impl<'a> State<'a> {
+    fn bytes(self, leaf: usize, frames: &Frames) -> &'a [u8] {
+        &self.observations.0[leaf][self.row * frames.row_bytes()..][..frames.row_bytes()]
     }
 }

@@ -1,48 +1,68 @@
 //! Off-policy storage.
 
+mod adding;
 mod frames;
 mod lane;
+mod masks;
+mod priorities;
+mod sampling;
 mod saved;
+mod sequences;
+mod tree;
 
-use burn::tensor::Tensor;
-use rand::RngExt;
-use stoke_rng::Rng;
-use stoke_spaces::Batch;
+use burn::tensor::Device;
+use stoke_envs::{Normalization, VecEnv};
+use stoke_spaces::Space;
 
-use lane::{Future, Lane};
+pub use adding::{Transition, TransitionArrays};
+use lane::Lane;
+use priorities::Priorities;
+pub use priorities::Prioritized;
+pub use sampling::ReplayBatch;
+pub use sequences::{EpisodeEnds, ReplaySequences};
 
 use crate::actions::flat_width;
-use crate::storage::End;
-use crate::{Collector, Error, Preprocessor, Result, Storage, Transitions};
+use crate::{Collector, Error, Preprocessor, Result};
 
-/// The latest transitions of each env, for sampling with n-step returns.
+/// The latest transitions of each env, for sampling with n-step returns: uniformly,
+/// [by priority](Self::with_priorities), or as [sequences](Self::sequences).
+///
+/// A [`Collector`] fills it, or you do, [one transition](Self::add) or [whole arrays](Self::extend) at a time.
+///
+/// ```
+/// use stoke_rollout::{ReplayBuffer, Transition};
+/// use stoke_spaces::{Sample, Space};
+/// # let device = stoke_backend::device("cpu")?;
+/// # let mut rng = stoke_backend::seed(&device, 0);
+///
+/// let (observations, actions) = (Space::uniform_box(-1_f32, 1.0, &[2])?, Space::discrete(3)?);
+/// let mut buffer = ReplayBuffer::for_spaces(&observations, &actions, 100_000, &device)?;
+/// let (before, after) = (Sample::vector(&[0_f32, 0.0]), Sample::vector(&[0_f32, 0.5]));
+/// buffer.add(Transition::new(&before, &[2.0], 1.0, &after).with_end(true, false))?;
+///
+/// let batch = buffer.sample(32, 1, 0.99, &mut rng)?;
+/// assert_eq!((batch.observations.dims(), batch.rewards.dims()), ([32, 2], [32, 1]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Step `t` of env `e` has the *index* `t * envs + e` for as long as it is kept. With one env, that is its place
+/// among all that were added.
 ///
 /// Observations keep their dtype, and each is held once, though it ends one transition and starts the next.
 /// So is each frame of a stack, which the buffer finds by itself: 100,000 Atari transitions take about 730 MB.
 /// Memory is taken as the buffer fills.
 #[derive(Clone, Debug)]
 pub struct ReplayBuffer {
+    /// That of the observations as they are kept.
+    observation_space: Space,
+    action_space: Space,
+    /// Applied to samples before the preprocessor.
+    normalization: Option<Normalization>,
     preprocessor: Preprocessor,
     action_width: usize,
     lane_capacity: usize,
     lanes: Vec<Lane>,
-}
-
-/// Transitions from a [`ReplayBuffer`], on its device. The target of a value is
-/// `rewards + discounts * value(next_observations)`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ReplayBatch {
-    /// `[batch, features]`.
-    pub observations: Tensor<2>,
-    /// The [clipped actions](Transitions::clipped_actions), `[batch, width]`.
-    pub actions: Tensor<2>,
-    /// The discounted sum of the rewards of up to n steps, `[batch, 1]`.
-    pub rewards: Tensor<2>,
-    /// The observations after those steps, `[batch, features]`. At an episode's end it is the final one.
-    pub next_observations: Tensor<2>,
-    /// Gamma to the power of those steps, or 0 if the episode terminated, `[batch, 1]`.
-    pub discounts: Tensor<2>,
+    priorities: Option<Priorities>,
 }
 
 impl ReplayBuffer {
@@ -52,18 +72,91 @@ impl ReplayBuffer {
     ///
     /// If the capacity is less than the number of envs.
     pub fn new(collector: &Collector, capacity: usize) -> Result<Self> {
-        let (envs, count) = (collector.envs(), collector.envs().num_envs());
-        if capacity < count {
+        Self::for_envs(collector.envs(), collector.preprocessor(), capacity)
+    }
+
+    /// [`new`](Self::new), which keeps the raw observations and rewards of [normalised](stoke_envs::Normalize) envs,
+    /// since their statistics move on. Sampled observations are normalised by those that were
+    /// [set last](Self::set_normalization).
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
+    pub fn unnormalized(collector: &Collector, capacity: usize) -> Result<Self> {
+        let Some(raw) = collector.envs().unnormalized() else {
+            return Self::new(collector, capacity);
+        };
+        let normalization = collector.envs().normalization().cloned();
+        Ok(Self { normalization, ..Self::for_envs(raw, collector.preprocessor(), capacity)? })
+    }
+
+    /// An empty buffer for transitions that you bring, whose samples go to `device`.
+    ///
+    /// # Errors
+    ///
+    /// If the capacity is zero.
+    pub fn for_spaces(
+        observations: &Space,
+        actions: &Space,
+        capacity: usize,
+        device: &Device,
+    ) -> Result<Self> {
+        Self::empty([observations, actions], Preprocessor::new(observations, device), 1, capacity)
+    }
+
+    /// Shares the capacity among this many envs, whose transitions [say which they are of](Transition::with_env).
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is not empty, or the count is zero or above the capacity.
+    pub fn with_envs(self, count: usize) -> Result<Self> {
+        if !self.is_empty() {
+            return Err(Error::Invalid(
+                "only an empty replay buffer can be shared among other envs".into(),
+            ));
+        }
+        let (spaces, capacity) = ([&self.observation_space, &self.action_space], self.capacity());
+        let empty = Self::empty(spaces, self.preprocessor, count, capacity)?;
+        Ok(Self { normalization: self.normalization, priorities: self.priorities, ..empty })
+    }
+
+    fn for_envs(envs: &dyn VecEnv, preprocessor: &Preprocessor, capacity: usize) -> Result<Self> {
+        let spaces = [envs.observation_space(), envs.action_space()];
+        Self::empty(spaces, preprocessor.clone(), envs.num_envs(), capacity)
+    }
+
+    fn empty(
+        [observations, actions]: [&Space; 2],
+        preprocessor: Preprocessor,
+        envs: usize,
+        capacity: usize,
+    ) -> Result<Self> {
+        if !(1..=1 << 16).contains(&envs) {
+            return Err(Error::Invalid(format!("a replay buffer has 1 to 65536 envs, not {envs}")));
+        }
+        if capacity < envs {
             return Err(Error::Invalid(format!(
-                "a capacity of {capacity} is less than the {count} envs"
+                "a capacity of {capacity} is less than the {envs} envs"
             )));
         }
         Ok(Self {
-            preprocessor: collector.preprocessor().clone(),
-            action_width: flat_width(envs.action_space()),
-            lane_capacity: capacity / count,
-            lanes: vec![Lane::new(envs.observation_space()); count],
+            observation_space: observations.clone(),
+            action_space: actions.clone(),
+            normalization: None,
+            preprocessor,
+            action_width: flat_width(actions),
+            lane_capacity: capacity / envs,
+            lanes: vec![Lane::new(observations, actions.flat_size()); envs],
+            priorities: None,
         })
+    }
+
+    /// Has an [`unnormalized`](Self::unnormalized) buffer go by the statistics that the envs of `collector` have now.
+    pub fn set_normalization(&mut self, collector: &Collector) {
+        if let (Some(own), Some(now)) = (&mut self.normalization, collector.envs().normalization())
+        {
+            own.clone_from(now);
+        }
     }
 
     /// About how many bytes it takes when `steps` transitions have been pushed. How well stacked frames are shared
@@ -72,15 +165,12 @@ impl ReplayBuffer {
         let each = match self.len() {
             len @ 1000.. => self.saved_len() / len,
             _ => {
-                self.lanes[0]
-                    .leaves
-                    .iter()
-                    .map(|frames| frames.frame_bytes + 8 * frames.stack)
-                    .sum::<usize>()
+                let leaves = self.lanes[0].leaves.iter();
+                leaves.map(|frames| frames.frame_bytes + 8 * frames.stack).sum::<usize>()
                     + 4 * self.action_width
             }
         };
-        steps.min((self.lane_capacity * self.lanes.len()) as u64).saturating_mul(each as u64)
+        steps.min(self.capacity() as u64).saturating_mul(each as u64)
     }
 
     /// The number of transitions.
@@ -93,113 +183,44 @@ impl ReplayBuffer {
         self.len() == 0
     }
 
-    /// Draws transitions uniformly, with replacement. Each spans `n_steps` steps, or fewer where its episode
-    /// or the buffer ends.
-    ///
-    /// # Errors
-    ///
-    /// If the buffer is empty, a count is zero or above 2^24, or `gamma` is outside [0, 1].
-    pub fn sample(
-        &self,
-        count: usize,
-        n_steps: usize,
-        gamma: f64,
-        rng: &mut Rng,
-    ) -> Result<ReplayBatch> {
-        if self.is_empty() {
-            return Err(Error::Invalid("the replay buffer is empty".into()));
-        }
-        if ![count, n_steps].iter().all(|count| (1..=1 << 24).contains(count))
-            || !(0.0..=1.0).contains(&gamma)
-        {
-            return Err(Error::Invalid(format!(
-                "count and n_steps must be from 1 to 2^24 and gamma from 0 to 1, but are {count}, {n_steps} and {gamma}"
-            )));
-        }
-        let lengths = self.lanes.iter().map(|lane| lane.records.len());
-        let ends: Vec<_> =
-            lengths.scan(0, |end, len| Some(*end + len).inspect(|sum| *end = *sum)).collect();
-        let [mut before, mut after] = [(); 2].map(|()| Vec::with_capacity(count));
-        let [mut actions, mut rewards, mut discounts] =
-            [self.action_width, 1, 1].map(|width| Vec::with_capacity(count * width));
-        for _ in 0..count {
-            let pick = rng.random_range(0..ends[ends.len() - 1]);
-            let index = ends.partition_point(|&end| end <= pick);
-            let lane = &self.lanes[index];
-            let first = pick - (ends[index] - lane.records.len());
-
-            let (mut reward, mut discount, mut last) = (0.0, 1.0, lane.records[first]);
-            for at in first..lane.records.len().min(first + n_steps) {
-                last = lane.records[at];
-                (reward, discount) = (reward + discount * f64::from(last.reward), discount * gamma);
-                if last.future != Future::Stored {
-                    break;
-                }
-            }
-            before.push((lane, lane.place(lane.records[first].observation)));
-            after.push((lane, lane.place(last.observation + 1)));
-            let action = first * self.action_width..(first + 1) * self.action_width;
-            actions.extend(action.map(|at| lane.actions[at]));
-            rewards.push(reward as f32);
-            discounts.push(if last.future == Future::None { 0.0 } else { discount as f32 });
-        }
-        let on_device = &self.preprocessor;
-        Ok(ReplayBatch {
-            observations: self.observations(&before)?,
-            actions: on_device.tensor(actions, [count, self.action_width]),
-            rewards: on_device.tensor(rewards, [count, 1]),
-            next_observations: self.observations(&after)?,
-            discounts: on_device.tensor(discounts, [count, 1]),
-        })
+    /// The index of each transition, env by env and oldest first.
+    pub fn indices(&self) -> impl Iterator<Item = usize> {
+        let of_lane = move |(env, lane): (usize, &Lane)| {
+            (0..lane.records.len()).map(move |at| self.index(env, at))
+        };
+        self.lanes.iter().enumerate().flat_map(of_lane)
     }
 
-    /// The observations at these places of these lanes.
-    fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Tensor<2>> {
-        let mut batch = Batch::zeros(self.preprocessor.space(), picks.len());
-        for (index, leaf) in batch.leaves_mut().enumerate() {
-            let len = self.lanes[0].leaves[index].row_bytes().max(1);
-            for ((lane, place), row) in picks.iter().zip(leaf.as_mut_bytes()?.chunks_exact_mut(len))
-            {
-                lane.leaves[index].read(*place, row);
-            }
+    fn capacity(&self) -> usize {
+        self.lane_capacity * self.lanes.len()
+    }
+
+    /// The index of the transition at a place of an env's lane.
+    fn index(&self, env: usize, at: usize) -> usize {
+        (self.lanes[env].forgotten + at) * self.lanes.len() + env
+    }
+
+    /// The lane of a transition, and its place there.
+    fn locate(&self, index: usize) -> Result<(&Lane, usize)> {
+        let lane = &self.lanes[index % self.lanes.len()];
+        match (index / self.lanes.len()).checked_sub(lane.forgotten) {
+            Some(at) if at < lane.records.len() => Ok((lane, at)),
+            _ => Err(Error::Invalid(format!("the replay buffer does not hold transition {index}"))),
         }
-        self.preprocessor.apply(&batch)
+    }
+
+    fn check_filled(&self) -> Result<()> {
+        if self.is_empty() {
+            Err(Error::Invalid("the replay buffer is empty".into()))
+        } else {
+            Ok(())
+        }
     }
 }
 
-impl Storage for ReplayBuffer {
-    fn push(&mut self, new: &Transitions) -> Result<()> {
-        let width = self.action_width;
-        new.check(self.lanes.len(), width)?;
-        let finals = new.outcome.final_observations();
-        for (row, &env) in new.envs.iter().enumerate() {
-            let (next, future) = match new.end(env) {
-                End::Continues => ((new.outcome.observations(), env), Future::Stored),
-                End::Truncated(row) => ((finals, row), Future::Cut),
-                End::Terminated(row) => ((finals, row), Future::None),
-            };
-            let (lane, action) =
-                (&mut self.lanes[env], &new.clipped_actions[row * width..][..width]);
-            lane.push(
-                (new.observations, row),
-                next,
-                new.starts[row],
-                action,
-                new.outcome.rewards()[env],
-                future,
-            )?;
-            if lane.records.len() > self.lane_capacity {
-                lane.pop(width);
-            }
-        }
-        Ok(())
-    }
-
-    fn needs_log_probs(&self) -> bool {
-        false
-    }
-
-    fn needs_values(&self) -> bool {
-        false
+fn check_count(name: &str, count: usize) -> Result<()> {
+    match (1..=1 << 24).contains(&count) {
+        true => Ok(()),
+        false => Err(Error::Invalid(format!("{name} must be from 1 to 2^24, but is {count}"))),
     }
 }

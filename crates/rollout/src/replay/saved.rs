@@ -2,14 +2,19 @@
 //!
 //! After the header, each env has: its count of transitions; for each of them its reward, its future and its
 //! action; and for each leaf of the space the count of frames, the frames, and each observation's frame ids.
+//!
+//! Version 2 adds to each env how many transitions it has dropped, and the count and the bytes of its action masks.
+//! The stream then ends with the greatest priority, which is 0 if there are none, and that of each transition.
 
 use std::io::{self, BufReader, Read, Write};
 
 use super::ReplayBuffer;
 use super::lane::{Future, Lane, Record};
+use super::priorities::Priorities;
+use super::tree::SumTree;
 use crate::{Error, Result};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const FUTURES: [Future; 3] = [Future::Stored, Future::Cut, Future::None];
 
 impl ReplayBuffer {
@@ -20,9 +25,13 @@ impl ReplayBuffer {
                 8 + (frames.next_id - frames.oldest_id()) as usize * frames.frame_bytes
                     + 8 * frames.ids.len()
             });
-            8 + lane.records.len() * 5 + lane.actions.len() * 4 + leaves.sum::<usize>()
+            24 + lane.records.len() * 5
+                + lane.actions.len() * 4
+                + leaves.sum::<usize>()
+                + lane.masks.bytes.len()
         };
-        8 * self.header().len() + self.lanes.iter().map(lane).sum::<usize>()
+        let priorities = 1 + self.priorities.as_ref().map_or(0, |_| self.len());
+        8 + 8 * self.header().len() + self.lanes.iter().map(lane).sum::<usize>() + 4 * priorities
     }
 
     /// Writes the transitions without a second copy in memory, as for a checkpoint's `lazy_array`.
@@ -31,7 +40,10 @@ impl ReplayBuffer {
     ///
     /// If `out` fails.
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.header().into_iter().try_for_each(|number| out.write_all(&number.to_le_bytes()))?;
+        [VERSION]
+            .into_iter()
+            .chain(self.header())
+            .try_for_each(|number| out.write_all(&number.to_le_bytes()))?;
         for lane in &self.lanes {
             out.write_all(&(lane.records.len() as u64).to_le_bytes())?;
             let mut actions = lane.actions.iter();
@@ -49,28 +61,28 @@ impl ReplayBuffer {
                 (oldest..frames.next_id).try_for_each(|id| out.write_all(frames.frame(id)))?;
                 frames.ids.iter().try_for_each(|id| out.write_all(&(id - oldest).to_le_bytes()))?;
             }
+            let (first, second) = lane.masks.bytes.as_slices();
+            for count in [lane.forgotten, first.len() + second.len()] {
+                out.write_all(&(count as u64).to_le_bytes())?;
+            }
+            out.write_all(first).and_then(|()| out.write_all(second))?;
         }
-        Ok(())
+        let Some(Priorities { tree, greatest, .. }) = &self.priorities else {
+            return out.write_all(&0_f32.to_le_bytes());
+        };
+        let each = self.indices().map(|index| tree.get(self.slot(index)));
+        [*greatest].into_iter().chain(each).try_for_each(|it| out.write_all(&it.to_le_bytes()))
     }
 
     /// Replaces the transitions by those that [`write_to`](Self::write_to) wrote. With a smaller capacity
-    /// than then, the latest are kept.
+    /// than then, the latest are kept. If the buffer has priorities and the stream has none, all start equal.
     ///
     /// # Errors
     ///
     /// If they are of other envs, or the stream is damaged. Nothing is changed then.
     pub fn read_from(&mut self, input: impl Read) -> Result<()> {
-        let input = &mut BufReader::new(input);
-        let mut read = || {
-            for expected in self.header() {
-                ensure(
-                    number(input)? == expected,
-                    "it is of another version, other envs or other spaces",
-                )?;
-            }
-            self.lanes.iter().map(|_| self.read_lane(input)).collect::<io::Result<_>>()
-        };
-        self.lanes = read()
+        (self.lanes, self.priorities) = self
+            .read(&mut BufReader::new(input))
             .map_err(|error| Error::Invalid(format!("cannot read the replay buffer: {error}")))?;
         Ok(())
     }
@@ -79,12 +91,53 @@ impl ReplayBuffer {
         let leaves = &self.lanes[0].leaves;
         let sizes = leaves.iter().flat_map(|frames| [frames.stack, frames.frame_bytes]);
         let counts = [self.lanes.len(), self.action_width, leaves.len()].into_iter().chain(sizes);
-        [VERSION].into_iter().chain(counts.map(|count| count as u64)).collect()
+        counts.map(|count| count as u64).collect()
+    }
+
+    fn read(&self, input: &mut impl Read) -> io::Result<(Vec<Lane>, Option<Priorities>)> {
+        let version = number(input)?;
+        ensure((1..=VERSION).contains(&version), "it is of another version")?;
+        for expected in self.header() {
+            ensure(number(input)? == expected, "it is of other envs or other spaces")?;
+        }
+        let mut lanes = self
+            .lanes
+            .iter()
+            .map(|_| self.read_lane(input, version))
+            .collect::<io::Result<Vec<_>>>()?;
+
+        let greatest = if version > 1 { f32::from_le_bytes(bytes(input)?) } else { 0.0 };
+        let (has_priorities, envs) = (greatest != 0.0, lanes.len());
+        let greatest = if has_priorities { greatest } else { 1.0 };
+        let mut priorities = self.priorities.as_ref().map(|own| Priorities {
+            alpha: own.alpha,
+            tree: SumTree::new(self.capacity()),
+            greatest,
+        });
+        for (env, lane) in lanes.iter_mut().enumerate() {
+            let mut weights = vec![1.0; lane.records.len()];
+            for weight in weights.iter_mut().filter(|_| has_priorities) {
+                *weight = f32::from_le_bytes(bytes(input)?);
+                ensure(
+                    *weight > 0.0 && *weight <= greatest && greatest.is_finite(),
+                    "a priority is damaged",
+                )?;
+            }
+            let dropped = lane.records.len().saturating_sub(self.lane_capacity);
+            (0..dropped).for_each(|_| lane.pop(self.action_width));
+            if let Some(Priorities { tree, .. }) = &mut priorities {
+                let slots =
+                    (0..lane.records.len()).map(|at| self.slot((lane.forgotten + at) * envs + env));
+                tree.set(&mut slots.collect(), weights.into_iter().skip(dropped));
+            }
+        }
+        Ok((lanes, priorities))
     }
 
     /// Memory grows only with the bytes that are really there, whatever the counts claim.
-    fn read_lane(&self, input: &mut impl Read) -> io::Result<Lane> {
-        let (mut lane, mut observation) = (Lane::new(self.preprocessor.space()), 0);
+    fn read_lane(&self, input: &mut impl Read, version: u64) -> io::Result<Lane> {
+        let mut lane = Lane::new(&self.observation_space, self.action_space.flat_size());
+        let mut observation = 0;
         for _ in 0..number(input)? {
             let reward = f32::from_le_bytes(bytes(input)?);
             let future = FUTURES.get(usize::from(bytes::<1>(input)?[0]));
@@ -112,8 +165,19 @@ impl ReplayBuffer {
                 frames.ids.push_back(id);
             }
         }
-        while lane.records.len() > self.lane_capacity {
-            lane.pop(self.action_width);
+        if version > 1 {
+            let (forgotten, len) = (number(input)?, number(input)?);
+            ensure(
+                forgotten < (usize::MAX / 2 / self.lanes.len()) as u64,
+                "its count of transitions is damaged",
+            )?;
+            ensure(
+                len <= observations * lane.masks.row_bytes() as u64,
+                "it has more masks than observations",
+            )?;
+            let mut masks = vec![0; len as usize];
+            input.read_exact(&mut masks)?;
+            (lane.forgotten, lane.masks.bytes) = (forgotten as usize, masks.into());
         }
         Ok(lane)
     }

@@ -5,7 +5,10 @@ mod compiled;
 mod evaluate;
 mod gae;
 mod memory;
+mod own_data;
+mod priorities;
 mod replay;
+mod returns;
 
 use burn::tensor::{Device, Tensor};
 use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
@@ -62,6 +65,23 @@ impl Policy for Biased {
         Ok(PolicyOutput::new(Categorical::new(logits.repeat_dim(0, value.dims()[0]))?)
             .with_value(value))
     }
+}
+
+/// An array that TorchRL gave.
+fn torchrl<T: serde::de::DeserializeOwned>(name: &str) -> Vec<T> {
+    let mut all: serde_json::Value =
+        serde_json::from_str(include_str!("../data/torchrl.json")).unwrap();
+    serde_json::from_value(all[name].take()).unwrap()
+}
+
+fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.try_into_vec_as().unwrap()
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32]) {
+    let is_close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5);
+    assert!(is_close && found.len() == expected.len(), "{found:?} is not {expected:?}");
 }
 
 fn collector<E: Env + 'static>(envs: impl Into<Vec<E>>) -> Collector {

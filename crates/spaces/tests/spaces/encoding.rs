@@ -71,3 +71,20 @@ fn features_that_stand_for_no_value_do_not_decode() {
     }
     assert!(robot().decode(&[], usize::MAX).is_err());
 }
+
+#[test]
+fn arrays_of_any_leading_dimensions_become_rows() {
+    use stoke_spaces::{Sample, Space};
+
+    let position = Space::uniform_box(0_f32, 9.0, &[2]).unwrap();
+    let space = Space::ordered_dict([("z", position), ("a", Space::discrete(2).unwrap())]).unwrap();
+    let arrays = |z: &[usize], a: &[usize]| {
+        let (z, a) = (Sample::new(&[1_f32, 2.0, 3.0, 4.0], z), Sample::new(&[1_i64, 0], a));
+        space.rows_of(&Sample::dict([("z", z.unwrap()), ("a", a.unwrap())]).unwrap())
+    };
+    let ((batch, leading), mut features) = (arrays(&[2, 1, 2], &[2, 1]).unwrap(), Vec::new());
+    space.encode(&batch, &mut features).unwrap();
+    assert_eq!((leading, features), (vec![2, 1], vec![1.0, 2.0, 0.0, 1.0, 3.0, 4.0, 1.0, 0.0]));
+    assert!(arrays(&[2, 1, 2], &[1, 2]).is_err());
+    assert!(arrays(&[2, 2, 1], &[2, 1]).unwrap_err().to_string().starts_with("at `z`"));
+}

@@ -9,6 +9,7 @@ mod first_call;
 mod memory;
 mod model;
 mod params;
+mod replay;
 mod statistics;
 mod timing;
 mod update;
@@ -45,6 +46,8 @@ enum Job {
     Envs(envs::Envs),
     /// Stacking and encoding observations.
     Encode(envs::Encode),
+    /// Filling and sampling a replay buffer.
+    Replay(replay::Replay),
     /// Statistics, logging and plots.
     Statistics(statistics::Statistics),
     /// Saving or loading a model.
@@ -63,6 +66,7 @@ fn main() -> Result<()> {
         Job::Checkpoint(checkpoint) => checkpoint.time(&device)?,
         Job::Envs(envs) => envs.time(&mut rng)?,
         Job::Encode(encode) => encode.time(&mut rng)?,
+        Job::Replay(replay) => replay.time(&device, &mut rng)?,
         Job::Statistics(statistics) => statistics.time(&mut rng)?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };

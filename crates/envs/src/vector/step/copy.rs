@@ -48,6 +48,7 @@ impl VecStep {
         for (own, theirs) in self.envs[range].iter_mut().zip(&part.envs) {
             own.info.copy_from(&theirs.info);
             own.mask.set(theirs.mask.get());
+            own.final_mask.set(theirs.final_mask.get());
             (own.total_reward, own.length) = (theirs.total_reward, theirs.length);
             own.paused = theirs.paused;
         }

@@ -1,0 +1,199 @@
+//! From an observation space to an encoder.
+
+use burn::module::{
+    Content, Devices, Module, ModuleDisplay, ModuleDisplayDefault, ModuleMapper, ModuleVisitor,
+};
+use burn::tensor::{Device, Tensor};
+use stoke_nn::{DictEncoder, DictEncoderConfig, Init};
+use stoke_rng::Rng;
+use stoke_spaces::{DType, Space};
+
+use crate::Result;
+
+/// The least side that the Nature CNN takes. A smaller image counts as a vector.
+const MIN_SIDE: usize = 36;
+
+/// The first layers of a network for any observation space, as Stable-Baselines3 chooses them.
+///
+/// Each image passes through a Nature CNN, with its pixels from 0 to 1 and its channels first. A lone image gets 512
+/// features, and one among other keys 256. Everything else is passed on as it is, beside them.
+///
+/// ```
+/// use burn::tensor::Tensor;
+/// use stoke_nn::Init;
+/// use stoke_rollout::ObservationEncoder;
+/// use stoke_spaces::Space;
+/// # let device = stoke_backend::device("cpu")?;
+/// # let mut rng = stoke_backend::seed(&device, 0);
+///
+/// let space = Space::dict([("camera", Space::uniform_box(0_u8, 255, &[36, 36, 3])?), ("gear", Space::discrete(4)?)])?;
+/// let encoder = ObservationEncoder::new(&space, Init::Uniform, &device, &mut rng)?;
+/// let features = encoder.forward(Tensor::zeros([2, space.flat_size()], &device))?;
+/// assert_eq!(features.dims(), [2, 256 + 4]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ObservationEncoder {
+    /// There is none without pixels.
+    network: Option<DictEncoder>,
+    /// In the order of the columns of encoded observations.
+    leaves: Vec<Leaf>,
+}
+
+#[derive(Clone, Debug)]
+struct Leaf {
+    key: String,
+    len: usize,
+    /// Whether its values are pixels from 0 to 255.
+    is_bytes: bool,
+    image: Option<Image>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Image {
+    /// Channels first.
+    shape: [usize; 3],
+    channels_last: bool,
+}
+
+impl Leaf {
+    /// Pixels are a Box of two or three dimensions, of `u8` from 0 to 255 or of floats from 0 to 1.
+    fn new((key, space): (String, &Space)) -> Self {
+        let mut leaf = Self { key, len: space.flat_size(), is_bytes: false, image: None };
+        let Space::Box(bounds) = space else { return leaf };
+        let (shape, channels_last) = match *bounds.shape() {
+            [height, width] => ([1, height, width], false),
+            [height, width, channels] if channels < height => ([channels, height, width], true),
+            [channels, height, width] => ([channels, height, width], false),
+            _ => return leaf,
+        };
+        let spans = |top| {
+            bounds.low().iter().all(|&low| low == 0.0)
+                && bounds.high().iter().all(|&high| high == top)
+        };
+        leaf.is_bytes = bounds.dtype() == DType::U8 && spans(255.0);
+        if (leaf.is_bytes || spans(1.0)) && shape[1].min(shape[2]) >= MIN_SIDE {
+            leaf.image = Some(Image { shape, channels_last });
+        }
+        leaf
+    }
+}
+
+impl ObservationEncoder {
+    /// Creates the encoder, drawing its weights from `rng`.
+    ///
+    /// # Errors
+    ///
+    /// If the gain of `init` is not finite.
+    pub fn new(space: &Space, init: Init, device: &Device, rng: &mut Rng) -> Result<Self> {
+        let leaves =
+            space.leaves().into_iter().map(Leaf::new).filter(|leaf| leaf.len > 0).collect();
+        let mut encoder = Self { network: None, leaves };
+        let config = DictEncoderConfig::new()
+            .with_init(init)
+            .with_image_features(if encoder.is_one_image() { 512 } else { 256 });
+        let config = encoder.leaves.iter().fold(config, |config, leaf| match leaf.image {
+            Some(image) => config.with_image(&leaf.key, image.shape),
+            None => config.with_vector(&leaf.key, leaf.len),
+        });
+        if encoder.leaves.iter().any(|leaf| leaf.is_bytes || leaf.image.is_some()) {
+            encoder.network = Some(config.init(device, rng)?);
+        }
+        Ok(encoder)
+    }
+
+    /// Whether the space is an image and nothing else. Its features need no further hidden layer.
+    pub fn is_one_image(&self) -> bool {
+        matches!(self.leaves[..], [Leaf { image: Some(_), .. }])
+    }
+
+    /// The width of what [`forward`](Self::forward) gives.
+    pub fn features(&self) -> usize {
+        self.network.as_ref().map_or(self.flat_size(), DictEncoder::features)
+    }
+
+    /// From encoded observations, `[batch, flat_size]`, to `[batch, features]`.
+    ///
+    /// # Errors
+    ///
+    /// If they have another width.
+    pub fn forward(&self, observations: Tensor<2>) -> Result<Tensor<2>> {
+        let (found, expected) = (observations.dims()[1], self.flat_size());
+        if found != expected {
+            let fault =
+                format!("the encoder takes observations of {expected} columns, not {found}");
+            return Err(crate::Error::Invalid(fault));
+        }
+        match &self.network {
+            Some(network) => Ok(network.forward(self.split(observations))?),
+            None => Ok(observations),
+        }
+    }
+
+    fn flat_size(&self) -> usize {
+        self.leaves.iter().map(|leaf| leaf.len).sum()
+    }
+
+    fn with(self, change: impl FnOnce(Option<DictEncoder>) -> Option<DictEncoder>) -> Self {
+        Self { network: change(self.network), leaves: self.leaves }
+    }
+
+    /// Each leaf's columns, with pixels from 0 to 1 and channels first.
+    fn split(&self, observations: Tensor<2>) -> impl Iterator<Item = (&str, Tensor<2>)> {
+        let rows = observations.dims()[0];
+        let parts =
+            observations.split_with_sizes(self.leaves.iter().map(|leaf| leaf.len).collect(), 1);
+        self.leaves.iter().zip(parts).map(move |(leaf, mut values)| {
+            if let Some(Image { shape: [channels, height, width], channels_last: true }) =
+                leaf.image
+            {
+                values =
+                    values.reshape([rows, height * width, channels]).swap_dims(1, 2).flatten(1, 2);
+            }
+            (leaf.key.as_str(), if leaf.is_bytes { values / 255.0 } else { values })
+        })
+    }
+}
+
+/// It has the paths of the network inside.
+impl Module for ObservationEncoder {
+    fn collect_devices(&self, devices: Devices) -> Devices {
+        self.network.collect_devices(devices)
+    }
+
+    fn fork(self, device: &Device) -> Self {
+        self.with(|network| network.fork(device))
+    }
+
+    fn to_device(self, device: &Device) -> Self {
+        self.with(|network| network.to_device(device))
+    }
+
+    fn train(self) -> Self {
+        self.with(Module::train)
+    }
+
+    fn valid(&self) -> Self {
+        Self { network: self.network.valid(), leaves: self.leaves.clone() }
+    }
+
+    fn materialize(self) -> Self {
+        self.with(Module::materialize)
+    }
+
+    fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
+        self.network.visit(visitor);
+    }
+
+    fn map<M: ModuleMapper>(self, mapper: &mut M) -> Self {
+        self.with(|network| Module::map(network, mapper))
+    }
+}
+
+impl ModuleDisplayDefault for ObservationEncoder {
+    fn content(&self, content: Content) -> Option<Content> {
+        self.network.content(content)
+    }
+}
+
+impl ModuleDisplay for ObservationEncoder {}
