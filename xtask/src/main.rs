@@ -5,6 +5,7 @@
 mod api;
 mod bench;
 mod ci;
+mod kit;
 mod layering;
 mod packages;
 mod process;
@@ -41,6 +42,8 @@ enum Task {
     ReleaseCheck,
     /// Time Stoke beside stock Burn, PyTorch, Stable-Baselines3 and RLtools.
     Bench(bench::Options),
+    /// Pack the programs and a script that try Stoke on a GPU host without Rust.
+    GpuKit(kit::Options),
 }
 
 impl Task {
@@ -52,6 +55,7 @@ impl Task {
             Self::Api => api::check(&workspace),
             Self::ReleaseCheck => ci::release_check(&workspace),
             Self::Bench(options) => bench::run(&workspace, &options),
+            Self::GpuKit(options) => kit::pack(&workspace, &options),
         }
     }
 }

@@ -16,9 +16,8 @@ const CONSUMERS: [&str; 5] = ["flex", "backend-only", "wgpu", "tch", "mixed"];
 
 const PACKAGE: &str = "package --workspace --no-verify --exclude-lockfile --allow-dirty";
 
-/// Type-checks each library alone and, if `full`, a consumer of each backend and a program outside the
-/// workspace. It ends early once
-/// `is_over` is set.
+/// Type-checks each library alone and, if `full`, a consumer of each backend, the command with `cuda`, and a program
+/// outside the workspace. It ends early once `is_over` is set.
 ///
 /// Most of these compile Burn again, on one core for much of the time. So they are made to run beside the
 /// other checks: quietly, at low priority and in a target folder of their own.
@@ -51,7 +50,12 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
         ensure!(!is_over.load(Relaxed), "another check has failed");
         cargo(job).arg("--locked").run()
     })?;
-    if full { outside(workspace, cargo("check")) } else { Ok(()) }
+    if !full {
+        return Ok(());
+    }
+    // With this variable, the build scripts download no LLVM. So `cuda` cannot be linked here.
+    cargo("check -p stoke-cli --features=cuda --locked").env("DOCS_RS", "1").run()?;
+    outside(workspace, cargo("check"))
 }
 
 /// Runs a command of Cargo's on the TD3 example in a folder outside the workspace, where it has only the packages

@@ -66,11 +66,16 @@ impl<'a> Python<'a> {
         command
     }
 
+    /// The folder that the packages are in.
+    pub(crate) fn packages(&self) -> Result<PathBuf> {
+        let script = "import sysconfig; print(sysconfig.get_path('platlib'))";
+        Ok(self.command().args(["-c", script]).read()?.into())
+    }
+
     /// The variables with which cargo links this PyTorch's LibTorch and tests find this Python.
     /// Such a build goes to the cache folder, unless the caller chose a target folder.
     pub(crate) fn cargo_env(&self) -> Result<Vec<(&'static str, OsString)>> {
-        let script = "import sysconfig; print(sysconfig.get_path('platlib'))";
-        let libtorch = PathBuf::from(self.command().args(["-c", script]).read()?).join("torch/lib");
+        let libtorch = self.packages()?.join("torch/lib");
         let prepend = |first: PathBuf, mut folders: Vec<PathBuf>| {
             folders.retain(|folder| *folder != first);
             env::join_paths([first].into_iter().chain(folders))

@@ -76,6 +76,16 @@ pub trait Agent: Sized + 'static {
     /// Any error ends the run, which keeps its last checkpoint.
     fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes>;
 
+    /// Gives `logger` the numbers that [`advance`](Self::advance) has left on the device, so as not to wait for it. This is
+    /// called before each row of the log, and before each save.
+    ///
+    /// # Errors
+    ///
+    /// As [`advance`](Self::advance).
+    fn report(&mut self, _logger: &mut Logger) -> AgentResult<()> {
+        Ok(())
+    }
+
     /// Adds all that training depends on. The run adds the part `policy` unless this does, and keeps the names
     /// `config`, `normalization`, `progress` and `logger` for itself.
     ///

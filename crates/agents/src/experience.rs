@@ -1,6 +1,6 @@
 //! What off-policy agents share: acting into a replay buffer, and the beat of their updates.
 
-use burn::tensor::Device;
+use burn::tensor::{Device, Tensor};
 use rand::Rng as _;
 use serde::{Deserialize, Serialize};
 use stoke_ckpt::{Checkpoint, DType, Writer};
@@ -231,6 +231,35 @@ impl Experience {
         let ExperienceConfig { batch_size, n_steps, gamma, .. } = self.config;
         self.updates += 1;
         Ok(self.buffer.sample(batch_size, n_steps, gamma, &mut self.rng)?)
+    }
+
+    /// Calls `update` with each of the batches of a round of `updates`, and with `NOISES` arrays of standard normal noise shaped
+    /// as its actions. They go up to a GPU together.
+    ///
+    /// # Errors
+    ///
+    /// If nothing has been collected, or those of `update`.
+    pub fn round<const NOISES: usize, E: From<crate::Error>>(
+        &mut self,
+        updates: u64,
+        mut update: impl FnMut(ReplayBatch, [Tensor<2>; NOISES]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let ExperienceConfig { batch_size, n_steps, gamma, .. } = self.config;
+        let end = self.updates + updates;
+        while self.updates < end {
+            let left = (end - self.updates) as usize;
+            let batches = self.buffer.sample_round(left, batch_size, n_steps, gamma, &mut self.rng);
+            for (batch, noise) in batches.map_err(crate::Error::from)? {
+                self.updates += 1;
+                update(batch, noise)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether reading a number back costs no wait.
+    pub(crate) fn is_on_host(&self) -> bool {
+        stoke_backend::instruction_set(&self.device).is_some()
     }
 
     /// The batch of one update, [drawn by priority](ReplayBuffer::sample_by_priority).

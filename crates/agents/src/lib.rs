@@ -12,6 +12,7 @@ mod memory;
 mod ppo;
 mod sac;
 mod settings;
+mod status;
 
 pub use actor_critic::{ActorCritic, ActorCriticConfig};
 pub use agent::{Agent, AgentResult, Start};

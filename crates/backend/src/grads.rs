@@ -84,7 +84,7 @@ impl Grads {
     }
 
     /// The gradients, in path order.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &AnyTensor)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &AnyTensor)> + Clone {
         self.0.iter().map(|(path, grad)| (&**path, grad))
     }
 

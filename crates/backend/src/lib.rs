@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod carry;
 mod device;
 mod error;
 mod grads;
@@ -20,7 +22,10 @@ mod tensor;
 #[doc(hidden)]
 pub mod walk;
 
-pub use device::{auto_device, device, device_name, devices, instruction_set, seed, seed_randomly};
+pub use carry::{Carried, Carrier};
+pub use device::{
+    auto_device, device, device_name, devices, instruction_set, seed, seed_randomly, tf32_use,
+};
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
 pub use layers::{ParamKind, declare_buffer, declare_parameter};

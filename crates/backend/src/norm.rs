@@ -72,8 +72,8 @@ pub fn norm<'a>(tensors: impl Iterator<Item = &'a AnyTensor> + Clone) -> Scalar 
     let device = first.device();
     let is_wide = FloatDType::from(first.dtype()) == FloatDType::F64;
     let dtype = if is_wide { FloatDType::F64 } else { FloatDType::F32 };
-    let flat = |tensor: &AnyTensor| tensor.clone().flat().cast(dtype).to_device(&device);
-    let all = Tensor::cat(filled.map(flat).collect(), 0);
+    let flat = |tensor: &AnyTensor| tensor.clone().flat().cast(dtype).to_device(&device).into();
+    let all = AnyTensor::join(filled.map(flat));
     // Divided by the largest first, so that the squares neither overflow nor underflow.
     let largest = all.clone().max_abs().clamp(f32::MIN_POSITIVE, 1e37);
     Scalar::Device(((all / largest.clone()).square().sum_dim(0).sqrt() * largest).into())

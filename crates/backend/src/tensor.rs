@@ -207,6 +207,27 @@ impl AnyTensor {
     pub fn from_flat(flat: Tensor<1>, shape: Shape) -> Self {
         Self(Dispatch::float_reshape(Self::from(flat).0, shape))
     }
+
+    /// The elements of float tensors of one dtype and device, end to end. There is at least one element.
+    #[doc(hidden)]
+    pub fn join(tensors: impl IntoIterator<Item = Self>) -> Tensor<1> {
+        let filled = tensors.into_iter().filter(|tensor| tensor.shape().num_elements() > 0);
+        let mut parts: Vec<_> = filled.map(Self::flat).collect();
+        if parts.len() == 1 { parts.remove(0) } else { Tensor::cat(parts, 0) }
+    }
+
+    /// The part of a [joined](Self::join) tensor that starts at element `start`.
+    #[doc(hidden)]
+    pub fn part(joined: &Tensor<1>, start: usize, shape: Shape) -> Self {
+        match shape.num_elements() {
+            0 => Self(Dispatch::float_empty(
+                shape,
+                joined.device().as_dispatch(),
+                joined.dtype().into(),
+            )),
+            len => Self::from_flat(joined.clone().narrow(0, start, len), shape),
+        }
+    }
 }
 
 pub(crate) fn describe(shape: &[usize], dtype: DType) -> String {

@@ -53,6 +53,7 @@ fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<E
                 format!("resuming at step {steps}:")
             };
             let mut place = stoke_backend::device_name(device).to_string();
+            place.extend(stoke_backend::tf32_use(&place).map(|it| format!(" with TF32 in {it}")));
             place.extend(
                 stoke_backend::instruction_set(device)
                     .map(|isa| format!(" with fused {isa} kernels")),

@@ -3,7 +3,8 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use burn::backend::DispatchTensor;
+use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::tensor::Device;
 use stoke_backend::random::Mask;
 use stoke_backend::slots::Fingerprint;
 use stoke_host::Array;
@@ -11,6 +12,8 @@ use stoke_host::Array;
 use crate::bundle::Packed;
 use crate::call::Call;
 use crate::check::check;
+use crate::graphs::Graphs;
+use crate::launch::Meaning;
 use crate::plan::Workspace;
 use crate::program::{Program, Replayed};
 use crate::record::Recording;
@@ -27,6 +30,7 @@ pub(crate) struct Cache {
     origin: &'static Location<'static>,
     /// The last one used is first.
     entries: Vec<Entry>,
+    graphs: Graphs<Meaning>,
     /// Why no call will be compiled.
     pub(crate) verdict: Option<Refusal>,
     pub(crate) status: Status,
@@ -54,6 +58,7 @@ impl Cache {
         Self {
             origin,
             entries,
+            graphs: Graphs::default(),
             verdict,
             status: Status::Unused,
             last_refusal,
@@ -68,12 +73,34 @@ impl Cache {
 
     /// Replays the call, and replaces the inputs in `packed` by its outputs. `None` leaves it to eager Burn.
     pub(crate) fn replay(&mut self, call: &dyn Call, packed: &mut Packed) -> Option<Replayed> {
+        let has_graphs = |input: &DispatchTensor| {
+            !stoke_host::holds(input) && stoke_host::has_graphs(&Device::new(input.device()))
+        };
+        if self.verdict.is_none() && packed.tensors.front().is_some_and(has_graphs) {
+            return self.launch(call, packed);
+        }
         self.prepare(call, packed)?;
         let Entry { program, workspace, .. } = &mut self.entries[0];
         self.sources.extend(program.masks.iter().map(Mask::on_host));
         let replayed = program.replay(workspace, &self.sources, packed);
         self.sources.clear();
         replayed.or_else(|| self.refuse(Refusal::OutOfRange))
+    }
+
+    fn launch(&mut self, call: &dyn Call, packed: &mut Packed) -> Option<Replayed> {
+        // Those are for another device.
+        self.entries.clear();
+        match self.graphs.launch(call, packed) {
+            Ok(replayed) => {
+                (self.status, self.last_refusal) = (Status::Compiled, None);
+                Some(replayed)
+            }
+            Err(refusal @ (Refusal::Inside | Refusal::Unfamiliar)) => self.refuse(refusal),
+            Err(refusal) => {
+                self.give_up(refusal.clone());
+                self.refuse(refusal)
+            }
+        }
     }
 
     /// Makes the call's plan the first entry, and gathers its sources.
@@ -119,7 +146,7 @@ impl Cache {
             }
             _ => tracing::warn!("the function at {} runs eagerly: {refusal}", self.origin),
         }
-        (self.verdict, self.entries) = (Some(refusal), Vec::new());
+        (self.verdict, self.entries, self.graphs) = (Some(refusal), Vec::new(), Graphs::default());
     }
 
     fn gather(&mut self, call: &dyn Call, inputs: &Packed) -> Option<Fingerprint> {

@@ -6,6 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use burn::backend::{DispatchTensor, TensorMetadata};
 use burn::module::{Module, ParamId};
 use burn::tensor::{Device, Tensor};
+use stoke_backend::layers::has_running_state;
 use stoke_backend::recording::stop_gradient;
 use stoke_backend::slots::{self, Fingerprint};
 use stoke_backend::{AnyTensor, Grads, Role, walk};
@@ -28,6 +29,7 @@ pub(crate) struct Slot {
     pub(crate) path: String,
     pub(crate) id: ParamId,
     pub(crate) is_trainable: bool,
+    pub(crate) is_buffer: bool,
 }
 
 pub(crate) trait Call {
@@ -102,7 +104,12 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         let mut slots = Vec::new();
         walk::visit(self.modules.trained(), |leaf, _| {
             let (path, is_trainable) = (leaf.place.path().to_owned(), leaf.role == Role::Trainable);
-            slots.push(Slot { path, id: leaf.id, is_trainable });
+            slots.push(Slot {
+                path,
+                id: leaf.id,
+                is_trainable,
+                is_buffer: leaf.role == Role::Buffer,
+            });
         });
         slots
     }
@@ -112,8 +119,7 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
     }
 
     fn has_running_state(&self) -> bool {
-        layers::has_running_state(self.modules.trained())
-            || layers::has_running_state(&self.modules.read())
+        has_running_state(self.modules.trained()) || has_running_state(&self.modules.read())
     }
 
     fn sync(&self) {

@@ -25,6 +25,8 @@ use crate::{Snapshot, Status};
 ///
 /// A plan is kept for each set of modules and input shapes, up to the 16 that were used last. A call that
 /// cannot be compiled runs in plain Burn with the same result, and [`status`](Self::status) says why.
+///
+/// On `wgpu` and `cuda`, a call whose shapes come a second time becomes a hardware graph, of which up to 8 are kept.
 pub struct Compiled<F> {
     function: F,
     cache: Cache,

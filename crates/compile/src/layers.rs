@@ -1,7 +1,6 @@
 //! What has to be known of a module's layers besides their tensors.
 //!
-//! No visitor sees a layer's settings, or tells a running statistic from a frozen parameter. A module's
-//! `Debug` form has both.
+//! No visitor sees a layer's settings, but a module's `Debug` form has them.
 
 use burn::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param};
 
@@ -25,10 +24,6 @@ fn are_all_harmless(module: &impl Module, layer: &str) -> bool {
         ["prob: 0.0,", "std: 0.0,", "probability:"].iter().any(|it| fields.starts_with(it))
     };
     text.contains(&opening) && text.split(&opening).skip(1).all(is_harmless)
-}
-
-pub(crate) fn has_running_state(module: &impl Module) -> bool {
-    format!("{module:?}").contains("RunningState")
 }
 
 /// `copy`, with each layer in the mode that it has in `original`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use burn::backend::ops::FloatTensorOps;
-use burn::backend::{Dispatch, DispatchTensor};
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 use stoke_backend::random::Mask;
@@ -45,7 +45,7 @@ pub(crate) struct Program {
 pub(crate) struct Replayed {
     pub(crate) grads: Grads,
     /// New tensors for slots of the trained module.
-    pub(crate) buffers: BTreeMap<usize, Array>,
+    pub(crate) buffers: BTreeMap<usize, DispatchTensor>,
 }
 
 /// The slices of a call's sources. They lie on the stack, unless a model has very many tensors.
@@ -105,7 +105,11 @@ impl Program {
 
         outputs.clear();
         outputs.numbers.extend(&self.numbers);
-        let converted = self.dtypes.iter().enumerate().map(|(at, &dtype)| convert(copy(at), dtype));
+        let converted = self
+            .dtypes
+            .iter()
+            .enumerate()
+            .map(|(at, &dtype)| convert(copy(at).into_dispatch(), dtype));
         outputs.tensors.extend(converted);
 
         // The gradients share one buffer, which is also the order in which an optimiser reads them.
@@ -132,16 +136,19 @@ impl Program {
             grads.extend_from_slice(&self.zeros);
             grads.sort_by(|a, b| a.0.cmp(&b.0));
         }
-        let buffers = self.buffers.iter().zip(places.end..).map(|(&slot, at)| (slot, copy(at)));
+        let buffers = self
+            .buffers
+            .iter()
+            .zip(places.end..)
+            .map(|(&slot, at)| (slot, copy(at).into_dispatch()));
         Some(Replayed { grads: Grads::from_sorted(grads), buffers: buffers.collect() })
     }
 }
 
-/// A tensor of this dtype, from whole numbers or truth values unless that is `f32`.
-pub(crate) fn convert(values: Array, dtype: DType) -> DispatchTensor {
-    let floats = values.into_dispatch();
+/// A tensor of this dtype, from whole numbers or truth values unless they have it already.
+pub(crate) fn convert(floats: DispatchTensor, dtype: DType) -> DispatchTensor {
     match dtype {
-        DType::F32 => floats,
+        _ if floats.dtype() == dtype => floats,
         DType::Bool(_) => Dispatch::float_greater_elem(floats, 0.5.into(), dtype.into()),
         _ => Dispatch::float_into_int(floats, dtype.into()),
     }

@@ -8,7 +8,7 @@ use std::fmt;
 pub enum Status {
     /// There has been none.
     Unused,
-    /// A plan was replayed.
+    /// A plan was replayed, or a hardware graph.
     Compiled,
     /// It ran in plain Burn, for this reason.
     Eager(String),
@@ -44,6 +44,13 @@ pub(crate) enum Refusal {
     Gradient(String),
     Buffer(String),
     Drifted,
+    /// It is recorded with the update that calls it.
+    Inside,
+    /// A hardware graph is recorded only for a call that comes again.
+    Unfamiliar,
+    RunningState,
+    /// There is no hardware graph, for this reason.
+    NoGraph(String),
 }
 
 impl fmt::Display for Refusal {
@@ -54,6 +61,12 @@ impl fmt::Display for Refusal {
                 "plans take only tensors on the `cpu` device that are not empty, and hold `f32`s, \
                  booleans or integers below 2^24",
             ),
+            Self::Inside => f.write_str("it is part of an `Update`"),
+            Self::Unfamiliar => f.write_str("a graph is recorded once a call with these shapes comes again"),
+            Self::RunningState => {
+                f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")
+            }
+            Self::NoGraph(reason) => f.write_str(reason),
             Self::OutOfRange => f.write_str("an index is out of range, or an integer reaches 2^24"),
             Self::Failed => f.write_str("it returned an error while it was recorded or checked"),
             Self::Unsupported(what) => write!(f, "there is no kernel for {what}"),

@@ -64,15 +64,30 @@ fn digest_slots(grads: &Grads) -> u64 {
     hasher.finish()
 }
 
+/// Gradients that follow each other with one device and dtype. Off the host, each such run is one transfer.
+fn runs(grads: &Grads) -> Vec<Vec<(&str, &AnyTensor)>> {
+    let all: Vec<_> = grads.iter().collect();
+    let are_alike = |a: &AnyTensor, b: &AnyTensor| {
+        a.host_bytes().is_none()
+            && [a, b].iter().all(|grad| grad.shape().num_elements() > 0)
+            && (a.dtype(), a.device()) == (b.dtype(), b.device())
+    };
+    all.chunk_by(|a, b| are_alike(a.1, b.1)).map(<[_]>::to_vec).collect()
+}
+
 /// All elements, in path order.
 fn flatten<T: Number + Element>(grads: &Grads) -> Result<Vec<T>> {
     let mut flat = Vec::with_capacity(grads.iter().map(|(_, g)| g.shape().num_elements()).sum());
-    for (_, grad) in grads.iter() {
-        let in_place = grad.host_bytes().filter(|_| grad.dtype() == T::dtype());
+    for run in runs(grads) {
+        let joined = match run[..] {
+            [(_, only)] => only.clone(),
+            _ => AnyTensor::join(run.iter().map(|(_, grad)| (*grad).clone())).into(),
+        };
+        let in_place = joined.host_bytes().filter(|_| joined.dtype() == T::dtype());
         match in_place.and_then(|bytes| bytemuck::try_cast_slice(bytes).ok()) {
             Some(values) => flat.extend_from_slice(values),
             None => {
-                let data = grad.to_data()?.convert::<T>();
+                let data = joined.to_data()?.convert::<T>();
                 let values = data.as_bytes().chunks_exact(size_of::<T>());
                 flat.extend(values.map(bytemuck::pod_read_unaligned::<T>));
             }
@@ -84,11 +99,16 @@ fn flatten<T: Number + Element>(grads: &Grads) -> Result<Vec<T>> {
 /// The inverse of [`flatten`], with the slots and devices of `like`.
 fn unflatten<T: Element>(mut flat: &[T], like: &Grads) -> Result<Grads> {
     let mut grads = Grads::default();
-    for (path, old) in like.iter() {
-        let shape = old.shape();
-        let (values, rest) = flat.split_at(shape.num_elements());
-        let data = TensorData::new(values.to_vec(), shape).convert_dtype(old.dtype());
-        grads.insert(path, AnyTensor::from_data(data, &old.device())?)?;
+    for run in runs(like) {
+        let (first, len) =
+            (run[0].1, run.iter().map(|(_, grad)| grad.shape().num_elements()).sum());
+        let (values, rest) = flat.split_at(len);
+        let data = TensorData::new(values.to_vec(), [len]).convert_dtype(first.dtype());
+        let (joined, mut start) = (AnyTensor::from_data(data, &first.device())?.flat(), 0);
+        for (path, old) in run {
+            grads.insert(path, AnyTensor::part(&joined, start, old.shape()))?;
+            start += old.shape().num_elements();
+        }
         flat = rest;
     }
     Ok(grads)

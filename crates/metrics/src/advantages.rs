@@ -21,8 +21,9 @@ pub fn normalize_advantages(advantages: &mut [f32]) -> RunningMoments {
 ///
 /// ```
 /// let (values, returns) = ([1.5, 2.0, 2.5], [1.0, 2.0, 3.0]); // Both are `[transitions]`.
-/// let explained = stoke_metrics::explained_variance(&values, &returns).unwrap();
+/// let explained = stoke_metrics::explained_variance(&values, &returns)?;
 /// assert!((explained - 0.75).abs() < 1e-12);
+/// # Ok::<(), stoke_metrics::Error>(())
 /// ```
 ///
 /// # Errors

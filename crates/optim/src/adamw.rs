@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use burn::backend::DispatchTensor;
 use burn::module::Module;
 use burn::tensor::{DType, Device, Shape};
-use stoke_backend::norm::Scalar;
+use stoke_backend::norm::{self, Scalar};
 use stoke_backend::slots::{self, Fingerprint};
-use stoke_backend::{AnyTensor, Grads, Mismatch, Role, walk};
+use stoke_backend::{AnyTensor, Carried, Carrier, Grads, Mismatch, Role, walk};
 
+use crate::bank::Bank;
 use crate::binding::{Binding, Trainable};
 use crate::error::non_negative;
 use crate::grouping::{Assigned, Grouping};
@@ -26,6 +27,8 @@ pub struct AdamW {
     /// The place of each path among `params`. Tied weights share one.
     paths: BTreeMap<String, usize>,
     pub(crate) steps: u64,
+    /// The parameters off the host that the last step changed.
+    banks: Vec<Bank>,
     grad_norm: Option<Scalar>,
     binding: Binding,
 }
@@ -34,11 +37,30 @@ pub struct AdamW {
 #[derive(Clone, Debug)]
 pub(crate) struct ParamState {
     pub(crate) path: String,
-    pub(crate) moments: Moments,
+    /// Unless a bank has them.
+    pub(crate) moments: Option<Moments>,
     /// The steps in which it had a gradient.
     pub(crate) steps: u64,
     assigned: Assigned,
     place: Placement,
+}
+
+impl ParamState {
+    fn is_on_host(&self) -> bool {
+        self.moments.as_ref().is_some_and(|moments| stoke_host::holds(moments.mean.dispatch()))
+    }
+
+    /// The rule of its next step, in which the schedule gives `factor`.
+    fn rule<'a>(&self, config: &AdamWConfig, factor: f64, grad_scale: &'a Scalar) -> Rule<'a> {
+        Rule {
+            lr: self.assigned.lr.unwrap_or(config.lr) * factor,
+            betas: config.betas,
+            eps: config.eps,
+            weight_decay: self.assigned.weight_decay,
+            count: self.steps + 1,
+            grad_scale,
+        }
+    }
 }
 
 /// What a parameter, its gradient and its moments must agree in.
@@ -87,10 +109,11 @@ impl AdamW {
         for assigned in grouping.params {
             paths.extend(assigned.paths.iter().map(|path| (path.clone(), params.len())));
             let (path, value) = (assigned.paths[0].clone(), &values[&assigned.paths[0]]);
-            let (moments, place) = (Moments::zeros(value), Placement::of(value));
+            let (moments, place) = (Some(Moments::zeros(value)), Placement::of(value));
             params.push(ParamState { path, moments, steps: 0, assigned, place });
         }
-        Ok(Self { config, params, paths, steps: 0, grad_norm: None, binding: Binding::default() })
+        let (banks, binding) = Default::default();
+        Ok(Self { config, params, paths, steps: 0, banks, grad_norm: None, binding })
     }
 
     /// Updates every parameter that has a gradient. Nothing is read back from the device.
@@ -127,9 +150,22 @@ impl AdamW {
         let factor = self.config.schedule.factor(self.steps);
         non_negative("the schedule's factor", factor)?;
 
-        let Self { config, params, binding, .. } = self;
-        let norm = config.max_grad_norm.map(|max| (grads.lazy_norm(), max));
+        let is_all_on_host = grads.iter().all(|(_, grad)| stoke_host::holds(grad.dispatch()));
+        let joined = if is_all_on_host { Vec::new() } else { self.join(model, &by_slot) };
+        let Self { config, params, binding, banks, .. } = self;
+        let norm = config.max_grad_norm.map(|max| {
+            let on_host =
+                grads.iter().map(|(_, grad)| grad).filter(|it| stoke_host::holds(it.dispatch()));
+            (norm::norm(on_host.chain(joined.iter().map(|[_, grad]| grad))), max)
+        });
         let scale = norm.as_ref().map_or(Scalar::Host(1.0), |(norm, max)| norm.clip_factor(*max));
+
+        let mut banked = BTreeMap::new();
+        for (bank, [old, grad]) in banks.iter_mut().zip(joined) {
+            let rule = params[bank.members[0]].rule(config, factor, &scale);
+            let new = bank.step(&rule, old.flat(), grad.flat());
+            banked.extend(bank.members.iter().copied().zip(new));
+        }
         let stepped = |slot: usize| {
             binding.slots[slot].and_then(|bound| Some((bound, by_slot[bound.leader]?)))
         };
@@ -141,33 +177,75 @@ impl AdamW {
             if leader != slot {
                 return leaders[&leader].clone();
             }
-            let ParamState { moments, steps, assigned, .. } = &mut params[param];
-            *steps += 1;
-            let rule = Rule {
-                lr: assigned.lr.unwrap_or(config.lr) * factor,
-                betas: config.betas,
-                eps: config.eps,
-                weight_decay: assigned.weight_decay,
-                count: *steps,
-                grad_scale: &scale,
-            };
-            let new = match stoke_host::holds(&old) {
-                true => stoke_host::modify(old, keep_leaves, |it| rule.on_host(it, grad, moments)),
-                false => walk::revalue(old, |old| rule.plain(&old, grad, moments)),
+            let (rule, state) = (params[param].rule(config, factor, &scale), &mut params[param]);
+            state.steps += 1;
+            let new = match (banked.remove(&param), &mut state.moments) {
+                (Some(new), _) => walk::revalue(old, |_| new),
+                (None, Some(moments)) if stoke_host::holds(&old) => {
+                    stoke_host::modify(old, keep_leaves, |it| rule.on_host(it, grad, moments))
+                }
+                // It has no element.
+                (None, _) => old,
             };
             leaders.extend(has_followers.then(|| (slot, new.clone())));
             new
         };
-        let wanted = |slot| stepped(slot).is_some();
-        if grads.iter().all(|(_, grad)| stoke_host::holds(grad.dispatch())) {
-            slots::map_in_place(model, wanted, change);
-        } else {
-            // A device may fail with a panic, which the model has to survive.
-            *model = slots::map(model.clone(), wanted, change);
-        }
+        slots::map_in_place(model, |slot| stepped(slot).is_some(), change);
         self.grad_norm = norm.map(|(norm, _)| norm);
         self.steps += 1;
         Ok(())
+    }
+
+    /// Puts the parameters that have a gradient off the host into banks. For each bank, it returns the joined values and
+    /// gradients.
+    fn join(&mut self, model: &impl Module, by_slot: &[Option<&AnyTensor>]) -> Vec<[AnyTensor; 2]> {
+        let (mut due, mut slots) = (BTreeMap::new(), self.binding.slots.iter().zip(by_slot));
+        Fingerprint::of(model, |value| {
+            if let Some((Some(bound), Some(grad))) = slots.next()
+                && !stoke_host::holds(value)
+                && grad.shape().num_elements() > 0
+            {
+                due.insert(bound.param, [AnyTensor::detached(value.clone()), (*grad).clone()]);
+            }
+        });
+        let members = || self.banks.iter().flat_map(|bank| &bank.members);
+        if members().count() != due.len() || !members().all(|member| due.contains_key(member)) {
+            self.form_banks(due.keys().copied().collect());
+        }
+        let join = |bank: &Bank| {
+            [0, 1].map(|side| {
+                AnyTensor::join(bank.members.iter().map(|it| due[it][side].clone())).into()
+            })
+        };
+        self.banks.iter().map(join).collect()
+    }
+
+    fn form_banks(&mut self, mut rest: Vec<usize>) {
+        self.dissolve_banks();
+        while let Some(&first) = rest.first() {
+            let key = |param: usize| {
+                let ParamState { place, assigned, steps, .. } = &self.params[param];
+                (place.0.1, &place.1, assigned.lr, assigned.weight_decay, *steps)
+            };
+            let members: Vec<_> = rest.extract_if(.., |param| key(*param) == key(first)).collect();
+            let moments =
+                members.iter().filter_map(|&param| self.params[param].moments.take()).collect();
+            self.banks.push(Bank::new(members, moments, self.params[first].steps));
+        }
+    }
+
+    /// Gives each parameter its own moments.
+    pub(crate) fn dissolve_banks(&mut self) {
+        for bank in std::mem::take(&mut self.banks) {
+            bank.moments().for_each(|(param, moments)| self.params[param].moments = Some(moments));
+        }
+    }
+
+    /// Those of each parameter.
+    pub(crate) fn moments(&self) -> impl Iterator<Item = Moments> {
+        let mut banked: BTreeMap<_, _> = self.banks.iter().flat_map(Bank::moments).collect();
+        let params = self.params.iter().enumerate();
+        params.filter_map(move |(at, param)| param.moments.clone().or_else(|| banked.remove(&at)))
     }
 
     /// The model's fingerprint, and whether its parameters may stay the same leaves of the autodiff graph.
@@ -187,8 +265,8 @@ impl AdamW {
         let mut by_slot = vec![None; self.binding.slots.len()];
         for (path, grad) in grads.iter() {
             let Trainable { param, leader, .. } = self.binding.get(path)?;
-            let ParamState { moments, place, .. } = &self.params[param];
-            let fits = match stoke_host::holds(moments.mean.dispatch()) {
+            let state @ ParamState { place, .. } = &self.params[param];
+            let fits = match state.is_on_host() {
                 true => stoke_host::holds(grad.dispatch()) && grad.shape() == place.0.0,
                 false => Placement::of(grad) == *place,
             };
@@ -241,11 +319,12 @@ impl AdamW {
     #[must_use]
     pub fn to_device(mut self, device: &Device) -> Self {
         self.binding = Binding::default();
+        self.dissolve_banks();
         for ParamState { moments, place, .. } in &mut self.params {
-            for moment in [&mut moments.mean, &mut moments.square] {
+            for moment in moments.iter_mut().flat_map(|it| [&mut it.mean, &mut it.square]) {
                 *moment = moment.clone().to_device(device);
+                *place = Placement::of(moment);
             }
-            *place = Placement::of(&moments.mean);
         }
         self
     }
@@ -280,5 +359,27 @@ impl AdamW {
     /// device.
     pub fn grad_norm(&self) -> Option<f64> {
         self.grad_norm.as_ref().map(Scalar::read)
+    }
+}
+
+impl Carried for AdamW {
+    fn carry(&mut self, carrier: &mut Carrier) {
+        carrier.count(&mut self.steps);
+        self.params.iter_mut().for_each(|param| carrier.count(&mut param.steps));
+        let factor = carrier.is_preparing().then(|| self.config.schedule.factor(self.steps));
+        if factor.is_some_and(|factor| !(0.0..f64::INFINITY).contains(&factor)) {
+            // No graph is for this, so an ordinary step gets to report it.
+            carrier.setting(self.steps);
+        }
+        for bank in &mut self.banks {
+            let first = &self.params[bank.members[0]];
+            factor.inspect(|factor| {
+                bank.set_lr(first.assigned.lr.unwrap_or(self.config.lr) * factor)
+            });
+            bank.carry(carrier, first.steps);
+        }
+        if let Some(Scalar::Device(norm)) = &mut self.grad_norm {
+            carrier.tensor(&mut **norm);
+        }
     }
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod adamw;
+mod bank;
 mod binding;
 mod config;
 mod error;

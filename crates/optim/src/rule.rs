@@ -1,4 +1,4 @@
-//! AdamW's rule for one parameter: a kernel on the host, and Burn's own operations elsewhere.
+//! AdamW's rule, and its kernel for one parameter on the host.
 
 use stoke_backend::AnyTensor;
 use stoke_backend::norm::Scalar;
@@ -34,15 +34,15 @@ pub(crate) struct Rule<'a> {
 }
 
 impl Rule<'_> {
-    fn shrink(&self) -> f64 {
+    pub(crate) fn shrink(&self) -> f64 {
         1.0 - self.lr * self.weight_decay
     }
 
-    fn step_size(&self) -> f64 {
+    pub(crate) fn step_size(&self) -> f64 {
         self.lr / (1.0 - self.betas.0.powf(self.count as f64))
     }
 
-    fn root_correction(&self) -> f64 {
+    pub(crate) fn root_correction(&self) -> f64 {
         (1.0 - self.betas.1.powf(self.count as f64)).sqrt().recip()
     }
 
@@ -66,28 +66,6 @@ impl Rule<'_> {
         };
         stoke_kernels::adamw(param, mean, square, grad.values(), step);
     }
-
-    /// Updates the moments, and returns the new parameter. Nothing is read back.
-    pub(crate) fn plain(
-        &self,
-        param: &AnyTensor,
-        grad: &AnyTensor,
-        moments: &mut Moments,
-    ) -> AnyTensor {
-        // Flattened first and shaped last, so that all that lies between can fuse into one kernel.
-        let [old, grad, mean, square] =
-            [param, grad, &moments.mean, &moments.square].map(|tensor| tensor.clone().flat());
-        let grad = self.grad_scale.times(grad);
-        let (beta1, beta2) = self.betas;
-        let mean = mean * beta1 + grad.clone() * (1.0 - beta1);
-        let square = square * beta2 + grad.square() * (1.0 - beta2);
-        let denominator = square.clone().sqrt() * self.root_correction() + self.eps;
-        let new = old * self.shrink() - mean.clone() * self.step_size() / denominator;
-        let [new, mean, square] =
-            [new, mean, square].map(|flat| AnyTensor::from_flat(flat, param.shape()));
-        *moments = Moments { mean, square };
-        new
-    }
 }
 
 #[cfg(test)]
@@ -95,6 +73,7 @@ mod tests {
     use burn::tensor::{Device, Tensor, TensorData};
 
     use super::*;
+    use crate::bank::Bank;
 
     #[test]
     fn the_kernel_equals_the_plain_rule_on_each_instruction_set() {
@@ -116,9 +95,10 @@ mod tests {
             grad_scale,
         };
 
-        let mut plain = moments.clone();
-        let stepped = rule.plain(&param, &grad, &mut plain);
-        let expected = [&stepped, &plain.mean, &plain.square].map(read).concat();
+        let mut bank = Bank::new(vec![0], vec![moments.clone()], 6);
+        let stepped = bank.step(&rule, param.clone().flat(), grad.clone().flat());
+        let (_, plain) = bank.moments().next().unwrap();
+        let expected = [&stepped[0], &plain.mean, &plain.square].map(read).concat();
         for isa in stoke_kernels::Isa::available() {
             let (mut values, mut own) = (read(&param), moments.clone());
             isa.scope(|| rule.on_host(&mut values, &grad, &mut own));

@@ -11,10 +11,10 @@ impl Stateful for AdamW {
         let mut state = StateDict::new();
         state.insert("step", Entry::Int(self.steps.cast_signed()));
         state.insert("lr", Entry::Float(self.config.lr));
-        for param in &self.params {
+        for (param, moments) in self.params.iter().zip(self.moments()) {
             let [mean, square, steps] = keys(&param.path);
-            state.insert(mean, Entry::Tensor(param.moments.mean.clone()));
-            state.insert(square, Entry::Tensor(param.moments.square.clone()));
+            state.insert(mean, Entry::Tensor(moments.mean));
+            state.insert(square, Entry::Tensor(moments.square));
             state.insert(steps, Entry::Int(param.steps.cast_signed()));
         }
         state
@@ -43,12 +43,12 @@ impl Stateful for AdamW {
         if let Some(Entry::Float(lr)) = state.get("lr") {
             self.config.lr = *lr;
         }
+        self.dissolve_banks();
         for param in &mut self.params {
             let [mean, square, steps] = keys(&param.path);
             load_count(&steps, &mut param.steps);
-            for (key, moment) in
-                [(mean, &mut param.moments.mean), (square, &mut param.moments.square)]
-            {
+            let moments = param.moments.iter_mut().flat_map(|it| [&mut it.mean, &mut it.square]);
+            for (key, moment) in [mean, square].into_iter().zip(moments) {
                 if let Some(Entry::Tensor(saved)) = state.get(&key) {
                     *moment = saved.clone().like(moment);
                 }

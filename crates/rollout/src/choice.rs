@@ -24,6 +24,31 @@ pub enum ActionChoice<'a> {
 }
 
 impl ActionChoice<'_> {
+    /// Does what [`choose`](Self::choose) would if every env takes a random action, and tells whether that is so.
+    pub(crate) fn choose_blindly(
+        &mut self,
+        is_squashed: bool,
+        space: &Space,
+        masks: &[bool],
+        [rows, width]: [usize; 2],
+        chosen: &mut Chosen,
+    ) -> bool {
+        let Self::EpsilonGreedy(epsilon @ 0.0..=1.0, rng) = self else { return false };
+        let (mut ahead, classes) = (rng.clone(), masks.len() / rows);
+        chosen.log_probs.clear();
+        chosen.actions.resize(rows * width, 0.0);
+        chosen.is_squashed = is_squashed;
+        for row in 0..rows {
+            if !ahead.random_bool(*epsilon) {
+                return false;
+            }
+            let action = &mut chosen.actions[row * width..][..width];
+            randomise(action, space, &masks[row * classes..][..classes], is_squashed, &mut ahead);
+        }
+        **rng = ahead;
+        true
+    }
+
     /// Fills `chosen` with flat actions of this `shape`.
     pub(crate) fn choose(
         &mut self,

@@ -9,9 +9,9 @@ use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
 use crate::actions::{Limits, flat_width, unflatten};
-use crate::draw::{Chosen, OnHost};
+use crate::deciding::{Answer, Question};
+use crate::draw::Chosen;
 use crate::finite::{check_observations, check_rewards, first_fault};
-use crate::host::{read, read_memory};
 use crate::storage::{Seen, gather_into};
 use crate::{
     ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
@@ -227,7 +227,7 @@ impl Collector {
         &mut self,
         policy: &impl Policy,
         wrap: Option<impl FnOnce(ActionDistribution) -> Result<ActionDistribution>>,
-        mut choice: ActionChoice,
+        choice: ActionChoice,
         storages: &mut [&mut dyn Storage],
     ) -> Result<&[Episode]> {
         let (count, size) = (self.active.len(), policy.memory_size());
@@ -238,47 +238,15 @@ impl Collector {
             self.check_observations()?;
         }
         self.look(size)?;
-        let Self { view, preprocessor, chosen, .. } = self;
-        let (space, masks) = (self.envs.action_space(), &view.action_masks);
-        let shape = [count, flat_width(space)];
-        let needs_values = storages.iter().any(|storage| storage.needs_values());
-        let needs_log_probs = storages.iter().any(|storage| storage.needs_log_probs());
-        let needs_forward = size > 0 || needs_values;
-
-        let mut on_host = None;
-        if !needs_forward && wrap.is_none() && masks.is_empty() && preprocessor.only_encodes() {
-            policy.on_host(&view.observations, preprocessor, &mut |distribution: OnHost| {
-                let fits = distribution.fits(shape);
-                on_host = fits.then(|| choice.choose(&distribution, space, masks, shape, chosen));
-            });
-        }
-        let is_chosen = on_host.transpose()?.is_some();
-        let lacks_log_probs = |chosen: &Chosen| needs_log_probs && chosen.log_probs.is_empty();
-
-        let (mut values, mut next_memory) = (Vec::new(), Vec::new());
-        if !is_chosen || lacks_log_probs(chosen) {
-            let input = view.seen(size).on_device(preprocessor)?;
-            let distribution = match needs_forward {
-                true => {
-                    let output = policy.forward(&input)?;
-                    if let Some(value) = output.value.filter(|_| needs_values) {
-                        values = read("values", value, [count, 1])?;
-                    }
-                    next_memory = read_memory(output.memory, [count, size])?;
-                    output.distribution
-                }
-                false => policy.distribution(&input)?,
-            };
-            let distribution = wrap.into_iter().try_fold(distribution, |own, wrap| wrap(own))?;
-            if !is_chosen {
-                choice.choose(&distribution, space, masks, shape, chosen)?;
-            }
-            if lacks_log_probs(chosen) {
-                let log_probs =
-                    distribution.log_prob(preprocessor.tensor(chosen.actions.clone(), shape));
-                chosen.log_probs = read("log-probabilities", log_probs, [count])?;
-            }
-        }
+        let question = Question {
+            seen: self.view.seen(size),
+            preprocessor: &self.preprocessor,
+            actions: self.envs.action_space(),
+            needs_values: storages.iter().any(|storage| storage.needs_values()),
+            needs_log_probs: storages.iter().any(|storage| storage.needs_log_probs()),
+        };
+        let Answer { values, memory: next_memory } =
+            question.ask(policy, wrap, choice, &mut self.chosen)?;
         if let Some((_, value)) = first_fault(&self.chosen.actions, |x| x) {
             return Err(Error::Diverged { value, step: self.steps });
         }

@@ -8,7 +8,7 @@ use burn::tensor::Tensor;
 use stoke_compile::{Compiled, Snapshot};
 use stoke_spaces::Batch;
 
-use crate::draw::OnHost;
+use crate::draw::{Draw, OnHost};
 use crate::{ActionDistribution, Policy, PolicyInput, PolicyOutput, Preprocessor, Result};
 
 type Method<P, O> = Compiled<fn(&P, PolicyInput) -> Result<O>>;
@@ -28,6 +28,8 @@ pub struct CompiledPolicy<P> {
     distribution: Method<P, ActionDistribution>,
     value: Method<P, Tensor<2>>,
     parameters: Compiled<fn(&P, Tensor<2>) -> Option<Parameters>>,
+    /// Whether the last distribution was squashed.
+    squashes: Option<bool>,
 }
 
 impl<P: Policy + Module> CompiledPolicy<P> {
@@ -43,6 +45,7 @@ impl<P: Policy + Module> CompiledPolicy<P> {
             distribution: method(|policy, input| policy.distribution(&input), is_compiling),
             value: method(|policy, input| policy.value(&input), is_compiling),
             parameters: method(parameters, is_compiling),
+            squashes: None,
         }
     }
 
@@ -94,7 +97,10 @@ impl<P: Policy + Module> Policy for Bound<'_, P> {
     }
 
     fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
-        self.plans.borrow_mut().distribution.try_forward(self.policy, input.clone())
+        let mut plans = self.plans.borrow_mut();
+        let distribution = plans.distribution.try_forward(self.policy, input.clone())?;
+        plans.squashes = Some(distribution.is_squashed());
+        Ok(distribution)
     }
 
     fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
@@ -103,6 +109,10 @@ impl<P: Policy + Module> Policy for Bound<'_, P> {
 
     fn memory_size(&self) -> usize {
         self.policy.memory_size()
+    }
+
+    fn squashes(&self) -> Option<bool> {
+        self.plans.borrow().squashes
     }
 
     fn on_host(&self, seen: &Batch, preprocessor: &Preprocessor, act: &mut dyn FnMut(OnHost)) {
@@ -118,6 +128,10 @@ impl<P: Policy + Module> Policy for Bound<'_, P> {
             let example = preprocessor.tensor(encoded.clone(), now);
             *snapshot = self.plans.borrow_mut().parameters.snapshot(self.policy, example);
         }
+        let mut act = |distribution: OnHost| {
+            self.plans.borrow_mut().squashes = Some(distribution.is_squashed());
+            act(distribution);
+        };
         let show = |outputs: &[&[f32]]| match *outputs {
             [logits, _, &[CATEGORICAL]] => act(OnHost::Categorical { logits }),
             [mean, log_std, &[kind]] => {

@@ -5,6 +5,7 @@
 
 use std::f32::consts::TAU;
 
+use burn::tensor::Tensor;
 use rand::RngExt;
 use stoke_rng::Rng;
 
@@ -35,6 +36,13 @@ pub enum OnHost<'a> {
     Categorical {
         logits: &'a [f32],
     },
+    /// The logits of each choice.
+    MultiCategorical {
+        choices: &'a [Vec<f32>],
+    },
+    Bernoulli {
+        logits: &'a [f32],
+    },
     /// `log_std` may be one row for all.
     Gaussian {
         mean: &'a [f32],
@@ -43,12 +51,50 @@ pub enum OnHost<'a> {
     },
 }
 
-impl OnHost<'_> {
+impl ActionDistribution {
+    /// What [`OnHost::of`] takes, if the actions are of this shape.
+    pub(crate) fn parameters(&self, shape @ [rows, width]: [usize; 2]) -> Option<Vec<&Tensor<2>>> {
+        let (parameters, found) = match self {
+            Self::Categorical(it) => (vec![it.logits()], [it.logits().dims()[0], 1]),
+            Self::MultiCategorical(it) => {
+                let logits: Vec<_> = it.choices().iter().map(|choice| choice.logits()).collect();
+                let found = [logits.first()?.dims()[0], logits.len()];
+                (logits, found)
+            }
+            Self::Bernoulli(it) => (vec![it.logits()], it.logits().dims()),
+            Self::Gaussian(it) => (vec![it.mean(), it.log_std()], it.mean().dims()),
+            Self::SquashedGaussian(it) => (
+                vec![it.unsquashed().mean(), it.unsquashed().log_std()],
+                it.unsquashed().mean().dims(),
+            ),
+        };
+        (found == shape && rows * width > 0).then_some(parameters)
+    }
+}
+
+impl<'a> OnHost<'a> {
+    /// `distribution`, from the values of its [parameters](ActionDistribution::parameters).
+    pub(crate) fn of(distribution: &ActionDistribution, values: &'a [Vec<f32>]) -> Self {
+        match distribution {
+            ActionDistribution::Categorical(_) => Self::Categorical { logits: &values[0] },
+            ActionDistribution::MultiCategorical(_) => Self::MultiCategorical { choices: values },
+            ActionDistribution::Bernoulli(_) => Self::Bernoulli { logits: &values[0] },
+            _ => Self::Gaussian {
+                mean: &values[0],
+                log_std: &values[1],
+                is_squashed: distribution.is_squashed(),
+            },
+        }
+    }
+
     /// Whether its actions are of this shape. It has that many rows.
     pub(crate) fn fits(self, [rows, width]: [usize; 2]) -> bool {
         match self {
             Self::Categorical { .. } => width == 1,
-            Self::Gaussian { mean, .. } => mean.len() == rows * width,
+            Self::MultiCategorical { choices } => width == choices.len(),
+            Self::Bernoulli { logits: each } | Self::Gaussian { mean: each, .. } => {
+                each.len() == rows * width
+            }
         }
     }
 }
@@ -61,11 +107,15 @@ impl Draw for OnHost<'_> {
     fn mode_into(&self, chosen: &mut Chosen, [rows, _]: [usize; 2]) -> Result<()> {
         match *self {
             Self::Categorical { logits } => {
-                let best = |row: &[f32]| {
-                    (1..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best })
-                };
-                let rows = logits.chunks_exact(logits.len() / rows);
-                chosen.actions.extend(rows.map(|row| best(row) as f32));
+                chosen.actions.extend(logits.chunks_exact(logits.len() / rows).map(likeliest));
+            }
+            Self::MultiCategorical { choices } => {
+                chosen
+                    .actions
+                    .extend((0..rows).flat_map(|row| rows_of(choices, row, rows)).map(likeliest));
+            }
+            Self::Bernoulli { logits } => {
+                chosen.actions.extend(logits.iter().map(|&it| likeliest(&[0.0, it])))
             }
             Self::Gaussian { mean, is_squashed, .. } => {
                 chosen.actions.extend(mean.iter().map(|&x| if is_squashed { x.tanh() } else { x }));
@@ -83,14 +133,20 @@ impl Draw for OnHost<'_> {
         let Chosen { actions, log_probs, .. } = chosen;
         match *self {
             Self::Categorical { logits } => {
-                for row in logits.chunks_exact(logits.len() / rows) {
-                    // The end of `actions` serves as room for the row's weights.
-                    let done = actions.len();
-                    actions.extend(row);
-                    let (class, log_prob) = categorical(&mut actions[done..], rng);
-                    actions.truncate(done);
-                    actions.push(class);
-                    log_probs.push(log_prob);
+                let rows = logits.chunks_exact(logits.len() / rows);
+                log_probs.extend(rows.map(|row| push_class(actions, row, rng)));
+            }
+            Self::MultiCategorical { choices } => {
+                for row in 0..rows {
+                    log_probs.push(
+                        rows_of(choices, row, rows).map(|it| push_class(actions, it, rng)).sum(),
+                    );
+                }
+            }
+            Self::Bernoulli { logits } => {
+                for row in logits.chunks_exact(width) {
+                    log_probs
+                        .push(row.iter().map(|&it| push_class(actions, &[0.0, it], rng)).sum());
                 }
             }
             Self::Gaussian { mean, log_std, is_squashed } => {
@@ -131,6 +187,26 @@ impl Draw for ActionDistribution {
             _ => read("actions", self.sample(rng), shape).map(|actions| chosen.actions = actions),
         }
     }
+}
+
+/// One row of each choice's logits.
+fn rows_of(choices: &[Vec<f32>], row: usize, rows: usize) -> impl Iterator<Item = &[f32]> {
+    choices.iter().filter_map(move |logits| logits.chunks_exact(logits.len() / rows).nth(row))
+}
+
+fn likeliest(logits: &[f32]) -> f32 {
+    (1..logits.len()).fold(0, |best, at| if logits[at] > logits[best] { at } else { best }) as f32
+}
+
+/// Adds a drawn class to `actions`, and returns its log-probability.
+fn push_class(actions: &mut Vec<f32>, logits: &[f32], rng: &mut Rng) -> f32 {
+    // The end of `actions` serves as room for the weights.
+    let done = actions.len();
+    actions.extend(logits);
+    let (class, log_prob) = categorical(&mut actions[done..], rng);
+    actions.truncate(done);
+    actions.push(class);
+    log_prob
 }
 
 /// A class, and its log-probability. It spoils `logits`.

@@ -1,8 +1,23 @@
 //! Reading tensors back.
 
 use burn::tensor::Tensor;
+use stoke_backend::AnyTensor;
 
 use crate::{Error, Result};
+
+/// What a policy returned, if it is of this shape.
+pub(crate) fn shaped<const D: usize>(
+    what: &str,
+    tensor: Tensor<D>,
+    shape: [usize; D],
+) -> Result<Tensor<D>> {
+    match tensor.dims() {
+        found if found == shape => Ok(tensor),
+        found => Err(Error::Invalid(format!(
+            "the policy's {what} have shape {found:?}, expected {shape:?}"
+        ))),
+    }
+}
 
 /// Reads what a policy returned, which must be of this shape.
 pub(crate) fn read<const D: usize>(
@@ -10,13 +25,7 @@ pub(crate) fn read<const D: usize>(
     tensor: Tensor<D>,
     shape: [usize; D],
 ) -> Result<Vec<f32>> {
-    if tensor.dims() != shape {
-        let found = tensor.dims();
-        return Err(Error::Invalid(format!(
-            "the policy's {what} have shape {found:?}, expected {shape:?}"
-        )));
-    }
-    to_host(&tensor)
+    to_host(&shaped(what, tensor, shape)?)
 }
 
 /// The tensor's values. This waits for the device.
@@ -28,13 +37,34 @@ pub(crate) fn to_host<const D: usize>(tensor: &Tensor<D>) -> Result<Vec<f32>> {
     Ok(tensor.try_to_vec_as().map_err(unreadable)?)
 }
 
-pub(crate) fn read_memory(
+/// The values of each tensor, in one transfer.
+pub(crate) fn all_to_host(tensors: &[&Tensor<2>]) -> Result<Vec<Vec<f32>>> {
+    let Some(first) =
+        tensors.first().filter(|first| !stoke_host::holds(stoke_host::dispatch(first)))
+    else {
+        return tensors.iter().map(|tensor| to_host(tensor)).collect();
+    };
+    let first = AnyTensor::from((*first).clone());
+    let joined = AnyTensor::join(
+        tensors.iter().map(|tensor| AnyTensor::from((*tensor).clone()).like(&first)),
+    );
+    let mut values = to_host(&joined)?.into_iter();
+    Ok(tensors
+        .iter()
+        .map(|tensor| values.by_ref().take(tensor.shape().num_elements()).collect())
+        .collect())
+}
+
+/// A policy's new memory, if it has any.
+pub(crate) fn shaped_memory(
     memory: Option<Tensor<2>>,
     shape @ [_, size]: [usize; 2],
-) -> Result<Vec<f32>> {
+) -> Result<Option<Tensor<2>>> {
     match memory {
-        Some(memory) => read("memories", memory, shape),
-        None if size == 0 => Ok(Vec::new()),
+        Some(memory) => {
+            shaped("memories", memory, shape).map(|memory| (size > 0).then_some(memory))
+        }
+        None if size == 0 => Ok(None),
         None => Err(Error::Invalid("a policy with a memory_size must return its memory".into())),
     }
 }

@@ -5,7 +5,7 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use crate::actions::{Limits, flat_width, unflatten};
 use crate::draw::Chosen;
-use crate::host::read_memory;
+use crate::host::{shaped_memory, to_host};
 use crate::storage::Seen;
 use crate::{ActionChoice, Error, Policy, Preprocessor, Result};
 
@@ -73,7 +73,8 @@ impl<P: Policy> Player<P> {
             Limits::of(space).stretch(space, &mut chosen.actions)?;
         }
         unflatten(space, &chosen.actions, &mut actions)?;
-        self.memory = read_memory(output.memory, [1, size])?;
+        self.memory =
+            shaped_memory(output.memory, [1, size])?.map_or(Ok(Vec::new()), |it| to_host(&it))?;
         Ok(actions.to_sample(0)?)
     }
 }

@@ -44,6 +44,12 @@ pub trait Policy {
     /// Shows `act` the distribution without making a tensor, if the policy has a way to.
     #[doc(hidden)]
     fn on_host(&self, _seen: &Batch, _preprocessor: &Preprocessor, _act: &mut dyn FnMut(OnHost)) {}
+
+    /// Whether its distributions are squashed, if that is known without running it.
+    #[doc(hidden)]
+    fn squashes(&self) -> Option<bool> {
+        None
+    }
 }
 
 impl<P: Policy + ?Sized> Policy for Box<P> {
@@ -65,6 +71,10 @@ impl<P: Policy + ?Sized> Policy for Box<P> {
 
     fn on_host(&self, seen: &Batch, preprocessor: &Preprocessor, act: &mut dyn FnMut(OnHost)) {
         (**self).on_host(seen, preprocessor, act);
+    }
+
+    fn squashes(&self) -> Option<bool> {
+        (**self).squashes()
     }
 }
 

@@ -57,7 +57,25 @@ impl Preprocessor {
             }
             _ => self.space.encode_on(observations, &self.device)?,
         };
-        Ok(self.chain.iter().fold(encoded, |x, step| step(x)))
+        Ok(self.run_chain(encoded))
+    }
+
+    pub(crate) fn run_chain(&self, encoded: Tensor<2>) -> Tensor<2> {
+        self.chain.iter().fold(encoded, |x, step| step(x))
+    }
+
+    pub(crate) fn is_host(&self) -> bool {
+        self.is_host
+    }
+
+    /// Whether some of an observation travels as bytes.
+    pub(crate) fn has_bytes(&self) -> bool {
+        let is_bytes = |space: &Space| matches!(space, Space::Box(it) if it.dtype() == stoke_spaces::DType::U8);
+        self.space.leaves().into_iter().any(|(_, leaf)| is_bytes(leaf))
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
     }
 
     /// Whether [`apply`](Self::apply) gives just the floats of [`Space::encode`], in host memory.

@@ -3,6 +3,7 @@
 use stoke_envs::VecStep;
 use stoke_spaces::Batch;
 
+use crate::parcel::{Delivery, Parcel};
 use crate::{Error, PolicyInput, Preprocessor, Result};
 
 /// Keeps the transitions of a [`Collector`](crate::Collector).
@@ -104,21 +105,36 @@ pub(crate) struct Seen<'a> {
 
 impl Seen<'_> {
     pub(crate) fn on_device(&self, preprocessor: &Preprocessor) -> Result<PolicyInput> {
+        let mut parcel = Parcel::new(preprocessor);
+        self.pack(&mut parcel)?;
+        Ok(self.unpack(&mut parcel.send()))
+    }
+
+    pub(crate) fn pack(&self, parcel: &mut Parcel) -> Result<()> {
         let rows = self.observations.len();
-        let flags = |flags: &[bool]| {
-            preprocessor
-                .tensor(flags.iter().map(|&flag| flag.into()).collect(), [rows, flags.len() / rows])
-        };
-        let mut input = PolicyInput::new(preprocessor.apply(self.observations)?);
+        parcel.observations(self.observations)?;
         if !self.memory.is_empty() {
-            let shape = [self.memory.len() / self.memory_size, self.memory_size];
-            input = input
-                .with_memory(preprocessor.tensor(self.memory.to_vec(), shape), flags(self.starts));
+            parcel.table(
+                self.memory.to_vec(),
+                [self.memory.len() / self.memory_size, self.memory_size],
+            );
+            parcel.flags(self.starts, rows);
         }
         if !self.action_masks.is_empty() {
-            input = input.with_action_mask(flags(self.action_masks).greater_elem(0.5));
+            parcel.flags(self.action_masks, rows);
         }
-        Ok(input)
+        Ok(())
+    }
+
+    pub(crate) fn unpack(&self, delivery: &mut Delivery) -> PolicyInput {
+        let mut input = PolicyInput::new(delivery.tensor());
+        if !self.memory.is_empty() {
+            input = input.with_memory(delivery.tensor(), delivery.tensor());
+        }
+        if !self.action_masks.is_empty() {
+            input = input.with_action_mask(delivery.flags());
+        }
+        input
     }
 }
 

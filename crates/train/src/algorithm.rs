@@ -136,6 +136,7 @@ impl<A: Agent> Recipe for Configured<A> {
 /// An agent at work.
 pub(crate) trait Learner {
     fn advance(&mut self, logger: &mut Logger) -> Result<Episodes>;
+    fn report(&mut self, logger: &mut Logger) -> Result<()>;
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
     fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
     fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>;
@@ -155,6 +156,10 @@ impl<A: Agent> Learner for A {
         let is_stuck = Agent::steps(self) == before && !Agent::collector(self).active().is_empty();
         ensure!(!is_stuck, "{} took no env step in `advance`, so its run would never end", A::NAME);
         Ok(episodes)
+    }
+
+    fn report(&mut self, logger: &mut Logger) -> Result<()> {
+        own(Agent::report(self, logger))
     }
 
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {

@@ -104,7 +104,13 @@ impl Settings {
             );
         }
         world.exit_after_waiting(Duration::from_secs(self.run.rank_timeout_seconds));
-        let device = world.device(&self.run.device)?.autodiff();
+        let device = match crate::many::own_seat().filter(|_| ranks == 1) {
+            Some(seat) => {
+                stoke_backend::devices(&self.run.device).map(|all| all[seat % all.len()].clone())?
+            }
+            None => world.device(&self.run.device)?,
+        };
+        let device = device.autodiff();
         let rng = stoke_backend::seed(&device, self.run.seed);
         let envs = self.envs().for_training(self.recipe.num_envs().div_ceil(ranks))?;
         let mut start = Start::new(envs, device.clone(), rng);

@@ -242,7 +242,14 @@ impl Training {
             self.logger.log("eval/episodic_return", evaluation.mean);
         }
         self.progress.unlogged_from = None;
-        let row = (passed(run.log_every) || evaluated || finished).then(|| {
+        let planned = u128::from(self.progress.planned_steps.max(1));
+        let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
+        let ends_epoch = share(steps) > share(before) || finished;
+        let has_row = passed(run.log_every) || evaluated || finished;
+        if has_row || ends_epoch {
+            self.agent.report(&mut self.logger)?;
+        }
+        let row = has_row.then(|| {
             if before > 0 {
                 self.logger.log("charts/SPS", before as f64 / self.progress.train_seconds);
             }
@@ -250,9 +257,6 @@ impl Training {
         });
         (audience.watch)(Event::Advanced { steps, row: row.as_ref() });
 
-        let planned = u128::from(self.progress.planned_steps.max(1));
-        let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
-        let ends_epoch = share(steps) > share(before) || finished;
         if ends_epoch {
             self.progress.epochs += 1;
             // Before the state, so that no checkpoint counts an epoch whose version a kill has lost.
@@ -296,6 +300,7 @@ impl Training {
     }
 
     fn save_state(&mut self, folder: &RunFolder) -> Result<()> {
+        self.agent.report(&mut self.logger)?;
         self.logger.flush();
         folder.ensure_in_place()?;
         let mut writer = self.writer()?;
@@ -324,6 +329,9 @@ impl Training {
         });
         for (package, version) in self.agent.collector().envs().versions() {
             summary["versions"][package] = version.into();
+        }
+        if let Some(operations) = summary["device"].as_str().and_then(stoke_backend::tf32_use) {
+            summary["tf32"] = operations.into();
         }
 
         // The training envs go first, for some simulators can exist only once.

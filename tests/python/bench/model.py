@@ -15,6 +15,8 @@ from bench.update import mlp
 LR = 3e-4
 MAX_GRAD_NORM = 0.5
 RESET_SHARE = 0.05
+BURST = 10
+"""A GPU works through a queue, so this many updates are timed until the last loss is back."""
 
 
 @dataclass(frozen=True)
@@ -142,32 +144,61 @@ MODELS: dict[str, Callable[[int], Model]] = {
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", choices=MODELS)
     parser.add_argument("--scale", type=int, default=1, help="times the usual batch")
+    parser.add_argument("--device", default="cpu")
 
 
-def pytorch(options: Namespace, *, compiled: bool) -> dict[str, float]:
-    """With `compiled`, the loss and its backward pass go through `torch.compile`."""
+def pytorch(
+    options: Namespace, *, compiled: bool = False, graphed: bool = False
+) -> dict[str, float]:
+    """`compiled` puts both passes through `torch.compile`; `graphed` makes one CUDA graph."""
+    if options.device != "cpu":
+        torch.set_default_device(options.device)  # type: ignore[no-untyped-call]
     model = MODELS[options.model](options.scale)
     loss_of = torch.compile(model.loss) if compiled else model.loss
-    optimizer = torch.optim.AdamW(model.network.parameters(), lr=LR, fused=True)
+    optimizer = torch.optim.AdamW(model.network.parameters(), lr=LR, fused=True, capturable=graphed)
 
-    def update() -> Tensor:
+    def step() -> Tensor:
         optimizer.zero_grad()
         loss = loss_of(*model.batch)
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(model.network.parameters(), MAX_GRAD_NORM)
         optimizer.step()
-        return loss
+        return loss.detach()
+
+    update = as_cuda_graph(step) if graphed else step
+
+    def burst() -> float:
+        return [update() for _ in range(BURST)][-1].item()
 
     # The first update compiles both passes, so the timed ones compile nothing.
     first = update().item()
-    seconds = median_seconds(update)
+    seconds = median_seconds(update) if options.device == "cpu" else median_seconds(burst) / BURST
     last = update().item()
     if not last < first:
         raise RuntimeError(f"the loss went from {first} to {last}, so the updates do not learn")
     return {"seconds": seconds}
 
 
+def as_cuda_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """PyTorch asks for a warm-up on a side stream before a capture."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
+        for _ in range(3):
+            step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
+
+
 CONTENDERS = {
-    "torch": partial(pytorch, compiled=False),
+    "torch": pytorch,
     "torch.compile": partial(pytorch, compiled=True),
+    "cuda-graph": partial(pytorch, graphed=True),
 }

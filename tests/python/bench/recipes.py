@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import stable_baselines3
-from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -82,6 +81,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("env", choices=sorted({env for _, env in RECIPES}))
     parser.add_argument("--steps", type=int, help="instead of the recipe's")
     parser.add_argument("--lstm", type=int, help="the width of an LSTM before each MLP")
+    parser.add_argument("--device", default="cpu")
 
 
 def sb3(options: Namespace) -> dict[str, float]:
@@ -95,6 +95,8 @@ def sb3(options: Namespace) -> dict[str, float]:
     policy = recipe.policy | ({"activation_fn": nn.ReLU} if recipe.relu else {})
     algorithm = getattr(stable_baselines3, options.job.upper())
     if options.lstm:
+        from sb3_contrib import RecurrentPPO
+
         algorithm, policy = RecurrentPPO, policy | {"lstm_hidden_size": options.lstm}
     model, result = train(algorithm, options, falling, policy)
     # SB3's counter counts PPO's passes over a rollout. Adam's counts minibatches, as Stoke's does.
@@ -126,7 +128,7 @@ def train(
         f"{'Cnn' if 'ALE/' in options.env else 'Mlp'}{'Lstm' if options.lstm else ''}Policy",
         make_envs(options.env, recipe.envs, options.seed),
         seed=options.seed,
-        device="cpu",
+        device=options.device,
         policy_kwargs=policy,
         **recipe.settings,
         **falling,

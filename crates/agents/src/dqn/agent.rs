@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
 
-use crate::{Agent, AgentResult, Dqn, DqnConfig, Episodes, Greedy, QNetwork, Start};
+use crate::{Agent, AgentResult, Dqn, DqnConfig, DqnStats, Episodes, Greedy, QNetwork, Start};
 
 impl Agent for Dqn {
     const NAME: &'static str = "dqn";
@@ -39,9 +39,15 @@ impl Agent for Dqn {
     }
 
     fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes> {
-        let stats = self.step()?;
+        let stats = if self.experience.is_on_host() { self.step() } else { self.act_and_learn() }?;
         stats.metrics().for_each(|(key, value)| logger.log(key, value));
         Ok(stats.episodes)
+    }
+
+    fn report(&mut self, logger: &mut Logger) -> AgentResult<()> {
+        let losses = self.with_losses(DqnStats::default())?.losses();
+        losses.for_each(|(key, value)| logger.log(key, value));
+        Ok(())
     }
 
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> AgentResult<()> {
@@ -53,11 +59,11 @@ impl Agent for Dqn {
     }
 
     fn policy(&self) -> &Self::Policy {
-        &self.policy
+        &self.learner.policy
     }
 
     fn policy_mut(&mut self) -> &mut Self::Policy {
-        &mut self.policy
+        &mut self.learner.policy
     }
 
     fn collector(&self) -> &Collector {

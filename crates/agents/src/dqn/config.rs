@@ -63,7 +63,7 @@ pub struct DqnConfig {
     /// Whether observations get a running mean of 0 and deviation of 1. The buffer keeps them raw, and a batch
     /// takes the latest statistics. Evaluation needs those too: see `Normalize::frozen`.
     pub normalize_observations: bool,
-    /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
+    /// Whether updates and acting are recorded once and replayed, on any device but LibTorch's.
     pub compile: bool,
     /// The default network, where none is given.
     pub policy: QNetworkConfig,

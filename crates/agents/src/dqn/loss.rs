@@ -10,10 +10,10 @@ use crate::QFunction;
 use crate::error::{Result, shaped};
 
 /// A batch, its importance weights if it has any, the number of actions, and whether the target is double.
-type Inputs = (ReplayBatch, Option<Tensor<2>>, usize, bool);
+pub(super) type Inputs = (ReplayBatch, Option<Tensor<2>>, usize, bool);
 
 /// The loss, the mean value of the batch's actions, and each temporal-difference error, `[batch, 1]`.
-type Outputs = (Tensor<1>, Tensor<1>, Tensor<2>);
+pub(super) type Outputs = (Tensor<1>, Tensor<1>, Tensor<2>);
 
 pub(super) type Loss<Q> = fn(&Q, &Target<Q>, Inputs) -> Result<Outputs>;
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod config;
+mod learner;
 mod loss;
 mod network;
 mod state;
@@ -9,22 +10,20 @@ mod state;
 mod tests;
 
 use burn::module::Module;
-use burn::tensor::Device;
-use stoke_compile::{Compiled, Status};
+use burn::tensor::{Device, Tensor};
+use stoke_compile::{Status, Update};
 use stoke_envs::VecEnv;
-use stoke_nn::Target;
-use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
 use stoke_rollout::{ActionChoice, CompiledPolicy, Interval};
 use stoke_spaces::Space;
 
 pub use config::DqnConfig;
-use loss::Loss;
+use learner::{Learner, Step};
 pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
 
 use crate::error::{require, require_finite};
 use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, memory, settings};
+use crate::{Episodes, Result, memory, settings, status};
 
 /// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -34,17 +33,17 @@ use crate::{Episodes, Result, memory, settings};
 pub struct Dqn<Q = QNetwork> {
     config: DqnConfig,
     actions: usize,
-    policy: Greedy<Q>,
-    target: Target<Q>,
+    learner: Learner<Q>,
+    update: Update<Step<Q>>,
     acting: CompiledPolicy<Greedy<Q>>,
-    loss: Compiled<Loss<Q>>,
-    optimizer: AdamW,
     experience: Experience,
+    /// The loss and the value of the last update, until they are read.
+    unread: Option<[Tensor<1>; 2]>,
 }
 
 /// What one [`Dqn::step`] did. The loss and the value are those of its last update, and unset during the
 /// warm-up.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct DqnStats {
     /// The episodes that ended.
@@ -62,14 +61,15 @@ pub struct DqnStats {
 impl DqnStats {
     /// The numbers, under the names that CleanRL logs them by.
     pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [
-            ("charts/learning_rate", Some(self.lr)),
-            ("charts/epsilon", Some(self.epsilon)),
-            ("losses/td_loss", self.loss),
-            ("losses/q_values", self.value),
-        ]
-        .into_iter()
-        .filter_map(|(key, value)| Some((key, value?)))
+        [("charts/learning_rate", self.lr), ("charts/epsilon", self.epsilon)]
+            .into_iter()
+            .chain(self.losses())
+    }
+
+    fn losses(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+        [("losses/td_loss", self.loss), ("losses/q_values", self.value)]
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
     }
 }
 
@@ -108,28 +108,16 @@ impl<Q: QFunction + Module> Dqn<Q> {
         config.check()?;
         settings::env_count(config.num_envs, envs.num_envs())?;
         memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
-        let (network, actions) = (network.train(), action_count(envs.action_space())?);
-        let optimizer = AdamWConfig::new(config.lr)
-            .with_weight_decay(config.weight_decay)
-            .with_max_grad_norm(config.max_grad_norm)
-            .init(&network)?;
+        let (actions, learner) =
+            (action_count(envs.action_space())?, Learner::new(&config, network)?);
         let mut experience =
             Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
         if config.prioritized_replay {
             experience = experience.with_priorities(config.priority_alpha)?;
         }
-        let (target, acting) = (Target::new(&network), CompiledPolicy::new(config.compile));
-        let loss = Compiled::new(loss::loss as Loss<Q>).with_compiling(config.compile);
-        Ok(Self {
-            config,
-            actions,
-            policy: Greedy(network),
-            target,
-            acting,
-            loss,
-            optimizer,
-            experience,
-        })
+        let update = Update::new(device, Learner::update as Step<Q>).with_compiling(config.compile);
+        let acting = CompiledPolicy::new(config.compile);
+        Ok(Self { config, actions, learner, update, acting, experience, unread: None })
     }
 
     /// Acts for `train_every` steps, updates the target if that has fallen due, and then makes a round
@@ -139,56 +127,60 @@ impl<Q: QFunction + Module> Dqn<Q> {
     ///
     /// If an environment fails, the network does not fit it, or the loss or a gradient is not finite.
     pub fn step(&mut self) -> Result<DqnStats> {
-        let (config, before) = (&self.config, self.steps());
+        let stats = self.act_and_learn()?;
+        self.with_losses(stats)
+    }
+
+    /// [`step`](Self::step), which leaves the losses on the device.
+    fn act_and_learn(&mut self) -> Result<DqnStats> {
+        let Self { config, actions, learner, update, acting, experience, unread } = self;
+        let before = experience.collector().steps();
         if before == 0 {
-            self.target.hard_update(&self.policy.0)?;
+            learner.target.hard_update(&learner.policy.0)?;
         }
-        let (episodes, updates) =
-            self.experience.collect(&self.acting.bind(&self.policy), |steps, rng| {
+        let (episodes, updates) = experience
+            .collect(&acting.bind(&learner.policy), |steps, rng| {
                 ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
             })?;
-        let steps = self.steps();
+        let steps = experience.collector().steps();
 
         let due = Interval::new(config.target_update_every)
             .map_or(0, |every| every.times_due(before..steps));
         if due > 0 {
             // The network stood still meanwhile, so several updates are one larger one.
-            self.target.soft_update(&self.policy.0, 1.0 - (1.0 - config.tau).powf(due as f64))?;
+            learner
+                .target
+                .soft_update(&learner.policy.0, 1.0 - (1.0 - config.tau).powf(due as f64))?;
         }
 
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
-        let mut stats =
-            DqnStats { episodes, lr, epsilon: config.epsilon(steps), loss: None, value: None };
-        self.optimizer.set_lr(lr)?;
-        for left in (0..updates).rev() {
-            let (batch, drawn) = match config.prioritized_replay {
-                true => self
-                    .experience
-                    .sample_by_priority(config.beta(steps))
-                    .map(|(batch, drawn)| (batch, Some(drawn)))?,
-                false => (self.experience.sample()?, None),
-            };
-            let weights = drawn.as_ref().map(|drawn| drawn.weights.clone());
-            let (modules, inputs) =
-                ((&mut self.policy.0, &self.target), (batch, weights, self.actions, config.double));
-            let ((loss, value, errors), grads) = self.loss.try_loss(modules, inputs)?;
-            self.optimizer.step(&mut self.policy.0, grads)?;
-            if let Some(drawn) = drawn {
-                let errors: Vec<f32> = errors.into_data().iter().collect();
+        learner.optimizer.set_lr(lr)?;
+        let mut learn = |batch, weights| -> Result<_> {
+            let (loss, value, errors) =
+                update.run(learner, (batch, weights, *actions, config.double))?;
+            *unread = Some([loss, value]);
+            Ok(errors)
+        };
+        if config.prioritized_replay {
+            for _ in 0..updates {
+                let (batch, drawn) = experience.sample_by_priority(config.beta(steps))?;
+                let errors: Vec<f32> =
+                    learn(batch, Some(drawn.weights))?.into_data().iter().collect();
                 require_finite(&[("loss", errors.iter().map(|&it| f64::from(it)).sum())], steps)?;
-                self.experience.buffer().0.set_priorities(&drawn.indices, &errors)?;
+                experience.buffer().0.set_priorities(&drawn.indices, &errors)?;
             }
-            if left == 0 {
-                let (loss, grad_norm) = (loss.into_scalar(), self.optimizer.grad_norm());
-                require_finite(
-                    &[("loss", loss), ("gradient norm", grad_norm.unwrap_or(0.0))],
-                    steps,
-                )?;
-                stats.loss = Some(loss);
-                stats.value = Some(value.into_scalar());
-            }
+        } else {
+            experience.round(updates, |batch, []| learn(batch, None).map(drop))?;
         }
-        Ok(stats)
+        Ok(DqnStats { episodes, lr, epsilon: config.epsilon(steps), loss: None, value: None })
+    }
+
+    /// Adds the loss and the value that have not been read.
+    fn with_losses(&mut self, stats: DqnStats) -> Result<DqnStats> {
+        let Some([loss, value]) = self.unread.take().map(status::read) else { return Ok(stats) };
+        let grad_norm = self.learner.optimizer.grad_norm().unwrap_or(0.0);
+        require_finite(&[("loss", loss), ("gradient norm", grad_norm)], self.steps())?;
+        Ok(DqnStats { loss: Some(loss), value: Some(value), ..stats })
     }
 
     /// The environments.
@@ -213,17 +205,17 @@ impl<Q: QFunction + Module> Dqn<Q> {
 
     /// Whether the last update was compiled, and if not, why.
     pub fn compile_status(&self) -> &Status {
-        self.loss.status()
+        status::of_either(self.update.status(), self.learner.loss.status())
     }
 
     /// The network, in training mode. Act with `Greedy(network.valid())`.
     pub fn network(&self) -> &Q {
-        &self.policy.0
+        &self.learner.policy.0
     }
 
     /// The network, for loading weights into before the first step, which copies them to the target.
     pub fn network_mut(&mut self) -> &mut Q {
-        &mut self.policy.0
+        &mut self.learner.policy.0
     }
 }
 

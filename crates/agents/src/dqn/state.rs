@@ -13,9 +13,9 @@ impl<Q: Module> Dqn<Q> {
     ///
     /// If `writer` has such a part already.
     pub fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
-        writer.part("policy", 1)?.state(&self.policy.0)?;
-        writer.part("target", 1)?.state(&self.target)?;
-        writer.part("optimizer", 1)?.state(&self.optimizer)?;
+        writer.part("policy", 1)?.state(&self.learner.policy.0)?;
+        writer.part("target", 1)?.state(&self.learner.target)?;
+        writer.part("optimizer", 1)?.state(&self.learner.optimizer)?;
         self.experience.save(writer)
     }
 
@@ -27,12 +27,12 @@ impl<Q: Module> Dqn<Q> {
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let part = |name| checkpoint.part(name, 1);
         let (network, target, optimizer) = (part("policy")?, part("target")?, part("optimizer")?);
-        network.check(&self.policy.0)?;
-        target.check(&self.target)?;
-        optimizer.check(&self.optimizer)?;
+        network.check(&self.learner.policy.0)?;
+        target.check(&self.learner.target)?;
+        optimizer.check(&self.learner.optimizer)?;
         self.experience.restore(checkpoint)?;
-        optimizer.load_into(&mut self.optimizer)?;
-        target.load_into(&mut self.target)?;
-        Ok(network.load_into(&mut self.policy.0)?)
+        optimizer.load_into(&mut self.learner.optimizer)?;
+        target.load_into(&mut self.learner.target)?;
+        Ok(network.load_into(&mut self.learner.policy.0)?)
     }
 }

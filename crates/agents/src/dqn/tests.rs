@@ -13,16 +13,18 @@ fn agent(sb3: &Fixture, double: bool) -> (Dqn, ReplayBatch) {
     agent.step().unwrap();
     let mut batch = agent.experience.sample().unwrap();
     sb3.fill(&mut batch);
-    sb3.warm_up("policy", &mut agent.policy.0, &mut agent.optimizer);
-    sb3.load("target", &mut agent.target);
+    sb3.warm_up("policy", &mut agent.learner.policy.0, &mut agent.learner.optimizer);
+    sb3.load("target", &mut agent.learner.target);
     (agent, batch)
 }
 
 /// The loss and its gradients, which are compiled.
 fn update(agent: &mut Dqn, batch: ReplayBatch) -> (Tensor<1>, stoke_backend::Grads) {
-    let (modules, inputs) =
-        ((&mut agent.policy.0, &agent.target), (batch, None, 2, agent.config.double));
-    let ((loss, ..), grads) = agent.loss.try_loss(modules, inputs).unwrap();
+    let (modules, inputs) = (
+        (&mut agent.learner.policy.0, &agent.learner.target),
+        (batch, None, 2, agent.config.double),
+    );
+    let ((loss, ..), grads) = agent.learner.loss.try_loss(modules, inputs).unwrap();
     assert_eq!(*agent.compile_status(), Status::Compiled);
     (loss, grads)
 }
@@ -35,8 +37,8 @@ fn an_update_equals_sb3s() {
     sb3.check_number("loss", loss.into_scalar());
     sb3.check_grads("policy", &grads);
     assert!(grads.norm() > agent.config.max_grad_norm);
-    agent.optimizer.step(&mut agent.policy.0, grads).unwrap();
-    sb3.check_weights("policy", &agent.policy.0);
+    agent.learner.optimizer.step(&mut agent.learner.policy.0, grads).unwrap();
+    sb3.check_weights("policy", &agent.learner.policy.0);
 }
 
 #[test]
@@ -44,9 +46,9 @@ fn a_double_target_values_the_online_networks_choice() {
     let (mut agent, batch) = agent(&Fixture::new("dqn"), true);
     let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
     let values = |network: &QNetwork, x: &Tensor<2>| floats(&network.values(x.clone()).unwrap());
-    let now = values(&agent.policy.0, &batch.observations);
-    let [online, target] =
-        [&agent.policy.0, &agent.target].map(|network| values(network, &batch.next_observations));
+    let now = values(&agent.learner.policy.0, &batch.observations);
+    let [online, target] = [&agent.learner.policy.0, &agent.learner.target]
+        .map(|network| values(network, &batch.next_observations));
     let [actions, rewards, discounts] =
         [&batch.actions, &batch.rewards, &batch.discounts].map(floats);
 
@@ -67,8 +69,8 @@ fn a_target_values_only_allowed_actions_and_losses_take_their_weights() {
     for double in [false, true] {
         let (mut agent, mut batch) = agent(&Fixture::new("dqn"), double);
         let floats = |tensor: &Tensor<2>| tensor.try_to_vec_as::<f32>().unwrap();
-        let now = floats(&agent.policy.0.values(batch.observations.clone()).unwrap());
-        let next = floats(&agent.target.values(batch.next_observations.clone()).unwrap());
+        let now = floats(&agent.learner.policy.0.values(batch.observations.clone()).unwrap());
+        let next = floats(&agent.learner.target.values(batch.next_observations.clone()).unwrap());
         let [actions, rewards, discounts] =
             [&batch.actions, &batch.rewards, &batch.discounts].map(floats);
         let error = |row: usize| {
@@ -89,9 +91,9 @@ fn a_target_values_only_allowed_actions_and_losses_take_their_weights() {
         batch.next_action_masks =
             Some(Tensor::<2>::eye(2, &device).repeat_dim(0, 8).greater_elem(0.5));
         let weights = Tensor::arange(0..16, &device).float().reshape([16, 1]);
-        let modules = (&mut agent.policy.0, &agent.target);
+        let modules = (&mut agent.learner.policy.0, &agent.learner.target);
         let ((loss, _, errors), _) =
-            agent.loss.try_loss(modules, (batch, Some(weights), 2, double)).unwrap();
+            agent.learner.loss.try_loss(modules, (batch, Some(weights), 2, double)).unwrap();
         assert_eq!(*agent.compile_status(), Status::Compiled);
         assert!((loss.into_scalar::<f32>() - (0..16).map(term).sum::<f32>() / 16.0).abs() < 1e-5);
         assert!(
@@ -114,9 +116,9 @@ fn the_target_keeps_a_beat_of_its_own() {
     let mut agent = Dqn::new(config, one_env("CartPole-v1"), &device(), Rng::new(0)).unwrap();
     let mut moves = Vec::new();
     while agent.steps() < 40 {
-        let before = digest(&agent.target).unwrap();
+        let before = digest(&agent.learner.target).unwrap();
         agent.step().unwrap();
-        moves.extend((digest(&agent.target).unwrap() != before).then(|| agent.steps()));
+        moves.extend((digest(&agent.learner.target).unwrap() != before).then(|| agent.steps()));
     }
     // The rounds of four steps in which 10, 20, 30 and 40 fall.
     assert_eq!(moves, [12, 20, 32, 40]);

@@ -62,11 +62,11 @@ impl Agent for Ppo {
     }
 
     fn policy(&self) -> &Self::Policy {
-        &self.policy
+        &self.learner.policy
     }
 
     fn policy_mut(&mut self) -> &mut Self::Policy {
-        &mut self.policy
+        &mut self.learner.policy
     }
 
     fn collector(&self) -> &Collector {

@@ -55,7 +55,7 @@ pub struct PpoConfig {
     pub normalize_observations: bool,
     /// Whether rewards are divided by the running deviation of the discounted return.
     pub normalize_returns: bool,
-    /// Whether updates and acting are recorded once and replayed, on the `cpu` device.
+    /// Whether updates and acting are recorded once and replayed, on any device but LibTorch's.
     pub compile: bool,
     /// The default policy, where none is given.
     pub policy: ActorCriticConfig,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod config;
+mod learner;
 mod loss;
 mod presets;
 mod state;
@@ -13,11 +14,10 @@ use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use rand::Rng as _;
 use rand::seq::SliceRandom;
-use stoke_compile::{Compiled, Status};
+use stoke_compile::{Status, Update};
 use stoke_dist::{Reduction, World};
 use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
 use stoke_nn::backend::with_generator;
-use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
     ActionChoice, Collector, CompiledPolicy, Policy, RolloutStorage, require_memory,
@@ -25,12 +25,12 @@ use stoke_rollout::{
 use stoke_spaces::Batch;
 
 pub use config::PpoConfig;
-use loss::{Loss, Objective};
+use learner::{Learner, Step};
+use loss::Objective;
 pub use stats::PpoStats;
-use stats::Reports;
 
 use crate::error::{require, require_finite};
-use crate::{ActorCritic, Episodes, Result, memory, settings};
+use crate::{ActorCritic, Episodes, Result, memory, settings, status};
 
 /// Observations this long are taken for images, whose encoder the actor and the critic usually share.
 const IMAGE_LEN: usize = 1024;
@@ -42,10 +42,9 @@ pub struct Ppo<P = ActorCritic> {
     device: Device,
     /// 1 unless the policy is recurrent.
     sequence_length: usize,
-    policy: P,
+    learner: Learner<P>,
+    update: Update<Step<P>>,
     acting: CompiledPolicy<P>,
-    loss: Compiled<Loss<P>>,
-    optimizer: AdamW,
     collector: Collector,
     storage: RolloutStorage,
     world: World,
@@ -125,12 +124,6 @@ impl<P: Policy + Module> Ppo<P> {
         let bytes = (rows as u64).saturating_mul((row + 4 * policy.memory_size()) as u64);
         require_memory(bytes, "a rollout", "`rollout_steps` or `num_envs`")?;
         memory::check_batch(rows.min(config.batch_size / ranks), space, &policy)?;
-        let policy = policy.train();
-        let optimizer = AdamWConfig::new(config.lr)
-            .with_eps(1e-5)
-            .with_weight_decay(config.weight_decay)
-            .with_max_grad_norm(config.max_grad_norm)
-            .init(&policy)?;
         if config.normalize_observations || config.normalize_returns {
             let mut normalize = NormalizeConfig::default();
             (normalize.observations, normalize.returns, normalize.gamma) =
@@ -139,18 +132,19 @@ impl<P: Policy + Module> Ppo<P> {
         }
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let mut storage = RolloutStorage::new(&collector);
-        if policy.memory_size() > 0 || collector.envs().observation_space().flat_size() >= IMAGE_LEN
+        let is_image = collector.envs().observation_space().flat_size() >= IMAGE_LEN;
+        // From a GPU, the values come back with the actions at no cost.
+        if policy.memory_size() > 0 || is_image || stoke_backend::instruction_set(device).is_none()
         {
             storage = storage.with_values_from_acting();
         }
         Ok(Self {
             acting: CompiledPolicy::new(config.compile),
-            loss: Compiled::new(loss::loss as Loss<P>).with_compiling(config.compile),
+            learner: Learner::new(&config, policy, device)?,
+            update: Update::new(device, Learner::update as Step<P>).with_compiling(config.compile),
             config,
             device: device.clone(),
             sequence_length,
-            policy,
-            optimizer,
             collector,
             storage,
             world,
@@ -169,16 +163,17 @@ impl<P: Policy + Module> Ppo<P> {
         // The device's own generator cannot be saved, so it follows the one that can.
         self.device.seed(self.rng.next_u64());
         if self.steps == 0 {
-            self.world.broadcast_state(&mut self.policy)?;
+            self.world.broadcast_state(&mut self.learner.policy)?;
         }
 
         let episodes = self.collect()?;
         let (config, world, steps) = (&self.config, &self.world, self.steps);
         let (gamma, lambda) = (config.gamma, config.gae_lambda);
-        let rollout = self.storage.finish(&self.acting.bind(&self.policy), gamma, lambda)?;
+        let rollout =
+            self.storage.finish(&self.acting.bind(&self.learner.policy), gamma, lambda)?;
 
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
-        self.optimizer.set_lr(lr)?;
+        self.learner.optimizer.set_lr(lr)?;
         let clip_range = config.clip_range * config.clip_range_decay.factor(steps, config.steps);
         let objective = Objective {
             clip_range: Tensor::full([1], clip_range, &self.device.clone().without_autodiff()),
@@ -191,31 +186,39 @@ impl<P: Policy + Module> Ppo<P> {
         let mut order = rollout.sequences(length);
         require(!order.is_empty(), "envs", "able to go on", format_args!("out of tasks"))?;
         let batch_size = (config.batch_size / world.size() / length).max(1);
-        let mut reports = Reports::default();
-        'epochs: for _ in 0..config.update_epochs {
-            reports.start_epoch();
+        // Other ranks and the test of the divergence come between the two halves of an update.
+        let is_whole = world.size() == 1 && config.target_kl.is_none();
+        let (learner, mut epochs, mut has_diverged) = (&mut self.learner, Vec::new(), false);
+        while epochs.len() < config.update_epochs && !has_diverged {
             order.shuffle(&mut self.rng);
-            for rows in order.chunks(batch_size) {
-                let batch = rollout.sequence_minibatch(rows, length, config.normalize_advantage)?;
-                let inputs = (batch, objective.clone());
-                let ((_, report), mut grads) =
-                    with_generator(&mut self.rng, || self.loss.try_loss(&mut self.policy, inputs))?;
-                reports.push(report);
-
-                if let Some(target) = config.target_kl {
-                    let mut kl = [reports.last_kl()];
-                    world.all_reduce(&mut kl, Reduction::Mean)?;
-                    if kl[0] > 1.5 * target {
-                        break 'epochs;
+            let mut count = 0;
+            for batch in
+                rollout.minibatches(&order, batch_size, length, config.normalize_advantage)?
+            {
+                let inputs = (batch?, objective.clone());
+                count += 1;
+                if is_whole {
+                    with_generator(&mut self.rng, || self.update.run(learner, inputs))?;
+                } else {
+                    let (report, mut grads) =
+                        with_generator(&mut self.rng, || learner.gradients(inputs))?;
+                    if let Some(target) = config.target_kl {
+                        let mut kl = [stats::divergence(report)];
+                        world.all_reduce(&mut kl, Reduction::Mean)?;
+                        has_diverged = kl[0] > 1.5 * target;
                     }
+                    if has_diverged {
+                        break;
+                    }
+                    world.average_gradients(&learner.policy, &mut grads)?;
+                    learner.optimizer.step(&mut learner.policy, grads)?;
                 }
-                world.average_gradients(&self.policy, &mut grads)?;
-                self.optimizer.step(&mut self.policy, grads)?;
                 self.updates += 1;
             }
+            epochs.push((learner.take_reports(), count));
         }
 
-        let [policy_loss, value_loss, entropy, approx_kl, clip_fraction] = reports.means();
+        let [policy_loss, value_loss, entropy, approx_kl, clip_fraction] = stats::means(epochs);
         let mut stats = PpoStats {
             episodes,
             lr,
@@ -233,7 +236,7 @@ impl<P: Policy + Module> Ppo<P> {
         stats.average(world)?;
         // A gradient that is not finite spoils the weights and so every later loss: checking the last
         // update checks them all.
-        let grad_norm = self.optimizer.grad_norm().unwrap_or(0.0);
+        let grad_norm = self.learner.optimizer.grad_norm().unwrap_or(0.0);
         let (policy, value) = (stats.policy_loss, stats.value_loss);
         require_finite(
             &[("policy loss", policy), ("value loss", value), ("gradient norm", grad_norm)],
@@ -245,7 +248,7 @@ impl<P: Policy + Module> Ppo<P> {
     /// Fills the storage, and returns the episodes of all ranks.
     fn collect(&mut self) -> Result<Episodes> {
         let mut episodes = Episodes::default();
-        let behaviour = self.acting.bind(&self.policy);
+        let behaviour = self.acting.bind(&self.learner.policy);
         self.storage.clear();
         for _ in 0..self.config.rollout_steps {
             let choice = ActionChoice::Sample(&mut self.rng);
@@ -283,16 +286,16 @@ impl<P: Policy + Module> Ppo<P> {
 
     /// Whether the last update was compiled, and if not, why.
     pub fn compile_status(&self) -> &Status {
-        self.loss.status()
+        status::of_either(self.update.status(), self.learner.loss.status())
     }
 
     /// The policy, in training mode. Act with its `valid()` form.
     pub fn policy(&self) -> &P {
-        &self.policy
+        &self.learner.policy
     }
 
     /// The policy, for loading weights into before training.
     pub fn policy_mut(&mut self) -> &mut P {
-        &mut self.policy
+        &mut self.learner.policy
     }
 }

@@ -34,8 +34,8 @@ impl<P: Module> Ppo<P> {
         let own = Rank { rng: self.rng.clone(), collector: self.collector.save() };
         let saved =
             Saved { steps: self.steps, updates: self.updates, ranks: self.world.all_gather(own)? };
-        writer.part("policy", 1)?.state(&self.policy)?;
-        writer.part("optimizer", 1)?.state(&self.optimizer)?;
+        writer.part("policy", 1)?.state(&self.learner.policy)?;
+        writer.part("optimizer", 1)?.state(&self.learner.optimizer)?;
         writer.part("ppo", 1)?.value(&saved)?;
         Ok(())
     }
@@ -55,11 +55,11 @@ impl<P: Module> Ppo<P> {
         let found = format_args!("{now}, and was {then}");
         require(now == then, "the number of ranks", "that of the checkpoint", found)?;
         let own = ranks.swap_remove(self.world.rank());
-        policy.check(&self.policy)?;
-        optimizer.check(&self.optimizer)?;
+        policy.check(&self.learner.policy)?;
+        optimizer.check(&self.learner.optimizer)?;
         self.collector.restore(&own.collector)?;
-        optimizer.load_into(&mut self.optimizer)?;
-        policy.load_into(&mut self.policy)?;
+        optimizer.load_into(&mut self.learner.optimizer)?;
+        policy.load_into(&mut self.learner.policy)?;
         (self.rng, self.steps, self.updates) = (own.rng, steps, updates);
         Ok(())
     }

@@ -63,39 +63,23 @@ impl PpoStats {
 }
 
 /// The numbers in the report of a minibatch, and the place of the KL divergence among them.
-const TERMS: usize = 5;
+pub(super) const TERMS: usize = 5;
 const KL: usize = 3;
 
-/// The reports of a rollout's minibatches, which are read from the device together.
-#[derive(Default)]
-pub(super) struct Reports {
-    all: Vec<Tensor<1>>,
-    last_epoch: usize,
+/// Reads the KL divergence of a report.
+pub(super) fn divergence(report: Tensor<1>) -> f64 {
+    report.into_data().iter().nth(KL).unwrap_or(f64::NAN)
 }
 
-impl Reports {
-    pub(super) fn start_epoch(&mut self) {
-        self.last_epoch = self.all.len();
-    }
-
-    pub(super) fn push(&mut self, report: Tensor<1>) {
-        self.all.push(report);
-    }
-
-    pub(super) fn last_kl(&self) -> f64 {
-        let last = self.all.last().and_then(|report| report.to_data().iter().nth(KL));
-        last.unwrap_or(f64::NAN)
-    }
-
-    /// There is at least one report.
-    pub(super) fn means(self) -> [f64; TERMS] {
-        let values: Vec<f64> = Tensor::cat(self.all, 0).into_data().iter().collect();
-        std::array::from_fn(|term| {
-            let (reports, _) = values.as_chunks::<TERMS>();
-            let reports = &reports[if term == KL { self.last_epoch } else { 0 }..];
-            reports.iter().map(|report| report[term]).sum::<f64>() / reports.len() as f64
-        })
-    }
+/// The means of a rollout's reports, from each epoch's sum and number of them. There is at least one epoch.
+pub(super) fn means(epochs: Vec<(Tensor<1>, usize)>) -> [f64; TERMS] {
+    let (sums, counts): (_, Vec<_>) = epochs.into_iter().unzip();
+    let sums: Vec<f64> = Tensor::cat(sums, 0).into_data().iter().collect();
+    std::array::from_fn(|term| {
+        let first = if term == KL { counts.len() - 1 } else { 0 };
+        let total: f64 = sums.as_chunks::<TERMS>().0[first..].iter().map(|sum| sum[term]).sum();
+        total / counts[first..].iter().sum::<usize>() as f64
+    })
 }
 
 #[cfg(test)]
@@ -106,12 +90,11 @@ mod tests {
 
     #[test]
     fn losses_are_means_over_the_rollout_and_the_divergence_over_its_last_epoch() {
-        let mut reports = Reports::default();
-        for epoch in [&[1.0, 2.0][..], &[3.0, 10.0]] {
-            reports.start_epoch();
-            epoch.iter().for_each(|&it| reports.push(Tensor::full([TERMS], it, &Device::flex())));
-        }
-        assert_eq!(reports.last_kl(), 10.0);
-        assert_eq!(reports.means(), [4.0, 4.0, 4.0, 6.5, 4.0]);
+        let epochs = [3.0, 13.0].map(|sum| (Tensor::full([TERMS], sum, &Device::flex()), 2));
+        assert_eq!(
+            divergence(Tensor::from_floats([0.0, 0.0, 0.0, 10.0, 0.0], &Device::flex())),
+            10.0
+        );
+        assert_eq!(means(epochs.into()), [4.0, 4.0, 4.0, 6.5, 4.0]);
     }
 }

@@ -13,7 +13,7 @@ fn an_update_equals_sb3s() {
         config.policy.hidden = Some(vec![8, 8]);
         let mut agent = Ppo::new(config, one_env(env), &device(), Rng::new(0)).unwrap();
         agent.collect().unwrap();
-        let rollout = agent.storage.finish(&agent.policy.valid(), 1.0, 1.0).unwrap();
+        let rollout = agent.storage.finish(&agent.learner.policy.valid(), 1.0, 1.0).unwrap();
 
         let (sb3, mut batch) = (Fixture::new(case), rollout.minibatch(&[0], false).unwrap());
         let mut advantages = sb3.tensor::<1>("batch.advantages").try_into_vec_as().unwrap();
@@ -24,7 +24,7 @@ fn an_update_equals_sb3s() {
         batch.log_probs = sb3.tensor("batch.old_log_prob");
         batch.values = sb3.tensor::<1>("batch.old_values").unsqueeze_dim(1);
         batch.returns = sb3.tensor::<1>("batch.returns").unsqueeze_dim(1);
-        sb3.warm_up("policy", &mut agent.policy, &mut agent.optimizer);
+        sb3.warm_up("policy", &mut agent.learner.policy, &mut agent.learner.optimizer);
 
         let objective = Objective {
             clip_range: Tensor::full([1], 0.2, &device()),
@@ -33,7 +33,7 @@ fn an_update_equals_sb3s() {
             ent_coef: 0.05,
         };
         let ((total, report), grads) =
-            agent.loss.try_loss(&mut agent.policy, (batch, objective)).unwrap();
+            agent.learner.loss.try_loss(&mut agent.learner.policy, (batch, objective)).unwrap();
         assert_eq!(
             *agent.compile_status() == Status::Compiled,
             compile,
@@ -51,7 +51,7 @@ fn an_update_equals_sb3s() {
 
         sb3.check_grads("policy", &grads);
         assert!(grads.norm() > agent.config.max_grad_norm && clip_fraction > 0.0);
-        agent.optimizer.step(&mut agent.policy, grads).unwrap();
-        sb3.check_weights("policy", &agent.policy);
+        agent.learner.optimizer.step(&mut agent.learner.policy, grads).unwrap();
+        sb3.check_weights("policy", &agent.learner.policy);
     }
 }

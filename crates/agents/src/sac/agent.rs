@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
 
-use crate::{Agent, AgentResult, Episodes, Sac, SacActor, SacConfig, Start};
+use crate::{Agent, AgentResult, Episodes, Sac, SacActor, SacConfig, SacStats, Start};
 
 impl Agent for Sac {
     const NAME: &'static str = "sac";
@@ -39,9 +39,15 @@ impl Agent for Sac {
     }
 
     fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes> {
-        let stats = self.step()?;
+        let stats = if self.experience.is_on_host() { self.step() } else { self.act_and_learn() }?;
         stats.metrics().for_each(|(key, value)| logger.log(key, value));
         Ok(stats.episodes)
+    }
+
+    fn report(&mut self, logger: &mut Logger) -> AgentResult<()> {
+        let losses = self.with_losses(SacStats::default())?.losses();
+        losses.for_each(|(key, value)| logger.log(key, value));
+        Ok(())
     }
 
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> AgentResult<()> {

@@ -3,7 +3,7 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
 use stoke_backend::Grads;
-use stoke_compile::{Compiled, Status};
+use stoke_compile::{Carried, Carrier, Compiled, Status};
 use stoke_nn::Target;
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rollout::{Policy, ReplayBatch};
@@ -25,12 +25,21 @@ pub(super) struct Learner<A, C> {
     tau: f64,
 }
 
-/// Of one update, each `[1]`. They stay on the device until they are read.
-pub(super) struct Losses {
-    pub(super) critic: Tensor<1>,
-    pub(super) actor: Tensor<1>,
-    pub(super) log_prob: Tensor<1>,
-    pub(super) ent_coef: Tensor<1>,
+/// The critics' loss, the actor's, the mean log-density and the weight of the entropy, each `[1]`. They stay on the device until
+/// they are read.
+pub(super) type Losses = [Tensor<1>; 4];
+
+pub(super) type Step<A, C> =
+    fn(&mut Learner<A, C>, (ReplayBatch, [Tensor<2>; 2])) -> Result<Losses>;
+
+impl<A: Module, C: Module> Carried for Learner<A, C> {
+    fn carry(&mut self, carrier: &mut Carrier) {
+        carrier.module(&mut self.actor);
+        carrier.module(&mut self.critics);
+        carrier.module(&mut self.target);
+        self.actor_optimizer.carry(carrier);
+        self.critic_optimizer.carry(carrier);
+    }
 }
 
 impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
@@ -86,7 +95,7 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         self.actor_optimizer.step(&mut self.actor, grads)?;
 
         self.target.soft_update(&self.critics, self.tau)?;
-        Ok(Losses { critic, actor, log_prob, ent_coef })
+        Ok([critic, actor, log_prob, ent_coef])
     }
 
     pub(super) fn compile_status(&self) -> &Status {

@@ -10,21 +10,20 @@ mod state;
 mod tests;
 
 use burn::module::Module;
-use burn::tensor::{Device, Tensor};
-use stoke_compile::Status;
+use burn::tensor::Device;
+use stoke_compile::{Status, Update};
 use stoke_envs::VecEnv;
-use stoke_nn::ops::normal_like;
 use stoke_rng::Rng;
 use stoke_rollout::{ActionChoice, CompiledPolicy, Policy};
 use stoke_spaces::{DType, Space};
 
 pub use config::SacConfig;
-use learner::Learner;
+use learner::{Learner, Losses, Step};
 pub use networks::{Critics, SacActor, SacCritics, SacNetworksConfig};
 
 use crate::error::{require, require_finite};
 use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, memory, settings};
+use crate::{Episodes, Result, memory, settings, status};
 
 /// A SAC agent, for actions in a bounded Box. Your loop calls [`step`](Self::step) until
 /// [`is_finished`](Self::is_finished).
@@ -32,8 +31,11 @@ use crate::{Episodes, Result, memory, settings};
 pub struct Sac<A = SacActor, C = SacCritics> {
     config: SacConfig,
     learner: Learner<A, C>,
+    update: Update<Step<A, C>>,
     acting: CompiledPolicy<A>,
     experience: Experience,
+    /// Those of the last update, until they are read.
+    unread: Option<Losses>,
 }
 
 /// What one [`Sac::step`] did. The losses are those of its last update, and unset during the warm-up.
@@ -57,8 +59,11 @@ pub struct SacStats {
 impl SacStats {
     /// The numbers, under the names that CleanRL logs them by.
     pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+        [("charts/learning_rate", self.lr)].into_iter().chain(self.losses())
+    }
+
+    fn losses(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
         [
-            ("charts/learning_rate", Some(self.lr)),
             ("losses/qf_loss", self.critic_loss),
             ("losses/actor_loss", self.actor_loss),
             ("losses/entropy", self.entropy),
@@ -112,7 +117,10 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         let learner = Learner::new(&config, networks, width, device)?;
         let experience =
             Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
-        Ok(Self { acting: CompiledPolicy::new(config.compile), config, learner, experience })
+        let step: Step<A, C> = |learner, (batch, noise)| learner.update(batch, noise, |_| {});
+        let update = Update::new(device, step).with_compiling(config.compile);
+        let acting = CompiledPolicy::new(config.compile);
+        Ok(Self { config, learner, update, acting, experience, unread: None })
     }
 
     /// Acts for `train_every` steps, and then makes a round of updates.
@@ -121,31 +129,35 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
     ///
     /// If an environment fails, a network does not fit it, or a loss is not finite.
     pub fn step(&mut self) -> Result<SacStats> {
-        let Self { config, learner, acting, experience } = self;
+        let stats = self.act_and_learn()?;
+        self.with_losses(stats)
+    }
+
+    /// [`step`](Self::step), which leaves the losses on the device.
+    fn act_and_learn(&mut self) -> Result<SacStats> {
+        let Self { config, learner, update, acting, experience, unread } = self;
         let (episodes, updates) = experience
             .collect(&acting.bind(&learner.actor.0), |_, rng| ActionChoice::Sample(rng))?;
         let steps = experience.collector().steps();
         let lr = config.lr * config.lr_decay.factor(steps, config.steps);
         learner.set_lr(lr)?;
+        experience.round(updates, |batch, noise| {
+            update.run(learner, (batch, noise)).map(|losses| *unread = Some(losses))
+        })?;
+        Ok(SacStats { episodes, lr, ..SacStats::default() })
+    }
 
-        let mut last = None;
-        for _ in 0..updates {
-            let batch = experience.sample()?;
-            let noise = [(); 2].map(|()| normal_like(&batch.actions, experience.rng()));
-            last = Some(learner.update(batch, noise, |_| {})?);
-        }
-        let Some(last) = last else { return Ok(SacStats { episodes, lr, ..SacStats::default() }) };
-
-        let [critic, actor, log_prob, ent_coef] =
-            [last.critic, last.actor, last.log_prob, last.ent_coef].map(Tensor::into_scalar::<f64>);
-        require_finite(&[("critic loss", critic), ("actor loss", actor)], steps)?;
+    /// Adds the losses that have not been read.
+    fn with_losses(&mut self, stats: SacStats) -> Result<SacStats> {
+        let Some(losses) = self.unread.take() else { return Ok(stats) };
+        let [critic, actor, log_prob, ent_coef] = status::read(losses);
+        require_finite(&[("critic loss", critic), ("actor loss", actor)], self.steps())?;
         Ok(SacStats {
-            episodes,
-            lr,
             critic_loss: Some(critic),
             actor_loss: Some(actor),
             entropy: Some(-log_prob),
             ent_coef: Some(ent_coef),
+            ..stats
         })
     }
 
@@ -171,7 +183,7 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
 
     /// Whether the last update was compiled, and if not, why.
     pub fn compile_status(&self) -> &Status {
-        self.learner.compile_status()
+        status::of_either(self.update.status(), self.learner.compile_status())
     }
 
     /// The actor, in training mode. Act with its `valid()` form.

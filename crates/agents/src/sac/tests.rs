@@ -22,7 +22,7 @@ fn compare_with_sb3(compile: bool) {
     let (noise, mut parts) =
         (["noise", "next_noise"].map(|key| sb3.tensor(key)), vec!["actor", "critics"]);
     let losses = learner.update(batch, noise, |grads| sb3.check_grads(parts.pop().unwrap(), grads));
-    let losses = losses.unwrap();
+    let [critic, actor, _, ent_coef] = losses.unwrap();
     assert!(parts.is_empty());
     assert_eq!(
         *learner.compile_status() == Status::Compiled,
@@ -30,9 +30,9 @@ fn compare_with_sb3(compile: bool) {
         "{}",
         learner.compile_status()
     );
-    sb3.check_number("critic_loss", losses.critic.into_scalar());
-    sb3.check_number("actor_loss", losses.actor.into_scalar());
-    sb3.check_number("ent_coef", losses.ent_coef.into_scalar());
+    sb3.check_number("critic_loss", critic.into_scalar());
+    sb3.check_number("actor_loss", actor.into_scalar());
+    sb3.check_number("ent_coef", ent_coef.into_scalar());
     sb3.check_weights("actor", &learner.actor);
     sb3.check_weights("critics", &learner.critics);
     sb3.check_weights("target", &learner.target);

@@ -3,7 +3,9 @@
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
-use burn::tensor::{DType, Device};
+use std::panic::{self, AssertUnwindSafe};
+
+use burn::tensor::{DType, Device, Tensor};
 use stoke_rng::Rng;
 
 use crate::{Error, Result};
@@ -86,20 +88,35 @@ fn tch_devices(family: Family) -> Vec<Device> {
 
 /// The best device that works here: a real GPU if there is one, else the CPU.
 ///
-/// A software rasteriser does not count as a GPU. Small networks are usually faster on the CPU,
-/// which [`device`] gives by name.
+/// A GPU counts once a small kernel has run on it, since a driver may be there without the rest that the backend needs. A
+/// software rasteriser does not count. Small networks are usually faster on the CPU, which [`device`] gives by name.
 ///
 /// # Errors
 ///
 /// If there is no GPU, and no CPU backend is compiled in.
 pub fn auto_device() -> Result<Device> {
-    let first = |family: Family| family.devices(false)?.into_iter().next();
+    let first = |family: Family| {
+        let found = family.devices(false)?.into_iter().next()?;
+        (matches!(family, Family::Cpu | Family::Tch) || computes(&found)).then_some(found)
+    };
     Family::ALL.into_iter().find_map(first).map_or_else(|| device("cpu"), Ok)
+}
+
+/// Whether a kernel gives the right result. `exp` is there for CUDA, which takes it from the toolkit's libdevice.
+fn computes(device: &Device) -> bool {
+    let kernel =
+        || Tensor::<1>::from_floats([0.0, 1.0], device).exp().try_into_vec_as::<f32>().ok();
+    let found = panic::catch_unwind(AssertUnwindSafe(kernel)).ok().flatten();
+    let is_right = found.is_some_and(|it| (it[1] / it[0] - std::f32::consts::E).abs() < 1e-3);
+    if !is_right {
+        tracing::warn!("{} cannot run a kernel, so it is passed over", device_name(device));
+    }
+    is_right
 }
 
 /// The device called `auto`, `cpu`, `wgpu[:N]`, `cuda[:N]`, `tch`, `tch-cuda[:N]` or `tch-mps`.
 ///
-/// `wgpu:N` counts discrete, integrated and virtual GPUs in that order, then a software rasteriser.
+/// `wgpu:N` counts discrete, integrated, virtual and other GPUs in that order, then a software rasteriser.
 ///
 /// # Errors
 ///
@@ -165,7 +182,28 @@ pub(crate) fn holds(device: &Device, dtype: DType) -> bool {
         dtype,
         DType::I64 | DType::I32 | DType::I16 | DType::I8 | DType::U8 | DType::Bool(_)
     );
+    // And for MPS, that answer is wrong about this one.
+    if dtype == DType::F64
+        && cfg!(target_os = "macos")
+        && device_name(device) == Family::TchMps.name()
+    {
+        return false;
+    }
     device.supports_dtype(dtype) || (is_torch_type && device_name(device).starts_with("tch"))
+}
+
+/// What may round its `f32` inputs to TF32, with 10 bits of mantissa, on a device of this [name](device_name).
+///
+/// That is so on NVIDIA's GPUs from Ampere on. `cuda` does it wherever tuning finds tensor cores faster. LibTorch does it
+/// as PyTorch does, unless `NVIDIA_TF32_OVERRIDE` is 0.
+pub fn tf32_use(name: &str) -> Option<&'static str> {
+    let is = |variable, value| std::env::var_os(variable).is_some_and(|it| it == value);
+    match name.split(':').next() {
+        Some("tch-cuda") if is("NVIDIA_TF32_OVERRIDE", "0") => None,
+        Some("tch-cuda") if !is("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1") => Some("convolutions"),
+        Some("tch-cuda" | "cuda") => Some("matrix products and convolutions"),
+        _ => None,
+    }
 }
 
 /// The instruction set of Stoke's kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or
@@ -189,4 +227,15 @@ pub fn seed_randomly(device: &Device) -> (Rng, u64) {
     let drawn = stoke_rng::random_seed();
     tracing::info!(seed = drawn, "drew a seed");
     (seed(device, drawn), drawn)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_that_cannot_give_a_kernels_result_is_passed_over() {
+        assert!(computes(&Device::flex()));
+        assert!(!computes(&Device::capture()));
+    }
 }

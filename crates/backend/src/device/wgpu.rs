@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use burn::tensor::{Device, DeviceKind, DeviceType};
+use burn_cubecl::cubecl::wgpu::{WgpuDevice, WgpuDeviceKind};
 
 /// Asking loads every graphics driver, so it is done once.
 static FOUND: LazyLock<Vec<Device>> =
@@ -12,6 +13,10 @@ static FOUND: LazyLock<Vec<Device>> =
 pub(super) fn devices(software: bool) -> Vec<Device> {
     let kinds = [DeviceKind::DiscreteGpu, DeviceKind::IntegratedGpu, DeviceKind::VirtualGpu];
     let real = kinds.into_iter().flat_map(|kind| (0..FOUND.len()).map(kind));
-    let candidates = real.chain(software.then_some(DeviceKind::Cpu)).map(Device::wgpu);
+    // Some drivers class a real GPU as `Other`, for which Burn's `DeviceKind` has no name.
+    let others =
+        (0..FOUND.len()).map(|at| Device::from(WgpuDevice::new(WgpuDeviceKind::Other(at))));
+    let software = software.then(|| Device::wgpu(DeviceKind::Cpu));
+    let candidates = real.map(Device::wgpu).chain(others).chain(software);
     candidates.filter(|device| FOUND.contains(device)).collect()
 }

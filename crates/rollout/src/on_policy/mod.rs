@@ -1,10 +1,12 @@
 //! On-policy storage.
 
 mod rollout;
+mod selection;
 
 use stoke_spaces::Batch;
 
 pub use rollout::{Minibatch, Rollout};
+pub use selection::Selection;
 
 use crate::actions::flat_width;
 use crate::host::read;

@@ -1,8 +1,11 @@
 //! A finished rollout, and its minibatches.
 
-use burn::tensor::Tensor;
+use std::sync::OnceLock;
 
-use super::RolloutStorage;
+use burn::tensor::{Int, Tensor, TensorData};
+
+use super::{RolloutStorage, Selection};
+use crate::parcel::Parcel;
 use crate::storage::{Seen, gather};
 use crate::{Error, PolicyInput, Result};
 
@@ -15,6 +18,8 @@ pub struct Rollout<'a> {
     returns: Vec<f32>,
     /// For each transition, the next one of its env, or one past the end.
     successors: Vec<usize>,
+    /// All of it, once it has gone up to a device other than the host.
+    uploaded: OnceLock<Minibatch>,
 }
 
 /// Some transitions of a [`Rollout`], on its device.
@@ -44,7 +49,7 @@ impl<'a> Rollout<'a> {
         for (at, step) in storage.steps.iter().enumerate().rev() {
             successors[at] = std::mem::replace(&mut later[step.env], at);
         }
-        Self { storage, values, advantages, returns, successors }
+        Self { storage, values, advantages, returns, successors, uploaded: OnceLock::new() }
     }
 
     /// Each transition's value.
@@ -101,9 +106,61 @@ impl<'a> Rollout<'a> {
         length: usize,
         normalize: bool,
     ) -> Result<Minibatch> {
+        let only = self.minibatches(firsts, firsts.len(), length, normalize)?.next();
+        only.unwrap_or_else(|| Err(no_transition())).map(Selection::gather)
+    }
+
+    /// An epoch: the [minibatches](Self::sequence_minibatch) of `size` of `firsts` at a time.
+    ///
+    /// The rollout goes up to a GPU only once, and each epoch then uploads its order alone. With a
+    /// [preprocessor](crate::Collector::with_preprocessor), which may be random, each minibatch goes up by itself.
+    ///
+    /// # Errors
+    ///
+    /// As [`sequence_minibatch`](Self::sequence_minibatch).
+    pub fn minibatches(
+        &self,
+        firsts: &[usize],
+        size: usize,
+        length: usize,
+        normalize: bool,
+    ) -> Result<impl Iterator<Item = Result<Selection>>> {
+        if size == 0 {
+            return Err(no_transition());
+        }
+        let (preprocessor, mut on_device) = (&self.storage.preprocessor, None);
+        if !preprocessor.is_host() && !preprocessor.has_steps() && !firsts.is_empty() {
+            let rows: Result<Vec<_>> =
+                firsts.chunks(size).map(|firsts| self.rows(firsts, length)).collect();
+            let rows: Vec<_> = rows?.into_iter().flatten().map(|row| row as i64).collect();
+            let order = TensorData::new(rows, [firsts.len() * length]);
+            on_device =
+                Some((self.uploaded()?, Tensor::<1, Int>::from_data(order, preprocessor.device())));
+        }
+        Ok(firsts.chunks(size).enumerate().map(move |(at, firsts)| match &on_device {
+            Some((whole, order)) => {
+                let rows = order.clone().narrow(0, at * size * length, firsts.len() * length);
+                Ok(Selection {
+                    source: (*whole).clone(),
+                    rows: Some((rows, firsts.len(), normalize)),
+                })
+            }
+            None => Ok(Selection { source: self.upload(firsts, length, normalize)?, rows: None }),
+        }))
+    }
+
+    fn uploaded(&self) -> Result<&Minibatch> {
+        if let Some(whole) = self.uploaded.get() {
+            return Ok(whole);
+        }
+        let whole = self.upload(&Vec::from_iter(0..self.storage.len()), 1, false)?;
+        Ok(self.uploaded.get_or_init(|| whole))
+    }
+
+    /// A minibatch that is gathered on the host.
+    fn upload(&self, firsts: &[usize], length: usize, normalize: bool) -> Result<Minibatch> {
         let (storage, rows) = (self.storage, self.rows(firsts, length)?);
-        let (on_device, count, memory_size) =
-            (&storage.preprocessor, rows.len(), storage.memory_size());
+        let (count, memory_size) = (rows.len(), storage.memory_size());
         let starts: Vec<_> =
             rows.iter().filter(|_| memory_size > 0).map(|&row| storage.steps[row].starts).collect();
         let seen = Seen {
@@ -117,20 +174,27 @@ impl<'a> Rollout<'a> {
         if normalize {
             stoke_metrics::normalize_advantages(&mut advantages);
         }
-        let width = storage.action_width;
+        let (mut parcel, width) = (Parcel::new(&storage.preprocessor), storage.action_width);
+        seen.pack(&mut parcel)?;
+        parcel.table(gather(&storage.actions, width, &rows), [count, width]);
+        for column in [&storage.log_probs, &self.values, &self.returns] {
+            parcel.table(gather(column, 1, &rows), [count, 1]);
+        }
+        parcel.table(advantages, [count, 1]);
+        let mut delivery = parcel.send();
         Ok(Minibatch {
-            input: seen.on_device(on_device)?,
-            actions: on_device.tensor(gather(&storage.actions, width, &rows), [count, width]),
-            log_probs: on_device.tensor(gather(&storage.log_probs, 1, &rows), [count]),
-            values: on_device.tensor(gather(&self.values, 1, &rows), [count, 1]),
-            advantages: on_device.tensor(advantages, [count]),
-            returns: on_device.tensor(gather(&self.returns, 1, &rows), [count, 1]),
+            input: seen.unpack(&mut delivery),
+            actions: delivery.tensor(),
+            log_probs: delivery.tensor().reshape([count]),
+            values: delivery.tensor(),
+            returns: delivery.tensor(),
+            advantages: delivery.tensor().reshape([count]),
         })
     }
 
     fn rows(&self, firsts: &[usize], length: usize) -> Result<Vec<usize>> {
         if firsts.is_empty() || length == 0 {
-            return Err(Error::Invalid("a minibatch needs at least one transition".into()));
+            return Err(no_transition());
         }
         let mut rows = firsts.to_vec();
         for at in 0..firsts.len().saturating_mul(length) {
@@ -146,4 +210,8 @@ impl<'a> Rollout<'a> {
         }
         Ok(rows)
     }
+}
+
+fn no_transition() -> Error {
+    Error::Invalid("a minibatch needs at least one transition".into())
 }

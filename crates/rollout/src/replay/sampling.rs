@@ -5,9 +5,13 @@ use rand::RngExt;
 use stoke_rng::Rng;
 use stoke_spaces::Batch;
 
-use super::lane::{Lane, Span};
+use super::lane::Lane;
 use super::{ReplayBuffer, check_count};
+use crate::parcel::{Delivery, Parcel};
 use crate::{Error, Result};
+
+/// The numbers after which a round's transfer takes no further batch.
+const ROUND_LEN: usize = 1 << 24;
 
 /// Transitions from a [`ReplayBuffer`], on its device. The target of a value is
 /// `rewards + discounts * value(next_observations)`.
@@ -46,6 +50,44 @@ impl ReplayBuffer {
         self.transitions(&self.sample_indices(count, rng)?, n_steps, gamma)
     }
 
+    /// The next [samples](Self::sample) of a round of `batches`, which go to the device together. Each has `NOISES` arrays of
+    /// standard normal noise, shaped as its actions.
+    ///
+    /// It gives at least one, and fewer than `batches` if they pass 2^24 numbers. On the `cpu` device it gives just one.
+    ///
+    /// # Errors
+    ///
+    /// As [`sample`](Self::sample).
+    pub fn sample_round<const NOISES: usize>(
+        &self,
+        batches: usize,
+        count: usize,
+        n_steps: usize,
+        gamma: f64,
+        rng: &mut Rng,
+    ) -> Result<Vec<(ReplayBatch, [Tensor<2>; NOISES])>> {
+        let (mut parcel, mut packed) = (Parcel::new(&self.preprocessor), 0);
+        while packed == 0
+            || packed < batches && !self.preprocessor.is_host() && parcel.len() < ROUND_LEN
+        {
+            self.pack(
+                &self.places(&self.sample_indices(count, rng)?)?,
+                n_steps,
+                gamma,
+                &mut parcel,
+            )?;
+            for _ in 0..NOISES {
+                let noise = (0..count * self.action_width).map(|_| rng.normal() as f32);
+                parcel.table(noise.collect(), [count, self.action_width]);
+            }
+            packed += 1;
+        }
+        let mut delivery = parcel.send();
+        Ok((0..packed)
+            .map(|_| (self.unpack(&mut delivery), [(); NOISES].map(|()| delivery.tensor())))
+            .collect())
+    }
+
     /// Draws indices uniformly, with replacement.
     ///
     /// # Errors
@@ -68,8 +110,11 @@ impl ReplayBuffer {
         n_steps: usize,
         gamma: f64,
     ) -> Result<ReplayBatch> {
-        let picks: Result<Vec<_>> = indices.iter().map(|&index| self.locate(index)).collect();
-        self.batch(&picks?, n_steps, gamma)
+        self.batch(&self.places(indices)?, n_steps, gamma)
+    }
+
+    pub(super) fn places(&self, indices: &[usize]) -> Result<Vec<(&Lane, usize)>> {
+        indices.iter().map(|&index| self.locate(index)).collect()
     }
 
     /// Envs and places without end, drawn uniformly from those at which `length` transitions begin. There are none
@@ -98,7 +143,19 @@ impl ReplayBuffer {
         n_steps: usize,
         gamma: f64,
     ) -> Result<ReplayBatch> {
-        let (count, width, on_device) = (picks.len(), self.action_width, &self.preprocessor);
+        let mut parcel = Parcel::new(&self.preprocessor);
+        self.pack(picks, n_steps, gamma, &mut parcel)?;
+        Ok(self.unpack(&mut parcel.send()))
+    }
+
+    fn pack(
+        &self,
+        picks: &[(&Lane, usize)],
+        n_steps: usize,
+        gamma: f64,
+        parcel: &mut Parcel,
+    ) -> Result<()> {
+        let (count, width) = (picks.len(), self.action_width);
         check_count("count", count)?;
         check_count("n_steps", n_steps)?;
         if !(0.0..=1.0).contains(&gamma) {
@@ -109,28 +166,38 @@ impl ReplayBuffer {
         for (lane, at) in picks {
             actions.extend((at * width..(at + 1) * width).map(|at| lane.actions[at]));
         }
-        let column =
-            |of: fn(&Span) -> f32| on_device.tensor(spans.iter().map(of).collect(), [count, 1]);
-        let [before, after] = [0, 1].map(|side| {
-            picks
-                .iter()
-                .zip(&spans)
-                .map(|((lane, _), span)| (*lane, span.places[side]))
-                .collect::<Vec<_>>()
-        });
-        Ok(ReplayBatch {
-            observations: self.observations(&before)?,
-            actions: on_device.tensor(actions, [count, width]),
-            rewards: column(|span| span.reward),
-            next_observations: self.observations(&after)?,
-            discounts: column(|span| span.discount),
-            action_masks: self.masks(&before),
-            next_action_masks: self.masks(&after),
-        })
+        parcel.table(actions, [count, width]);
+        parcel.table(spans.iter().map(|span| span.reward).collect(), [count, 1]);
+        parcel.table(spans.iter().map(|span| span.discount).collect(), [count, 1]);
+        for side in [0, 1] {
+            let places =
+                picks.iter().zip(&spans).map(|((lane, _), span)| (*lane, span.places[side]));
+            let places: Vec<_> = places.collect();
+            parcel.observations(&self.observations(&places)?)?;
+            if self.has_masks() {
+                parcel.flags(
+                    &Vec::from_iter(places.iter().flat_map(|(lane, at)| lane.masks.get(*at))),
+                    count,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn unpack(&self, delivery: &mut Delivery) -> ReplayBatch {
+        ReplayBatch {
+            actions: delivery.tensor(),
+            rewards: delivery.tensor(),
+            discounts: delivery.tensor(),
+            observations: delivery.tensor(),
+            action_masks: self.has_masks().then(|| delivery.flags()),
+            next_observations: delivery.tensor(),
+            next_action_masks: self.has_masks().then(|| delivery.flags()),
+        }
     }
 
     /// The observations at these places of these lanes.
-    fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Tensor<2>> {
+    fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Batch> {
         let mut batch = Batch::zeros(&self.observation_space, picks.len());
         for (index, leaf) in batch.leaves_mut().enumerate() {
             let len = self.lanes[0].leaves[index].row_bytes().max(1);
@@ -144,15 +211,10 @@ impl ReplayBuffer {
                 std::mem::replace(&mut batch, Batch::zeros(self.preprocessor.space(), picks.len()));
             statistics.apply(&raw, &mut batch)?;
         }
-        self.preprocessor.apply(&batch)
+        Ok(batch)
     }
 
-    fn masks(&self, picks: &[(&Lane, usize)]) -> Option<Tensor<2, Bool>> {
-        self.lanes.iter().any(|lane| !lane.masks.bytes.is_empty()).then(|| {
-            let allowed =
-                picks.iter().flat_map(|(lane, place)| lane.masks.get(*place)).map(f32::from);
-            let shape = [picks.len(), self.action_space.flat_size()];
-            self.preprocessor.tensor(allowed.collect(), shape).greater_elem(0.5)
-        })
+    fn has_masks(&self) -> bool {
+        self.lanes.iter().any(|lane| !lane.masks.bytes.is_empty())
     }
 }

@@ -99,7 +99,7 @@ impl ReplayBuffer {
         gamma: f64,
     ) -> Result<ReplaySequences> {
         check_count("the number of steps", firsts.len().saturating_mul(length))?;
-        let firsts = firsts.iter().map(|&index| self.locate(index)).collect::<Result<Vec<_>>>()?;
+        let firsts = self.places(firsts)?;
         let (mut picks, mut starts, mut filled) = (Vec::new(), Vec::new(), Vec::new());
         for time in 0..length {
             for &(lane, first) in &firsts {

@@ -158,7 +158,7 @@ fn masks_stay_with_their_observations_through_drops_and_saves() {
     let (mut collector, mut bytes) = (crate::collector([Counter(0)]), Vec::new());
     let mut buffer = ReplayBuffer::new(&collector, 4).unwrap();
     (0..8).for_each(|_| {
-        drop(collector.step(&Uniform, ActionChoice::Mode, &mut [&mut buffer]).unwrap())
+        collector.step(&Uniform, ActionChoice::Mode, &mut [&mut buffer]).unwrap();
     });
     buffer.write_to(&mut bytes).unwrap();
     let mut loaded = empty(4);
@@ -182,7 +182,7 @@ fn an_unnormalized_buffer_gives_old_observations_by_the_latest_statistics() {
     let mut collector = Collector::new(Box::new(envs), &Device::flex(), 0).unwrap();
     let mut buffer = ReplayBuffer::unnormalized(&collector, 100).unwrap();
     (0..29).for_each(|_| {
-        drop(collector.step(&Uniform, ActionChoice::Mode, &mut [&mut buffer]).unwrap())
+        collector.step(&Uniform, ActionChoice::Mode, &mut [&mut buffer]).unwrap();
     });
     buffer.set_normalization(&collector);
     // It has shown 0, 1 and 2 equally often, so their mean is 1 and their variance two thirds.

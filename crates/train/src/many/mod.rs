@@ -9,6 +9,7 @@ mod seeds;
 mod trial;
 
 pub use pool::Jobs;
+pub(crate) use pool::own_seat;
 pub use ranking::Ranking;
 pub use search::Search;
 pub use seeds::SeedRuns;

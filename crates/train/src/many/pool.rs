@@ -19,6 +19,13 @@ use crate::settings::Settings;
 const POLL: Duration = Duration::from_millis(10);
 /// What the latest child wrote to stderr.
 const LOG_FILE: &str = "stderr.log";
+/// Tells a child which of the runs side by side it is, so that they spread over the GPUs.
+const SEAT_VARIABLE: &str = "STOKE_JOB";
+
+/// That of this process, if it is such a child.
+pub(crate) fn own_seat() -> Option<usize> {
+    std::env::var(SEAT_VARIABLE).ok()?.parse().ok()
+}
 
 type Resume = dyn Fn(&Path, Option<usize>) -> Command;
 
@@ -30,7 +37,7 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    /// Up to `count` runs at once, until `shutdown` is requested.
+    /// Up to `count` runs at once, until `shutdown` is requested. They spread over the GPUs of their device's kind.
     ///
     /// `resume` gets a run's folder and, unless its settings name them, its share of the threads. It gives the
     /// command that [resumes](crate::Run::resume) that run, which should save and stop when its standard input
@@ -61,6 +68,8 @@ struct Job {
     folder: PathBuf,
     /// Its share of the cores, unless its settings name one.
     threads: Option<usize>,
+    /// No two runs in the pool have the same.
+    seat: usize,
     child: Option<Child>,
     has_waited: bool,
 }
@@ -84,7 +93,9 @@ impl<'a, K> Pool<'a, K> {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let threads =
             settings.run.threads.is_none().then_some((cores / self.abreast).clamp(1, 1024));
-        self.runs.push((key, Job { folder, threads, child: None, has_waited: false }));
+        let is_free = |seat: &usize| self.runs.iter().all(|(_, job)| job.seat != *seat);
+        let seat = (0..self.runs.len()).find(is_free).unwrap_or(self.runs.len());
+        self.runs.push((key, Job { folder, threads, seat, child: None, has_waited: false }));
         Ok(())
     }
 
@@ -145,6 +156,7 @@ impl Job {
 
     fn spawn(&self, jobs: &Jobs) -> io::Result<Child> {
         (jobs.resume)(&self.folder, self.threads)
+            .env(SEAT_VARIABLE, self.seat.to_string())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(File::create(self.folder.join(LOG_FILE))?)

@@ -27,6 +27,9 @@ struct Options {
     /// The size of the thread pool.
     #[arg(long, global = true, default_value = "1")]
     threads: NonZeroUsize,
+    /// The device, for the jobs `update` and `model`.
+    #[arg(long, global = true, default_value = "cpu")]
+    device: String,
     /// The seed of the weights and the data.
     #[arg(long, global = true, default_value_t = 0)]
     seed: u64,
@@ -57,7 +60,7 @@ enum Job {
 fn main() -> Result<()> {
     let options = Options::parse();
     rayon::ThreadPoolBuilder::new().num_threads(options.threads.get()).build_global()?;
-    let device = stoke_backend::device("cpu")?.autodiff();
+    let device = stoke_backend::device(&options.device)?.autodiff();
     let mut rng = stoke_backend::seed(&device, options.seed);
     let seconds = match options.job {
         Job::Update(update) => update.time(&device, &mut rng)?,

@@ -15,6 +15,7 @@ use stoke_rng::Rng;
 
 use crate::timing::median_seconds;
 
+const BURST: u32 = 10;
 const LR: f64 = 1e-3;
 const WEIGHT_DECAY: f64 = 0.01;
 
@@ -96,8 +97,19 @@ impl Update {
 
 /// Times an update that returns its loss, and refuses one that does not learn.
 pub(crate) fn time_learning(mut update: impl FnMut() -> Result<Tensor<1>>) -> Result<f64> {
-    let first: f32 = update()?.into_scalar();
-    let seconds = median_seconds(|| update().map(drop))?;
+    let first = update()?;
+    let seconds = if stoke_backend::instruction_set(&first.device()).is_some() {
+        median_seconds(|| update().map(drop))?
+    } else {
+        // Other devices work through a queue, so a burst of updates is timed until its last loss is back.
+        let mut burst = || {
+            (1..BURST).try_for_each(|_| update().map(drop))?;
+            update().map(|loss| drop(loss.into_data()))
+        };
+        burst()?;
+        median_seconds(burst)? / f64::from(BURST)
+    };
+    let first: f32 = first.into_scalar();
     let last: f32 = update()?.into_scalar();
     ensure!(last < first, "the loss went from {first} to {last}, so the updates do not learn");
     Ok(seconds)

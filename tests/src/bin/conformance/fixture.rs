@@ -90,9 +90,15 @@ impl Fixture {
     }
 }
 
-/// Shaders compute functions such as `exp` less exactly.
+/// Shaders compute functions such as `exp` less exactly. TF32 is off by up to 2^-11 in each factor of each layer.
 pub(crate) fn tolerance(device: &Device) -> f32 {
-    if format!("{device:?}").contains("Wgpu") { 1e-4 } else { 1e-5 }
+    if stoke_backend::tf32_use(&stoke_backend::device_name(device)).is_some() {
+        1e-2
+    } else if format!("{device:?}").contains("Wgpu") {
+        1e-4
+    } else {
+        1e-5
+    }
 }
 
 pub(crate) fn floats(tensor: impl Into<AnyTensor>) -> Result<Vec<f32>> {

@@ -5,7 +5,9 @@
 
 mod checkpoint;
 mod distributions;
+mod experience;
 mod fixture;
+mod graphs;
 mod init;
 mod layers;
 mod metrics;
@@ -52,6 +54,8 @@ const CASES: &[Case] = cases! {
     spaces: encoding_on_the_device_equals_that_on_the_host;
     metrics: confusion_matrix;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
+    graphs: a_hundred_updates losses_and_forward_passes what_a_graph_would_get_wrong_stays_eager;
+    experience: minibatches_and_rounds_equal_those_of_the_cpu drawn_actions_have_their_distributions_log_probabilities;
 };
 
 /// On another device, these would run none of Stoke's code.
@@ -62,7 +66,10 @@ const CPU_CASES: &[Case] = cases! {
 fn main() -> Result<()> {
     let options = Options::parse();
     let device = stoke_backend::device(&options.device)?;
-    println!("device: {} ({device:?})", stoke_backend::device_name(&device));
+    let name = stoke_backend::device_name(&device);
+    println!("device: {name} ({device:?})");
+    device.identity().inspect(|identity| println!("adapter: {}", identity.name));
+    stoke_backend::tf32_use(&name).inspect(|operations| println!("TF32: {operations}"));
     #[cfg(feature = "wgpu")]
     let device = software::reopen(device)?;
     let device = device.autodiff();

@@ -73,7 +73,7 @@ fn train(first: &Device, second: &Device) -> Result<()> {
         grads.scale(0.5);
         optim.step(&mut model, grads)?;
     }
-    data.tolerance = 1e-4;
+    data.tolerance = data.tolerance.max(1e-4);
     data.at("after").check_state(&model)
 }
 

@@ -2,6 +2,8 @@
 
 mod networks;
 
+use std::cell::RefCell;
+
 use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::nn::LstmState;
@@ -9,8 +11,8 @@ use burn::nn::loss::{MseLoss, Reduction};
 use burn::tensor::activation::{log_softmax, relu, silu, softmax, tanh};
 use burn::tensor::{Device, Int, Tensor};
 use clap::{Args, ValueEnum};
-use stoke_compile::{Bundle, Compiled, Status};
-use stoke_optim::AdamWConfig;
+use stoke_compile::{Bundle, Compiled, Status, Update};
+use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
 
 use crate::update::{normal, time_learning};
@@ -116,20 +118,25 @@ impl Model {
 
     fn update<M: Module, I: Bundle + Clone>(
         &self,
-        mut model: M,
+        model: M,
         loss: impl Fn(&M, I) -> Tensor<1>,
         batch: I,
     ) -> Result<f64> {
-        let compiles = self.contender == Contender::Stoke;
-        let mut update = Compiled::new(loss).with_compiling(compiles);
+        let (compiles, device) = (self.contender == Contender::Stoke, model.devices().remove(0));
+        let loss = RefCell::new(Compiled::new(loss).with_compiling(compiles));
+        let step = |(model, optim): &mut (M, AdamW), batch: I| {
+            let (loss, grads) = loss.borrow_mut().loss(&mut *model, batch);
+            optim.step(model, grads).map(|()| loss)
+        };
+        let mut update = Update::new(&device, step).with_compiling(compiles);
         let config = AdamWConfig::new(3e-4).with_decay_on_everything().with_max_grad_norm(0.5);
-        let mut optim = config.init(&model)?;
-        let seconds = time_learning(|| {
-            let (loss, grads) = update.loss(&mut model, batch.clone());
-            optim.step(&mut model, grads)?;
-            Ok(loss)
-        })?;
-        ensure!((*update.status() == Status::Compiled) == compiles, "the loss {}", update.status());
+        let mut learner = config.init(&model).map(|optim| (model, optim))?;
+        let seconds = time_learning(|| Ok(update.run(&mut learner, batch.clone())?))?;
+
+        let (whole, loss) = (update.status(), loss.borrow().status().clone());
+        let must_compile = compiles && !stoke_backend::device_name(&device).starts_with("tch");
+        let has_compiled = [whole, &loss].contains(&&Status::Compiled);
+        ensure!(has_compiled == must_compile, "the update {whole}, and its loss {loss}");
         Ok(seconds)
     }
 }

@@ -1,0 +1,184 @@
+//! Updates, losses and forward passes that replay as hardware graphs, against the same ones run eagerly.
+
+use anyhow::{Context, Result, ensure};
+use burn::tensor::{Device, Distribution, Tensor};
+use stoke_backend::{Carried, Carrier, Grads, StateDict, Stateful};
+use stoke_compile::{Compiled, Status, Update};
+use stoke_nn::loss::mse;
+use stoke_nn::ops::normal_like;
+use stoke_nn::{Activation, Mlp, MlpConfig, SpectralLayers, Target};
+use stoke_optim::{AdamW, AdamWConfig, Group, Schedule};
+use stoke_rng::Rng;
+
+use crate::fixture::{close, floats, tolerance};
+
+fn has_graphs(device: &Device) -> bool {
+    *Update::new(device, ()).status() == Status::Unused
+}
+
+fn network(device: &Device, seed: u64) -> Result<Mlp> {
+    let config = MlpConfig::new(4, 4).with_hidden([4]).with_activation(Activation::Tanh);
+    Ok(config.with_spectral_norm(SpectralLayers::All).init(device, &mut Rng::new(seed))?)
+}
+
+fn batch(device: &Device, seed: u64) -> Tensor<2> {
+    normal_like(&Tensor::zeros([4, 4], device), &mut Rng::new(seed))
+}
+
+fn same_state(found: &StateDict, expected: &StateDict, tolerance: f32) -> Result<()> {
+    expected.check(found)?;
+    found.iter().zip(expected.iter()).try_for_each(|((path, found), (_, expected))| {
+        match found.as_tensor().zip(expected.as_tensor()) {
+            Some((found, expected)) => close(found.clone(), &floats(expected.clone())?, tolerance),
+            None => (format!("{found:?}") == format!("{expected:?}"))
+                .then_some(())
+                .context("they differ"),
+        }
+        .context(path.to_owned())
+    })
+}
+
+struct Learner {
+    online: Mlp,
+    target: Target<Mlp>,
+    optim: AdamW,
+}
+
+impl Carried for Learner {
+    fn carry(&mut self, carrier: &mut Carrier) {
+        carrier.module(&mut self.online);
+        carrier.module(&mut self.target);
+        self.optim.carry(carrier);
+    }
+}
+
+impl Learner {
+    fn new(device: &Device, seed: u64) -> Result<Self> {
+        let online = network(device, seed)?;
+        let first =
+            stoke_backend::members(&online).into_iter().find(|it| it.path.ends_with("bias"));
+        let optim = AdamWConfig::new(1e-2)
+            .with_weight_decay(0.1)
+            .with_group(Group::new(first.context("no bias")?.path).with_lr(3e-3))
+            .with_schedule(Schedule::warmup(10).then(Schedule::cosine(200)))
+            .with_max_grad_norm(0.3)
+            .init(&online)?;
+        Ok(Self { target: Target::new(&online), online, optim })
+    }
+
+    fn update(&mut self, states: Tensor<2>) -> Result<Tensor<1>> {
+        let goal = self.target.forward(states.clone().without_autodiff()) * 0.5
+            + states.clone().without_autodiff();
+        let loss = mse(self.online.forward(states), goal);
+        let grads = Grads::of(&self.online, &loss.backward());
+        self.optim.step(&mut self.online, grads)?;
+        self.target.soft_update(&self.online, 0.05)?;
+        Ok(loss)
+    }
+
+    fn state(&self) -> [StateDict; 3] {
+        [self.online.state_dict(), self.target.state_dict(), self.optim.state_dict()]
+    }
+}
+
+/// The eager side runs on the CPU too, whose AdamW has other code.
+pub(crate) fn a_hundred_updates(device: &Device) -> Result<()> {
+    let train = |device: &Device, is_compiling: bool| -> Result<_> {
+        let mut update = Update::new(device, Learner::update).with_compiling(is_compiling);
+        let (mut learner, mut losses, mut launches, mut saved) =
+            (Learner::new(device, 0)?, Vec::new(), 0, None);
+        for step in 0..110 {
+            if step == 55 {
+                let [online, target, optim] = saved.insert(learner.state());
+                learner = Learner::new(device, 1)?;
+                learner.online.load_state_dict(online)?;
+                learner.target.load_state_dict(target)?;
+                learner.optim.load_state_dict(optim)?;
+            }
+            if step % 20 == 19 {
+                learner.optim.set_lr(1e-2 - 5e-5 * step as f64)?;
+            }
+            losses.push(update.run(&mut learner, batch(device, step))?);
+            launches += usize::from(*update.status() == Status::Compiled);
+        }
+        ensure!(
+            (launches >= 100) == (is_compiling && has_graphs(device)),
+            "{launches} launches: {}",
+            update.status()
+        );
+        // What was handed out on the way is read only now, so a replay that wrote over it would show.
+        Ok((
+            Tensor::cat(losses, 0),
+            saved.into_iter().flatten().chain(learner.state()).collect::<Vec<_>>(),
+        ))
+    };
+    let (losses, states) = train(device, true)?;
+    let cpu = stoke_backend::device("cpu")?.autodiff();
+    let tolerance = tolerance(device).max(1e-4);
+    for eager in [device, &cpu] {
+        let (eager_losses, eager_states) = train(eager, false)?;
+        close(losses.clone(), &floats(eager_losses)?, tolerance).context("the losses")?;
+        states.iter().zip(&eager_states).try_for_each(|(a, b)| same_state(a, b, tolerance))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn losses_and_forward_passes(device: &Device) -> Result<()> {
+    let train = |is_compiling: bool| -> Result<_> {
+        let mut loss =
+            Compiled::new(|network: &Mlp, x: Tensor<2>| mse(network.forward(x.clone()), x))
+                .with_compiling(is_compiling);
+        let mut act = Compiled::new(|network: &Mlp, x: Tensor<2>| {
+            let values = network.forward(x);
+            (values.clone().argmax(1), values.greater_elem(0.0))
+        })
+        .with_compiling(is_compiling);
+        let mut model = network(device, 0)?;
+        let (mut optim, mut outputs) = (AdamWConfig::new(0.1).init(&model)?, Vec::new());
+        for step in 0..6 {
+            let (value, grads) = loss.loss(&mut model, batch(device, step));
+            optim.step(&mut model, grads)?;
+            let (best, signs) = act.forward(&model, batch(device, step));
+            outputs.extend([value, best.float().flatten(0, 1), signs.float().flatten(0, 1)]);
+        }
+        for status in
+            [loss.status(), act.status()].into_iter().filter(|_| is_compiling && has_graphs(device))
+        {
+            ensure!(*status == Status::Compiled, "it {status}");
+        }
+        Ok((Tensor::cat(outputs, 0), model.state_dict()))
+    };
+    let ((outputs, state), (eager_outputs, eager_state)) = (train(true)?, train(false)?);
+    close(outputs, &floats(eager_outputs)?, tolerance(device).max(1e-4))?;
+    same_state(&state, &eager_state, tolerance(device).max(1e-4))
+}
+
+struct Total(Tensor<2>);
+
+impl Carried for Total {
+    fn carry(&mut self, carrier: &mut Carrier) {
+        carrier.tensor(&mut self.0);
+    }
+}
+
+pub(crate) fn what_a_graph_would_get_wrong_stays_eager(device: &Device) -> Result<()> {
+    let device = &device.clone().without_autodiff();
+    let mut draws = Update::new(device, |total: &mut Total, (): ()| {
+        total.0 = total.0.random_like(Distribution::Default);
+        Result::<_>::Ok(total.0.clone())
+    });
+    let mut reads = Update::new(device, |total: &mut Total, (): ()| {
+        total.0 = total.0.clone() + (total.0.clone().narrow(1, 0, 1).into_scalar::<f32>() + 1.0);
+        Result::<_>::Ok(())
+    });
+    let [mut noise, mut doubled] = [(); 2].map(|()| Total(Tensor::zeros([1, 4], device)));
+    let mut drawn = Vec::new();
+    for _ in 0..5 {
+        drawn.push(floats(draws.run(&mut noise, ())?)?);
+        reads.run(&mut doubled, ())?;
+    }
+    drawn.dedup();
+    ensure!(drawn.len() == 5, "a draw was repeated");
+    ensure!([draws.status(), reads.status()].iter().all(|it| matches!(it, Status::Eager(_))));
+    close(doubled.0, &[31.0; 4], 0.0)
+}
