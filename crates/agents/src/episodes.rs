@@ -24,11 +24,11 @@ impl Episodes {
         self.infos.iter().map(|(name, value)| (name.as_str(), *value))
     }
 
-    /// Adds those that the collector's last step ended.
+    /// Adds those that the collector's last step ended, [as they are reported](stoke_envs::VecStep::reported_episodes).
     pub fn add(&mut self, collector: &Collector) {
         let outcome = collector.envs().last_step();
-        for episode in outcome.episodes() {
-            self.ended.push((collector.steps(), *episode));
+        for episode in outcome.reported_episodes() {
+            self.ended.push((collector.steps(), episode));
             let infos = outcome.info(episode.env).iter();
             self.infos.extend(infos.map(|(name, value)| (name.to_owned(), value)));
         }

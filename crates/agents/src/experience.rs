@@ -4,7 +4,7 @@ use burn::tensor::{Device, Tensor};
 use rand::Rng as _;
 use serde::{Deserialize, Serialize};
 use stoke_ckpt::{Checkpoint, DType, Writer};
-use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
+use stoke_envs::{Normalize, VecEnv};
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
     ActionChoice, Collector, CollectorState, Interval, Policy, Prioritized, ReplayBatch,
@@ -142,9 +142,7 @@ impl Experience {
     ) -> Result<Self> {
         config.check(envs.num_envs())?;
         if config.normalize_observations {
-            let mut normalize = NormalizeConfig::default();
-            normalize.observations = true;
-            envs = Box::new(Normalize::new(envs, normalize)?);
+            envs = Box::new(Normalize::new(envs, settings::normalization(true, true))?);
         }
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let buffer = config.buffer(&collector, None)?;

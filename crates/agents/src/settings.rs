@@ -1,6 +1,7 @@
 //! What the algorithms' settings share.
 
 use serde::{Deserialize, Serialize};
+use stoke_envs::{NormalizeConfig, VecEnv};
 use stoke_rollout::ObservationEncoder;
 
 use crate::error::{Result, require};
@@ -55,6 +56,25 @@ pub(crate) fn widths(set: &Option<Vec<usize>>, encoder: &ObservationEncoder) -> 
     set.clone().unwrap_or_else(|| if encoder.is_one_image() { Vec::new() } else { vec![64, 64] })
 }
 
-pub(crate) fn env_count(num_envs: usize, given: usize) -> Result<()> {
+/// How observations are normalised, if they are.
+pub(crate) fn normalization(observations: bool, bytes: bool) -> NormalizeConfig {
+    let mut config = NormalizeConfig::default();
+    (config.observations, config.bytes) = (observations, observations && bytes);
+    config
+}
+
+/// The task that an env's id names, whichever side it runs on: `Hopper-v4` for `gym:Hopper-v4`.
+pub(crate) fn task(env: &str) -> &str {
+    env.strip_prefix("gym:").map_or(env, |id| id.rsplit(':').next().unwrap_or(id))
+}
+
+/// The same without its version.
+pub(crate) fn family(env: &str) -> &str {
+    task(env).rsplit_once("-v").map_or(task(env), |(name, _)| name)
+}
+
+/// `num_envs` counts the games of envs that have several agents, over all `ranks`.
+pub(crate) fn env_count(num_envs: usize, ranks: usize, envs: &dyn VecEnv) -> Result<()> {
+    let given = ranks * envs.num_envs() / envs.agents().len().max(1);
     require(num_envs == given, "num_envs", "the number of envs given", num_envs)
 }

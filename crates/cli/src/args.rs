@@ -195,6 +195,12 @@ pub(crate) struct EvalArgs {
     /// Episodes to play [default: the run's eval_episodes]
     #[arg(long, value_name = "N")]
     pub(crate) episodes: Option<usize>,
+    /// Sample the actions [default: the run's eval_sample]
+    #[arg(long, conflicts_with = "epsilon")]
+    pub(crate) sample: bool,
+    /// Take a random action with this probability, and else the likeliest [default: the run's eval_epsilon]
+    #[arg(long, value_name = "P")]
+    pub(crate) epsilon: Option<f64>,
     /// The device [default: the run's if this machine has it, else auto]
     #[arg(long, value_name = "D")]
     pub(crate) device: Option<String>,

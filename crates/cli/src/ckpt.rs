@@ -63,6 +63,12 @@ fn listing(contents: &Contents) -> Result<String> {
                     part.name().escape_debug(),
                     part.version()
                 )?;
+                // A run's settings name the Python code that playing it imports.
+                let settings =
+                    (part.name() == "config").then(|| part.value::<String>().ok()).flatten();
+                for line in settings.iter().flat_map(|settings| settings.lines()) {
+                    writeln!(text, "  | {}", line.escape_debug())?;
+                }
                 for array in part.arrays() {
                     writeln!(
                         text,

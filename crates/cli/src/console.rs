@@ -21,15 +21,16 @@ pub(crate) fn note(line: impl Display) {
 
 /// Prints what the libraries warn about.
 pub(crate) fn show_warnings() {
-    tracing_subscriber::fmt()
+    // Another crate's features may add colours, and make `init` pass on what all dependencies `log`.
+    let subscriber = tracing_subscriber::fmt()
         .with_max_level(tracing::Level::WARN)
         .with_writer(io::stderr)
+        .with_ansi(false)
         .log_internal_errors(false)
         .with_target(false)
-        .without_time()
-        .try_init()
-        // The program has a subscriber of its own.
-        .unwrap_or(());
+        .without_time();
+    // This fails if the program has a subscriber of its own.
+    tracing::subscriber::set_global_default(subscriber.finish()).unwrap_or(());
 }
 
 /// A bar that draws itself only on a terminal.

@@ -16,7 +16,7 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
             video.display()
         )));
     }
-    let policy = match &args.device {
+    let mut policy = match &args.device {
         Some(name) => TrainedPolicy::load_on(
             catalog,
             &args.path,
@@ -24,6 +24,9 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
         )?,
         None => TrainedPolicy::load(catalog, &args.path)?,
     };
+    if args.sample || args.epsilon.is_some() {
+        policy.evaluate_by(args.sample, args.epsilon.unwrap_or(0.0));
+    }
     let episodes = args.episodes.unwrap_or(policy.settings().eval_episodes());
     let bar = console::progress(0, episodes as u64, "episodes");
     let evaluation = policy.evaluate(episodes, |done| bar.set_position(done as u64))?;

@@ -55,7 +55,7 @@ fn group(folders: &[PathBuf], catalog: &Catalog) -> Result<Vec<Group>> {
             .set("seed=0")?
             .set("device=auto")?
             .set("threads=null")?;
-        let resolved = catalog.settings(&layers)?;
+        let resolved = catalog.stored_settings(&layers)?;
         let (settings, label) =
             (resolved.to_yaml()?, format!("{} {}", resolved.algo(), resolved.env()));
         let place = *places.entry(settings).or_insert_with_key(|settings| {

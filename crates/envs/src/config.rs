@@ -1,16 +1,20 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{AtariConfig, Error, Result};
+use crate::{AtariConfig, Error, PythonWrapper, Result};
 
 /// Which env a [`Registry`](crate::Registry) is to make, and how.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct EnvConfig {
-    /// A registered id, or `gym:` and a Gymnasium id.
+    /// A registered id, `gym:` and a Gymnasium id, or `pettingzoo:` and a module that has `parallel_env`.
     pub id: String,
     /// The env's keyword arguments, as for `gymnasium.make`. Every env takes `max_episode_steps`.
     pub kwargs: Map<String, Value>,
+    /// What to put around a Python env, innermost first.
+    pub wrappers: Vec<PythonWrapper>,
+    /// Seeds Python's global generators before an env is made, for one whose constructor draws from them.
+    pub seed: Option<u64>,
     /// Whether the env is for evaluation rather than training.
     pub evaluation: bool,
     /// Whether the env will be asked to render. Built-in envs always can.

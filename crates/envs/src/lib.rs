@@ -108,6 +108,7 @@ pub use config::EnvConfig;
 pub use env::{Env, Step};
 pub use error::{Error, Result};
 pub use frame::Frame;
+pub use gym::PythonWrapper;
 pub use normalize::{Normalization, Normalize, NormalizeConfig};
 pub use observation::{Info, Observation};
 pub use pair::EnvPair;

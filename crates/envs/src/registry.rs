@@ -5,17 +5,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::classic::factories;
+use crate::gym::is_bridged;
 use crate::{Env, EnvConfig, Error, Result, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
 
-/// What the ids of Gymnasium envs begin with.
-const GYM: &str = "gym:";
 const LIMIT: &str = "max_episode_steps";
 
 type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>> + Send + Sync>;
 
 /// Makes envs by id. It is a plain value: there is no global registry.
 ///
-/// An id that begins with `gym:` names a Gymnasium env, which runs in Python.
+/// An id that begins with `gym:` names a Gymnasium env, and one with `pettingzoo:` a parallel env of PettingZoo's. Both run in
+/// Python. A vector env of the latter has a row for each [agent](VecEnv::agents) of each copy.
 ///
 /// Every registered env takes the keyword argument `max_episode_steps`, which puts a [`TimeLimit`]
 /// around it. For a built-in env this replaces the usual limit, and -1 removes it.
@@ -74,9 +74,9 @@ impl Registry {
         id: &str,
         factory: impl Fn(&EnvConfig) -> Result<E> + Send + Sync + 'static,
     ) -> Result<()> {
-        if id.starts_with(GYM) {
+        if is_bridged(id) {
             return Err(Error::InvalidConfig(format!(
-                "cannot register {id:?}: ids that begin with {GYM:?} name Gymnasium's envs"
+                "cannot register {id:?}: ids that begin with \"gym:\" or \"pettingzoo:\" name Python's envs"
             )));
         }
         if self.factories.contains_key(id) {
@@ -103,7 +103,7 @@ impl Registry {
 
     /// Makes one env with the given settings.
     pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>> {
-        if config.id.starts_with(GYM) {
+        if is_bridged(&config.id) {
             return crate::gym::make(config);
         }
         self.factory(&config.id)?(config)
@@ -113,7 +113,7 @@ impl Registry {
     /// [`workers`](EnvConfig::workers), a registered env gets a [`ThreadedVecEnv`].
     pub fn make_vec_with(&self, config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
         vector::check_env_count(num_envs)?;
-        if config.id.starts_with(GYM) {
+        if is_bridged(&config.id) {
             return crate::gym::make_vec(config, num_envs);
         }
         let factory = self.factory(&config.id)?;
@@ -148,6 +148,11 @@ fn erase<E: Env + 'static>(
     default_limit: Option<u64>,
 ) -> Factory {
     Arc::new(move |config| {
+        if !config.wrappers.is_empty() {
+            let problem =
+                format!("{} runs in Rust, so it takes no Python wrappers; try gym:{0}", config.id);
+            return Err(Error::InvalidConfig(problem));
+        }
         let mut config = config.clone();
         let limit = match config.kwargs.remove(LIMIT) {
             None | Some(Value::Null) => default_limit,

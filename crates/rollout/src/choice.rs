@@ -6,7 +6,7 @@ use stoke_rng::Rng;
 use stoke_spaces::Space;
 
 use crate::draw::{Chosen, Draw};
-use crate::{Error, Result};
+use crate::{Error, Result, WIDEST_ACTION};
 
 /// How actions are taken from a policy's distribution.
 #[derive(Debug)]
@@ -17,13 +17,23 @@ pub enum ActionChoice<'a> {
     /// The likeliest.
     Mode,
     /// The likeliest, but with this probability an env takes an action drawn uniformly from those that
-    /// are allowed. An unbounded element of a Box is drawn from the standard normal.
+    /// are allowed. An element of a Box whose bounds are a million or more apart is drawn from the standard normal.
     EpsilonGreedy(f64, &'a mut Rng),
     /// These flat actions, one for each [active](crate::Collector::active) env.
     Given(&'a [f32]),
 }
 
 impl ActionChoice<'_> {
+    /// The same choice, for one step of several.
+    pub(crate) fn again(&mut self) -> ActionChoice<'_> {
+        match self {
+            Self::Sample(rng) => ActionChoice::Sample(rng),
+            Self::Mode => ActionChoice::Mode,
+            Self::EpsilonGreedy(epsilon, rng) => ActionChoice::EpsilonGreedy(*epsilon, rng),
+            Self::Given(actions) => ActionChoice::Given(actions),
+        }
+    }
+
     /// Does what [`choose`](Self::choose) would if every env takes a random action, and tells whether that is so.
     pub(crate) fn choose_blindly(
         &mut self,
@@ -100,7 +110,7 @@ fn randomise(action: &mut [f32], space: &Space, mask: &[bool], is_squashed: bool
         for (x, bounds) in action.iter_mut().zip(bounds.low().into_iter().zip(bounds.high())) {
             let (low, high) = if is_squashed { (-1.0, 1.0) } else { bounds };
             let uniform = low + rng.random::<f64>() * (high - low);
-            *x = if uniform.is_finite() { uniform } else { rng.normal() } as f32;
+            *x = if high - low < WIDEST_ACTION { uniform } else { rng.normal() } as f32;
         }
         return;
     }

@@ -19,7 +19,7 @@ use crate::{
 
 /// Steps a vector env with a policy, and records the transitions.
 ///
-/// An env that has no tasks left pauses. The policy's batch, its memory and the transitions then shrink
+/// An env that has no tasks left pauses, as does an agent that is out of its game. The policy's batch, its memory and the transitions then shrink
 /// together, and the other envs keep their ids.
 #[derive(Debug)]
 pub struct Collector {
@@ -90,7 +90,7 @@ impl Collector {
             seed,
             steps: 0,
         };
-        collector.drop_paused();
+        collector.find_active();
         Ok(collector)
     }
 
@@ -163,8 +163,8 @@ impl Collector {
             return self.restart();
         }
         (self.memory, self.starts) = (state.memory.clone(), state.starts.clone());
-        (self.active, self.is_checked) = ((0..count).collect(), false);
-        self.drop_paused();
+        self.is_checked = false;
+        self.find_active();
         Ok(())
     }
 
@@ -281,7 +281,7 @@ impl Collector {
         let stored = storages.iter_mut().try_for_each(|storage| {
             storage.push(if storage.is_unnormalized() { &unnormalized } else { &transitions })
         });
-        self.drop_paused();
+        self.find_active();
         stored.map(|()| self.envs.last_step().episodes())
     }
 
@@ -300,8 +300,7 @@ impl Collector {
         let count = self.envs.num_envs();
         self.envs.reset(derive_seed(self.seed, !self.steps))?;
         (self.memory, self.starts, self.is_checked) = (Vec::new(), vec![true; count], false);
-        self.active = (0..count).collect();
-        self.drop_paused();
+        self.find_active();
         Ok(())
     }
 
@@ -362,9 +361,12 @@ impl Collector {
         Ok(())
     }
 
-    fn drop_paused(&mut self) {
+    fn find_active(&mut self) {
         let last = self.envs.last_step();
-        self.active.retain(|&env| !last.is_paused(env));
+        if last.num_paused() > 0 || self.active.len() < self.starts.len() {
+            self.active.clear();
+            self.active.extend((0..self.starts.len()).filter(|&env| !last.is_paused(env)));
+        }
     }
 }
 

@@ -6,17 +6,15 @@ use burn::module::{
 use burn::tensor::{Device, Tensor};
 use stoke_nn::{DictEncoder, DictEncoderConfig, Init};
 use stoke_rng::Rng;
-use stoke_spaces::{DType, Space};
+use stoke_spaces::{Pixels, Space};
 
 use crate::Result;
-
-/// The least side that the Nature CNN takes. A smaller image counts as a vector.
-const MIN_SIDE: usize = 36;
 
 /// The first layers of a network for any observation space, as Stable-Baselines3 chooses them.
 ///
 /// Each image passes through a Nature CNN, with its pixels from 0 to 1 and its channels first. A lone image gets 512
-/// features, and one among other keys 256. Everything else is passed on as it is, beside them.
+/// features, and one among other keys 256. Everything else is passed on as it is, beside them, with a warning if it
+/// looks like an [image](Space::pixels) and is none.
 ///
 /// ```
 /// use burn::tensor::Tensor;
@@ -46,36 +44,26 @@ struct Leaf {
     len: usize,
     /// Whether its values are pixels from 0 to 255.
     is_bytes: bool,
-    image: Option<Image>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Image {
-    /// Channels first.
-    shape: [usize; 3],
-    channels_last: bool,
+    image: Option<Pixels>,
 }
 
 impl Leaf {
-    /// Pixels are a Box of two or three dimensions, of `u8` from 0 to 255 or of floats from 0 to 1.
     fn new((key, space): (String, &Space)) -> Self {
-        let mut leaf = Self { key, len: space.flat_size(), is_bytes: false, image: None };
-        let Space::Box(bounds) = space else { return leaf };
-        let (shape, channels_last) = match *bounds.shape() {
-            [height, width] => ([1, height, width], false),
-            [height, width, channels] if channels < height => ([channels, height, width], true),
-            [channels, height, width] => ([channels, height, width], false),
-            _ => return leaf,
-        };
-        let spans = |top| {
-            bounds.low().iter().all(|&low| low == 0.0)
-                && bounds.high().iter().all(|&high| high == top)
-        };
-        leaf.is_bytes = bounds.dtype() == DType::U8 && spans(255.0);
-        if (leaf.is_bytes || spans(1.0)) && shape[1].min(shape[2]) >= MIN_SIDE {
-            leaf.image = Some(Image { shape, channels_last });
+        if let Some(reason) = space.why_no_image() {
+            let name = if key.is_empty() {
+                "the observation".into()
+            } else {
+                format!("the observation's `{key}`")
+            };
+            tracing::warn!("{name}, {space}, goes flat into an MLP and gets no CNN: {reason}");
         }
-        leaf
+        let (len, pixels) = (space.flat_size(), space.pixels());
+        Self {
+            key,
+            len,
+            is_bytes: pixels.is_some_and(|it| it.are_bytes),
+            image: pixels.filter(Pixels::is_image),
+        }
     }
 }
 
@@ -144,7 +132,7 @@ impl ObservationEncoder {
         let parts =
             observations.split_with_sizes(self.leaves.iter().map(|leaf| leaf.len).collect(), 1);
         self.leaves.iter().zip(parts).map(move |(leaf, mut values)| {
-            if let Some(Image { shape: [channels, height, width], channels_last: true }) =
+            if let Some(Pixels { shape: [channels, height, width], channels_last: true, .. }) =
                 leaf.image
             {
                 values =

@@ -41,7 +41,9 @@ pub fn evaluate(
     episodes: usize,
 ) -> Result<Vec<Episode>> {
     let played =
-        evaluate_within(policy, collector, episodes, u64::MAX, |_| ControlFlow::Continue(()))?;
+        evaluate_within(policy, collector, ActionChoice::Mode, episodes, u64::MAX, |_| {
+            ControlFlow::Continue(())
+        })?;
     Ok(played.map(|played| played.episodes).unwrap_or_default())
 }
 
@@ -55,7 +57,7 @@ pub struct Played {
     pub cut: Vec<f64>,
 }
 
-/// [`evaluate`], which cuts an episode after `max_steps`. After each step, `watch` sees how many episodes are done,
+/// [`evaluate`], which acts by `choice` and cuts an episode after `max_steps`. After each step, `watch` sees how many episodes are done,
 /// and can break off. That gives `None`.
 ///
 /// # Errors
@@ -64,6 +66,7 @@ pub struct Played {
 pub fn evaluate_within(
     policy: &impl Policy,
     mut collector: Collector,
+    mut choice: ActionChoice,
     episodes: usize,
     max_steps: u64,
     mut watch: impl FnMut(usize) -> ControlFlow<()>,
@@ -73,12 +76,26 @@ pub fn evaluate_within(
         (0..count).map(|env| episodes / count + usize::from(env < episodes % count)).collect();
     // The return and the length of each env's episode. One that was cut has none, until all start again.
     let mut running = vec![Some((0.0, 0)); count];
-    while collector.active().iter().any(|&env| quotas[env] > 0) {
-        if !collector.active().iter().any(|&env| quotas[env] > 0 && running[env].is_some()) {
-            collector.restart()?;
-            running.fill(Some((0.0, 0)));
+    // An agent that is out of its game may be back in the next. It is waited for through ten games of each of the others.
+    let patience = 10 * count * usize::from(!collector.envs().agents().is_empty());
+    let (mut games_waited, mut steps_waited) = (0, 0);
+    loop {
+        let actors = collector.active().to_vec();
+        if actors.iter().any(|&env| quotas[env] > 0) {
+            (games_waited, steps_waited) = (0, 0);
+            if !actors.iter().any(|&env| quotas[env] > 0 && running[env].is_some()) {
+                collector.restart()?;
+                running.fill(Some((0.0, 0)));
+                continue;
+            }
+        } else if quotas.iter().all(|&quota| quota == 0)
+            || games_waited >= patience
+            || steps_waited >= max_steps
+        {
+            return Ok(Some(played));
         }
-        collector.step(policy, ActionChoice::Mode, &mut [])?;
+        games_waited += collector.step(policy, choice.again(), &mut [])?.len();
+        steps_waited += 1;
         let outcome = collector.envs().last_step();
         for episode in outcome.episodes().iter().filter(|it| running[it.env].is_some()) {
             if let Some(left) = quotas[episode.env].checked_sub(1) {
@@ -86,7 +103,7 @@ pub fn evaluate_within(
                 played.episodes.push(*episode);
             }
         }
-        for &env in collector.active() {
+        for env in actors {
             let Some((total, length)) = running[env].filter(|_| quotas[env] > 0) else { continue };
             let (total, length) = (total + f64::from(outcome.rewards()[env]), length + 1);
             let has_ended = outcome.terminated()[env] || outcome.truncated()[env];
@@ -104,5 +121,4 @@ pub fn evaluate_within(
             return Ok(None);
         }
     }
-    Ok(Some(played))
 }

@@ -24,6 +24,7 @@ mod replay;
 pub mod returns;
 mod storage;
 
+pub use actions::WIDEST_ACTION;
 pub use choice::ActionChoice;
 pub use collector::{Collector, CollectorState};
 pub use compiled::CompiledPolicy;

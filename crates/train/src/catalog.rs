@@ -70,6 +70,24 @@ impl Catalog {
         self.resolve(layers).map_err(bad_input)
     }
 
+    /// [`settings`](Self::settings), of layers whose first is a run's `config.yaml`. A setting that is newer than the run gets
+    /// the value that leaves the run as it was.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn stored_settings(&self, layers: &Layers) -> Result<Settings> {
+        self.resolve_stored(layers).map_err(bad_input)
+    }
+
+    pub(crate) fn resolve_stored(&self, layers: &Layers) -> anyhow::Result<Settings> {
+        let mut all = Layers::new();
+        if layers.get::<String>("algo")?.is_some_and(|algo| algo == <Ppo as Agent>::NAME) {
+            all.set("normalize_bytes=false")?;
+        }
+        self.resolve(all.extend(layers))
+    }
+
     pub(crate) fn resolve(&self, layers: &Layers) -> anyhow::Result<Settings> {
         let algo: String = layers.get("algo")?.context("the settings have no `algo`")?;
         let env: String = layers.get("env")?.context("the settings have no `env`")?;

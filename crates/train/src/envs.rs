@@ -26,6 +26,7 @@ impl Envs<'_> {
     fn config(self) -> EnvConfig {
         let mut config = EnvConfig::new(&self.run.env);
         (config.kwargs, config.workers) = (self.run.env_kwargs.clone(), self.run.env_workers);
+        (config.wrappers, config.seed) = (self.run.env_wrappers.clone(), Some(self.run.seed));
         config.atari = self.run.atari.clone().unwrap_or_default();
         config
     }

@@ -9,18 +9,21 @@ use burn::tensor::Device;
 use serde::Serialize;
 use stoke_envs::Normalization;
 use stoke_metrics::RunningMoments;
-use stoke_rng::derive_seed;
-use stoke_rollout::{Collector, Played, Policy, evaluate_within};
+use stoke_rng::{Rng, derive_seed};
+use stoke_rollout::{ActionChoice, Collector, Played, Policy, evaluate_within};
 
 use crate::envs::as_trained;
 use crate::settings::Settings;
 
 /// The stream of the run's seed that evaluation draws from, apart from training's.
 const SEED_STREAM: u64 = 1;
+/// That of its actions, if they are drawn.
+const ACTION_STREAM: u64 = 2;
+const LIKELIEST: &str = "likeliest";
 /// The most environments that play an evaluation side by side.
 const MOST_ENVS: usize = 10;
 
-/// The returns of a policy's likeliest actions. It is serialised with the keys of `summary.json`.
+/// The returns of a policy. It is serialised with the keys of `summary.json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -33,6 +36,9 @@ pub struct Evaluation {
     /// The standard deviation of their returns.
     #[serde(rename = "eval_return_std")]
     pub std: f64,
+    /// How actions were taken: `likeliest`, `sampled`, or as in `epsilon-greedy 0.05`.
+    #[serde(rename = "eval_actions")]
+    pub actions: String,
     /// Those that were cut at `eval_max_steps`.
     #[serde(rename = "eval_episodes_cut", skip_serializing_if = "is_zero")]
     pub cut: usize,
@@ -44,8 +50,9 @@ fn is_zero(count: &usize) -> bool {
 
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { episodes, mean, std, .. } = self;
-        write!(f, "evaluation return {mean:.2} ± {std:.2} over {episodes} episodes")
+        let Self { episodes, mean, std, actions, .. } = self;
+        write!(f, "evaluation return {mean:.2} ± {std:.2} over {episodes} episodes")?;
+        if actions == LIKELIEST { Ok(()) } else { write!(f, " ({actions})") }
     }
 }
 
@@ -77,8 +84,17 @@ impl Evaluator<'_> {
             several => several?,
         };
         let limit = self.settings.run.eval_max_steps;
-        let played =
-            evaluate_within(policy, collector, episodes, limit, watch).context("in evaluation")?;
+        let rng = &mut Rng::new(derive_seed(self.settings.seed(), ACTION_STREAM));
+        let (choice, actions) =
+            match (self.settings.run.eval_sample, self.settings.run.eval_epsilon) {
+                (true, _) => (ActionChoice::Sample(rng), "sampled".into()),
+                (false, 0.0) => (ActionChoice::Mode, LIKELIEST.into()),
+                (false, epsilon) => {
+                    (ActionChoice::EpsilonGreedy(epsilon, rng), format!("epsilon-greedy {epsilon}"))
+                }
+            };
+        let played = evaluate_within(policy, collector, choice, episodes, limit, watch)
+            .context("in evaluation")?;
         let Some(Played { episodes: ended, cut, .. }) = played else { return Ok(None) };
         let episodes = ended.len() + cut.len();
         if !cut.is_empty() {
@@ -94,6 +110,6 @@ impl Evaluator<'_> {
             .mean()
             .zip(returns.population_std())
             .context("the env has no task to be evaluated on")?;
-        Ok(Some(Evaluation { episodes, mean, std, cut: cut.len() }))
+        Ok(Some(Evaluation { episodes, mean, std, actions, cut: cut.len() }))
     }
 }

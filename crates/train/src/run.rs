@@ -59,8 +59,9 @@ impl Run {
     ) -> Result<Self> {
         let folder = RunFolder::open(folder).map_err(bad_input)?;
         let mut layers = Layers::new();
-        let recorded = catalog.settings(layers.file(folder.config_path()).map_err(bad_input)?)?;
-        let settings = catalog.settings(layers.extend(overrides))?;
+        let recorded =
+            catalog.stored_settings(layers.file(folder.config_path()).map_err(bad_input)?)?;
+        let settings = catalog.stored_settings(layers.extend(overrides))?;
         if settings.steps() <= recorded.steps()
             && let Err(over) = folder.ensure_not_over()
         {
@@ -131,7 +132,8 @@ fn restore(
     catalog: &Catalog,
 ) -> anyhow::Result<()> {
     let yaml: String = checkpoint.part("config", 1)?.value()?;
-    let saved = catalog.resolve(Layers::new().text("the checkpoint's settings", &yaml)?)?.to_json();
+    let saved =
+        catalog.resolve_stored(Layers::new().text("the checkpoint's settings", &yaml)?)?.to_json();
     let now = training.settings.to_json();
     let mut changed = changes(&saved, &now);
     changed.retain(|change| !FREE_TO_CHANGE.contains(&&change.path[..]));

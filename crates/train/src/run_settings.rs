@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use stoke_envs::AtariConfig;
+use stoke_envs::{AtariConfig, PythonWrapper};
 
 pub(crate) const RANK_TIMEOUT_SECONDS: u64 = 3600;
 
@@ -14,6 +14,7 @@ pub(crate) struct RunSettings {
     pub(crate) algo: String,
     pub(crate) env: String,
     pub(crate) env_kwargs: serde_json::Map<String, serde_json::Value>,
+    pub(crate) env_wrappers: Vec<PythonWrapper>,
     pub(crate) env_workers: Option<usize>,
     pub(crate) atari: Option<AtariConfig>,
     pub(crate) seed: u64,
@@ -30,6 +31,8 @@ pub(crate) struct RunSettings {
     pub(crate) eval_every: Option<u64>,
     pub(crate) eval_episodes: usize,
     pub(crate) eval_max_steps: u64,
+    pub(crate) eval_sample: bool,
+    pub(crate) eval_epsilon: f64,
     pub(crate) wandb_project: Option<String>,
 }
 
@@ -39,6 +42,7 @@ impl RunSettings {
             algo: algo.into(),
             env: env.into(),
             env_kwargs: serde_json::Map::new(),
+            env_wrappers: Vec::new(),
             env_workers: None,
             // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
             atari: AtariConfig::applies_to(env).then(AtariConfig::atari100k),
@@ -55,14 +59,44 @@ impl RunSettings {
             log_every: steps.div_ceil(200).max(1),
             eval_every: None,
             eval_max_steps: 100_000,
+            eval_sample: false,
+            eval_epsilon: 0.0,
             wandb_project: None,
             eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
         }
     }
 
+    /// Refuses settings that would have no effect. A stored run may have them.
+    pub(crate) fn check_new(&self) -> Result<()> {
+        let Some(atari) = &self.atari else { return Ok(()) };
+        let mut changed = atari.clone();
+        changed.preprocess = true;
+        let is_plain = [AtariConfig::default(), AtariConfig::atari100k()].contains(&changed);
+        ensure!(
+            AtariConfig::applies_to(&self.env) || !atari.preprocess,
+            "the `atari` settings would have no effect on {}: they apply to ids such as gym:ALE/Pong-v5 and \
+             gym:PongNoFrameskip-v4",
+            self.env
+        );
+        ensure!(
+            atari.preprocess || is_plain,
+            "with `atari.preprocess: false`, the other `atari` settings have no effect"
+        );
+        Ok(())
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let seconds = self.checkpoint_every_seconds;
         ensure!(seconds >= 0.0, "`checkpoint_every_seconds` must be at least 0, but is {seconds}");
+        let epsilon = self.eval_epsilon;
+        ensure!(
+            (0.0..=1.0).contains(&epsilon),
+            "`eval_epsilon` must be from 0 to 1, but is {epsilon}"
+        );
+        ensure!(
+            !self.eval_sample || epsilon == 0.0,
+            "set `eval_sample` or `eval_epsilon`, but not both"
+        );
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),
             ("env_workers", self.env_workers.map(|workers| workers as u64), 1024),

@@ -83,6 +83,7 @@ impl Settings {
     pub(crate) fn for_new_run(mut self, ranks: usize) -> anyhow::Result<Self> {
         self.run.init_from = self.run.init_from.map(std::path::absolute).transpose()?;
         self.run.ranks = ranks;
+        self.run.check_new()?;
         Ok(self)
     }
 

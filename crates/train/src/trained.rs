@@ -57,7 +57,7 @@ impl TrainedPolicy {
         let checkpoint =
             checkpoint.ok_or_else(|| bad_input(anyhow!("there is no checkpoint at {name}")))?;
         let yaml: String = checkpoint.part("config", 1)?.value()?;
-        let settings = catalog.settings(Layers::new().text(&name, &yaml)?)?;
+        let settings = catalog.stored_settings(Layers::new().text(&name, &yaml)?)?;
         let device = device.or_else(|| stoke_backend::device(&settings.run.device).ok());
         let device = device.map_or_else(stoke_backend::auto_device, Ok).map_err(bad_input)?;
         let statistics = checkpoint
@@ -78,6 +78,12 @@ impl TrainedPolicy {
     /// Those of its run.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Makes [`evaluate`](Self::evaluate) sample its actions, or else take a random one with probability `epsilon`, whatever
+    /// the run's `eval_sample` and `eval_epsilon` are.
+    pub fn evaluate_by(&mut self, sample: bool, epsilon: f64) {
+        (self.settings.run.eval_sample, self.settings.run.eval_epsilon) = (sample, epsilon);
     }
 
     /// The likeliest action that the observation's mask allows, as the env takes it.

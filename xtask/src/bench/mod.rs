@@ -157,6 +157,8 @@ fn for_the_command(arg: &str) -> Vec<String> {
         Some(width) => {
             vec![format!("--set=policy.lstm={width}"), "--set=sequence_length=32".into()]
         }
+        // The preset's warm-up is longer than the case, so it takes SB3's default as the rival does.
+        None if arg == "gym:HalfCheetah-v5" => vec![arg.into(), "--set=learning_starts=100".into()],
         None => vec![arg.into()],
     }
 }

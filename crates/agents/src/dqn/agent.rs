@@ -31,7 +31,12 @@ impl Agent for Dqn {
         device: &Device,
         rng: &mut Rng,
     ) -> AgentResult<Self::Policy> {
-        Ok(Greedy(config.policy.init(observations, actions, device, rng)?))
+        Ok(Greedy(config.policy.init(
+            &config.network_space(observations)?,
+            actions,
+            device,
+            rng,
+        )?))
     }
 
     fn start(config: DqnConfig, start: Start) -> AgentResult<Self> {

@@ -1,7 +1,7 @@
 //! DQN's settings and presets.
 
 use serde::{Deserialize, Serialize};
-use stoke_envs::AtariConfig;
+use stoke_spaces::Space;
 
 use crate::error::{Result, require};
 use crate::experience::experience_config;
@@ -103,36 +103,8 @@ impl Default for DqnConfig {
 }
 
 impl DqnConfig {
-    /// The tuned settings for the env with this id, or the defaults if it has none.
-    pub fn preset(env: &str) -> Self {
-        let classic = Self {
-            steps: 100_000,
-            buffer_size: 100_000,
-            learning_starts: 1000,
-            batch_size: 128,
-            n_steps: 5,
-            lr: 2e-3,
-            lr_decay: Decay::Linear,
-            target_update_every: 500,
-            double: true,
-            exploration_fraction: 0.2,
-            ..Self::default()
-        };
-        match env {
-            "CartPole-v1" | "Acrobot-v1" => classic,
-            "MountainCar-v0" => {
-                Self { learning_starts: 20_000, warmup_action_repeat: 25, ..classic }
-            }
-            _ if AtariConfig::applies_to(env) => Self {
-                steps: 10_000_000,
-                buffer_size: 100_000,
-                learning_starts: 100_000,
-                target_update_every: 1000,
-                final_epsilon: 0.01,
-                ..Self::default()
-            },
-            _ => Self::default(),
-        }
+    pub(super) fn network_space(&self, raw: &Space) -> Result<Space> {
+        Ok(settings::normalization(self.normalize_observations, true).network_space(raw)?)
     }
 
     /// Checks the algorithm's settings, as creating an agent does. The networks' are checked when they

@@ -5,6 +5,7 @@ mod config;
 mod learner;
 mod loss;
 mod network;
+mod presets;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -86,8 +87,12 @@ impl Dqn {
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
-        let network =
-            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        let network = config.policy.init(
+            &config.network_space(envs.observation_space())?,
+            envs.action_space(),
+            device,
+            &mut rng,
+        )?;
         Self::with_network(config, network, envs, device, rng)
     }
 }
@@ -106,7 +111,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
         rng: Rng,
     ) -> Result<Self> {
         config.check()?;
-        settings::env_count(config.num_envs, envs.num_envs())?;
+        settings::env_count(config.num_envs, 1, &*envs)?;
         memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
         let (actions, learner) =
             (action_count(envs.action_space())?, Learner::new(&config, network)?);

@@ -18,7 +18,7 @@ impl Agent for Ppo {
     type Policy = ActorCritic;
 
     fn preset(env: &str) -> PpoConfig {
-        PpoConfig::preset(env)
+        PpoConfig { normalize_bytes: true, ..PpoConfig::preset(env) }
     }
 
     fn check(config: &PpoConfig) -> AgentResult<()> {
@@ -32,7 +32,12 @@ impl Agent for Ppo {
         device: &Device,
         rng: &mut Rng,
     ) -> AgentResult<Self::Policy> {
-        Ok(config.policy.init(observations, actions, device, rng)?)
+        Ok(config.policy.init(
+            &config.normalization().network_space(observations)?,
+            actions,
+            device,
+            rng,
+        )?)
     }
 
     fn start(config: PpoConfig, start: Start) -> AgentResult<Self> {

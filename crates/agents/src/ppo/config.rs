@@ -1,6 +1,7 @@
 //! PPO's settings.
 
 use serde::{Deserialize, Serialize};
+use stoke_envs::NormalizeConfig;
 
 use crate::error::{Result, require};
 use crate::{ActorCriticConfig, Decay, settings};
@@ -53,6 +54,8 @@ pub struct PpoConfig {
     /// Whether observations get a running mean of 0 and deviation of 1. Evaluation then needs the
     /// statistics: pass `agent.envs().normalization()` to `Normalize::frozen`.
     pub normalize_observations: bool,
+    /// Whether that includes bytes that are no image, such as Atari's RAM. It is on in a new run of the command.
+    pub normalize_bytes: bool,
     /// Whether rewards are divided by the running deviation of the discounted return.
     pub normalize_returns: bool,
     /// Whether updates and acting are recorded once and replayed, on any device but LibTorch's.
@@ -84,6 +87,7 @@ impl Default for PpoConfig {
             max_grad_norm: 0.5,
             target_kl: None,
             normalize_observations: false,
+            normalize_bytes: false,
             normalize_returns: false,
             compile: true,
             policy: ActorCriticConfig::default(),
@@ -92,6 +96,12 @@ impl Default for PpoConfig {
 }
 
 impl PpoConfig {
+    pub(super) fn normalization(&self) -> NormalizeConfig {
+        let mut config = settings::normalization(self.normalize_observations, self.normalize_bytes);
+        (config.returns, config.gamma) = (self.normalize_returns, self.gamma);
+        config
+    }
+
     /// Checks the algorithm's settings, as creating an agent does. The policy's are checked when it
     /// is made.
     ///

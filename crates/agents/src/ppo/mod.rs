@@ -16,7 +16,7 @@ use rand::Rng as _;
 use rand::seq::SliceRandom;
 use stoke_compile::{Status, Update};
 use stoke_dist::{Reduction, World};
-use stoke_envs::{Normalize, NormalizeConfig, VecEnv};
+use stoke_envs::{Normalize, VecEnv};
 use stoke_nn::backend::with_generator;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
@@ -66,8 +66,8 @@ impl Ppo {
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
-        let policy =
-            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        let observations = config.normalization().network_space(envs.observation_space())?;
+        let policy = config.policy.init(&observations, envs.action_space(), device, &mut rng)?;
         Self::with_policy(config, policy, envs, device, rng)
     }
 }
@@ -109,7 +109,7 @@ impl<P: Policy + Module> Ppo<P> {
         for (key, count) in [("num_envs", num_envs), ("batch_size", config.batch_size)] {
             require(count.is_multiple_of(ranks), key, "a multiple of the number of ranks", count)?;
         }
-        settings::env_count(num_envs, ranks * envs.num_envs())?;
+        settings::env_count(num_envs, ranks, &*envs)?;
         if !world.is_root() {
             rng = Rng::new(derive_seed(rng.next_u64(), world.rank() as u64));
         }
@@ -125,10 +125,7 @@ impl<P: Policy + Module> Ppo<P> {
         require_memory(bytes, "a rollout", "`rollout_steps` or `num_envs`")?;
         memory::check_batch(rows.min(config.batch_size / ranks), space, &policy)?;
         if config.normalize_observations || config.normalize_returns {
-            let mut normalize = NormalizeConfig::default();
-            (normalize.observations, normalize.returns, normalize.gamma) =
-                (config.normalize_observations, config.normalize_returns, config.gamma);
-            envs = Box::new(Normalize::new(envs, normalize)?);
+            envs = Box::new(Normalize::new(envs, config.normalization())?);
         }
         let collector = Collector::new(envs, device, rng.next_u64())?;
         let mut storage = RolloutStorage::new(&collector);

@@ -3,13 +3,14 @@
 use stoke_envs::AtariConfig;
 use stoke_nn::Activation;
 
+use crate::settings::{family, task};
 use crate::{ActorCriticConfig, Decay, PpoConfig};
 
 impl PpoConfig {
     /// The tuned settings for the env with this id, or the defaults if it has none.
     pub fn preset(env: &str) -> Self {
         let base = Self::default();
-        match env {
+        match task(env) {
             "CartPole-v1" => Self {
                 steps: 100_000,
                 num_envs: 8,
@@ -82,7 +83,75 @@ impl PpoConfig {
                 ent_coef: 0.01,
                 ..base
             },
-            _ => base,
+            _ => Self::from_the_zoo(family(env)),
+        }
+    }
+
+    fn from_the_zoo(family: &str) -> Self {
+        let base =
+            Self { normalize_observations: true, normalize_returns: true, ..Self::default() };
+        let wide = ActorCriticConfig {
+            hidden: Some(vec![256, 256]),
+            activation: Activation::Relu,
+            orthogonal_init: false,
+            initial_std: (-2_f64).exp(),
+            ..base.policy
+        };
+        // The Zoo's search covered these ten settings.
+        let tuned = |[rollout_steps, batch_size, update_epochs]: [usize; 3], numbers: [f64; 7]| {
+            let [lr, gamma, gae_lambda, clip_range, ent_coef, vf_coef, max_grad_norm] = numbers;
+            let sizes = Self { rollout_steps, batch_size, update_epochs, ..base.clone() };
+            Self { lr, gamma, gae_lambda, clip_range, ent_coef, vf_coef, max_grad_norm, ..sizes }
+        };
+        let widened = |config: Self| Self { policy: wide.clone(), ..config };
+        let humanoid = |config: Self| Self { steps: 10_000_000, ..widened(config) };
+        match family {
+            "HalfCheetah" => widened(tuned(
+                [512, 64, 20],
+                [2.0633e-5, 0.98, 0.92, 0.1, 4.01762e-4, 0.58096, 0.8],
+            )),
+            "Hopper" => widened(tuned(
+                [512, 32, 5],
+                [9.80828e-5, 0.999, 0.99, 0.2, 2.29519e-3, 0.835671, 0.7],
+            )),
+            "Walker2d" => {
+                tuned([512, 32, 20], [5.05041e-5, 0.99, 0.95, 0.1, 5.85045e-4, 0.871923, 1.0])
+            }
+            "Humanoid" => humanoid(tuned(
+                [512, 256, 5],
+                [3.56987e-5, 0.95, 0.9, 0.3, 2.38306e-3, 0.431892, 2.0],
+            )),
+            "HumanoidStandup" => humanoid(tuned(
+                [512, 32, 20],
+                [2.55673e-5, 0.99, 0.9, 0.3, 3.62109e-6, 0.430793, 0.7],
+            )),
+            "InvertedPendulum" => {
+                tuned([32, 64, 5], [2.22425e-4, 0.999, 0.9, 0.4, 1.37976e-7, 0.19816, 0.3])
+            }
+            "InvertedDoublePendulum" => {
+                tuned([128, 512, 10], [1.55454e-4, 0.98, 0.8, 0.4, 1.05057e-6, 0.695929, 0.5])
+            }
+            "Reacher" => {
+                tuned([512, 32, 5], [1.04019e-4, 0.9, 1.0, 0.3, 7.52585e-8, 0.950368, 0.9])
+            }
+            "Ant" => base,
+            "Swimmer" => Self { gamma: 0.9999, ..base },
+            "BipedalWalker" => {
+                Self { steps: 5_000_000, num_envs: 32, gamma: 0.999, clip_range: 0.18, ..base }
+            }
+            "LunarLander" | "LunarLanderContinuous" => Self {
+                num_envs: 16,
+                rollout_steps: 1024,
+                update_epochs: 4,
+                gamma: 0.999,
+                gae_lambda: 0.98,
+                ent_coef: 0.01,
+                ..Self::default()
+            },
+            _ if family.starts_with("MiniGrid-") => {
+                Self { steps: 100_000, num_envs: 8, rollout_steps: 128, lr: 2.5e-4, ..base }
+            }
+            _ => Self::default(),
         }
     }
 }

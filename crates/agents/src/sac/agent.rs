@@ -31,7 +31,7 @@ impl Agent for Sac {
         device: &Device,
         rng: &mut Rng,
     ) -> AgentResult<Self::Policy> {
-        Ok(config.policy.init(observations, actions, device, rng)?.0)
+        Ok(config.policy.init(&config.network_space(observations)?, actions, device, rng)?.0)
     }
 
     fn start(config: SacConfig, start: Start) -> AgentResult<Self> {

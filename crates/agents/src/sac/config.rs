@@ -1,6 +1,7 @@
 //! SAC's settings and presets.
 
 use serde::{Deserialize, Serialize};
+use stoke_spaces::Space;
 
 use crate::error::{Result, require};
 use crate::experience::experience_config;
@@ -83,26 +84,8 @@ impl Default for SacConfig {
 }
 
 impl SacConfig {
-    /// The tuned settings for the env with this id, or the defaults if it has none.
-    pub fn preset(env: &str) -> Self {
-        let base = Self::default();
-        let small = SacNetworksConfig { hidden: Some(vec![64, 64]), ..base.policy };
-        match env {
-            "Pendulum-v1" => {
-                Self { steps: 10_000, batch_size: 100, lr: 1e-3, policy: small, ..base }
-            }
-            "MountainCarContinuous-v0" => Self {
-                steps: 40_000,
-                learning_starts: 10_000,
-                warmup_action_repeat: 25,
-                batch_size: 128,
-                n_steps: 3,
-                lr: 1e-3,
-                policy: small,
-                ..base
-            },
-            _ => base,
-        }
+    pub(super) fn network_space(&self, raw: &Space) -> Result<Space> {
+        Ok(settings::normalization(self.normalize_observations, true).network_space(raw)?)
     }
 
     /// Checks the algorithm's settings, as creating an agent does. The networks' are checked when they

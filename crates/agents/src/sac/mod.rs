@@ -5,6 +5,7 @@ mod config;
 mod learner;
 mod loss;
 mod networks;
+mod presets;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use burn::tensor::Device;
 use stoke_compile::{Status, Update};
 use stoke_envs::VecEnv;
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, CompiledPolicy, Policy};
+use stoke_rollout::{ActionChoice, CompiledPolicy, Policy, WIDEST_ACTION};
 use stoke_spaces::{DType, Space};
 
 pub use config::SacConfig;
@@ -87,8 +88,12 @@ impl Sac {
         device: &Device,
         mut rng: Rng,
     ) -> Result<Self> {
-        let (actor, critics) =
-            config.policy.init(envs.observation_space(), envs.action_space(), device, &mut rng)?;
+        let (actor, critics) = config.policy.init(
+            &config.network_space(envs.observation_space())?,
+            envs.action_space(),
+            device,
+            &mut rng,
+        )?;
         Self::with_networks(config, actor, critics, envs, device, rng)
     }
 }
@@ -109,9 +114,21 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
         rng: Rng,
     ) -> Result<Self> {
         config.check()?;
-        settings::env_count(config.num_envs, envs.num_envs())?;
+        settings::env_count(config.num_envs, 1, &*envs)?;
         require(actor.memory_size() == 0, "the actor's memory_size", "0", actor.memory_size())?;
         let width = action_width(envs.action_space())?;
+        if let Space::Box(bounds) = envs.action_space()
+            && let Some((low, high)) = bounds
+                .low()
+                .into_iter()
+                .zip(bounds.high())
+                .find(|(low, high)| high - low >= WIDEST_ACTION)
+        {
+            tracing::warn!(
+                "actions from {low:e} to {high:e} are as good as unbounded, and SAC cannot aim within them. Give the env the \
+                 bounds that it means, or use PPO"
+            );
+        }
         let networks = (actor, critics);
         memory::check_batch(config.batch_size, envs.observation_space(), &networks)?;
         let learner = Learner::new(&config, networks, width, device)?;

@@ -11,6 +11,7 @@ fn a_checkpoint_is_listed_verified_and_started_from() {
     let file = "a/checkpoints/agent_versions/agent_epoch_00001.safetensors";
     let listing = sandbox.run(&format!("ckpt inspect {file}"));
     assert!(listing.contains("policy (version 1)\n  actor.layers.0.bias F32 [64]\n"), "{listing}");
+    assert!(listing.contains("  | env_wrappers: []\n"), "{listing}");
     assert!(sandbox.run(&format!("ckpt verify {file}")).contains("is whole"));
 
     sandbox.run(&format!("train ppo CartPole-v1 {STILL} --seed 2 --out b --init-from {file}"));

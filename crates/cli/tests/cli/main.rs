@@ -6,6 +6,7 @@ mod devices;
 mod gym;
 mod learning;
 #[cfg(unix)]
+mod own_envs;
 mod ranks;
 mod released;
 mod report;

@@ -26,7 +26,7 @@ pub struct AtariConfig {
     pub scale: bool,
     /// Whether a reward becomes its sign. Evaluation never clips.
     pub clip_rewards: bool,
-    /// Whether an episode starts by pressing FIRE, in games that have it.
+    /// Whether an episode starts by pressing FIRE, in games that have it. In evaluation, so does each life.
     pub fire_on_reset: bool,
     /// Whether a lost life ends the episode, while the game goes on. Evaluation plays whole games.
     pub terminal_on_life_loss: bool,
@@ -61,7 +61,8 @@ impl Default for AtariConfig {
 impl AtariConfig {
     /// Whether `id` names an Atari game, which these settings then apply to.
     pub fn applies_to(id: &str) -> bool {
-        id.contains("ALE/") || id.contains("NoFrameskip")
+        let name = id.rsplit(':').next().unwrap_or(id);
+        name.starts_with("ALE/") || name.contains("NoFrameskip")
     }
 
     /// The Atari 100k protocol: no sticky actions, clipped rewards, and an episode for each life.

@@ -6,12 +6,14 @@ use std::time::Duration;
 use std::{env, thread};
 
 use serde_json::json;
+use stoke_rng::derive_seed;
 use stoke_spaces::Space;
 
+use super::PETTINGZOO;
 use super::protocol::{Hello, RENDER, Reader};
 use super::worker::Worker;
 use crate::atari::Screens;
-use crate::{EnvConfig, Error, Frame, Observation, Result};
+use crate::{AtariConfig, EnvConfig, Error, Frame, Observation, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// The least time allowed for importing packages and making the envs.
@@ -22,6 +24,8 @@ pub(super) struct Pool {
     pub(super) observation_space: Space,
     pub(super) action_space: Space,
     pub(super) versions: Vec<(String, String)>,
+    /// Those of each env, if it is PettingZoo's.
+    pub(super) agents: Vec<String>,
     workers: Workers,
     decoder: Decoder,
 }
@@ -43,13 +47,18 @@ impl Pool {
             error => error,
         })?;
         workers.0.iter_mut().for_each(|worker| worker.timeout = timeout);
+        for warning in hello.warnings.iter().filter(|_| !config.evaluation) {
+            tracing::warn!("{}: {warning}", config.id);
+        }
 
         let sent = hello.observations.to_space("observation")?;
-        let screens = hello.atari.then(|| Screens::new(&config.atari, &sent, count)).transpose()?;
+        let screens =
+            has_pipeline(config).then(|| Screens::new(&config.atari, &sent, count)).transpose()?;
         Ok(Self {
             observation_space: screens.as_ref().map_or(Ok(sent), Screens::space)?,
             action_space: hello.actions.to_space("action")?,
             versions: hello.versions,
+            agents: hello.agents,
             workers,
             decoder: Decoder { screens, mask: Vec::new() },
         })
@@ -127,12 +136,15 @@ impl Workers {
         self.exchange(
             |envs, request| {
                 let setup = json!({
-                    "id": config.id.strip_prefix("gym:").unwrap_or(&config.id),
+                    "id": config.id.split_once(':').map(|(_, id)| id),
+                    "team": config.id.starts_with(PETTINGZOO),
+                    "wrappers": Vec::from_iter(config.wrappers.iter().map(|it| (it.name(), it.kwargs()))),
+                    "pipeline": has_pipeline(config),
                     "kwargs": config.kwargs,
                     "evaluation": config.evaluation,
                     "render": config.render,
                     "atari": config.atari,
-                    "count": envs.len(),
+                    "seeds": Vec::from_iter(envs.map(|env| config.seed.map(|seed| derive_seed(seed, env as u64)))),
                     "autoreset": autoreset,
                 });
                 serde_json::to_writer(request, &setup).map_err(Error::other)
@@ -176,6 +188,10 @@ impl Drop for Workers {
         // They close together, and each is then waited for as it drops.
         self.0.iter().for_each(Worker::hang_up);
     }
+}
+
+pub(super) fn has_pipeline(config: &EnvConfig) -> bool {
+    config.atari.preprocess && AtariConfig::applies_to(&config.id)
 }
 
 fn worker_count(asked: Option<usize>) -> Result<usize> {

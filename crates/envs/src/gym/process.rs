@@ -11,12 +11,15 @@ use super::output::Output;
 use crate::{Error, Result};
 
 const BOOT: &str = include_str!("python/boot.py");
-const MODULES: [(&str, &str); 6] = [
+const MODULES: [(&str, &str); 9] = [
     ("atari", include_str!("python/atari.py")),
     ("codec", include_str!("python/codec.py")),
     ("errors", include_str!("python/errors.py")),
     ("host", include_str!("python/host.py")),
     ("make", include_str!("python/make.py")),
+    ("masks", include_str!("python/masks.py")),
+    ("rows", include_str!("python/rows.py")),
+    ("seeding", include_str!("python/seeding.py")),
     ("serve", include_str!("python/serve.py")),
 ];
 
@@ -62,9 +65,9 @@ impl Process {
         command.args(["-u", "-c", PROGRAM]).stdout(printed.try_clone()?).stderr(printed);
         command.env("STOKE_WORKER_BOOT", BOOT).env("PYTHONIOENCODING", "utf-8:backslashreplace");
         command.env("STOKE_WORKER_MODULES", serde_json::to_string(&BTreeMap::from(MODULES))?);
-        // The workers fill the cores already.
-        if env::var_os("OMP_NUM_THREADS").is_none() {
-            command.env("OMP_NUM_THREADS", "1");
+        // The workers fill the cores already, and the order of a set of strings is to be the same in each run.
+        for (name, value) in [("OMP_NUM_THREADS", "1"), ("PYTHONHASHSEED", "0")] {
+            command.env(name, env::var_os(name).unwrap_or(value.into()));
         }
         let (python, watchdog, socket) = os::spawn(command)?;
         Ok((Self { python, watchdog, output }, socket))

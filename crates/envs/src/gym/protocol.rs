@@ -9,6 +9,9 @@
 //! | [`STEP`] | the bytes of the action's leaves | `f64` reward, `u8` terminated, `u8` truncated, observation; and another observation if the env then reset itself |
 //! | [`RENDER`] | one `i32` index in all | nothing, or `i32` width, `i32` height and the pixels |
 //!
+//! A PettingZoo env has an action for each of its agents, and a part of the reply for each: the step if the agent is in the
+//! game. If it is not, or has just left, or all are reset, a `u8` follows that tells whether it enters, and if so an observation.
+//!
 //! An observation is the bytes of its leaves; an `i32` count of info values, each an `i32` length,
 //! a name and an `f64`; and the action mask's `i32` length (-1 for none) and bytes.
 //!
@@ -34,8 +37,9 @@ const NOT_INSTALLED: u8 = 3;
 pub(super) struct Hello {
     pub(super) observations: Description,
     pub(super) actions: Description,
-    /// Whether the observations are screens for the Atari pipeline.
-    pub(super) atari: bool,
+    /// Those of a PettingZoo env.
+    pub(super) agents: Vec<String>,
+    pub(super) warnings: Vec<String>,
     pub(super) versions: Vec<(String, String)>,
 }
 
@@ -125,6 +129,10 @@ impl<'a> Reader<'a> {
 
     pub(super) fn hello(&mut self) -> Result<Hello> {
         serde_json::from_slice(self.rest()).map_err(|_| malformed())
+    }
+
+    pub(super) fn flag(&mut self) -> Result<bool> {
+        self.array().map(|[flag]| flag != 0)
     }
 
     pub(super) fn step(&mut self) -> Result<Step> {

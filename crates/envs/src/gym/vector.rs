@@ -1,26 +1,66 @@
+use std::ops::Range;
+
 use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Sample, Space};
 
-use super::pool::Pool;
-use super::protocol::{RESET, STEP, write_action, write_seed};
+use super::pool::{Decoder, Pool, has_pipeline};
+use super::protocol::{RESET, Reader, STEP, write_action, write_seed};
 use crate::{EnvConfig, Error, Frame, Observation, Result, VecEnv, VecStep};
 
-/// Gymnasium envs shared among workers, which all step at once.
+/// Python envs shared among workers, which all step at once. Each has a row, or one for each of its agents.
 pub(super) struct GymVecEnv {
     pool: Pool,
     action: Sample,
+    rows: Rows,
+    running: bool,
+}
+
+/// Takes the workers' replies.
+struct Rows {
+    /// The agents of an env, or 0 for one of Gymnasium's.
+    team: usize,
     seen: Observation,
     last: VecStep,
-    running: bool,
+}
+
+impl Rows {
+    fn of(team: usize, env: usize) -> Range<usize> {
+        env * team.max(1)..(env + 1) * team.max(1)
+    }
+
+    fn start(&mut self, row: usize, reply: &mut Reader, decoder: &mut Decoder) -> Result<()> {
+        if self.team > 0 && !reply.flag()? {
+            self.last.record_pause(row);
+            return Ok(());
+        }
+        decoder.observe(row, true, reply, &mut self.seen)?;
+        self.last.record_reset(row, &self.seen)
+    }
+
+    fn step(&mut self, row: usize, reply: &mut Reader, decoder: &mut Decoder) -> Result<()> {
+        if !self.last.is_paused(row) {
+            let step = reply.step()?;
+            decoder.observe(row, false, reply, &mut self.seen)?;
+            self.last.record_step(row, step, &self.seen)?;
+            if !step.is_done() {
+                return Ok(());
+            }
+        }
+        self.start(row, reply, decoder)
+    }
 }
 
 impl GymVecEnv {
     pub(super) fn new(config: &EnvConfig, num_envs: usize) -> Result<Self> {
         let pool = Pool::start(config, num_envs, true)?;
+        let team = pool.agents.len();
+        crate::vector::check_env_count(num_envs * team.max(1))?;
+        let mut last =
+            VecStep::new(&pool.observation_space, &pool.action_space, num_envs * team.max(1));
+        last.counts_games = has_pipeline(config);
         Ok(Self {
             action: Sample::zeros(&pool.action_space),
-            seen: Observation::new(&pool.observation_space),
-            last: VecStep::new(&pool.observation_space, &pool.action_space, num_envs),
+            rows: Rows { team, seen: Observation::new(&pool.observation_space), last },
             pool,
             running: false,
         })
@@ -29,7 +69,11 @@ impl GymVecEnv {
 
 impl VecEnv for GymVecEnv {
     fn num_envs(&self) -> usize {
-        self.last.rewards().len()
+        self.rows.last.rewards().len()
+    }
+
+    fn agents(&self) -> &[String] {
+        &self.pool.agents
     }
 
     fn observation_space(&self) -> &Space {
@@ -41,60 +85,63 @@ impl VecEnv for GymVecEnv {
     }
 
     fn reset(&mut self, seed: u64) -> Result<&VecStep> {
-        self.running = false;
-        self.last.clear();
-        self.pool.exchange(
+        let Self { pool, rows, running, .. } = self;
+        *running = false;
+        rows.last.clear();
+        pool.exchange(
             RESET,
             |env, request| {
                 write_seed(Some(derive_seed(seed, env as u64)), request);
                 Ok(())
             },
             |env, reply, decoder| {
-                decoder.observe(env, true, reply, &mut self.seen)?;
-                self.last.record_reset(env, &self.seen)
+                Rows::of(rows.team, env).try_for_each(|row| rows.start(row, reply, decoder))
             },
         )?;
-        self.running = true;
-        Ok(&self.last)
+        *running = true;
+        Ok(&rows.last)
     }
 
     fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
-        if !self.running {
+        let (count, Self { pool, action, rows, running }) = (self.num_envs(), self);
+        if !*running {
             return Err(Error::NeedsReset);
         }
-        if actions.len() != self.num_envs() {
-            return Err(Error::ActionCount { expected: self.num_envs(), found: actions.len() });
+        if actions.len() != count {
+            return Err(Error::ActionCount { expected: count, found: actions.len() });
         }
-        self.pool.action_space.check_batch(actions).map_err(Error::InvalidAction)?;
-        self.running = false;
-        self.last.clear();
-        self.pool.exchange(
+        let checked = match rows.last.num_paused() {
+            0 => pool.action_space.check_batch(actions),
+            _ => pool
+                .action_space
+                .check_batch(&actions.select((0..count).filter(|&row| !rows.last.is_paused(row)))?),
+        };
+        checked.map_err(Error::InvalidAction)?;
+        *running = false;
+        rows.last.clear();
+        let team = rows.team;
+        pool.exchange(
             STEP,
             |env, request| {
-                actions.read_row(env, &mut self.action)?;
-                write_action(&self.action, request)
+                Rows::of(team, env).try_for_each(|row| {
+                    actions.read_row(row, action)?;
+                    write_action(action, request)
+                })
             },
             |env, reply, decoder| {
-                let step = reply.step()?;
-                decoder.observe(env, false, reply, &mut self.seen)?;
-                self.last.record_step(env, step, &self.seen)?;
-                if step.is_done() {
-                    decoder.observe(env, true, reply, &mut self.seen)?;
-                    self.last.record_reset(env, &self.seen)?;
-                }
-                Ok(())
+                Rows::of(team, env).try_for_each(|row| rows.step(row, reply, decoder))
             },
         )?;
-        self.running = true;
-        Ok(&self.last)
+        *running = true;
+        Ok(&rows.last)
     }
 
     fn last_step(&self) -> &VecStep {
-        &self.last
+        &self.rows.last
     }
 
     fn render(&mut self, env: usize) -> Result<Option<Frame>> {
-        self.pool.render(env)
+        self.pool.render(env / self.rows.team.max(1))
     }
 
     fn versions(&self) -> Vec<(String, String)> {

@@ -12,7 +12,8 @@ use crate::{Error, Frame, Result, VecEnv, VecStep, leaves};
 
 /// Normalises a vector env's observations and rewards, as Stable-Baselines3's `VecNormalize` does.
 ///
-/// Every `Box` leaf that is not `u8` becomes `f32`, in final observations too. Images and discrete
+/// Every `Box` leaf that is not `u8` becomes `f32`, in final observations too, and so can [bytes](NormalizeConfig::bytes).
+/// Images of `u8` and discrete
 /// leaves pass through, [`Episode`](crate::Episode)s keep their raw returns, and paused envs do not
 /// count. A value that is not finite would spoil the statistics for good, so it is an error.
 ///
@@ -95,13 +96,7 @@ impl Normalize {
     /// Wraps training envs, and learns the statistics from them. A reset or restore comes next.
     pub fn new(envs: Box<dyn VecEnv>, config: NormalizeConfig) -> Result<Self> {
         let statistics = Normalization::new(envs.observation_space(), config)?;
-        let clip = config.clip as f32;
-        let space = leaves::map(envs.observation_space(), &mut |leaf| match leaf {
-            Space::Box(raw) if config.changes(leaf) => {
-                Ok(Space::uniform_box(-clip, clip, raw.shape())?)
-            }
-            _ => Ok(leaf.clone()),
-        })?;
+        let space = config.changing(envs.observation_space(), |_| true)?;
         let last = VecStep::new(&space, envs.action_space(), envs.num_envs());
         let returns = vec![0.0; envs.num_envs()];
         Ok(Self { envs, statistics, frozen: false, returns, space, last, wide: Vec::new() })
@@ -148,7 +143,8 @@ impl Normalize {
                 let problem = format!("cannot normalise a reward of {reward}");
                 return Err(Error::other(problem).in_env(env));
             }
-            if ended || !raw.is_paused(env) {
+            // `last` is still the step before, after which the env acted unless it was paused.
+            if !self.last.is_paused(env) {
                 let discounted = *total * self.statistics.config.gamma + f64::from(reward);
                 self.statistics.returns.push(&[discounted]);
                 *total = if ended { 0.0 } else { discounted };
@@ -184,6 +180,10 @@ impl Normalize {
 impl VecEnv for Normalize {
     fn num_envs(&self) -> usize {
         self.envs.num_envs()
+    }
+
+    fn agents(&self) -> &[String] {
+        self.envs.agents()
     }
 
     fn observation_space(&self) -> &Space {

@@ -13,6 +13,9 @@ const EPSILON: f64 = 1e-8;
 pub struct NormalizeConfig {
     /// Whether to bring each element of an observation to mean 0 and variance 1.
     pub observations: bool,
+    /// Whether that includes a Box of `u8` that is no [image](stoke_spaces::Pixels::is_image), such as Atari's RAM.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub bytes: bool,
     /// Whether to divide rewards by the standard deviation of the discounted return.
     pub returns: bool,
     /// The discount of that return, from 0 to 1; 0.99 by default.
@@ -23,14 +26,36 @@ pub struct NormalizeConfig {
 
 impl Default for NormalizeConfig {
     fn default() -> Self {
-        Self { observations: false, returns: false, gamma: 0.99, clip: 10.0 }
+        Self { observations: false, bytes: false, returns: false, gamma: 0.99, clip: 10.0 }
     }
 }
 
 impl NormalizeConfig {
+    /// The space to make a network for: `raw`, in which bytes that are normalised no longer count as pixels.
+    ///
+    /// # Errors
+    ///
+    /// If `clip` is negative or NaN.
+    pub fn network_space(&self, raw: &Space) -> Result<Space> {
+        self.changing(raw, |leaf| leaf.pixels().is_some_and(|pixels| pixels.are_bytes))
+    }
+
+    /// `raw`, with the `wanted` leaves as normalising leaves them.
+    pub(super) fn changing(&self, raw: &Space, wanted: fn(&Space) -> bool) -> Result<Space> {
+        let clip = self.clip as f32;
+        crate::leaves::map(raw, &mut |leaf| match leaf {
+            Space::Box(raw) if self.changes(leaf) && wanted(leaf) => {
+                Ok(Space::uniform_box(-clip, clip, raw.shape())?)
+            }
+            _ => Ok(leaf.clone()),
+        })
+    }
+
     /// Whether a leaf of the observations is normalised.
     pub(super) fn changes(&self, leaf: &Space) -> bool {
-        self.observations && matches!(leaf, Space::Box(space) if space.dtype() != DType::U8)
+        let Space::Box(space) = leaf else { return false };
+        let is_image = || leaf.pixels().is_some_and(|pixels| pixels.is_image());
+        self.observations && (space.dtype() != DType::U8 || self.bytes && !is_image())
     }
 }
 

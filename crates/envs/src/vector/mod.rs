@@ -27,6 +27,13 @@ pub trait VecEnv: Send {
     /// The number of envs.
     fn num_envs(&self) -> usize;
 
+    /// The names of each game's agents, if the envs are the seats of games with several. Env `i` is then agent
+    /// `i % agents().len()` of game `i / agents().len()`. It [pauses](VecStep::is_paused) while its agent is out of the
+    /// game, and wakes by itself.
+    fn agents(&self) -> &[String] {
+        &[]
+    }
+
     /// The observation space of one env.
     fn observation_space(&self) -> &Space;
 
@@ -89,6 +96,10 @@ pub trait VecEnv: Send {
 impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
     fn num_envs(&self) -> usize {
         (**self).num_envs()
+    }
+
+    fn agents(&self) -> &[String] {
+        (**self).agents()
     }
 
     fn observation_space(&self) -> &Space {

@@ -36,6 +36,8 @@ pub struct VecStep {
     final_observations: Batch,
     mask_len: usize,
     num_paused: usize,
+    /// Whether the info tells of whole Atari games.
+    pub(crate) counts_games: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,6 +74,7 @@ impl VecStep {
             final_observations,
             mask_len: action_space.flat_size(),
             num_paused: 0,
+            counts_games: false,
         }
     }
 
@@ -103,6 +106,22 @@ impl VecStep {
     #[inline]
     pub fn episodes(&self) -> &[Episode] {
         &self.episodes
+    }
+
+    /// The [`episodes`](Self::episodes) as results are published. For Atari those are whole games with raw scores, where
+    /// an episode may be one life with clipped rewards.
+    pub fn reported_episodes(&self) -> impl Iterator<Item = Episode> {
+        self.episodes.iter().filter_map(|&episode| {
+            if !self.counts_games {
+                return Some(episode);
+            }
+            let info = self.info(episode.env);
+            Some(Episode {
+                total_reward: info.get("game_return")?,
+                length: info.get("game_length")? as u64,
+                ..episode
+            })
+        })
     }
 
     /// The last observation of each of [`episodes`](Self::episodes): row `k` is from the env

@@ -119,6 +119,12 @@ fn invade(evaluation: bool) -> (Vec<f64>, f64) {
         returns.extend(step.episodes().iter().map(|episode| episode.total_reward));
         let before = std::mem::replace(&mut frame, info(&envs, "episode_frame_number").unwrap());
         assert!(frame > before, "the game started again");
+        let reported: Vec<_> =
+            envs.last_step().reported_episodes().map(|it| (it.total_reward, it.length)).collect();
+        assert_eq!(
+            reported,
+            Vec::from_iter(info(&envs, "game_return").map(|score| (score, length as u64)))
+        );
         if let Some(game_return) = info(&envs, "game_return") {
             assert_eq!(info(&envs, "game_length"), Some(length.into()));
             envs.step(&choose(&envs, &[0])).unwrap();
@@ -144,6 +150,17 @@ fn a_lost_life_ends_a_training_episode_but_not_the_game() {
 fn evaluation_plays_whole_games_with_raw_rewards() {
     let (returns, game_return) = invade(true);
     assert!(game_return > 0.0 && returns == [game_return]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn evaluation_serves_again_after_a_lost_life() {
+    let mut config = EnvConfig::new("gym:ALE/Breakout-v5");
+    (config.evaluation, config.atari.screen_size, config.atari.max_frames) = (true, 8, 2000);
+    let mut envs = make_vec(&config, 1);
+    envs.reset(0).unwrap();
+    while envs.step(&choose(&envs, &[0])).unwrap().episodes().is_empty() {}
+    assert_eq!((envs.last_step().terminated()[0], info(&envs, "lives")), (true, Some(0.0)));
 }
 
 #[test]

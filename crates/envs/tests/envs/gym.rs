@@ -55,7 +55,7 @@ fn seeds_info_masks_resets_and_frames_cross() {
     let number = |env, name| first.info(env).get(name).unwrap() as u64;
     for env in 0..3 {
         let seed = number(env, "seed.high") << 32 | number(env, "seed.low");
-        assert_eq!(seed, derive_seed(9, env as u64));
+        assert_eq!(seed, derive_seed(9, env as u64) & u64::from(u32::MAX));
         assert_eq!(first.action_mask(env), Some(&[true, false][..]));
     }
     assert!(number(0, "pid") != number(1, "pid") && number(1, "pid") == number(2, "pid"));
@@ -100,7 +100,7 @@ fn a_single_env_waits_for_its_reset() {
 }
 
 /// Checks the last of two envs in one worker against Gymnasium, and returns the packages in use.
-fn assert_same_as_gymnasium(id: &str, theirs: &str, seed_mask: u64) -> Vec<String> {
+fn assert_same_as_gymnasium(id: &str, theirs: &str) -> Vec<String> {
     let mut config = EnvConfig::new(id);
     config.workers = Some(1);
     let mut envs = make_vec(&config, 2);
@@ -112,7 +112,7 @@ fn assert_same_as_gymnasium(id: &str, theirs: &str, seed_mask: u64) -> Vec<Strin
 
     let mut batch = Batch::zeros(envs.action_space(), 2);
     envs.reset(3).unwrap();
-    let expected = oracle(theirs, derive_seed(3, 1) & seed_mask, &actions, bytes);
+    let expected = oracle(theirs, derive_seed(3, 1) & u64::from(u32::MAX), &actions, bytes);
     assert_eq!(expected.len(), 21);
     for (t, (step, observation)) in expected.enumerate() {
         let seen = envs.last_step();
@@ -134,7 +134,7 @@ fn assert_same_as_gymnasium(id: &str, theirs: &str, seed_mask: u64) -> Vec<Strin
 #[test]
 #[ignore = "needs Python"]
 fn mujoco_gives_gymnasiums_numbers() {
-    let packages = assert_same_as_gymnasium("gym:HalfCheetah-v5", "HalfCheetah-v5", u64::MAX);
+    let packages = assert_same_as_gymnasium("gym:HalfCheetah-v5", "HalfCheetah-v5");
     assert_eq!(packages, ["python", "gymnasium", "numpy", "mujoco"]);
 }
 
@@ -143,7 +143,7 @@ fn mujoco_gives_gymnasiums_numbers() {
 fn dm_control_actions_are_rescaled() {
     // The quadruped's own bounds are not -1 and 1.
     let (id, theirs) = ("gym:dm_control/quadruped_walk", "dm_control/quadruped-walk-v0");
-    let packages = assert_same_as_gymnasium(id, theirs, u32::MAX.into());
+    let packages = assert_same_as_gymnasium(id, theirs);
     assert_eq!(packages[3..], ["mujoco", "dm-control", "shimmy"]);
 }
 

@@ -7,6 +7,7 @@ mod classic;
 mod gym;
 mod gym_failures;
 mod gym_support;
+mod habits;
 mod normalize;
 mod registry;
 mod support;

@@ -23,7 +23,10 @@ fn train(mut logger: Logger) -> [Row; 2] {
 
 fn traced(action: impl FnOnce()) -> String {
     let file = NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().without_time().with_writer(file.reopen().unwrap());
+    let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .without_time()
+        .with_writer(file.reopen().unwrap());
     tracing::subscriber::with_default(subscriber.finish(), action);
     fs::read_to_string(file).unwrap()
 }

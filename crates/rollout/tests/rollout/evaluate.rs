@@ -11,7 +11,9 @@ fn long_episodes_are_cut_and_the_others_are_whole() {
     let envs =
         collector([Corridor::new(u64::MAX), Corridor::new(3), Corridor::new(5), Corridor::new(6)]);
     let played =
-        evaluate_within(&Biased, envs, 8, 5, |_| ControlFlow::Continue(())).unwrap().unwrap();
+        evaluate_within(&Biased, envs, ActionChoice::Mode, 8, 5, |_| ControlFlow::Continue(()))
+            .unwrap()
+            .unwrap();
     let returns: Vec<_> = played.episodes.iter().map(|episode| episode.total_reward).collect();
     assert_eq!((returns, played.cut), (vec![3.0, 5.0, 3.0, 5.0], vec![5.0; 4]));
 }
@@ -23,5 +25,8 @@ fn a_watcher_breaks_it_off() {
         steps += 1;
         if steps == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    assert_eq!(evaluate_within(&Biased, endless, 1, u64::MAX, watch).unwrap(), None);
+    assert_eq!(
+        evaluate_within(&Biased, endless, ActionChoice::Mode, 1, u64::MAX, watch).unwrap(),
+        None
+    );
 }

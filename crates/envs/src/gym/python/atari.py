@@ -56,6 +56,7 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
         self._skip: int = config["frame_skip"]
         self._clip: bool = config["clip_rewards"] and not evaluation
         self._episodic_lives: bool = config["terminal_on_life_loss"] and not evaluation
+        self._serves_again = evaluation and self._fire is not None
         self._newer: Screen = np.zeros(env.observation_space.shape, np.uint8)
         self._older = self._newer.copy()
         self._between_lives = False
@@ -86,6 +87,8 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
     def step(self, action: int) -> tuple[Screen, float, bool, bool, dict[str, Any]]:
         reward = self._play(self._actions[action])
         self._game_length += 1
+        if self._serves_again and 0 < self._ale.lives() < self._lives and not self._ale.game_over():
+            reward += self._play(self._fire)
         terminated = self._ale.game_over(with_truncation=False)
         truncated = self._ale.game_truncated() or self._game_length >= self._max_steps
         info = self._info()

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from functools import lru_cache
 from typing import Any
 
@@ -10,12 +10,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from .errors import ConfigError
+from .errors import BadValueError, ConfigError
 
 MAX_DEPTH = 32
 COUNT = struct.Struct("<i")
 NUMBER = struct.Struct("<d")
-NO_MASK = COUNT.pack(-1)
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -44,9 +43,13 @@ class Leaf:
         return {"type": "box", "dtype": dtype, "shape": self.shape, "low": low, "high": high}
 
     def write(self, sample: Any, out: list[bytes]) -> None:
-        array = np.asarray(sample)
+        try:
+            array = np.asarray(sample)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise BadValueError(self.path, sample, f"it is no array: {error}") from None
         if array.shape != self.shape:
-            raise ValueError(f"{self.path} has shape {array.shape}, but its space has {self.shape}")
+            problem = f"it has shape {array.shape}, but its space has {self.shape}"
+            raise BadValueError(self.path, sample, problem)
         if array.dtype != self.dtype:
             array = self._convert(array)
         out.append(array.tobytes())
@@ -56,11 +59,13 @@ class Leaf:
             converted = array.astype(self.dtype)
             if self.dtype.kind == "f" or np.array_equal(converted, array):
                 return converted
-        raise ValueError(f"{self.path} has {array.dtype} values that {self.dtype} cannot hold")
+        problem = f"it has {array.dtype} values that {self.dtype} cannot hold"
+        raise BadValueError(self.path, array.tolist(), problem)
 
     def read(self, data: bytes, offset: int) -> Any:
         if self.discrete:
-            return int.from_bytes(data[offset : offset + 8], "little", signed=True)
+            number = int.from_bytes(data[offset : offset + 8], "little", signed=True)
+            return self.space.dtype.type(number)
         array = np.frombuffer(data, self.dtype, self.count, offset)
         return array.reshape(self.shape).astype(self.space.dtype)
 
@@ -83,12 +88,12 @@ class Nested:
     def write(self, sample: Any, out: list[bytes]) -> None:
         if self.is_dict:
             if not isinstance(sample, Mapping) or not self.members.keys() <= sample.keys():
-                found = list(sample) if isinstance(sample, Mapping) else type(sample).__name__
-                raise ValueError(f"{self.path} needs the keys {list(self.members)}, found {found}")
-        elif len(sample) != len(self.members):
-            raise ValueError(f"{self.path} needs {len(self.members)} members, found {len(sample)}")
+                raise BadValueError(self.path, sample, f"it needs the keys {list(self.members)}")
+        elif not isinstance(sample, Sized) or len(sample) != len(self.members):
+            raise BadValueError(self.path, sample, f"it needs {len(self.members)} members")
+        parts: Any = sample
         for key, member in self.members.items():
-            member.write(sample[key], out)
+            member.write(parts[key], out)
 
     def read(self, data: bytes, offset: int) -> Any:
         sample = {}
@@ -106,7 +111,8 @@ def codec(space: spaces.Space[Any], path: str, depth: int = 0) -> Leaf | Nested:
         return Leaf(space, path)
     raise ConfigError(
         f"{path} has a {type(space).__name__} space; "
-        "expected Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict"
+        "expected Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict. A wrapper in "
+        "env_wrappers can change it or leave it out, as minigrid.wrappers.ImgObsWrapper does"
     )
 
 
@@ -127,17 +133,13 @@ def _bound(bound: NDArray[Any]) -> list[Any]:
     return [value if math.isfinite(value) else str(value) for value in values]
 
 
-def write_info(info: Mapping[Any, Any], actions: Leaf | Nested, out: list[bytes]) -> None:
-    """Appends the numbers in `info`, and then its action mask."""
+def write_info(info: Any, out: list[bytes]) -> None:
+    """Appends the numbers in `info`."""
+    if not isinstance(info, Mapping):
+        raise BadValueError("info", info, "it must be a dict")
     numbers: list[bytes] = []
     _collect(info, "", numbers, 0)
     out += (COUNT.pack(len(numbers)), *numbers)
-    mask = info.get("action_mask")
-    if mask is None:
-        out.append(NO_MASK)
-    else:
-        allowed = _flat_mask(mask, actions)
-        out += (COUNT.pack(len(allowed)), allowed)
 
 
 def _collect(info: Mapping[Any, Any], prefix: str, out: list[bytes], depth: int) -> None:
@@ -154,14 +156,3 @@ def _collect(info: Mapping[Any, Any], prefix: str, out: list[bytes], depth: int)
 def _name(prefix: str, key: Any) -> bytes:
     name = f"{prefix}{key}".encode(errors="backslashreplace")
     return COUNT.pack(len(name)) + name
-
-
-def _flat_mask(mask: Any, actions: Leaf | Nested | None) -> bytes:
-    if isinstance(actions, Nested) and isinstance(mask, tuple | dict):
-        return b"".join(_flat_mask(mask[key], member) for key, member in actions.members.items())
-    if isinstance(mask, tuple):
-        return b"".join(_flat_mask(part, None) for part in mask)
-    array = np.asarray(mask)
-    if not ((array == 0) | (array == 1)).all():
-        raise ValueError(f"action_mask must hold only 0 and 1, found {mask!r}")
-    return array.astype(np.bool_).tobytes()

@@ -1,5 +1,6 @@
 """What a worker can report, and how it words it."""
 
+import reprlib
 import sys
 import traceback
 
@@ -14,6 +15,9 @@ PACKAGES = {
     "mujoco": "'gymnasium[mujoco]'",
     "imageio": "imageio",
     "Box2D": "'gymnasium[box2d]'",
+    "minigrid": "minigrid",
+    "mpe2": "mpe2",
+    "pettingzoo": "pettingzoo",
     "pygame": "pygame-ce",
     "dm_control": "'shimmy[dm-control]'",
     "shimmy": "'shimmy[dm-control]'",
@@ -24,10 +28,19 @@ class ConfigError(Exception):
     """The env cannot be made as asked. The message says all, so it needs no traceback."""
 
 
+class BadValueError(Exception):
+    """An env returned something that it must not. A traceback would show only the worker."""
+
+    def __init__(self, what: str, value: object, expected: str) -> None:
+        super().__init__(f"the env gave a bad {what}, {reprlib.repr(value)}: {expected}")
+
+
 def explain(error: BaseException) -> tuple[int, str]:
     """The kind of reply for an exception, and its text."""
     if isinstance(error, ConfigError):
         return BAD_CONFIG, str(error)
+    if isinstance(error, BadValueError):
+        return EXCEPTION, str(error)
     trace = "".join(traceback.format_exception(error)).rstrip()
     module = _missing_module(error)
     if module is None:

@@ -6,12 +6,13 @@ import os
 import signal
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .errors import OK, explain
 
 LENGTH = struct.Struct("<Q")
 FAILURE = struct.Struct("<Bi")
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
 class Channel:
@@ -38,11 +39,30 @@ class Channel:
         self._socket.sendall(LENGTH.pack(len(body)) + body)
 
 
+def _outlast_signals() -> None:
+    """A scheduler may signal every process of a job. The parent stops this one after saving."""
+    usual = {number: signal.signal(number, lambda *_: None) for number in SIGNALS}
+    masks: list[Iterable[int]] = []
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, masks.pop())
+
+    def restore() -> None:
+        while usual:
+            signal.signal(*usual.popitem())
+        unblock()
+
+    # An env's forks get the usual handling. A signal that comes before they have it waits.
+    os.register_at_fork(
+        before=lambda: masks.append(signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)),
+        after_in_parent=unblock,
+        after_in_child=restore,
+    )
+
+
 def main() -> None:
     faulthandler.enable()
-    # A scheduler may signal every process of a job. The parent stops this one once it has saved.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(number, lambda *_: None)
+    _outlast_signals()
     channel = Channel()
     requests = channel.requests()
     setup = json.loads(next(requests))

@@ -55,5 +55,6 @@ impl VecStep {
         let shifted = |episode: &Episode| Episode { env: first + episode.env, ..*episode };
         self.episodes.extend(part.episodes.iter().map(shifted));
         self.num_paused += part.num_paused;
+        self.counts_games = part.counts_games;
     }
 }
