@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use stoke_rollout::evaluate_within;
+use stoke_rollout::{ActionChoice, evaluate_within};
 
 use crate::{Biased, Corridor, collector};
 
