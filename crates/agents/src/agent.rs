@@ -14,7 +14,7 @@ use stoke_rng::Rng;
 use stoke_rollout::{Collector, Policy};
 use stoke_spaces::Space;
 
-use crate::Episodes;
+use crate::{Episodes, Inheritance};
 
 /// The result of an [`Agent`]'s methods. `?` turns any error into its own.
 pub type AgentResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -100,6 +100,16 @@ pub trait Agent: Sized + 'static {
     ///
     /// If a part is missing or does not fit.
     fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()>;
+
+    /// Follows the loading of `init_from` into the policy. Take the statistics and any other networks here, and copy to
+    /// the targets.
+    ///
+    /// # Errors
+    ///
+    /// If the agent cannot start from the file.
+    fn inherit(&mut self, _from: &Inheritance) -> AgentResult<()> {
+        Ok(())
+    }
 
     /// The policy, in training mode.
     fn policy(&self) -> &Self::Policy;

@@ -277,6 +277,15 @@ impl Experience {
         (&mut self.buffer, &mut self.rng)
     }
 
+    /// Starts from the statistics of `init_from`, in [`Agent::inherit`](crate::Agent::inherit).
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit the envs.
+    pub fn inherit(&mut self, from: &crate::Inheritance) -> Result<()> {
+        from.normalize(&mut self.collector)
+    }
+
     /// What steps the envs.
     pub fn collector(&self) -> &Collector {
         &self.collector

@@ -8,6 +8,7 @@ mod error;
 mod experience;
 #[cfg(test)]
 mod fixture;
+mod inheritance;
 mod memory;
 mod ppo;
 mod sac;
@@ -20,6 +21,7 @@ pub use dqn::{Dqn, DqnConfig, DqnStats, Greedy, QFunction, QNetwork, QNetworkCon
 pub use episodes::Episodes;
 pub use error::{Error, Result};
 pub use experience::{Experience, ExperienceConfig};
+pub use inheritance::Inheritance;
 pub use ppo::{Ppo, PpoConfig, PpoStats};
 pub use sac::{Critics, Sac, SacActor, SacConfig, SacCritics, SacNetworksConfig, SacStats};
 pub use settings::Decay;

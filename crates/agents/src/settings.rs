@@ -45,10 +45,10 @@ pub(crate) fn positive(key: &'static str, value: f64) -> Result<()> {
     require(value > 0.0 && value.is_finite(), key, "finite and above 0", value)
 }
 
-pub(crate) fn hidden(widths: &Option<Vec<usize>>) -> Result<()> {
+pub(crate) fn hidden(key: &'static str, widths: &Option<Vec<usize>>) -> Result<()> {
     let widths = widths.as_deref().unwrap_or_default();
     let fits = widths.len() <= 64 && widths.iter().all(|width| (1..=16_384).contains(width));
-    require(fits, "policy.hidden", "at most 64 widths from 1 to 16384", widths)
+    require(fits, key, "at most 64 widths from 1 to 16384", widths)
 }
 
 /// The hidden widths where none are set: two of 64, or none after the CNN of a lone image.

@@ -81,7 +81,7 @@ pub use safe::write_atomic;
 #[cfg(feature = "tensor")]
 pub use tensor::digest;
 #[cfg(feature = "tensor")]
-pub use torch::Weights;
+pub use torch::{TorchOptimizer, Weights};
 pub use value::{load_value, read_value, save_value, write_value};
 pub use versions::{Best, Versions, save_import_info};
 pub use writer::{PartWriter, Writer};

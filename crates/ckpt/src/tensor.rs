@@ -28,12 +28,16 @@ const DTYPES: [(DType, BurnType); 13] = [
 ];
 
 impl DType {
-    fn to_burn(self) -> BurnType {
+    pub(crate) fn to_burn(self) -> BurnType {
         DTYPES.iter().find(|pair| pair.0 == self).expect("the table has every dtype").1
     }
 
     pub(crate) fn of(path: &str, entry: &Entry) -> Result<Self> {
-        match entry.dtype() {
+        Self::of_burn(path, entry.dtype())
+    }
+
+    pub(crate) fn of_burn(path: &str, dtype: BurnType) -> Result<Self> {
+        match dtype {
             BurnType::Bool(_) => Ok(Self::Bool),
             BurnType::Flex32 => Ok(Self::F32),
             dtype => {

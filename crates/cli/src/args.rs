@@ -21,6 +21,14 @@ pub(crate) enum Command {
     Resume(ResumeArgs),
     /// Play a saved agent, and print its return
     Eval(EvalArgs),
+    /// Write a saved agent as an ONNX model, or as weights for PyTorch
+    Export {
+        /// A run folder, or a checkpoint from one
+        #[arg(value_name = "DIR|FILE")]
+        path: PathBuf,
+        /// A name that ends in .onnx or .safetensors
+        out: PathBuf,
+    },
     /// Draw the metrics of runs, with seeds grouped into an IQM line and its interval
     Plot(PlotArgs),
     /// Print the mean, median, IQM and optimality gap of scores, with 95% intervals
@@ -71,7 +79,7 @@ pub(crate) struct TrainArgs {
     /// The run folder [default: runs/ALGO_ENV_SEED, or runs/ALGO_ENV_seeds for --seeds]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
-    /// Start from the policy in a checkpoint, a PyTorch file or a safetensors file
+    /// Start from the policy in a checkpoint, a PyTorch file, a safetensors file or Stable-Baselines3's zip
     #[arg(long, value_name = "FILE")]
     pub(crate) init_from: Option<PathBuf>,
     /// Train once for each seed, as in 0-9 or 1,2,7-9, and report on them; run it again to go on
@@ -214,7 +222,7 @@ pub(crate) struct EvalArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct PlotArgs {
-    /// Run folders, or folders of them
+    /// Run folders, Stable-Baselines3's monitor.csv, or folders of them
     #[arg(value_name = "DIR", required = true)]
     pub(crate) folders: Vec<PathBuf>,
     /// Where the plots go [default: a single run's own plots folder, else ./plots]
@@ -222,9 +230,9 @@ pub(crate) struct PlotArgs {
     pub(crate) out: Option<PathBuf>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub(crate) struct ReportArgs {
-    /// Run folders or folders of them, and JSON, CSV or TSV files of scores
+    /// Run folders or folders of them, Stable-Baselines3's monitor.csv, and JSON, CSV or TSV files of scores
     #[arg(value_name = "FILE|DIR", required = true)]
     pub(crate) paths: Vec<PathBuf>,
     /// Scale each game's scores so that a random player has 0 and a human 1
@@ -236,6 +244,11 @@ pub(crate) struct ReportArgs {
     /// Print a JSON object
     #[arg(long)]
     pub(crate) json: bool,
+    /// How to print the table
+    #[arg(long, value_enum, default_value_t, ignore_case = true, conflicts_with = "json")]
+    pub(crate) format: Format,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
     /// Also draw interval plots and performance profiles here
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
@@ -244,4 +257,39 @@ pub(crate) struct ReportArgs {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum Suite {
     Atari100k,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Latex,
+    Csv,
+}
+
+// What a table of scores means, where it could mean two things.
+#[derive(Debug, Default, Args)]
+pub(crate) struct Reading {
+    /// The column that holds the scores
+    #[arg(long, value_name = "NAME")]
+    pub(crate) score: Option<String>,
+    /// What a table's columns of scores are, or the innermost keys of JSON
+    #[arg(long, ignore_case = true)]
+    pub(crate) columns: Option<Columns>,
+    /// What the rows of one task are; of a run's steps, the last counts
+    #[arg(long, ignore_case = true)]
+    pub(crate) rows: Option<Rows>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Columns {
+    Runs,
+    Algorithms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Rows {
+    Runs,
+    Steps,
 }

@@ -6,6 +6,8 @@ mod children;
 mod ckpt;
 mod console;
 mod eval;
+mod groups;
+mod monitor;
 mod plot;
 mod report;
 mod runs;
@@ -13,13 +15,14 @@ mod seed_list;
 mod seeds;
 mod sweep;
 mod table;
+mod text;
 mod train;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 pub use stoke_train::Catalog;
-use stoke_train::{Shutdown, World};
+use stoke_train::{Shutdown, TrainedPolicy, World};
 
 use args::{Command, TrainArgs};
 use bad_input::{bad_input, is_bad_input};
@@ -69,8 +72,12 @@ fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCo
         Command::Resume(args) => train::resume(&args, catalog, world),
         Command::Sweep(args) => sweep::command(&args, catalog),
         Command::Ckpt(command) => ckpt::command(&command).map(done),
+        Command::Export { path, out } => {
+            TrainedPolicy::load(catalog, path)?.export(&out)?;
+            Ok(console::result(format_args!("wrote {}", out.display())).map(done)?)
+        }
         Command::Plot(args) => plot::command(&args, catalog).map(done),
-        Command::Report(args) => report::command(&args).map(done),
+        Command::Report(args) => report::command(&args, catalog).map(done),
         Command::Eval(args) => eval::command(&args, catalog).map(done),
     }
 }

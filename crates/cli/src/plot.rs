@@ -1,35 +1,29 @@
 //! `stoke plot`.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use stoke_log::plot::{self, Curves};
-use stoke_train::{Catalog, Layers};
+use stoke_train::Catalog;
 
 use crate::args::PlotArgs;
 use crate::bad_input::bad_input;
-use crate::{console, runs};
-
-/// Runs whose settings differ in nothing that matters but the seed.
-struct Group {
-    settings: String,
-    label: String,
-    folders: Vec<PathBuf>,
-}
+use crate::console;
+use crate::groups::{Group, Member, group};
+use crate::runs::Found;
 
 pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
-    let groups = group(&args.folders, catalog).map_err(bad_input)?;
+    let groups = find(args, catalog).map_err(bad_input)?;
     let (out, plots) = match &groups[..] {
-        [Group { folders, .. }] if folders.len() == 1 => {
-            (folders[0].join("plots"), curves(&folders[0])?.plots())
+        [Group { members, .. }] if members.len() == 1 => {
+            let out = match &members[0] {
+                Member::Folder(folder) => folder.join("plots"),
+                Member::Monitor(_) => "plots".into(),
+            };
+            (out, curves(&members[0])?.plots())
         }
         _ => {
-            let read = |Group { label, folders, .. }: &Group| {
-                Ok((
-                    label.clone(),
-                    folders.iter().map(|folder| curves(folder)).collect::<Result<_>>()?,
-                ))
+            let read = |Group { algo, env, variant, members, .. }: &Group| {
+                let seeds = members.iter().map(curves).collect::<Result<_>>()?;
+                Ok((format!("{algo} {env}{variant}"), seeds))
             };
             ("plots".into(), Curves::overlay(groups.iter().map(read).collect::<Result<_>>()?))
         }
@@ -40,42 +34,23 @@ pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
     Ok(files.iter().try_for_each(|file| console::result(file.display()))?)
 }
 
-fn curves(folder: &Path) -> Result<Curves> {
-    Ok(Curves::read(folder.join("metrics.jsonl"))?)
+fn find(args: &PlotArgs, catalog: &Catalog) -> Result<Vec<Group>> {
+    let mut found = Found::at(&args.folders)?;
+    // Whoever names one run wants to see it, all the more if it failed.
+    if found.folders != args.folders {
+        found = found.without_failed();
+    }
+    if let Some(file) = found.files.first() {
+        anyhow::bail!("{} is neither a folder of runs nor a monitor.csv", file.display());
+    }
+    let groups = group(&found, catalog)?;
+    ensure!(!groups.is_empty(), "every run has failed");
+    Ok(groups)
 }
 
-fn group(folders: &[PathBuf], catalog: &Catalog) -> Result<Vec<Group>> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
-    for folder in
-        folders.iter().map(|folder| runs::find(folder)).collect::<Result<Vec<_>>>()?.concat()
-    {
-        let mut layers = Layers::new();
-        layers
-            .file(folder.join("config.yaml"))?
-            .set("seed=0")?
-            .set("device=auto")?
-            .set("threads=null")?;
-        let resolved = catalog.stored_settings(&layers)?;
-        let (settings, label) =
-            (resolved.to_yaml()?, format!("{} {}", resolved.algo(), resolved.env()));
-        let place = *places.entry(settings).or_insert_with_key(|settings| {
-            groups.push(Group { settings: settings.clone(), label, folders: Vec::new() });
-            groups.len() - 1
-        });
-        groups[place].folders.push(folder);
+fn curves(member: &Member) -> Result<Curves> {
+    match member {
+        Member::Folder(folder) => Ok(Curves::read(folder.join("metrics.jsonl"))?),
+        Member::Monitor(monitor) => Ok(monitor.curves()),
     }
-    // Groups of one algorithm and env are told apart by the lines of settings that not all of them have.
-    let (mut rivals, mut sharers) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
-    for Group { settings, label, .. } in &groups {
-        *rivals.entry(label).or_default() += 1;
-        for line in settings.lines().collect::<HashSet<_>>() {
-            *sharers.entry((label, line)).or_default() += 1;
-        }
-    }
-    let full_label = |Group { settings, label, .. }: &Group| {
-        let own = settings.lines().filter(|&line| sharers[&(label, line)] < rivals[label]);
-        own.fold(label.clone(), |label, line| format!("{label}, {}", line.trim()))
-    };
-    let labels: Vec<_> = groups.iter().map(full_label).collect();
-    Ok(groups.into_iter().zip(labels).map(|(group, label)| Group { label, ..group }).collect())
 }

@@ -31,7 +31,7 @@ pub(crate) fn command(
     let Some(paths) = finished else { return Ok(children::stopped(&shutdown)) };
     let failed = seeds.len() - paths.len();
     if !paths.is_empty() {
-        report::command(&ReportArgs { paths, normalize: None, seed: 0, json: false, out: None })?;
+        report::command(&ReportArgs { paths, ..ReportArgs::default() }, catalog)?;
     }
     ensure!(failed == 0, "{failed} of {} seeds failed, and are not in the report", seeds.len());
     Ok(ExitCode::SUCCESS)

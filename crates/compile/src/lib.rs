@@ -12,6 +12,8 @@ mod launch;
 mod layers;
 mod layout;
 mod modules;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 mod plan;
 mod program;
 mod record;

@@ -109,7 +109,7 @@ pub use env::{Env, Step};
 pub use error::{Error, Result};
 pub use frame::Frame;
 pub use gym::PythonWrapper;
-pub use normalize::{Normalization, Normalize, NormalizeConfig};
+pub use normalize::{Moments, Normalization, Normalize, NormalizeConfig};
 pub use observation::{Info, Observation};
 pub use pair::EnvPair;
 pub use registry::Registry;

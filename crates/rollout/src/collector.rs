@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_envs::{Episode, Frame, VecEnv};
+use stoke_envs::{Episode, Frame, Normalization, VecEnv};
 use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
@@ -113,6 +113,15 @@ impl Collector {
     /// The environments.
     pub fn envs(&self) -> &dyn VecEnv {
         &*self.envs
+    }
+
+    /// Makes envs that normalise go on from these statistics.
+    ///
+    /// # Errors
+    ///
+    /// If they do not normalise, or do so with other settings or spaces.
+    pub fn set_normalization(&mut self, statistics: &Normalization) -> Result<()> {
+        Ok(self.envs.set_normalization(statistics)?)
     }
 
     /// A picture of one env, if it can draw itself.

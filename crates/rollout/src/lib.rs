@@ -16,6 +16,8 @@ mod host;
 mod interval;
 mod memory;
 mod on_policy;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod parcel;
 mod player;
 mod policy;
@@ -35,6 +37,8 @@ pub use evaluate::{Played, evaluate, evaluate_within};
 pub use interval::Interval;
 pub use memory::require_memory;
 pub use on_policy::{Minibatch, Rollout, RolloutStorage, Selection};
+#[cfg(feature = "onnx")]
+pub use onnx::OnnxExport;
 pub use player::Player;
 pub use policy::{Policy, PolicyInput, PolicyOutput};
 pub use preprocessor::Preprocessor;

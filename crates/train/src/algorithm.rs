@@ -15,11 +15,13 @@ use stoke_rng::Rng;
 use stoke_rollout::{Collector, Policy};
 use stoke_run::config::{self, Layers};
 
+use crate::export::Network;
+use crate::foreign_keys;
+use crate::init_from::Origin;
 use crate::run_settings::RunSettings;
-use crate::{foreign_keys, init_from};
 
 /// The part of a checkpoint that holds the policy, version 1.
-const POLICY: &str = "policy";
+pub(crate) const POLICY: &str = "policy";
 
 /// Both halves of a run's settings.
 type Halves = (RunSettings, Arc<dyn Recipe>);
@@ -79,7 +81,7 @@ pub(crate) trait Recipe: Send + Sync {
         envs: &dyn VecEnv,
         device: &Device,
         from: &Checkpoint,
-    ) -> Result<Box<dyn Policy>>;
+    ) -> Result<Box<dyn Network>>;
 }
 
 struct Configured<A: Agent> {
@@ -124,7 +126,7 @@ impl<A: Agent> Recipe for Configured<A> {
         envs: &dyn VecEnv,
         device: &Device,
         from: &Checkpoint,
-    ) -> Result<Box<dyn Policy>> {
+    ) -> Result<Box<dyn Network>> {
         let (observations, actions) = (envs.observation_space(), envs.action_space());
         let mut policy =
             own(A::new_policy(&self.config, observations, actions, device, &mut Rng::new(0)))?;
@@ -178,7 +180,7 @@ impl<A: Agent> Learner for A {
     }
 
     fn init_from(&mut self, file: &Path) -> Result<()> {
-        init_from::load(file, self.policy_mut())
+        Origin::open(file)?.load_into(self)
     }
 
     fn policy(&self) -> Box<dyn Policy> {

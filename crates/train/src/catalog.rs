@@ -7,6 +7,7 @@ use stoke_run::config::Layers;
 
 use crate::algorithm::Algorithm;
 use crate::error::{Result, bad_input};
+use crate::init_from::Origin;
 use crate::settings::Settings;
 
 /// Algorithms and envs by name. It is a plain value: there is no global one.
@@ -61,13 +62,14 @@ impl Catalog {
         &mut self.envs
     }
 
-    /// Lays `layers` over the preset of the `algo` and the `env` that they name.
+    /// Lays `layers` over the preset of the `algo` and the `env` that they name. Between the two go the
+    /// widths, the activation and the normalisation of the file in `init_from`.
     ///
     /// # Errors
     ///
     /// If they lack either, or have an unknown key or an impossible value.
     pub fn settings(&self, layers: &Layers) -> Result<Settings> {
-        self.resolve(layers).map_err(bad_input)
+        self.resolve_new(layers).map_err(bad_input)
     }
 
     /// [`settings`](Self::settings), of layers whose first is a run's `config.yaml`. A setting that is newer than the run gets
@@ -78,6 +80,16 @@ impl Catalog {
     /// As that.
     pub fn stored_settings(&self, layers: &Layers) -> Result<Settings> {
         self.resolve_stored(layers).map_err(bad_input)
+    }
+
+    pub(crate) fn resolve_new(&self, layers: &Layers) -> anyhow::Result<Settings> {
+        let plain = self.resolve(layers)?;
+        // The run itself tells of a file that cannot be opened.
+        let Some(Ok(origin)) = plain.run.init_from.as_deref().map(Origin::open) else {
+            return Ok(plain);
+        };
+        let (mut all, doubts) = origin.settings(&plain.preset()?.to_json(), layers)?;
+        Ok(Settings { doubts, ..self.resolve(all.extend(layers))? })
     }
 
     pub(crate) fn resolve_stored(&self, layers: &Layers) -> anyhow::Result<Settings> {
@@ -105,6 +117,7 @@ impl Catalog {
             algorithm: algorithm.clone(),
             registry: self.envs.clone(),
             on_ranks: names(|it| it.runs_on_ranks),
+            doubts: Vec::new(),
         })
     }
 }

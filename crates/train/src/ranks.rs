@@ -60,8 +60,10 @@ fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<
     let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(None) };
     let settings = catalog.resolve(Layers::new().text("rank 0's settings", &yaml)?)?;
     let (mut agent, _) = settings.start(world)?;
-    if let Some(path) = checkpoint {
-        agent.restore(&Checkpoint::open(path)?)?;
+    match (checkpoint, &settings.run.init_from) {
+        (Some(path), _) => agent.restore(&Checkpoint::open(path)?)?,
+        (None, Some(file)) => agent.init_from(file)?,
+        (None, None) => {}
     }
     while !settings.is_finished(&*agent) {
         agent.advance(&mut Logger::new())?;

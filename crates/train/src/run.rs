@@ -41,6 +41,7 @@ impl Run {
         let settings = settings.for_new_run(world.size()).map_err(bad_input)?;
         let mut training = Training::new(settings, world).map_err(bad_input)?;
         training.load_initial_weights().map_err(bad_input)?;
+        training.settings.warn_of_doubts();
         Ok(Self { training, home: Home::New(folder.into()) })
     }
 

@@ -27,6 +27,8 @@ pub struct Settings {
     pub(crate) algorithm: Algorithm,
     /// The algorithms that run on several ranks.
     pub(crate) on_ranks: Vec<&'static str>,
+    /// Where they may not suit the file of `init_from`.
+    pub(crate) doubts: Vec<String>,
 }
 
 impl Settings {
@@ -73,6 +75,10 @@ impl Settings {
     pub(crate) fn preset(&self) -> anyhow::Result<Self> {
         let (run, recipe) = (self.algorithm.resolve)(&Layers::new(), self.env())?;
         Ok(Self { run, recipe, ..self.clone() })
+    }
+
+    pub(crate) fn warn_of_doubts(&self) {
+        self.doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
     }
 
     pub(crate) fn envs(&self) -> Envs<'_> {

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use burn::tensor::Device;
 use stoke_ckpt::Checkpoint;
 use stoke_envs::{Normalization, Observation};
-use stoke_rollout::{ActionChoice, Player, Policy};
+use stoke_rollout::{ActionChoice, Player};
 use stoke_run::config::Layers;
 use stoke_spaces::{Batch, Sample};
 
@@ -16,17 +16,18 @@ use crate::catalog::Catalog;
 use crate::envs::as_trained;
 use crate::error::{Result, bad_input, failed};
 use crate::evaluation::{Evaluation, Evaluator};
+use crate::export::{self, Network};
 use crate::run_files::STATE_FILE;
 use crate::run_settings::RunSettings;
 use crate::settings::Settings;
-use crate::video;
+use crate::{statistics, video};
 
 /// A run's policy with its settings and its normalisation. It acts on raw observations.
 pub struct TrainedPolicy {
     settings: Settings,
     device: Device,
     statistics: Option<Normalization>,
-    player: Player<Box<dyn Policy>>,
+    player: Player<Box<dyn Network>>,
     /// One observation as the env gives it, and as the policy sees it.
     rows: [Batch; 2],
 }
@@ -60,10 +61,7 @@ impl TrainedPolicy {
         let settings = catalog.stored_settings(Layers::new().text(&name, &yaml)?)?;
         let device = device.or_else(|| stoke_backend::device(&settings.run.device).ok());
         let device = device.map_or_else(stoke_backend::auto_device, Ok).map_err(bad_input)?;
-        let statistics = checkpoint
-            .has_part("normalization")
-            .then(|| checkpoint.part("normalization", 1)?.value());
-        let statistics = statistics.transpose()?;
+        let statistics = statistics::of_checkpoint(&checkpoint)?;
 
         let envs = settings.envs().for_evaluation(1, false)?;
         let raw = Batch::zeros(envs.observation_space(), 1);
@@ -136,6 +134,16 @@ impl TrainedPolicy {
     pub fn record_video(&self, file: impl AsRef<Path>) -> Result<()> {
         let collector = self.evaluator().collector(1, true).map_err(failed)?;
         video::record(self.player.policy(), collector, file.as_ref()).map_err(failed)
+    }
+
+    /// Writes `FILE.onnx`, which goes from raw observations to the env's actions and needs the feature `onnx`, or
+    /// `FILE.safetensors`, which has the weights and the statistics in PyTorch's layout.
+    ///
+    /// # Errors
+    ///
+    /// If the name ends otherwise or is a checkpoint's, the policy does not compile, or the file cannot be written.
+    pub fn export(&self, file: impl AsRef<Path>) -> Result<()> {
+        export::write(&**self.player.policy(), self.evaluator(), file.as_ref()).map_err(failed)
     }
 
     fn evaluator(&self) -> Evaluator<'_> {

@@ -274,7 +274,7 @@ impl Training {
         let mut writer = Writer::new().finite_only();
         writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
         if let Some(statistics) = self.agent.collector().envs().normalization() {
-            writer.part("normalization", 1)?.value(statistics)?;
+            writer.part(crate::statistics::PART, 1)?.value(statistics)?;
         }
         Ok(writer)
     }

@@ -43,6 +43,7 @@ fn it_learns_its_env_and_a_kill_changes_no_bit() {
     // Standing still gives -10 on average, and the best policy -0.6.
     assert!(whole["eval_return_mean"].as_f64() > Some(-2.0), "{whole}");
     assert_eq!(run(path, "eval whole"), result);
+    assert_eq!(run(path, "export whole actor.onnx"), "wrote actor.onnx\n");
 
     let mut child =
         command(path, &format!("{train} --out killed")).stderr(Stdio::null()).spawn().unwrap();

@@ -3,6 +3,11 @@
 mod conformance;
 #[cfg(target_os = "linux")]
 mod memory;
+mod noise;
+mod onnx;
 mod own_layer;
+mod python;
 mod pytorch;
+mod pytorch_training;
+mod sb3;
 mod threads;

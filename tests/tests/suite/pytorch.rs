@@ -1,22 +1,27 @@
 //! Weights from PyTorch and to it.
 
-use std::path::Path;
-use std::process::Command;
-
 use burn::module::{Module, Param};
+use burn::nn::activation::ActivationConfig;
+use burn::nn::attention::{MhaInput, MultiHeadAttention, MultiHeadAttentionConfig};
 use burn::nn::conv::{Conv2d, Conv2dConfig};
 use burn::nn::gru::{BiGru, BiGruConfig, Gru, GruConfig};
+use burn::nn::transformer::{
+    TransformerDecoder, TransformerDecoderConfig, TransformerDecoderInput, TransformerEncoder,
+    TransformerEncoderConfig, TransformerEncoderInput,
+};
 use burn::nn::{
     BatchNorm, BatchNormConfig, BiLstm, BiLstmConfig, Embedding, EmbeddingConfig, GroupNormConfig,
     Lstm, LstmConfig, norm::Normalization,
 };
-use burn::tensor::{Device, Distribution, Tensor, TensorData, s};
+use burn::tensor::{Device, Distribution, Tensor, s};
 use stoke_ckpt::{Checkpoint, Weights, Writer, digest};
 use stoke_nn::{
     Activation, Mlp, MlpConfig, NatureCnn, NatureCnnConfig, SpectralConv2d, SpectralLayers,
     SpectralNormConfig, Target,
 };
 use stoke_rng::Rng;
+
+use crate::python;
 
 /// The twin of the model in `exchange.py`.
 #[derive(Module, Debug)]
@@ -33,6 +38,10 @@ struct Model {
     gru: Gru,
     both_gru: BiGru,
     deep: Vec<Lstm>,
+    attention: MultiHeadAttention,
+    /// With their norms last, and first.
+    encoders: [TransformerEncoder; 2],
+    decoders: [TransformerDecoder; 2],
     mlp: Mlp,
     target: Target<Mlp>,
     log_std: Param<Tensor<1>>,
@@ -62,6 +71,15 @@ impl Model {
             gru: GruConfig::new(4, 4, true).init(device),
             both_gru: BiGruConfig::new(4, 2, true).init(device),
             deep: vec![lstm(), lstm()],
+            attention: MultiHeadAttentionConfig::new(4, 2).init(device),
+            encoders: [false, true].map(|first| {
+                let config = TransformerEncoderConfig::new(4, 6, 2, 2).with_norm_first(first);
+                config.with_activation(ActivationConfig::Relu).init(device)
+            }),
+            decoders: [false, true].map(|first| {
+                let config = TransformerDecoderConfig::new(4, 6, 2, 1).with_norm_first(first);
+                config.with_activation(ActivationConfig::Relu).init(device)
+            }),
             mlp: mlp.init(device, rng).unwrap(),
             target: Target::new(&MlpConfig::new(4, 4).with_hidden([4]).init(device, rng).unwrap()),
             log_std: Param::from_tensor(Tensor::random([4], Distribution::Default, device)),
@@ -85,7 +103,12 @@ impl Model {
             self.mlp.forward(first.clone()),
             self.target.forward(first),
         ];
+        let encode = |x, it: &TransformerEncoder| it.forward(TransformerEncoderInput::new(x));
+        let decode =
+            |x, it: &TransformerDecoder| it.forward(TransformerDecoderInput::new(x, steps.clone()));
         let parts = vec![
+            self.attention.forward(MhaInput::self_attn(steps.clone())).context,
+            self.decoders.iter().fold(self.encoders.iter().fold(steps.clone(), encode), decode),
             self.lstm.forward(steps.clone(), None).0,
             self.both_ways.forward(steps.clone(), None).0,
             self.gru.forward(steps.clone(), None),
@@ -97,35 +120,19 @@ impl Model {
     }
 }
 
-fn python(action: &str, folder: &Path) {
-    let mut command = Command::new(std::env::var("STOKE_PYTHON").expect("STOKE_PYTHON is not set"));
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/python/exchange.py");
-    assert!(command.args([script, action]).arg(folder).status().unwrap().success());
-}
-
 #[test]
 #[ignore = "needs Python"]
 fn pytorchs_models_give_the_same_outputs_here() {
     let folder = tempfile::tempdir().unwrap();
-    python("save", folder.path());
-    let results = std::fs::read(folder.path().join("results")).unwrap();
-    let results = safetensors::SafeTensors::deserialize(&results).unwrap();
-    let floats = |key| -> Vec<f32> {
-        results
-            .tensor(key)
-            .unwrap()
-            .data()
-            .as_chunks()
-            .0
-            .iter()
-            .map(|bytes| f32::from_le_bytes(*bytes))
-            .collect()
-    };
-    let images =
-        Tensor::from_data(TensorData::new(floats("images"), [2, 2, 36, 36]), &Device::flex());
+    python::run("exchange", "save", folder.path());
+    let results = Weights::open(folder.path().join("results")).unwrap();
+    let floats = |key| Vec::from_iter(results.tensor(key).unwrap().iter::<f32>());
+    let images = python::tensor(&results, "images", &Device::flex());
     for name in ["current", "older"] {
         let open = |suffix| Weights::open(folder.path().join(format!("{name}{suffix}"))).unwrap();
-        for weights in [open(".pt").subtree("agent.net").unwrap(), open(""), open(".f64")] {
+        for weights in
+            [open(".pt").subtree("agent.net").unwrap(), open(""), open(".f64"), open(".wrapped")]
+        {
             let mut model = Model::new();
             weights.load_into(&mut model).unwrap();
             let output = model.valid().forward(images.clone()).try_into_vec_as::<f32>().unwrap();
@@ -140,11 +147,13 @@ fn pytorchs_models_give_the_same_outputs_here() {
     }
 
     // Any part of a file of torch.save is an error, never a panic.
-    let (whole, cut) =
-        (std::fs::read(folder.path().join("current.pt")).unwrap(), folder.path().join("cut"));
-    for len in (0..whole.len()).step_by(whole.len() / 50) {
-        std::fs::write(&cut, &whole[..len]).unwrap();
-        assert!(Weights::open(&cut).is_err());
+    for file in ["current.pt", "older.pt"] {
+        let (whole, cut) =
+            (std::fs::read(folder.path().join(file)).unwrap(), folder.path().join("cut"));
+        for len in (0..whole.len()).step_by(whole.len() / 50) {
+            std::fs::write(&cut, &whole[..len]).unwrap();
+            assert!(Weights::open(&cut).is_err());
+        }
     }
 }
 
@@ -175,7 +184,7 @@ fn stokes_models_give_the_same_outputs_in_pytorch() {
         .state(&Results { images: Param::from_tensor(images), output })
         .unwrap();
     writer.save(folder.path().join("stoke_results")).unwrap();
-    python("load", folder.path());
+    python::run("exchange", "load", folder.path());
 }
 
 #[test]
@@ -234,4 +243,69 @@ fn a_part_that_does_not_fit_lists_every_fault_and_changes_nothing() {
         assert!(error.to_string().contains(fault), "{error}");
     }
     assert_eq!(digest(&other).unwrap(), before);
+}
+
+#[test]
+fn attention_that_was_saved_under_burns_own_names_loads() {
+    let [source, mut loaded] =
+        [(); 2].map(|()| MultiHeadAttentionConfig::new(4, 2).init(&Device::flex()));
+    let mut weights = Weights::of(&source.query).unwrap().rename("", "query").unwrap();
+    for (name, layer) in
+        [("key", &source.key), ("value", &source.value), ("output", &source.output)]
+    {
+        for field in ["weight", "bias"] {
+            let data = Weights::of(layer).unwrap().tensor(field).unwrap();
+            weights.insert(&format!("{name}.{field}"), data).unwrap();
+        }
+    }
+    weights.load_into(&mut loaded).unwrap();
+    assert_eq!(digest(&loaded).unwrap(), digest(&source).unwrap());
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn containers_views_and_plain_values_are_read_and_no_code_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    python::run("exchange", "containers", folder.path());
+    let open = |name: &str| Weights::open(folder.path().join(name));
+    for (name, key) in
+        [("list", "0.weight"), ("tuple", "0.weight"), ("bare", "tensor"), ("module", "0.weight")]
+    {
+        let file = open(name).unwrap();
+        assert_eq!(Vec::from_iter(file.iter().map(|it| (it.0, it.2))), [(key, &[2, 3][..])]);
+    }
+    for name in ["mixed_2", "mixed_5", "mixed_legacy"] {
+        let file = open(name).unwrap();
+        python::assert_close(&file.subtree("views").unwrap(), &open("views").unwrap(), 0.0);
+        assert_eq!(
+            file.value::<(u64, f64, f64)>("plain").unwrap(),
+            (1 << 40, 0.5, f64::NEG_INFINITY)
+        );
+        assert_eq!(file.value::<Vec<f64>>("returns").unwrap(), [1.0, 2.0]);
+        assert_eq!(file.value::<u8>("visits.a.b").unwrap(), 3);
+        assert_eq!(file.value::<u8>("epoch").unwrap(), 7);
+        assert_eq!(file.subtree("args").unwrap().value::<String>("env").unwrap(), "Pong");
+        assert!(file.value::<u8>("absent").is_err() && file.value::<u8>("returns").is_err());
+    }
+    assert!(!folder.path().join("ran").exists());
+    for (name, cause) in [
+        ("deep", "nested more than 100"),
+        ("bomb", "unfolds to more"),
+        ("sparse", "no dense tensor"),
+    ] {
+        let message = open(name).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+
+    // No changed byte of a pickle gives a panic.
+    let (whole, changed) =
+        (std::fs::read(folder.path().join("mixed_legacy")).unwrap(), folder.path().join("changed"));
+    let opened = (0..whole.len()).filter(|&at| {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 1 << (at % 8);
+        std::fs::write(&changed, bytes).unwrap();
+        Weights::open(&changed)
+            .is_ok_and(|file| file.iter().all(|(key, ..)| file.tensor(key).is_ok()))
+    });
+    assert!((1..whole.len()).contains(&opened.count()));
 }

@@ -23,6 +23,8 @@ pub struct ActorCriticConfig {
     /// The widths of the hidden layers, in the actor and in the critic: at most 64 layers of at most
     /// 16,384. If unset, there are two of 64, or none after the CNN of a lone image.
     pub hidden: Option<Vec<usize>>,
+    /// The critic's own widths, if they are not those.
+    pub critic_hidden: Option<Vec<usize>>,
     /// The size of an LSTM before the actor's MLP and of another before the critic's: at most 4,096.
     pub lstm: Option<usize>,
     /// The activation after each hidden layer.
@@ -41,6 +43,7 @@ impl Default for ActorCriticConfig {
     fn default() -> Self {
         Self {
             hidden: None,
+            critic_hidden: None,
             lstm: None,
             activation: Activation::Tanh,
             layer_norm: false,
@@ -91,7 +94,7 @@ impl ActorCriticConfig {
             lstms.extend([(); 2].map(|()| LstmConfig::new(features, size, true).init(device)));
             init_lstm(&mut lstms, rng)?;
         }
-        let mut network = |outputs, output_gain, dropout| {
+        let mut network = |hidden: &[usize], outputs, output_gain, dropout| {
             MlpConfig::new(self.lstm.unwrap_or(features), outputs)
                 .with_hidden(hidden.iter().copied())
                 .with_layer_norm(self.layer_norm)
@@ -105,8 +108,13 @@ impl ActorCriticConfig {
         Ok(ActorCritic {
             encoder,
             lstms,
-            actor: network(width, 0.01, 0.0)?,
-            critic: network(1, 1.0, self.critic_dropout)?,
+            actor: network(&hidden, width, 0.01, 0.0)?,
+            critic: network(
+                self.critic_hidden.as_ref().unwrap_or(&hidden),
+                1,
+                1.0,
+                self.critic_dropout,
+            )?,
             log_std: continuous.then(|| {
                 Param::from_tensor(Tensor::full([1, width], self.initial_std.ln(), device))
             }),
@@ -115,7 +123,8 @@ impl ActorCriticConfig {
     }
 
     fn check(&self) -> Result<()> {
-        settings::hidden(&self.hidden)?;
+        settings::hidden("policy.hidden", &self.hidden)?;
+        settings::hidden("policy.critic_hidden", &self.critic_hidden)?;
         let (lstm, std, dropout) = (self.lstm.unwrap_or(1), self.initial_std, self.critic_dropout);
         require((1..=4096).contains(&lstm), "policy.lstm", "from 1 to 4096", lstm)?;
         settings::positive("policy.initial_std", std)?;

@@ -7,7 +7,9 @@ use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
 
-use crate::{Agent, AgentResult, Dqn, DqnConfig, DqnStats, Episodes, Greedy, QNetwork, Start};
+use crate::{
+    Agent, AgentResult, Dqn, DqnConfig, DqnStats, Episodes, Greedy, Inheritance, QNetwork, Start,
+};
 
 impl Agent for Dqn {
     const NAME: &'static str = "dqn";
@@ -61,6 +63,11 @@ impl Agent for Dqn {
 
     fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()> {
         Ok(self.restore(checkpoint)?)
+    }
+
+    fn inherit(&mut self, from: &Inheritance) -> AgentResult<()> {
+        self.learner.target.hard_update(&self.learner.policy.0)?;
+        Ok(self.experience.inherit(from)?)
     }
 
     fn policy(&self) -> &Self::Policy {

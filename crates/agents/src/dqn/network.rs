@@ -106,7 +106,7 @@ impl QNetworkConfig {
         device: &Device,
         rng: &mut Rng,
     ) -> Result<QNetwork> {
-        settings::hidden(&self.hidden)?;
+        settings::hidden("policy.hidden", &self.hidden)?;
         let actions = super::action_count(actions)?;
         let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
         let network = MlpConfig::new(encoder.features(), actions)

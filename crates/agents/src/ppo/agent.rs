@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
 
-use crate::{ActorCritic, Agent, AgentResult, Episodes, Ppo, PpoConfig, Start};
+use crate::{ActorCritic, Agent, AgentResult, Episodes, Inheritance, Ppo, PpoConfig, Start};
 
 impl Agent for Ppo {
     const NAME: &'static str = "ppo";
@@ -64,6 +64,10 @@ impl Agent for Ppo {
 
     fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()> {
         Ok(self.restore(checkpoint)?)
+    }
+
+    fn inherit(&mut self, from: &Inheritance) -> AgentResult<()> {
+        Ok(from.normalize(&mut self.collector)?)
     }
 
     fn policy(&self) -> &Self::Policy {

@@ -35,7 +35,7 @@ impl PpoConfig {
                 policy: ActorCriticConfig {
                     activation: Activation::Relu,
                     initial_std: 2.0,
-                    ..base.policy
+                    ..base.policy.clone()
                 },
                 ..base
             },
@@ -95,7 +95,7 @@ impl PpoConfig {
             activation: Activation::Relu,
             orthogonal_init: false,
             initial_std: (-2_f64).exp(),
-            ..base.policy
+            ..base.policy.clone()
         };
         // The Zoo's search covered these ten settings.
         let tuned = |[rollout_steps, batch_size, update_epochs]: [usize; 3], numbers: [f64; 7]| {
@@ -103,20 +103,17 @@ impl PpoConfig {
             let sizes = Self { rollout_steps, batch_size, update_epochs, ..base.clone() };
             Self { lr, gamma, gae_lambda, clip_range, ent_coef, vf_coef, max_grad_norm, ..sizes }
         };
-        let widened = |config: Self| Self { policy: wide.clone(), ..config };
-        let humanoid = |config: Self| Self { steps: 10_000_000, ..widened(config) };
+        let humanoid = |config: Self| Self { steps: 10_000_000, policy: wide.clone(), ..config };
         match family {
-            "HalfCheetah" => widened(tuned(
-                [512, 64, 20],
-                [2.0633e-5, 0.98, 0.92, 0.1, 4.01762e-4, 0.58096, 0.8],
-            )),
-            "Hopper" => widened(tuned(
-                [512, 32, 5],
-                [9.80828e-5, 0.999, 0.99, 0.2, 2.29519e-3, 0.835671, 0.7],
-            )),
-            "Walker2d" => {
-                tuned([512, 32, 20], [5.05041e-5, 0.99, 0.95, 0.1, 5.85045e-4, 0.871923, 1.0])
-            }
+            // With the Zoo's own, these often settle for standing still or for a poor gait.
+            "HalfCheetah" | "Hopper" | "Walker2d" => Self {
+                num_envs: 8,
+                rollout_steps: 256,
+                lr_decay: Decay::Linear,
+                vf_coef: 0.25,
+                policy: ActorCriticConfig { initial_std: 0.5, ..base.policy.clone() },
+                ..base
+            },
             "Humanoid" => humanoid(tuned(
                 [512, 256, 5],
                 [3.56987e-5, 0.95, 0.9, 0.3, 2.38306e-3, 0.431892, 2.0],

@@ -7,7 +7,7 @@ use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
 
-use crate::{Agent, AgentResult, Episodes, Sac, SacActor, SacConfig, SacStats, Start};
+use crate::{Agent, AgentResult, Episodes, Inheritance, Sac, SacActor, SacConfig, SacStats, Start};
 
 impl Agent for Sac {
     const NAME: &'static str = "sac";
@@ -56,6 +56,12 @@ impl Agent for Sac {
 
     fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()> {
         Ok(self.restore(checkpoint)?)
+    }
+
+    fn inherit(&mut self, from: &Inheritance) -> AgentResult<()> {
+        from.load("critics", &mut self.learner.critics);
+        self.learner.target.hard_update(&self.learner.critics)?;
+        Ok(self.experience.inherit(from)?)
     }
 
     fn policy(&self) -> &Self::Policy {

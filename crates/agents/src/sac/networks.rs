@@ -29,6 +29,8 @@ pub struct SacNetworksConfig {
     /// The widths of the hidden layers, in the actor and in each critic: at most 64 layers of at most
     /// 16,384. If unset, there are two of 256.
     pub hidden: Option<Vec<usize>>,
+    /// The critics' own widths, if they are not those.
+    pub critic_hidden: Option<Vec<usize>>,
     /// The activation after each hidden layer.
     pub activation: Activation,
     /// Whether each hidden layer has a LayerNorm before its activation.
@@ -42,6 +44,7 @@ impl Default for SacNetworksConfig {
     fn default() -> Self {
         Self {
             hidden: None,
+            critic_hidden: None,
             activation: Activation::Relu,
             layer_norm: false,
             spectral_critics: false,
@@ -62,10 +65,11 @@ impl SacNetworksConfig {
         device: &Device,
         rng: &mut Rng,
     ) -> Result<(SacActor, SacCritics)> {
-        settings::hidden(&self.hidden)?;
+        settings::hidden("policy.hidden", &self.hidden)?;
+        settings::hidden("policy.critic_hidden", &self.critic_hidden)?;
         let width = super::action_width(actions)?;
         let hidden = self.hidden.as_deref().unwrap_or(&[256, 256]);
-        let mlp = |inputs, outputs| {
+        let mlp = |inputs, hidden: &[usize], outputs| {
             MlpConfig::new(inputs, outputs)
                 .with_hidden(hidden.iter().copied())
                 .with_activation(self.activation)
@@ -74,10 +78,11 @@ impl SacNetworksConfig {
 
         let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
         let features = encoder.features();
-        let network = mlp(features, 2 * width).init(device, rng)?;
+        let network = mlp(features, hidden, 2 * width).init(device, rng)?;
         let actor = SacActor { encoder, network };
 
-        let mut critic = mlp(features + width, 1);
+        let hidden = self.critic_hidden.as_deref().unwrap_or(hidden);
+        let mut critic = mlp(features + width, hidden, 1);
         if self.spectral_critics {
             let expected = "at least two widths for spectral critics";
             crate::error::require(hidden.len() > 1, "policy.hidden", expected, hidden)?;

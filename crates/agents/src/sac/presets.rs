@@ -7,7 +7,7 @@ impl SacConfig {
     /// The tuned settings for the env with this id, or the defaults if it has none.
     pub fn preset(env: &str) -> Self {
         let base = Self::default();
-        let small = SacNetworksConfig { hidden: Some(vec![64, 64]), ..base.policy };
+        let small = SacNetworksConfig { hidden: Some(vec![64, 64]), ..base.policy.clone() };
         match task(env) {
             "Pendulum-v1" => {
                 Self { steps: 10_000, batch_size: 100, lr: 1e-3, policy: small, ..base }
@@ -29,7 +29,7 @@ impl SacConfig {
     /// The Zoo explores BipedalWalker with gSDE, which Stoke lacks.
     fn from_the_zoo(family: &str) -> Self {
         let base = Self { learning_starts: 10_000, ..Self::default() };
-        let policy = SacNetworksConfig { hidden: Some(vec![400, 300]), ..base.policy };
+        let policy = SacNetworksConfig { hidden: Some(vec![400, 300]), ..base.policy.clone() };
         let box2d = Self { steps: 500_000, lr: 7.3e-4, tau: 0.01, policy, ..base };
         match family {
             "Ant" | "HalfCheetah" | "Hopper" | "Walker2d" => base,

@@ -1,49 +1,32 @@
-//! Files of `torch.save` and of safetensors.
+//! Which kind a file is, and safetensors in and out.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use pytorch_reader::{DType as TorchType, PytorchReader};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Lazy;
+use super::{Lazy, Tensors, invalid, reader_at, saved};
 use crate::header::{is_checkpoint, read_layout};
 use crate::reader::open_regular;
 use crate::{DType, Error};
 
-type Tensors = BTreeMap<String, Lazy>;
-
-fn invalid(reason: impl ToString) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason.to_string())
-}
-
-pub(super) fn read(path: &Path) -> io::Result<Tensors> {
+/// The tensors, and the plain values.
+pub(super) fn read(path: &Path) -> io::Result<(Tensors, Value)> {
     let mut start = Vec::new();
-    open_regular(path)?.take(9).read_to_end(&mut start)?;
-    // A header's length is far below 2^32, and JSON follows it.
-    let tensors = match start[..] {
-        [_, _, _, _, 0, 0, 0, 0, b'{'] => read_safetensors(path)?,
-        _ => read_pickle(path)?,
-    };
-    if tensors.is_empty() { Err(invalid("it holds no tensor")) } else { Ok(tensors) }
-}
-
-fn read_pickle(path: &Path) -> io::Result<Tensors> {
-    let reader = PytorchReader::new(path).map_err(|error| {
+    open_regular(path)?.take(262).read_to_end(&mut start)?;
+    let neither = |error| {
         invalid(format!("it is neither safetensors nor a whole file of torch.save: {error}"))
-    })?;
-    let lazy = |tensor: pytorch_reader::Tensor| {
-        let (key, dtype, shape, read) = tensor.into_parts();
-        macro_rules! same_name {
-            ($($name:ident)*) => { match dtype { $(TorchType::$name => DType::$name,)* } };
-        }
-        let dtype = same_name!(Bool U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64);
-        (key, Lazy { dtype, shape, read: Arc::new(read) })
     };
-    Ok(reader.into_tensors().into_values().map(lazy).collect())
+    let (tensors, values) = match start[..] {
+        // A header's length is far below 2^32, and JSON follows it.
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => (read_safetensors(path)?, Value::Null),
+        [b'P', b'K', ..] => saved::read_zip(open_regular(path)?).map_err(neither)?,
+        _ if start.ends_with(b"ustar") => saved::read_tar(path).map_err(neither)?,
+        _ => saved::read_stream(open_regular(path)?).map_err(neither)?,
+    };
+    if tensors.is_empty() { Err(invalid("it holds no tensor")) } else { Ok((tensors, values)) }
 }
 
 fn read_safetensors(path: &Path) -> io::Result<Tensors> {
@@ -60,14 +43,9 @@ fn read_safetensors(path: &Path) -> io::Result<Tensors> {
     let lazy = |(key, info): (String, &safetensors::tensor::TensorInfo)| {
         let dtype = DType::from_safetensors(info.dtype)
             .ok_or_else(|| invalid(format!("`{key}` has the unknown type {}", info.dtype)))?;
-        let (file, (start, end)) = (Arc::clone(&file), info.data_offsets);
-        let read = move || {
-            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut bytes = vec![0; end - start];
-            file.seek(SeekFrom::Start(data_start + start as u64))?;
-            file.read_exact(&mut bytes).map(|()| bytes)
-        };
-        Ok((key, Lazy { dtype, shape: info.shape.clone(), read: Arc::new(read) }))
+        let (start, end) = info.data_offsets;
+        let read = reader_at(&file, data_start + start as u64, end - start);
+        Ok((key, Lazy::new(dtype, info.shape.clone(), read)))
     };
     layout.tensors().into_iter().map(lazy).collect()
 }

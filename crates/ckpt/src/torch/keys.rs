@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
 use stoke_backend::layers::SPECTRAL_FIELDS;
 
 pub(super) const BATCH_COUNT: &str = "num_batches_tracked";
@@ -20,6 +21,25 @@ pub(super) fn split(key: &str) -> (&str, &str) {
 pub(super) fn below<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
     let rest = key.strip_prefix(prefix)?;
     if prefix.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
+}
+
+/// The value at a dotted key, whose own keys may hold dots too.
+pub(super) fn find<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
+    match value {
+        _ if key.is_empty() => Some(value),
+        Value::Object(members) => {
+            members.iter().find_map(|(name, member)| find(member, below(key, name)?))
+        }
+        _ => {
+            let (index, rest) = key.split_once('.').unwrap_or((key, ""));
+            find(value.get(index.parse::<usize>().ok()?)?, rest)
+        }
+    }
+}
+
+/// Without the segments that `torch.compile` and `DistributedDataParallel` add.
+pub(super) fn unwrapped(key: &str) -> String {
+    key.split('.').filter(|it| !matches!(*it, "_orig_mod" | "module")).collect::<Vec<_>>().join(".")
 }
 
 /// The key with its numbers left out.

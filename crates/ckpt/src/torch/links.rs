@@ -6,6 +6,7 @@ use burn::module::Module;
 use stoke_backend::layers::{GATE, torch_name};
 use stoke_backend::{ParamKind, Role, members};
 
+use super::attention::Attention;
 use super::keys::{join, split};
 
 /// The gates of an LSTM and of a GRU, in the order in which PyTorch stacks them.
@@ -32,15 +33,23 @@ pub(super) struct Link {
     pub(super) owner: String,
 }
 
-/// The links by PyTorch's key. `has_list` tells whether the MLP at a key is a list called `layers`, and
-/// not an `nn.Sequential`.
+/// Which of PyTorch's forms a state dict has.
+pub(super) struct Style<'a> {
+    /// Whether the MLP at a key is a list called `layers`, and not an `nn.Sequential`.
+    pub(super) has_list: &'a dyn Fn(&str) -> bool,
+    /// Whether attention and transformers have PyTorch's names, and not Burn's.
+    pub(super) stacks_attention: bool,
+}
+
+/// The links by PyTorch's key.
 pub(super) fn links(
     module: &impl Module,
-    has_list: impl Fn(&str) -> bool,
-) -> BTreeMap<String, Link> {
+    style: &Style,
+) -> Result<BTreeMap<String, Link>, &'static str> {
     let members = members(module);
     let owners: HashMap<_, _> =
         members.iter().map(|member| (member.path.as_str(), member.owner.as_str())).collect();
+    let attention = style.stacks_attention.then(|| Attention::of(module, &members)).transpose()?;
     let mut keys = HashMap::from([("", String::new())]);
     let mut links = BTreeMap::<_, Link>::new();
     for member in &members {
@@ -48,13 +57,16 @@ pub(super) fn links(
         let parent_key = keys.get(parent).cloned().unwrap_or_default();
         let owner = member.owner.as_str();
         let Some(shape) = member.shape.as_ref().filter(|_| member.role != Role::Module) else {
-            let name = module_name(&member.path, &owners, |mlp| has_list(&keys[mlp]));
+            let name = attention.as_ref().and_then(|it| it.module_name(&member.path, &owners));
+            let has_list = |mlp: &str| (style.has_list)(&keys[mlp]);
+            let name = name.unwrap_or_else(|| module_name(&member.path, &owners, has_list));
             keys.insert(&member.path, join(&parent_key, &name));
             continue;
         };
         let gate =
             (owners.get(parent) == Some(&GATE)).then(|| gate(&member.path, &owners)).flatten();
-        let (place, field) = gate.unwrap_or_else(|| (0, torch_name(owner, name).to_owned()));
+        let stacked = gate.or_else(|| attention.as_ref()?.projection(&member.path, &owners));
+        let (place, field) = stacked.unwrap_or_else(|| (0, torch_name(owner, name).to_owned()));
         keys.insert(&member.path, join(&parent_key, name));
 
         let link = links.entry(join(&parent_key, &field)).or_default();
@@ -70,7 +82,7 @@ pub(super) fn links(
             *rows *= link.paths.len();
         }
     }
-    links
+    Ok(links)
 }
 
 /// PyTorch's segments for the module at `path`: none for a level that it does not have.

@@ -1,23 +1,37 @@
 //! PyTorch's state dicts, in and out.
 
+mod attention;
 mod convert;
 mod file;
 mod keys;
 mod links;
+mod numbering;
+mod optimizer;
+mod pickle;
+mod saved;
+mod storage;
+mod unfold;
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fmt, io};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use burn::module::Module;
+use burn::tensor::TensorData;
+pub use optimizer::TorchOptimizer;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{DType, Error, Result};
+use crate::tensor::host_data;
+use crate::{DType, Error, Result, json};
 
 /// A state dict with PyTorch's names and layouts, from a `.pt` file, a safetensors file or a module.
 ///
-/// Reading one never runs code, and a tensor leaves the disk only when it is needed. Nested dicts and
-/// lists become dotted keys, and values that are not tensors are passed over.
+/// Reading one never runs code, and a tensor leaves the disk only when it is needed. Nested dicts,
+/// lists and other containers become dotted keys, and a bare tensor is called `tensor`. What is no tensor
+/// is a [`value`](Self::value).
 ///
 /// ```
 /// # use burn::nn::LinearConfig;
@@ -41,18 +55,24 @@ use crate::{DType, Error, Result};
 /// | `Mlp` | an `nn.Sequential`; on reading, also a list called `layers` |
 /// | a `Vec` of modules | an `nn.ModuleList`; on reading, also an `nn.Sequential` or a multi-layer LSTM or GRU |
 /// | `Lstm`, `BiLstm`, `Gru`, `BiGru` | `nn.LSTM` and `nn.GRU`, or [their cells](Self::into_cell), with stacked gates |
+/// | `MultiHeadAttention` | `nn.MultiheadAttention`, with stacked projections; on reading, also Burn's own names |
+/// | `TransformerEncoder`, `TransformerDecoder` and their layers | the same, without a final norm; `norm_first` must be alike |
 /// | `SpectralLinear`, `SpectralConv2d` | `parametrizations.spectral_norm`; on reading, also `nn.utils.spectral_norm` |
 /// | `NatureCnn` | Stable-Baselines3's `NatureCNN` |
 /// | a layer of your own | the same fields, of which those that are [declared](stoke_backend::declare_parameter) so are transposed |
 /// | `Target`, `Normalization`, `Activation` | the module inside |
 ///
-/// Numbered modules are matched in their order, so gaps for activations do not matter on reading.
+/// Numbered modules are matched in their order, so gaps for activations do not matter on reading. Nor do the
+/// `module` and `_orig_mod` that `DistributedDataParallel` and `torch.compile` add to keys.
 #[derive(Clone, Debug)]
 pub struct Weights {
     /// What errors call it.
     origin: PathBuf,
-    tensors: BTreeMap<String, Lazy>,
+    tensors: Tensors,
+    values: Arc<Value>,
 }
+
+type Tensors = BTreeMap<String, Lazy>;
 
 /// A tensor that is read on demand, as little-endian bytes in row-major order.
 #[derive(Clone)]
@@ -60,6 +80,37 @@ struct Lazy {
     dtype: DType,
     shape: Vec<usize>,
     read: Arc<dyn Fn() -> io::Result<Vec<u8>> + Send + Sync>,
+    /// If `torch.save` wrote it: its place in the file, and its key in its own state dict.
+    saved_as: Option<(usize, String)>,
+}
+
+impl Lazy {
+    fn new(
+        dtype: DType,
+        shape: Vec<usize>,
+        read: impl Fn() -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { dtype, shape, read: Arc::new(read), saved_as: None }
+    }
+}
+
+fn invalid(reason: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason.to_string())
+}
+
+/// A function that reads `len` bytes from `start` on.
+fn reader_at<S: Read + Seek>(
+    source: &Arc<Mutex<S>>,
+    start: u64,
+    len: usize,
+) -> impl Fn() -> io::Result<Vec<u8>> + use<S> {
+    let source = Arc::clone(source);
+    move || {
+        let mut source = source.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = vec![0; len];
+        source.seek(SeekFrom::Start(start))?;
+        source.read_exact(&mut bytes).map(|()| bytes)
+    }
 }
 
 impl fmt::Debug for Lazy {
@@ -69,7 +120,8 @@ impl fmt::Debug for Lazy {
 }
 
 impl Weights {
-    /// Opens a file of `torch.save` or of safetensors, whatever its name.
+    /// Opens a file of `torch.save` or of safetensors, whatever its name. Of Stable-Baselines3's zip, it opens the
+    /// `policy.pth`, and its values are the zip's `data`.
     ///
     /// # Errors
     ///
@@ -77,10 +129,8 @@ impl Weights {
     /// are Burn's.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self {
-            origin: path.into(),
-            tensors: file::read(path).map_err(Error::io("read", path))?,
-        })
+        let (tensors, values) = file::read(path).map_err(Error::io("read", path))?;
+        Ok(Self { origin: path.into(), tensors, values: values.into() })
     }
 
     /// The state of `module`, as PyTorch's `load_state_dict` expects it.
@@ -89,7 +139,8 @@ impl Weights {
     ///
     /// If a tensor is quantised.
     pub fn of(module: &impl Module) -> Result<Self> {
-        Ok(Self { origin: "the module's weights".into(), tensors: convert::export(module)? })
+        let (origin, tensors) = ("the module's weights".into(), convert::export(module)?);
+        Ok(Self { origin, tensors, values: Arc::default() })
     }
 
     /// Each key with its dtype and shape, in order.
@@ -97,21 +148,88 @@ impl Weights {
         self.tensors.iter().map(|(key, tensor)| (key.as_str(), tensor.dtype, &tensor.shape[..]))
     }
 
-    /// The tensors under `prefix`, without it. Whole segments match: `actor` takes `actor.w` and leaves
+    /// What is no tensor, or one of a single element: `value::<u64>("epoch")`, or `value::<Config>("args")`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none at this dotted key, or it is not a `T`.
+    pub fn value<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        let value = match self.tensors.get(key) {
+            Some(tensor) if tensor.shape.iter().all(|&len| len == 1) => {
+                let number = self.tensor(key)?.iter::<f64>().sum::<f64>();
+                let is_whole = number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+                &if is_whole { Value::from(number as i64) } else { json::to_value(&number)? }
+            }
+            Some(_) => return Err(self.mismatch(key, "it is a tensor of several elements")),
+            None => keys::find(&self.values, key).ok_or_else(|| self.missing("value", key))?,
+        };
+        json::from_value(value).map_err(|error| self.mismatch(key, error))
+    }
+
+    /// Reads one tensor, in PyTorch's layout.
+    ///
+    /// # Errors
+    ///
+    /// If there is none of this key, or the disk fails.
+    pub fn tensor(&self, key: &str) -> Result<TensorData> {
+        let tensor = self.tensors.get(key).ok_or_else(|| self.missing("tensor", key))?;
+        let bytes = (tensor.read)().map_err(Error::io("read", &self.origin))?;
+        host_data(tensor.dtype, tensor.shape.clone(), |to| {
+            to.copy_from_slice(&bytes);
+            Ok(())
+        })
+    }
+
+    /// Adds a tensor, or replaces the one of this key.
+    ///
+    /// # Errors
+    ///
+    /// If it is quantised.
+    pub fn insert(&mut self, key: &str, data: TensorData) -> Result<()> {
+        let dtype = DType::of_burn(key, data.dtype())?;
+        let data = data.convert_dtype(dtype.to_burn());
+        let tensor = Lazy::new(dtype, data.shape().to_vec(), move || Ok(data.as_bytes().to_vec()));
+        self.tensors.insert(key.to_owned(), tensor);
+        Ok(())
+    }
+
+    /// The state dict of `torch.optim.AdamW` or `Adam` that lies under `key`. It is read when it is loaded.
+    pub fn optimizer(&self, key: &str) -> TorchOptimizer<'_> {
+        TorchOptimizer::new(self, key)
+    }
+
+    /// The tensors and values under `prefix`, without it. Whole segments match: `actor` takes `actor.w` and leaves
     /// `actor_critic.w`.
     ///
     /// # Errors
     ///
     /// If there are none.
     pub fn subtree(&self, prefix: &str) -> Result<Self> {
-        let mut inside = self.clone();
-        inside
-            .tensors
-            .retain(|key, _| keys::below(key, prefix).is_some_and(|rest| !rest.is_empty()));
+        let rest = |key: &str| Some(keys::below(key, prefix).filter(|it| !it.is_empty())?.into());
+        let inside = self.clone().map_keys(rest)?;
         if inside.tensors.is_empty() {
             return Err(self.nothing_under(prefix));
         }
-        inside.rename(prefix, "")
+        let values = keys::find(&self.values, prefix).cloned().unwrap_or_default();
+        Ok(Self { values: values.into(), ..inside })
+    }
+
+    /// Gives each tensor the key that `rename` makes of its own, or drops it for `None`.
+    ///
+    /// # Errors
+    ///
+    /// If two would get the same key.
+    pub fn map_keys(self, mut rename: impl FnMut(&str) -> Option<String>) -> Result<Self> {
+        let mut tensors = Tensors::new();
+        for (key, tensor) in &self.tensors {
+            if let Some(new) = rename(key)
+                && tensors.insert(new.clone(), tensor.clone()).is_some()
+            {
+                let reason = format!("renaming `{key}` gives two tensors the key `{new}`");
+                return Err(self.mismatch("weights", reason));
+            }
+        }
+        Ok(Self { tensors, ..self })
     }
 
     /// Puts `to` in the place of the key or the leading segments `from`. Either may be empty.
@@ -138,7 +256,7 @@ impl Weights {
     ///
     /// Lists every missing, unexpected and misshapen key, under PyTorch's names. Nothing is changed then.
     pub fn load_into(&self, module: &mut impl Module) -> Result<()> {
-        convert::import(&self.tensors, module).map_err(|reason| self.mismatch(reason))
+        convert::import(&self.tensors, module).map_err(|reason| self.mismatch("weights", reason))
     }
 
     /// Writes a plain safetensors file, safely and one tensor at a time.
@@ -154,16 +272,7 @@ impl Weights {
         if self.tensors.keys().all(|key| keys::below(key, from).is_none()) {
             return Err(self.nothing_under(from));
         }
-        let mut tensors = BTreeMap::new();
-        for (key, tensor) in &self.tensors {
-            let new = keys::below(key, from).map_or_else(|| key.clone(), &name);
-            if tensors.insert(new.clone(), tensor.clone()).is_some() {
-                return Err(
-                    self.mismatch(format!("renaming `{from}` gives two tensors the key `{new}`"))
-                );
-            }
-        }
-        Ok(Self { tensors, ..self })
+        self.map_keys(|key| Some(keys::below(key, from).map_or_else(|| key.to_owned(), &name)))
     }
 
     fn nothing_under(&self, prefix: &str) -> Error {
@@ -175,11 +284,11 @@ impl Weights {
         Error::Missing { path: self.origin.clone(), what }
     }
 
-    fn mismatch(&self, reason: impl ToString) -> Error {
-        Error::Mismatch {
-            path: self.origin.clone(),
-            name: "weights".into(),
-            reason: reason.to_string(),
-        }
+    fn missing(&self, kind: &str, key: &str) -> Error {
+        Error::Missing { path: self.origin.clone(), what: format!("{kind} `{key}`") }
+    }
+
+    fn mismatch(&self, name: &str, reason: impl ToString) -> Error {
+        Error::Mismatch { path: self.origin.clone(), name: name.into(), reason: reason.to_string() }
     }
 }

@@ -10,8 +10,8 @@ pub(super) enum Decimal {
 }
 
 impl Decimal {
-    /// Judges by the first cell that can be read in one way only.
-    pub(super) fn of<'a>(cells: impl Iterator<Item = &'a str> + Clone, delimiter: u8) -> Self {
+    /// Judges by the first cell that can be read in one way only, and else takes this one.
+    pub(super) fn unless_told_by<'a>(self, cells: impl Iterator<Item = &'a str> + Clone) -> Self {
         let telling =
             cells.clone().find_map(|cell| match (Self::Point.read(cell), Self::Comma.read(cell)) {
                 (Some(_), None) => Some(Self::Point),
@@ -19,11 +19,7 @@ impl Decimal {
                 _ => None,
             });
         let has_comma = { cells }.any(|cell| cell.contains(','));
-        telling.unwrap_or(match delimiter {
-            _ if !has_comma => Self::Point,
-            b';' => Self::Comma,
-            _ => Self::Unknown,
-        })
+        telling.unwrap_or(if has_comma { self } else { Self::Point })
     }
 
     /// A finite number, perhaps with its thousands grouped.

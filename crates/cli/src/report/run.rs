@@ -4,5 +4,6 @@
 pub(super) struct Run {
     pub(super) algorithm: Option<String>,
     pub(super) task: String,
+    pub(super) seed: Option<String>,
     pub(super) score: f64,
 }

@@ -1,6 +1,6 @@
-//! `stoke ckpt` and `--init-from`.
+//! `stoke ckpt`, `stoke export` and `--init-from`.
 
-use crate::Sandbox;
+use crate::{Sandbox, text};
 
 const STILL: &str = "--device cpu --steps 1 --set rollout_steps=4 --set lr=0 --set eval_episodes=2";
 
@@ -55,4 +55,41 @@ fn a_policy_of_stable_baselines3_is_converted_and_started_from() {
          assert torch.equal(ours['policy.actor.layers.1.weight'].T, theirs['mlp_extractor.policy_net.2.weight'])\n\
          assert torch.equal(ours['policy.critic.layers.2.weight'].T, theirs['value_net.weight'])",
     );
+}
+
+#[test]
+fn widths_activation_and_statistics_come_along() {
+    let sandbox = Sandbox::new();
+    let own =
+        "--set normalize_observations=true --set policy.hidden=[8] --set policy.activation=elu";
+    let first = "--steps 4096 --set update_epochs=1 --set eval_episodes=2 --set policy.orthogonal_init=false";
+    sandbox.run(&format!("train ppo Pendulum-v1 --device cpu --seed 1 --out a {first} {own}"));
+    sandbox.run("export a a.safetensors");
+    let listing = sandbox.run("ckpt inspect a.safetensors");
+    assert!(
+        listing.contains("actor.0.weight F32 [8, 3]") && listing.contains("obs_rms.var F64 [3]"),
+        "{listing}"
+    );
+
+    let state = "a/checkpoints/state.safetensors";
+    let start = |out: &str, flags: &str| {
+        let output = sandbox.output(&format!(
+            "train ppo Pendulum-v1 {STILL} --seed 1 --out {out} --init-from {flags}"
+        ));
+        assert!(output.status.success(), "{}", text(&output.stderr));
+        let [then, now] =
+            ["a", out].map(|run| sandbox.summary(run)["eval_return_mean"].as_f64().unwrap());
+        ((now / then - 1.0).abs() < 1e-3, text(&output.stderr))
+    };
+    for (out, flags) in [("b", state), ("c", "a.safetensors --set policy.activation=elu")] {
+        let (is_same, messages) = start(out, flags);
+        assert!(is_same && !messages.contains("WARN"), "{out}: {messages}");
+    }
+    assert!(start("d", "a.safetensors").1.contains("does not tell `policy.activation`"));
+    let (is_same, messages) = start("e", &format!("{state} --set normalize_observations=false"));
+    assert!(!is_same && messages.contains("`normalize_observations` is false, but"), "{messages}");
+
+    sandbox.fails("export a a.pt", 2, "must end in .onnx or .safetensors");
+    sandbox.fails(&format!("export a {state}"), 2, "is a checkpoint");
+    sandbox.fails("export absent a.onnx", 2, "no checkpoint");
 }

@@ -100,7 +100,7 @@ fn a_task_has_its_preset_with_either_id_and_a_stored_run_keeps_its_own() {
         ("ppo", "gym:CartPole-v1", "gamma: 0.98"),
         ("dqn", "gym:CartPole-v1", "n_steps: 5"),
         ("sac", "gym:Pendulum-v1", "batch_size: 100"),
-        ("ppo", "gym:Hopper-v5", "gamma: 0.999"),
+        ("ppo", "gym:Hopper-v5", "vf_coef: 0.25"),
         ("ppo", "gym:LunarLander-v3", "num_envs: 16"),
         ("sac", "gym:BipedalWalker-v3", "tau: 0.02"),
     ] {

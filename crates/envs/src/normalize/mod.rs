@@ -4,8 +4,7 @@ mod statistics;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use statistics::Moments;
-pub use statistics::{Normalization, NormalizeConfig};
+pub use statistics::{Moments, Normalization, NormalizeConfig};
 use stoke_spaces::{Batch, Space};
 
 use crate::{Error, Frame, Result, VecEnv, VecStep, leaves};
@@ -246,6 +245,12 @@ impl VecEnv for Normalize {
 
     fn normalization(&self) -> Option<&Normalization> {
         Some(&self.statistics)
+    }
+
+    fn set_normalization(&mut self, statistics: &Normalization) -> Result<()> {
+        statistics.check_fits(&self.statistics)?;
+        self.statistics.clone_from(statistics);
+        self.publish().map(drop)
     }
 
     fn unnormalized(&self) -> Option<&dyn VecEnv> {

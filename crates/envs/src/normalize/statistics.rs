@@ -3,9 +3,6 @@ use stoke_spaces::{DType, Space};
 
 use crate::{Error, Result};
 
-/// Keeps a variance of zero from being divided by.
-const EPSILON: f64 = 1e-8;
-
 /// What [`Normalize`](crate::Normalize) does. By default, nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,6 +67,9 @@ pub struct Normalization {
 }
 
 impl Normalization {
+    /// What is added to a variance before its root is divided by.
+    pub const EPSILON: f64 = 1e-8;
+
     pub(super) fn new(space: &Space, config: NormalizeConfig) -> Result<Self> {
         let NormalizeConfig { gamma, clip, .. } = config;
         if !(0.0..=1.0).contains(&gamma) {
@@ -97,6 +97,15 @@ impl Normalization {
     pub fn observation_moments(&self, path: &str) -> Option<(&[f64], &[f64])> {
         let moments = self.observations.iter().find(|leaf| leaf.0 == path)?.1.as_ref()?;
         Some((&moments.mean, &moments.variance))
+    }
+
+    /// All that are in use, as Stable-Baselines3 names them: `obs_rms`, or `obs_rms.PATH` for each leaf, and `ret_rms`.
+    pub fn moments_mut(&mut self) -> impl Iterator<Item = (String, &mut Moments)> {
+        let leaves = self.observations.iter_mut().filter_map(|(path, moments)| {
+            let dot = if path.is_empty() { "" } else { "." };
+            Some((format!("obs_rms{dot}{path}"), moments.as_mut()?))
+        });
+        leaves.chain(self.config.returns.then(|| ("ret_rms".into(), &mut self.returns)))
     }
 
     /// Checks that loaded statistics can take the place of `own`.
@@ -129,10 +138,13 @@ impl Normalization {
 /// which sets the scale of the first few steps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Moments {
-    count: f64,
-    mean: Vec<f64>,
-    variance: Vec<f64>,
+pub struct Moments {
+    /// The rows seen.
+    pub count: f64,
+    /// Of each element.
+    pub mean: Vec<f64>,
+    /// Of each element.
+    pub variance: Vec<f64>,
 }
 
 impl Moments {
@@ -168,13 +180,14 @@ impl Moments {
         for (row, out) in rows.chunks_exact(width).zip(out.chunks_exact_mut(width)) {
             let moments = self.mean.iter().zip(&self.variance);
             for ((x, out), (mean, variance)) in row.iter().zip(out).zip(moments) {
-                *out = ((x - mean) / (variance + EPSILON).sqrt()).clamp(-clip, clip) as f32;
+                *out = ((x - mean) / (variance + Normalization::EPSILON).sqrt()).clamp(-clip, clip)
+                    as f32;
             }
         }
     }
 
     /// The standard deviation of the first element.
     pub(super) fn scale(&self) -> f64 {
-        (self.variance[0] + EPSILON).sqrt()
+        (self.variance[0] + Normalization::EPSILON).sqrt()
     }
 }

@@ -87,6 +87,15 @@ pub trait VecEnv: Send {
         None
     }
 
+    /// Replaces those statistics, and normalises the last step anew.
+    ///
+    /// # Errors
+    ///
+    /// If it has none, or they are of other settings or spaces.
+    fn set_normalization(&mut self, _statistics: &Normalization) -> Result<()> {
+        Err(Error::InvalidState("the envs do not normalise".into()))
+    }
+
     /// The envs inside the [normalisation](crate::Normalize), if there is one.
     fn unnormalized(&self) -> Option<&dyn VecEnv> {
         None
@@ -140,6 +149,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn normalization(&self) -> Option<&Normalization> {
         (**self).normalization()
+    }
+
+    fn set_normalization(&mut self, statistics: &Normalization) -> Result<()> {
+        (**self).set_normalization(statistics)
     }
 
     fn unnormalized(&self) -> Option<&dyn VecEnv> {

@@ -31,7 +31,8 @@ impl Curves {
         crate::read::each_row(path.as_ref(), |row| curves.add(&row)).map(|()| curves)
     }
 
-    pub(super) fn of(rows: &[Row]) -> Self {
+    /// From rows in memory.
+    pub fn of(rows: &[Row]) -> Self {
         let mut curves = Self::default();
         rows.iter().for_each(|row| curves.add(row));
         curves

@@ -24,6 +24,17 @@ pub(super) fn read(run: &Path, metric: &str) -> Result<f64> {
     Ok(score)
 }
 
+/// A run has `failed.txt`, with the cause, for as long as it fails.
+pub(super) fn note_failure(run: &Path, score: &crate::Result<f64>) -> Result<()> {
+    let file = run.join("failed.txt");
+    match score {
+        Err(error) => stoke_ckpt::write_atomic(file, format!("{error}\n"))?,
+        Ok(_) if file.exists() => std::fs::remove_file(file)?,
+        Ok(_) => {}
+    }
+    Ok(())
+}
+
 fn last_logged(run: &Path, metric: &str, summary: &Map<String, Value>) -> Result<f64> {
     let rows = JsonLines::read(run.join("metrics.jsonl")).context("cannot read metrics.jsonl")?;
     if let Some(last) = rows.iter().rev().find_map(|row| row.get(metric)) {

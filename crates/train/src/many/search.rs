@@ -1,6 +1,5 @@
 //! One run for each trial of a sweep.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
@@ -123,12 +122,7 @@ impl Search {
                 score => score.map_err(failed),
             };
             watch(trial.number(), score.as_ref().copied());
-            let failure = run.join("failed.txt");
-            match &score {
-                Err(error) => write_atomic(failure, format!("{error}\n"))?,
-                Ok(_) if failure.exists() => fs::remove_file(failure)?,
-                Ok(_) => {}
-            }
+            score::note_failure(&run, &score)?;
             sweep.tell(&trial, *score.as_ref().unwrap_or(&f64::NAN))?;
             results.push((trial, score));
         }

@@ -30,6 +30,7 @@ impl SeedRuns {
         let open = |settings: Settings| -> anyhow::Result<Self> {
             let settings = settings.for_new_run(1)?;
             settings.envs().for_training(1)?;
+            settings.warn_of_doubts();
             let preset = plan(&settings.preset()?)?;
             // A setting that a later release has added, at its default.
             let is_harmless = |it: &Change| {
@@ -71,6 +72,7 @@ impl SeedRuns {
             let score =
                 outcome.and_then(|()| score::read(&run, "eval_return_mean")).map_err(failed);
             watch(seed, score.as_ref().copied());
+            score::note_failure(&run, &score).map_err(failed)?;
             finished.extend(score.is_ok().then_some((seed, run)));
         }
         Ok((!jobs.shutdown.is_requested()).then(|| finished.into_values().collect()))

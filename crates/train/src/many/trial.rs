@@ -35,7 +35,7 @@ impl Base {
         for (name, value) in trial.parameters() {
             layers.set_value(&name, value)?;
         }
-        self.catalog.resolve(&layers)?.for_new_run(1)
+        self.catalog.resolve_new(&layers)?.for_new_run(1)
     }
 
     /// Refuses a sweep with an unknown key, or in whose first trials nothing could run. A value that
@@ -51,6 +51,7 @@ impl Base {
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
+        valid.first().into_iter().for_each(Settings::warn_of_doubts);
         valid.dedup_by(|a, b| a.run.env == b.run.env && a.run.env_kwargs == b.run.env_kwargs);
         for settings in valid.iter().take(CHECKED_ENVS) {
             match settings.envs().for_training(1) {

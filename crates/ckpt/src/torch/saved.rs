@@ -1,0 +1,127 @@
+//! The containers of `torch.save`, and Stable-Baselines3's zip around one.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pytorch_reader::{DType as TorchType, PytorchReader};
+use serde_json::Value;
+use zip::ZipArchive;
+
+use super::pickle::{Object, Pickle};
+use super::storage::{MAX_BYTES, Reference, Storage};
+use super::unfold::unfold;
+use super::{Lazy, Tensors, invalid, reader_at};
+use crate::DType;
+
+const SB3_POLICY: &str = "policy.pth";
+/// The most bytes of a file in Stable-Baselines3's zip, which is unpacked in memory.
+const SB3_MAX_BYTES: u64 = 2 << 30;
+
+pub(super) trait Source: Read + Seek + Send + 'static {}
+
+impl<T: Read + Seek + Send + 'static> Source for T {}
+
+fn big_endian() -> io::Error {
+    invalid("it was saved on a big-endian machine")
+}
+
+/// Since PyTorch 1.6, or Stable-Baselines3's. The values of that are those of its `data`.
+pub(super) fn read_zip(source: impl Source) -> io::Result<(Tensors, Value)> {
+    let mut archive = ZipArchive::new(source)?;
+    let Some(policy) = archive.index_for_name(SB3_POLICY) else { return read_archive(archive) };
+    let policy = Cursor::new(unpack(&mut archive, policy, SB3_MAX_BYTES)?);
+    let (tensors, _) = match policy.get_ref().starts_with(b"PK") {
+        true => read_archive(ZipArchive::new(policy)?)?,
+        false => read_stream(policy)?,
+    };
+    let data = archive.index_for_name("data").map(|at| unpack(&mut archive, at, SB3_MAX_BYTES));
+    // Python's JSON may hold a bare `NaN`. The weights are of use without their settings.
+    let data = data.transpose()?.and_then(|text| serde_json::from_slice(&text).ok());
+    Ok((tensors, data.unwrap_or_default()))
+}
+
+fn unpack(archive: &mut ZipArchive<impl Source>, index: usize, most: u64) -> io::Result<Vec<u8>> {
+    let entry = archive.by_index(index)?;
+    let (len, mut bytes) = (entry.size(), Vec::new());
+    if len > most {
+        return Err(invalid(format!("a file in it is larger than {} MiB", most >> 20)));
+    }
+    // Asking for one byte more reaches the end, where the checksum is tested.
+    match entry.take(len + 1).read_to_end(&mut bytes)? as u64 == len {
+        true => Ok(bytes),
+        false => Err(invalid("a file in it is not of its stated size")),
+    }
+}
+
+fn read_archive(mut archive: ZipArchive<impl Source>) -> io::Result<(Tensors, Value)> {
+    let mut entries = Vec::new();
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        entries.push((String::from_utf8_lossy(entry.name_raw()).into_owned(), entry.size()));
+    }
+    let pickles = entries.iter().enumerate();
+    let pickles = pickles.filter_map(|(at, (name, _))| Some((at, name.strip_suffix("data.pkl")?)));
+    let (at, folder) = pickles
+        .min_by_key(|(_, folder)| folder.len())
+        .ok_or_else(|| invalid(format!("it is a zip with neither data.pkl nor {SB3_POLICY}")))?;
+    if let Some(order) = archive.index_for_name(&format!("{folder}byteorder"))
+        && unpack(&mut archive, order, 1 << 20)? != b"little"
+    {
+        return Err(big_endian());
+    }
+    let pickle = Pickle::read(&mut &unpack(&mut archive, at, 100 << 20)?[..])?;
+
+    let archive = Arc::new(Mutex::new(archive));
+    let storage = |(index, (name, len)): (usize, &(String, u64))| {
+        let (key, archive) = (name.strip_prefix(folder)?.strip_prefix("data/")?, archive.clone());
+        let read = move || {
+            unpack(&mut archive.lock().unwrap_or_else(PoisonError::into_inner), index, MAX_BYTES)
+        };
+        Some((key.to_owned(), Storage { len: usize::try_from(*len).ok()?, read: Arc::new(read) }))
+    };
+    unfold(&pickle, &entries.iter().enumerate().filter_map(storage).collect())
+}
+
+/// Before PyTorch 1.6: five pickles, and then each storage after the count of its elements.
+pub(super) fn read_stream(source: impl Source) -> io::Result<(Tensors, Value)> {
+    let mut input = BufReader::new(source);
+    let mut next = || Pickle::read(&mut input);
+    let (_magic, _version, system, pickle, keys) = (next()?, next()?, next()?, next()?, next()?);
+    let order = system.get(system.root, "little_endian");
+    if !order.is_some_and(|id| matches!(system[id], Object::Bool(true))) {
+        return Err(big_endian());
+    }
+    let mut sizes = HashMap::new();
+    for id in 0..pickle.objects.len() {
+        sizes.extend(Reference::at(&pickle, id)?.map(|it| (it.key, it.dtype.size() as u64)));
+    }
+
+    let (mut start, end) = (input.stream_position()?, input.seek(SeekFrom::End(0))?);
+    let (source, mut storages) = (Arc::new(Mutex::new(input.into_inner())), HashMap::new());
+    for key in keys.list(keys.root).iter().map(|key| keys.text(*key)) {
+        let count = reader_at(&source, start, 8)()?.try_into().map_or(0, u64::from_le_bytes);
+        let len = sizes.get(key).and_then(|size| size.checked_mul(count));
+        let len = len.filter(|len| *len <= end - start - 8);
+        let len = len.ok_or_else(|| invalid("it is cut short"))? as usize;
+        let read = Arc::new(reader_at(&source, start + 8, len));
+        storages.insert(key.to_owned(), Storage { len, read });
+        start += 8 + len as u64;
+    }
+    unfold(&pickle, &storages)
+}
+
+/// Before PyTorch 0.1.10, as torchvision's first models are. These hold nothing but a state dict.
+pub(super) fn read_tar(path: &Path) -> io::Result<(Tensors, Value)> {
+    let lazy = |tensor: pytorch_reader::Tensor| {
+        let (key, dtype, shape, read) = tensor.into_parts();
+        macro_rules! same_name {
+            ($($name:ident)*) => { match dtype { $(TorchType::$name => DType::$name,)* } };
+        }
+        let dtype = same_name!(Bool U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64);
+        (key, Lazy::new(dtype, shape, read))
+    };
+    let tensors = PytorchReader::new(path).map_err(invalid)?.into_tensors();
+    Ok((tensors.into_values().map(lazy).collect(), Value::Null))
+}

@@ -1,0 +1,116 @@
+//! Which runs are seeds of one experiment. Plots and reports both go by this.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+use stoke_train::{Catalog, Layers};
+
+use crate::monitor::{self, Monitor};
+use crate::runs::Found;
+
+/// Each setting's value by its dotted path.
+type Flat = BTreeMap<String, String>;
+
+pub(crate) enum Member {
+    Folder(PathBuf),
+    Monitor(Monitor),
+}
+
+/// Runs whose settings differ in nothing that matters but the seed.
+pub(crate) struct Group {
+    pub(crate) algo: String,
+    pub(crate) env: String,
+    /// The settings that tell it from the algorithm's other groups, as in `, lr: 0.01`.
+    pub(crate) variant: String,
+    pub(crate) members: Vec<Member>,
+    settings: Flat,
+}
+
+pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    let mut add = |algo: String, env: String, settings: Flat, member| {
+        let place = places.entry((algo, env, settings)).or_insert_with_key(|key| {
+            let ((algo, env, settings), (variant, members)) = (key.clone(), Default::default());
+            groups.push(Group { algo, env, variant, members, settings });
+            groups.len() - 1
+        });
+        groups[*place].members.push(member);
+    };
+    let mut seen = HashMap::new();
+    for folder in &found.folders {
+        let mut layers = Layers::new();
+        layers.file(folder.join("config.yaml"))?;
+        // The catalog adds the settings that are newer than the run, if it has the algorithm.
+        let mut settings = match catalog.stored_settings(&layers) {
+            Ok(settings) => flatten(Layers::new().text("the settings", &settings.to_yaml()?)?)?,
+            Err(_) => flatten(&layers)?,
+        };
+        settings.retain(|key, _| key != "device" && key != "threads");
+        let first = *seen.entry(settings.clone()).or_insert(folder);
+        if first != folder {
+            let (folder, first) = (folder.display(), first.display());
+            tracing::warn!("{folder} is left out, for it has the settings and the seed of {first}");
+            continue;
+        }
+        let [algo, env, _] =
+            ["algo", "env", "seed"].map(|key| settings.remove(key).unwrap_or_default());
+        add(algo, env, settings, Member::Folder(folder.clone()));
+    }
+    for run in monitor::read_all(&found.monitors)? {
+        let is_taken = seen.keys().any(|settings| settings.get("algo") == Some(&run.algorithm()));
+        let algo = run.algorithm() + if is_taken { " (monitor)" } else { "" };
+        add(algo, run.env.clone(), Flat::new(), Member::Monitor(run));
+    }
+    let algorithms: BTreeSet<_> = groups.iter().map(|group| group.algo.clone()).collect();
+    for algo in algorithms {
+        name_variants(groups.iter_mut().filter(|group| group.algo == algo).collect(), catalog);
+    }
+    Ok(groups)
+}
+
+fn flatten(layers: &Layers) -> Result<Flat> {
+    let (mut flat, mut open) = (Flat::new(), Vec::from_iter(layers.load(&Map::new())?));
+    while let Some((path, value)) = open.pop() {
+        match value {
+            Value::Object(inner) => {
+                open.extend(inner.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)));
+            }
+            Value::String(text) => drop(flat.insert(path, text)),
+            other => drop(flat.insert(path, other.to_string())),
+        }
+    }
+    Ok(flat)
+}
+
+/// Names the groups of one algorithm by the settings that differ within some env.
+///
+/// Among several envs, a value is left unsaid if it is only ever its env's preset. So the presets make one variant.
+fn name_variants(mut groups: Vec<&mut Group>, catalog: &Catalog) {
+    let (mut first_of_env, mut keys) = (HashMap::new(), BTreeSet::new());
+    for Group { env, settings, .. } in groups.iter().map(|group| &**group) {
+        let first: &Flat = first_of_env.entry(env).or_insert(settings);
+        let differs = |key: &&String| first.get(*key) != settings.get(*key);
+        keys.extend(first.keys().chain(settings.keys()).filter(differs).cloned());
+    }
+    let preset = |env: &str| -> Result<Flat> {
+        let mut layers = Layers::new();
+        let settings =
+            catalog.settings(layers.set_value("algo", &groups[0].algo)?.set_value("env", env)?)?;
+        flatten(Layers::new().text("the preset", &settings.to_yaml()?)?)
+    };
+    let envs = first_of_env.keys().filter(|_| first_of_env.len() > 1);
+    let presets: HashMap<_, _> = envs.filter_map(|env| Some((*env, preset(env).ok()?))).collect();
+    let mut chosen = BTreeSet::new();
+    for Group { env, settings, .. } in groups.iter().map(|group| &**group) {
+        let is_preset =
+            |key: &&String| presets.get(env).is_some_and(|it| it.get(*key) == settings.get(*key));
+        let own = keys.iter().filter(|key| !is_preset(key));
+        chosen.extend(own.filter_map(|key| Some((key.clone(), settings.get(key)?.clone()))));
+    }
+    for group in &mut groups {
+        let own = chosen.iter().filter(|(key, value)| group.settings.get(key) == Some(value));
+        group.variant = own.map(|(key, value)| format!(", {key}: {value}")).collect();
+    }
+}

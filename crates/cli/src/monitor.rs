@@ -1,0 +1,122 @@
+//! The `monitor.csv` of Stable-Baselines3.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use stoke_log::Logger;
+use stoke_log::plot::Curves;
+
+use crate::text::{self, RUN_WORDS, names_a_run};
+
+const SUFFIX: &str = "monitor.csv";
+const MAX_MIB: u64 = 256;
+/// A score is the mean return of so many last episodes, as Stable-Baselines3's `ep_rew_mean` is.
+pub(crate) const SCORED_EPISODES: usize = 100;
+/// Episodes are averaged to at most so many points of a curve.
+const MAX_POINTS: usize = 500;
+
+/// One run's episodes, in the order of their ends.
+#[derive(Clone)]
+pub(crate) struct Monitor {
+    /// The folder, and what stands before [`SUFFIX`] unless that numbers an env.
+    pub(crate) place: PathBuf,
+    pub(crate) env: String,
+    episodes: Vec<Episode>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Episode {
+    r: f64,
+    l: u32,
+    t: f64,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    t_start: f64,
+    env_id: Option<String>,
+}
+
+pub(crate) fn is_named_so(file: &Path) -> bool {
+    file.to_string_lossy().to_lowercase().ends_with(SUFFIX)
+}
+
+/// Whether it begins as a monitor does, whatever its name.
+pub(crate) fn is_monitor(file: &Path) -> bool {
+    let starts_so = |text: String| text.trim_start_matches('"').starts_with("#{");
+    file.is_file() && text::read(file, MAX_MIB).is_ok_and(starts_so)
+}
+
+/// The files `0.monitor.csv`, `1.monitor.csv` and so on of one folder are the envs of one run.
+pub(crate) fn read_all(files: &[PathBuf]) -> Result<Vec<Monitor>> {
+    let mut runs = Vec::<Monitor>::new();
+    for file in files {
+        let new = read(file).with_context(|| file.display().to_string())?;
+        match runs.iter_mut().find(|run| (&run.place, &run.env) == (&new.place, &new.env)) {
+            Some(run) => run.episodes.extend(new.episodes),
+            None => runs.push(new),
+        }
+    }
+    for Monitor { place, episodes, .. } in &mut runs {
+        ensure!(!episodes.is_empty(), "the monitor of {} has no episode", place.display());
+        episodes.sort_by(|a, b| a.t.total_cmp(&b.t));
+    }
+    Ok(runs)
+}
+
+fn read(file: &Path) -> Result<Monitor> {
+    let text = text::read(file, MAX_MIB)?;
+    let (first, table) = text.split_once('\n').unwrap_or((&text, ""));
+    let header = first.strip_prefix('#').and_then(|json| serde_json::from_str(json).ok());
+    let Header { t_start, env_id } =
+        header.context("a monitor's first line is `#` and a JSON object with `t_start`")?;
+    let mut episodes = Vec::new();
+    // The empty line stands for the first, so that errors count rightly.
+    let table = format!("\n{table}");
+    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(table.as_bytes());
+    for episode in reader.deserialize() {
+        let Episode { r, l, t } = episode?;
+        ensure!(r.is_finite(), "episode {} has the return {r}", episodes.len() + 1);
+        episodes.push(Episode { r, l, t: t_start + t });
+    }
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let own = name.strip_suffix(SUFFIX).unwrap_or(&name).trim_end_matches(['.', '_']);
+    let place = file.with_file_name(if own.parse::<u32>().is_ok() { "" } else { own });
+    let env = env_id.filter(|id| id != "None").unwrap_or_else(|| "unnamed".into());
+    Ok(Monitor { place, env, episodes })
+}
+
+impl Monitor {
+    /// A monitor has no settings, so runs are alike if their places are, but for the env's id and the run's number.
+    pub(crate) fn algorithm(&self) -> String {
+        let plain = |part: &std::ffi::OsStr| {
+            let part = part.to_string_lossy().replace(&self.env.replace('/', "-"), "");
+            let number = RUN_WORDS[..3].iter().filter_map(|word| part.rfind(word));
+            let end = [0].into_iter().chain(number).find(|&at| names_a_run(&part[at..]));
+            let part = part[..end.unwrap_or(part.len())].trim_matches(['_', '-', '.', '/']);
+            (!part.is_empty()).then(|| part.to_owned())
+        };
+        let parts: Vec<_> = self.place.iter().filter_map(plain).collect();
+        if parts.is_empty() { "monitor".into() } else { parts.join("/") }
+    }
+
+    pub(crate) fn score(&self) -> f64 {
+        let last = &self.episodes[self.episodes.len().saturating_sub(SCORED_EPISODES)..];
+        last.iter().map(|episode| episode.r).sum::<f64>() / last.len() as f64
+    }
+
+    pub(crate) fn curves(&self) -> Curves {
+        let (mut logger, mut steps) = (Logger::new(), 0);
+        let row = |episodes: &[Episode]| {
+            for Episode { r, l, .. } in episodes {
+                logger.push("charts/episodic_return", *r);
+                logger.push("charts/episodic_length", *l);
+                steps += u64::from(*l);
+            }
+            logger.step(steps, 1)
+        };
+        let rows = self.episodes.chunks(self.episodes.len().div_ceil(MAX_POINTS)).map(row);
+        Curves::of(&rows.collect::<Vec<_>>())
+    }
+}

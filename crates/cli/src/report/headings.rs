@@ -1,0 +1,52 @@
+//! What a column's name says that it holds.
+
+use crate::text::names_a_run;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Heading {
+    Task,
+    Score,
+    Algorithm,
+    Seed,
+    Step,
+    /// It numbers the rows.
+    Index,
+    /// Computed from runs, or a reference beside them.
+    Summary,
+    /// A number, `seed 3` or `run_2`.
+    Run,
+    Other,
+}
+
+/// In lower case, without spaces and punctuation.
+const NAMES: [(Heading, &str); 7] = [
+    (Heading::Task, "task tasks taskname game games gamename env envs envid envname environment"),
+    (
+        Heading::Score,
+        "score scores finalscore rawscore return returns episodicreturn episodereturn meanreturn \
+         evalreturn evalreturnmean reward meanreward value result",
+    ),
+    (Heading::Algorithm, "algorithm algo alg agent method model"),
+    (Heading::Seed, "seed run runid trial"),
+    (
+        Heading::Step,
+        "step steps globalstep envstep envsteps timestep timesteps totaltimesteps frame frames \
+         epoch iteration episode",
+    ),
+    (Heading::Index, "index id no row unnamed0"),
+    (
+        Heading::Summary,
+        "mean average avg median iqm std stdev stddev sd sem min max total sum human random",
+    ),
+];
+
+impl Heading {
+    pub(super) fn of(name: &str) -> Self {
+        let plain = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let known = NAMES.iter().find(|(_, names)| names.split(' ').any(|name| name == plain));
+        known.map_or(
+            if name.is_empty() || names_a_run(name) { Self::Run } else { Self::Other },
+            |it| it.0,
+        )
+    }
+}
