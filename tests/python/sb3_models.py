@@ -54,7 +54,7 @@ def save(folder: Path, name: str) -> None:
     for _ in range(8):
         seen = observations.sample()
         action, memory = model.predict(seen, memory, deterministic=True)
-        rows.append([spaces.flatten(observations, seen).tolist(), action.ravel().tolist()])
+        rows.append([np.ravel(it).tolist() for it in (spaces.flatten(observations, seen), action)])
     (folder / f"{name}.json").write_text(json.dumps(rows))
 
 

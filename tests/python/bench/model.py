@@ -152,7 +152,7 @@ def pytorch(
 ) -> dict[str, float]:
     """`compiled` puts both passes through `torch.compile`; `graphed` makes one CUDA graph."""
     if options.device != "cpu":
-        torch.set_default_device(options.device)  # type: ignore[no-untyped-call]
+        torch.set_default_device(options.device)
     model = MODELS[options.model](options.scale)
     loss_of = torch.compile(model.loss) if compiled else model.loss
     optimizer = torch.optim.AdamW(model.network.parameters(), lr=LR, fused=True, capturable=graphed)

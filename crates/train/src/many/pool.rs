@@ -167,7 +167,9 @@ impl Job {
         let file = self.folder.join(LOG_FILE);
         let log = fs::read(&file).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let mut lines = log
+        // The run's own error comes last. A driver may have printed some before.
+        let own = log.rfind("\nerror: ").map_or(&*log, |at| &log[at..]);
+        let mut lines = own
             .lines()
             .skip_while(|line| !line.starts_with("error: "))
             .filter(|line| !line.trim().is_empty());
