@@ -71,7 +71,7 @@ fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
     let path = args.next().ok_or("name a safetensors file")?;
     let updates: u64 = args.next().map_or(Ok(30_000), |count| count.parse())?;
-    let device = stoke_nn::backend::device("cpu")?.autodiff();
+    let device = stoke_nn::backend::auto_device()?.autodiff();
     let mut rng = stoke_nn::backend::seed(&device, 0);
 
     let (seen, done) =
