@@ -54,7 +54,8 @@ def save(folder: Path, name: str) -> None:
     for _ in range(8):
         seen = observations.sample()
         action, memory = model.predict(seen, memory, deterministic=True)
-        rows.append([np.ravel(it).tolist() for it in (spaces.flatten(observations, seen), action)])
+        flat = np.asarray(spaces.flatten(observations, seen))
+        rows.append([flat.tolist(), action.ravel().tolist()])
     (folder / f"{name}.json").write_text(json.dumps(rows))
 
 
