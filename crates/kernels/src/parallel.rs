@@ -1,6 +1,7 @@
 //! Spreads work over rayon's threads.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -65,4 +66,9 @@ pub(crate) fn zip_pieces<const W: usize, const R: usize>(
         })
         .collect();
     pieces.into_par_iter().for_each(|(writes, reads)| f(writes, reads));
+}
+
+#[inline(always)]
+pub(crate) fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use crate::isa::{Isa, vectorize};
-use crate::matmul::blocks;
+use crate::parallel::blocks;
 use crate::simd::{MAX_LANES, V};
 
 /// Sums that run side by side, to hide the latency of an addition.

@@ -93,7 +93,7 @@ pub(crate) fn transpose(
     assert!((rows - 1) * source_stride + cols <= source.len());
     assert!((cols - 1) * out_stride + rows <= out.len());
     let [whole_rows, whole_cols] = [rows, cols].map(|len| len - len % 4);
-    for band in crate::matmul::blocks(0..whole_rows, BAND) {
+    for band in crate::parallel::blocks(0..whole_rows, BAND) {
         for col in (0..whole_cols).step_by(4) {
             for row in band.clone().step_by(4) {
                 // SAFETY: the square lies within `rows` by `cols`, whose bounds were checked.

@@ -86,15 +86,11 @@ fn span(images: &Range<usize>, len: usize) -> Range<usize> {
     images.start * len..images.end * len
 }
 
-fn groups(images: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    images.clone().step_by(size).map(move |first| first..images.end.min(first + size))
-}
-
 fn parts(stages: &[Stage], input: &[f32]) -> impl Iterator<Item = Range<usize>> + use<> {
     let count = input.len() / stages[0].layer.window.image_len();
     let work = |stage: &Stage| stage.weight.len() * stage.layer.window.patch_count();
     let worth = stages.iter().map(work).sum::<usize>().saturating_mul(count) / PART_WORK;
-    groups(0..count, count.div_ceil(1 << worth.clamp(1, PARTS).ilog2()))
+    parallel::blocks(0..count, count.div_ceil(1 << worth.clamp(1, PARTS).ilog2()))
 }
 
 fn cut<'a>(rest: &mut &'a mut [f32], len: usize) -> &'a mut [f32] {
@@ -206,7 +202,8 @@ impl Backward<'_> {
         thread_local!(static SCRATCH: RefCell<[Vec<f32>; 3]> = RefCell::default());
         let [mut above, mut below, mut scratch] = SCRATCH.take();
         let last = &self.stages[self.stages.len() - 1];
-        for images in groups(part, self.stages.iter().map(|stage| stage.group).fold(1, usize::max))
+        for images in
+            parallel::blocks(part, self.stages.iter().map(|stage| stage.group).fold(1, usize::max))
         {
             let grad = &self.grad[span(&images, last.output_len())];
             let places = last.layer.window.patch_count();

@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::parallel::blocks;
 use crate::{Activation, Isa, parallel};
 use left::Left;
 use pack::Scratch;
@@ -234,11 +235,6 @@ fn general(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: Finish) {
         .flat_map(|cols| blocks(0..rows, height).map(move |rows| (rows, cols.clone())))
         .collect();
     regions.into_par_iter().for_each(|(rows, cols)| job(rows, cols));
-}
-
-#[inline(always)]
-pub(crate) fn blocks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }
 
 /// Computes one region of a product.

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::Matrix;
 use super::left::Left;
-use super::{Matrix, blocks};
 use crate::isa::{Isa, vectorize};
+use crate::parallel::blocks;
 use crate::simd::{MAX_LANES, V};
 use crate::strided::transpose;
 

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use super::left::{Left, Offsets, Tabled};
 use super::tile::Output;
-use super::{Finish, Matrix, Right, Start, blocks, multiply_region};
+use super::{Finish, Matrix, Right, Start, multiply_region};
 use crate::Isa;
+use crate::parallel::blocks;
 
 /// The rows of one product, unless one image has more. Fewer would pack the weights too often.
 const PLACES: usize = 512;
