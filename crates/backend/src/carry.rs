@@ -3,6 +3,7 @@
 use burn::backend::DispatchTensor;
 use burn::module::Module;
 use burn::tensor::Tensor;
+use burn::tensor::kind::Autodiff;
 
 use crate::slots::{self, Fingerprint};
 use crate::{AnyTensor, walk};
@@ -92,7 +93,7 @@ impl Carrier {
     }
 
     /// A tensor without autodiff.
-    pub fn tensor<const D: usize>(&mut self, tensor: &mut Tensor<D>) {
+    pub fn tensor<const D: usize, K: Autodiff>(&mut self, tensor: &mut Tensor<D, K>) {
         let mut any = AnyTensor::from(tensor.clone());
         self.any_tensor(&mut any);
         *tensor = Tensor::from_dispatch(any.0);
@@ -108,7 +109,8 @@ impl Carrier {
         }
     }
 
-    /// A counter that every update advances by one, or none does. No tensor may depend on it.
+    /// A counter on the host, which each update advances by one or leaves alone. A replay advances it as the recorded
+    /// update did. The update's tensors must not depend on its value.
     pub fn count(&mut self, count: &mut u64) {
         match self.purpose {
             Purpose::Write => *count = self.contents.counts.pop().unwrap_or(*count),

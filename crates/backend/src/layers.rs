@@ -22,6 +22,7 @@ pub enum ParamKind {
 
 impl ParamKind {
     /// Whether it is a layer's weight, which decays.
+    #[doc(hidden)]
     pub fn is_weight(self) -> bool {
         matches!(self, Self::LinearWeight | Self::ConvWeight)
     }
@@ -77,7 +78,7 @@ static DECLARED: OnceLock<RwLock<Vec<Declaration>>> = OnceLock::new();
 /// declare_parameter::<NoisyLinear>("bias_mu", ParamKind::Bias);
 /// ```
 ///
-/// A declaration holds for the whole process, and for every type of that name. The last for a field counts.
+/// A declaration holds for the whole process, and for every type of that name. A later one for the same field replaces it.
 pub fn declare_parameter<M: Module>(field: &'static str, kind: ParamKind) {
     declare::<M>(field, Some(kind));
 }

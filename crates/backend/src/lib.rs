@@ -23,9 +23,9 @@ mod tensor;
 pub mod walk;
 
 pub use carry::{Carried, Carrier};
-pub use device::{
-    auto_device, device, device_name, devices, instruction_set, seed, seed_randomly, tf32_use,
-};
+#[doc(hidden)]
+pub use device::tf32_use;
+pub use device::{auto_device, device, device_name, devices, instruction_set, seed, seed_randomly};
 pub use error::{Error, Mismatch, Result};
 pub use grads::Grads;
 pub use layers::{ParamKind, declare_buffer, declare_parameter};

@@ -31,7 +31,7 @@ pub fn with_generator<T>(rng: &mut Rng, f: impl FnOnce() -> T) -> T {
     f()
 }
 
-/// What dropout multiplies by: zeros, and with some probability the inverse of that.
+/// What dropout multiplies by: each element is `1 / p` with the probability `p` of being kept, and else 0.
 #[derive(Debug, Hash)]
 pub struct Mask {
     shape: Shape,

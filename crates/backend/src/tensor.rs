@@ -208,7 +208,7 @@ impl AnyTensor {
         Self(Dispatch::float_reshape(Self::from(flat).0, shape))
     }
 
-    /// The elements of float tensors of one dtype and device, end to end. There is at least one element.
+    /// The elements of float tensors of one dtype and device, end to end. They must not all be empty.
     #[doc(hidden)]
     pub fn join(tensors: impl IntoIterator<Item = Self>) -> Tensor<1> {
         let filled = tensors.into_iter().filter(|tensor| tensor.shape().num_elements() > 0);

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use burn::backend::ops::FloatTensorOps;
-use burn::backend::{AutodiffBackend, Dispatch, DispatchAutodiffContext, DispatchTensor};
+use burn::backend::{
+    AutodiffBackend, Dispatch, DispatchAutodiffContext, DispatchTensor, TensorMetadata,
+};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId, ParameterValue};
 use burn::tensor::kind::Autodiff;
 use burn::tensor::{Bool, DType, Device, Float, Gradients, Int, Shape, Tensor};
@@ -251,13 +253,17 @@ pub fn map<M: Module, T>(
     module.map(&mut Mapper { place: Place::new(), select, apply, tied: BTreeMap::new() })
 }
 
-/// A float tensor with the value `apply(old value)`, and the old one's place in autodiff: a new leaf, if
+/// A tensor with the value `apply(old value)`, and the old one's place in autodiff: a new leaf, if
 /// that required a gradient.
 pub fn revalue(old: DispatchTensor, apply: impl FnOnce(AnyTensor) -> AnyTensor) -> DispatchTensor {
     if old.autodiff == DispatchAutodiffContext::Disabled {
         return apply(AnyTensor(old)).0;
     }
-    let (autodiff, require_grad) = (old.autodiff, Dispatch::float_is_require_grad(&old));
+    let autodiff = old.autodiff;
+    if !old.dtype().is_float() {
+        return DispatchTensor { autodiff, ..apply(AnyTensor::detached(old)).0 };
+    }
+    let require_grad = Dispatch::float_is_require_grad(&old);
     let new =
         DispatchTensor { autodiff, ..Dispatch::from_inner(apply(AnyTensor::detached(old)).0) };
     if require_grad { Dispatch::float_set_require_grad(new, true) } else { new }

@@ -170,3 +170,7 @@ tuples! {
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
 }
+
+pub(crate) fn without_autodiff(tensor: &DispatchTensor) -> DispatchTensor {
+    stoke_backend::AnyTensor::detached(tensor.clone()).dispatch().clone()
+}

@@ -11,9 +11,9 @@ use stoke_host::Array;
 
 use crate::bundle::Packed;
 use crate::call::Call;
-use crate::check::check;
-use crate::graphs::Graphs;
-use crate::launch::Meaning;
+use crate::check::{check, complete};
+use crate::gpu::Graphs;
+use crate::gpu::launch::Meaning;
 use crate::plan::Workspace;
 use crate::program::{Program, Replayed};
 use crate::record::Recording;
@@ -23,6 +23,10 @@ use crate::status::{Refusal, Status};
 const MOST_PLANS: usize = 16;
 /// A plan is recorded again after this many calls, and at a few of the first, to see that it still holds.
 const AUDIT_EVERY: u64 = 4096;
+/// At this call a plan is checked once more, since its first inputs may have hidden a gradient that should not flow.
+const SECOND_CHECK: u64 = 256;
+/// How many times the inputs may keep a plan from being checked, before the function is given up.
+const MOST_BAD_INPUTS: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Cache {
@@ -37,6 +41,7 @@ pub(crate) struct Cache {
     /// The reason that `status` gives.
     last_refusal: Option<Refusal>,
     evictions: usize,
+    bad_inputs: usize,
     /// The values of the current call. They are let go at its end, so that an optimiser finds them unshared.
     pub(crate) sources: Vec<Array>,
 }
@@ -63,6 +68,7 @@ impl Cache {
             status: Status::Unused,
             last_refusal,
             evictions: 0,
+            bad_inputs: 0,
             sources,
         }
     }
@@ -112,8 +118,10 @@ impl Cache {
             return self.refuse(Refusal::Elsewhere);
         };
         if let Err(refusal) = self.find(fingerprint, call, inputs) {
-            // An error may be this call's alone. Anything else casts doubt on the other plans too.
-            if refusal != Refusal::Failed {
+            // Some causes may be this call's alone. The others cast doubt on every plan.
+            self.bad_inputs += usize::from(refusal.may_be_of_inputs());
+            let is_excused = refusal.may_be_of_inputs() && self.bad_inputs < MOST_BAD_INPUTS;
+            if refusal != Refusal::Failed && !is_excused {
                 self.give_up(refusal.clone());
             }
             return self.refuse(refusal);
@@ -192,6 +200,14 @@ impl Cache {
             call.sync();
             self.gather(call, inputs).ok_or(Refusal::Elsewhere)?;
         }
+        let Entry { calls, program, .. } = &self.entries[0];
+        if *calls == SECOND_CHECK
+            && !program.paths.is_empty()
+            && let Err(refusal @ Refusal::Gradient(_)) =
+                check(program, call, &call.trained_slots(), &self.sources, inputs)
+        {
+            return Err(refusal);
+        }
         Ok(())
     }
 
@@ -224,7 +240,8 @@ impl Cache {
         let recording = Recording::of(call, inputs)?;
         let (digest, trained) = (recording.digest(), call.trained_slots());
         let mut program = Program::new(recording, &trained, inputs.tensors.len());
-        check(&mut program, call, &trained, &self.sources, inputs)?;
+        let eager = check(&program, call, &trained, &self.sources, inputs)?;
+        complete(&mut program, &eager);
         tracing::debug!("compiled the function at {}:\n{}", self.origin, program.plan.listing);
         let (workspace, program) = (program.plan.workspace(), Arc::new(program));
         Ok(Entry { fingerprint, program, workspace, digest, calls: 0, has_running_state })

@@ -9,7 +9,7 @@ use burn::tensor::{Device, Tensor};
 use stoke_backend::layers::has_running_state;
 use stoke_backend::recording::stop_gradient;
 use stoke_backend::slots::{self, Fingerprint};
-use stoke_backend::{AnyTensor, Grads, Role, walk};
+use stoke_backend::{Grads, Role, walk};
 
 use crate::bundle::{Bundle, Packed};
 use crate::layers;
@@ -87,7 +87,7 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Typed<'_, F, M, I, O, E> {
             Some(loss) => Grads::of(trained, &Tensor::<1>::from_dispatch(loss.clone()).backward()),
             None => Grads::default(),
         };
-        Ok((outputs.map(|output| AnyTensor::detached(output.clone()).dispatch().clone()), grads))
+        Ok((outputs.map(crate::bundle::without_autodiff), grads))
     }
 }
 

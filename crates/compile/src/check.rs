@@ -28,14 +28,14 @@ const JITTER: f32 = 1e-5;
 /// gradient a quarter of this.
 const TOLERANCE: f64 = 2e-3;
 
-/// Also gives `program` the dtypes of its outputs, and its zeros. `sources` ends with those of `inputs`.
+/// Gives what eager Burn did in the trial that agreed. `sources` ends with those of `inputs`.
 pub(crate) fn check(
-    program: &mut Program,
+    program: &Program,
     call: &dyn Call,
     trained: &[Slot],
     sources: &[Array],
     inputs: &Packed,
-) -> Result<(), Refusal> {
+) -> Result<Rehearsal, Refusal> {
     let mut is_weight = Vec::new();
     call.scan(&mut Default::default(), &mut |tensor| is_weight.push(tensor.dtype().is_float()));
     is_weight.resize(sources.len(), false);
@@ -66,13 +66,7 @@ pub(crate) fn check(
             trial.compare(&eager).map(|()| eager)
         });
         match outcome {
-            Ok(eager) => {
-                program.dtypes = eager.outputs.tensors.iter().map(TensorMetadata::dtype).collect();
-                let zeros =
-                    unplanned(program, &eager).map(|(path, grad)| (path.into(), grad.clone()));
-                program.zeros = zeros.collect();
-                return Ok(());
-            }
+            Ok(eager) => return Ok(eager),
             // The perturbation itself may be the cause.
             Err(Refusal::NotFinite) => size /= 4.0,
             Err(Refusal::Unrecordable) => return Err(Refusal::Unrecordable),
@@ -80,6 +74,13 @@ pub(crate) fn check(
         }
     }
     Err(refusal)
+}
+
+/// Gives `program` what only eager Burn can tell: the dtypes of its outputs, and the gradients that are zeros.
+pub(crate) fn complete(program: &mut Program, eager: &Rehearsal) {
+    program.dtypes = eager.outputs.tensors.iter().map(TensorMetadata::dtype).collect();
+    let zeros = unplanned(program, eager).map(|(path, grad)| (path.into(), grad.clone()));
+    program.zeros = zeros.collect();
 }
 
 /// The gradients that eager Burn gave and the plan has not.

@@ -44,7 +44,9 @@ impl<F> Compiled<F> {
     /// With `false`, every call runs in plain Burn.
     #[must_use]
     pub fn with_compiling(mut self, is_on: bool) -> Self {
-        self.cache.verdict = (!is_on).then_some(Refusal::TurnedOff);
+        if !is_on {
+            self.cache.verdict = Some(Refusal::TurnedOff);
+        }
         self
     }
 
@@ -142,9 +144,10 @@ impl<F> Compiled<F> {
         let (prepared, inputs) =
             (self.cache.prepare(&call, &self.packed), self.packed.tensors.len());
         self.packed.clear();
+        let sources = std::mem::take(&mut self.cache.sources);
         let program =
             Arc::clone(prepared.and(self.cache.last_program()).filter(|it| it.masks.is_empty())?);
-        Some(Snapshot::new(program, std::mem::take(&mut self.cache.sources), inputs))
+        Some(Snapshot::new(program, sources, inputs))
     }
 
     /// How the last call ran.
@@ -152,7 +155,7 @@ impl<F> Compiled<F> {
         &self.cache.status
     }
 
-    /// The kernels of the last call, one on a line, if it was compiled. The form may change.
+    /// The kernels of the last call, one on a line, if it replayed a plan on the `cpu` device. The form may change.
     pub fn plan(&self) -> Option<&str> {
         self.cache.last_program().map(|program| &program.plan.listing[..])
     }

@@ -4,7 +4,8 @@
 
 use burn::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param};
 
-/// Burn's layers that draw random numbers in training. A first field of zero turns the first two off.
+/// Burn's layers that draw random numbers in training, unless a `Dropout`'s probability or a `GaussianNoise`'s
+/// deviation is zero.
 const RANDOM_LAYERS: [&str; 3] = ["Dropout", "GaussianNoise", "RRelu"];
 
 /// A layer that draws random numbers, if `module` has one in training mode.

@@ -17,10 +17,10 @@ pub trait Modules<F, I>: Sealed {
 }
 
 /// [`Modules`] that are all only read: `&A`, or a tuple such as `(&A, &B)`.
-pub trait Reads {}
+pub trait Reads: Sealed {}
 
 /// [`Modules`] whose first one trains: `&mut A`, or a tuple such as `(&mut A, &B)`.
-pub trait Trains {}
+pub trait Trains: Sealed {}
 
 /// Stands where there is no module.
 #[derive(Module, Debug)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// How the last call of a [`Compiled`](crate::Compiled) function ran.
+/// How the last call of a [`Compiled`](crate::Compiled) function or an [`Update`](crate::Update) ran.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
@@ -51,6 +51,13 @@ pub(crate) enum Refusal {
     RunningState,
     /// There is no hardware graph, for this reason.
     NoGraph(String),
+}
+
+impl Refusal {
+    /// Whether other numbers in the same shapes might not have had it.
+    pub(crate) fn may_be_of_inputs(&self) -> bool {
+        matches!(self, Self::NotFinite | Self::OutOfRange)
+    }
 }
 
 impl fmt::Display for Refusal {

@@ -6,19 +6,20 @@ use std::panic::Location;
 
 use burn::backend::DispatchTensor;
 use burn::tensor::Device;
+use stoke_backend::Carried;
 use stoke_backend::carry::{Contents, Purpose};
 use stoke_backend::slots::Fingerprint;
-use stoke_backend::{AnyTensor, Carried};
 
 use crate::Status;
-use crate::bundle::{Bundle, Packed};
-use crate::graphs::{self, Graphs};
+use crate::bundle::{Bundle, Packed, without_autodiff};
+use crate::gpu::{self, Graphs};
 use crate::status::Refusal;
 
 /// A whole update, with its losses, optimiser steps and target updates, as one launch on `wgpu` and `cuda`.
 ///
 /// The function changes a [`Carried`] state, and takes and returns a [`Bundle`]. Once two calls have had the same shapes, its
 /// launches are recorded, and its code no longer runs. So whatever is neither carried nor an input stays as it was then.
+/// Recording calls the function a few times more and undoes only what is carried, so it should change nothing else.
 ///
 /// On other devices this just calls the function, so put its losses in a [`Compiled`](crate::Compiled) too. It does the same,
 /// and [`status`](Self::status) says why, if the function reads a value back, uploads one or draws random numbers.
@@ -96,12 +97,12 @@ impl<F> Update<F> {
         I: Bundle,
         O: Bundle,
     {
-        let Some(graphs) = self.graphs.as_mut().filter(|_| !graphs::is_inside()) else {
+        let Some(graphs) = self.graphs.as_mut().filter(|_| !gpu::is_inside()) else {
             return (self.function)(state, inputs);
         };
         let (before, inputs) = (Contents::of(state, Purpose::Prepare), Packed::of(inputs));
         let (mut fingerprint, mut sources) = (before.fingerprint, before.tensors.clone());
-        graphs::add_inputs(&mut fingerprint, &mut sources, &inputs);
+        gpu::add_inputs(&mut fingerprint, &mut sources, &inputs);
         if let Some((mut groups, Meaning { numbers, advances })) =
             graphs.replay(fingerprint, &sources)
         {
@@ -119,7 +120,7 @@ impl<F> Update<F> {
 
         let is_familiar = graphs.is_familiar(fingerprint);
         let outputs =
-            graphs::inside(|| (self.function)(state, I::unpack(&mut inputs.map(Clone::clone))))?;
+            gpu::inside(|| (self.function)(state, I::unpack(&mut inputs.map(Clone::clone))))?;
         self.status = Status::Eager(Refusal::Unfamiliar.to_string());
         if is_familiar
             && let Err(refusal) = self.record(fingerprint, state, &before, (&sources, &inputs))
@@ -165,8 +166,7 @@ impl<F> Update<F> {
             };
             Contents { tensors, ..before.clone() }.write(state);
             let outputs = Packed::of((self.function)(state, I::unpack(&mut inputs)).ok()?);
-            let outputs =
-                outputs.map(|output| AnyTensor::detached(output.clone()).dispatch().clone());
+            let outputs = outputs.map(without_autodiff);
             let meaning = Meaning { numbers: outputs.numbers, advances: advances.clone() };
             Some((
                 vec![Contents::of(state, Purpose::Read).tensors, outputs.tensors.into()],

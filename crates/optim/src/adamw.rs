@@ -366,6 +366,11 @@ impl Carried for AdamW {
     fn carry(&mut self, carrier: &mut Carrier) {
         carrier.count(&mut self.steps);
         self.params.iter_mut().for_each(|param| carrier.count(&mut param.steps));
+        // A graph holds these as constants.
+        let AdamWConfig { betas, eps, max_grad_norm, .. } = self.config;
+        let decays = self.params.iter().map(|param| param.assigned.weight_decay);
+        let constants = [betas.0, betas.1, eps, max_grad_norm.unwrap_or(f64::NAN)];
+        constants.into_iter().chain(decays).for_each(|it| carrier.setting(it.to_bits()));
         let factor = carrier.is_preparing().then(|| self.config.schedule.factor(self.steps));
         if factor.is_some_and(|factor| !(0.0..f64::INFINITY).contains(&factor)) {
             // No graph is for this, so an ordinary step gets to report it.

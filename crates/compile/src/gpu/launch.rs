@@ -3,17 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::backend::DispatchTensor;
 use stoke_backend::slots::Fingerprint;
 use stoke_backend::{AnyTensor, Grads, walk};
 
-use crate::bundle::Packed;
+use super::Graphs;
+use crate::bundle::{Packed, without_autodiff};
 use crate::call::Call;
-use crate::graphs::{self, Graphs};
 use crate::program::Replayed;
 use crate::status::Refusal;
 
-/// What the results of a call's graph are. Their groups are nothing, the outputs, and the gradients followed by the buffers.
+/// What the results of a call's graph are. They come in three groups: the carried state, which a call lacks; the
+/// outputs; and the gradients followed by the buffers.
 #[derive(Debug)]
 pub(crate) struct Meaning {
     numbers: VecDeque<u64>,
@@ -29,12 +30,12 @@ impl Graphs<Meaning> {
         call: &dyn Call,
         packed: &mut Packed,
     ) -> Result<Replayed, Refusal> {
-        if graphs::is_inside() {
+        if super::is_inside() {
             return Err(Refusal::Inside);
         }
         let (mut fingerprint, mut sources) = (Fingerprint::default(), Vec::new());
         call.scan(&mut fingerprint, &mut |tensor| sources.push(without_autodiff(tensor)));
-        graphs::add_inputs(&mut fingerprint, &mut sources, packed);
+        super::add_inputs(&mut fingerprint, &mut sources, packed);
         if let Some(replayed) = self.replay_into(fingerprint, &sources, packed) {
             return Ok(replayed);
         }
@@ -53,10 +54,7 @@ impl Graphs<Meaning> {
             let mut sources = sources.into_iter().map(AnyTensor::detached);
             let mut stand_in = |old: &DispatchTensor| {
                 let new = sources.next().expect("there is a source for each slot and input");
-                match old.dtype().is_float() {
-                    true => walk::revalue(old.clone(), |_| new),
-                    false => new.dispatch().clone(),
-                }
+                walk::revalue(old.clone(), |_| new)
             };
             let after = call.rehearse(packed, &mut stand_in, None).ok()?;
             let (paths, mut learnt): (_, Vec<_>) = after
@@ -88,8 +86,4 @@ impl Graphs<Meaning> {
             buffers: buffers.iter().copied().zip(learnt).collect(),
         })
     }
-}
-
-fn without_autodiff(tensor: &DispatchTensor) -> DispatchTensor {
-    AnyTensor::detached(tensor.clone()).dispatch().clone()
 }

@@ -1,5 +1,7 @@
 //! The hardware graphs of one function, and the decision whether a call can use one.
 
+pub(crate) mod launch;
+
 use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{self, AssertUnwindSafe};
@@ -12,7 +14,7 @@ use stoke_backend::{AnyTensor, with_generator};
 use stoke_host::Graph;
 use stoke_rng::Rng;
 
-use crate::bundle::Packed;
+use crate::bundle::{Packed, without_autodiff};
 use crate::status::Refusal;
 
 /// The most graphs that are kept. Each holds on to the memory that it works in.
@@ -66,7 +68,7 @@ pub(crate) fn add_inputs(
     (thread::current().id(), &inputs.numbers).hash(&mut hasher);
     fingerprint.add(hasher.finish());
     for input in &inputs.tensors {
-        sources.push(AnyTensor::detached(input.clone()).dispatch().clone());
+        sources.push(without_autodiff(input));
         fingerprint.add_tensor(input);
     }
 }

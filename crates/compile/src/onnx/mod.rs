@@ -44,8 +44,6 @@ use crate::record::Recording;
 /// A recording knows only numbers. So there are two, and the lengths that differ are those of the batch.
 const BATCH_SIZES: [usize; 2] = [251, 257];
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
 /// An input or an output of a model.
 #[derive(Clone, Debug)]
 pub struct Port {
@@ -84,12 +82,19 @@ impl std::error::Error for Error {}
 ///
 /// If the function fails or does not compile, its results do not fit `outputs`, it depends on the batch size as a
 /// mean over the batch does, or the model is larger than ONNX's 2 GiB.
+///
+/// # Panics
+///
+/// If the function does, as Burn's layers do on an input of the wrong width.
 pub fn export<M: Module>(
     module: &M,
     device: &Device,
     inputs: &[Port],
     outputs: &[Port],
-    function: impl Fn(&M, Vec<Tensor<2>>) -> Result<Vec<Tensor<2>>, Failure>,
+    function: impl Fn(
+        &M,
+        Vec<Tensor<2>>,
+    ) -> Result<Vec<Tensor<2>>, Box<dyn std::error::Error + Send + Sync>>,
 ) -> Result<Vec<u8>, Error> {
     let (mut names, ports) = (HashSet::new(), inputs.iter().chain(outputs));
     if inputs.is_empty()

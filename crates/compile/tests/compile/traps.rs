@@ -357,3 +357,25 @@ fn a_trap_warns_once_and_turning_off_never() {
         assert_eq!(warnings.load(Relaxed), usize::from(is_on));
     }
 }
+
+#[test]
+fn a_detach_that_the_first_inputs_hide_is_caught_by_the_second_check() {
+    let loss = |net: &Net, x: Tensor<2>| {
+        let hidden = net.first.forward(x.clone());
+        (net.last.forward(hidden.clone().detach()) * x).mean() + hidden.mean()
+    };
+    let (mut compiled, mut net) = (Compiled::new(loss), Net::new(0));
+    assert_eq!(call(&mut compiled, loss, &mut net, batch(8).zeros_like()), COMPILED);
+    for _ in 2..256 {
+        compiled.loss(&mut net, batch(8));
+    }
+    assert!(call(&mut compiled, loss, &mut net, batch(8)).contains("stop_gradient"));
+}
+
+#[test]
+fn one_batch_of_nan_does_not_end_compiling() {
+    let (mut compiled, mut net) = (Compiled::new(Net::loss), Net::new(0));
+    compiled.loss(&mut net, batch(8) * f32::NAN);
+    assert!(compiled.status().to_string().contains("NaN"), "{}", compiled.status());
+    assert_eq!(call(&mut compiled, Net::loss, &mut net, batch(8)), COMPILED);
+}

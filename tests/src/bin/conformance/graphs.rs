@@ -1,7 +1,8 @@
 //! Updates, losses and forward passes that replay as hardware graphs, against the same ones run eagerly.
 
 use anyhow::{Context, Result, ensure};
-use burn::tensor::{Device, Distribution, Tensor};
+use burn::module::{Module, Param, ParamId};
+use burn::tensor::{Device, Distribution, Int, Tensor};
 use stoke_backend::{Carried, Carrier, Grads, StateDict, Stateful};
 use stoke_compile::{Compiled, Status, Update};
 use stoke_nn::loss::mse;
@@ -121,6 +122,36 @@ pub(crate) fn a_hundred_updates(device: &Device) -> Result<()> {
         states.iter().zip(&eager_states).try_for_each(|(a, b)| same_state(a, b, tolerance))?;
     }
     Ok(())
+}
+
+#[derive(Module, Debug)]
+struct Shuffled {
+    network: Mlp,
+    order: Param<Tensor<1, Int>>,
+}
+
+/// One update serves two optimisers in turn, which differ only in numbers that a graph holds as constants.
+pub(crate) fn integers_and_settings(device: &Device) -> Result<()> {
+    let step = |(model, optim): &mut (Shuffled, AdamW), x: Tensor<2>| {
+        let loss = mse(model.network.forward(x.clone()).select(1, model.order.val()), x);
+        let grads = Grads::of(model, &loss.backward());
+        optim.step(model, grads).map(|()| loss)
+    };
+    let train = |is_compiling: bool| -> Result<_> {
+        let mut update = Update::new(device, step).with_compiling(is_compiling);
+        let order = Param::initialized(ParamId::new(), Tensor::from_ints([2, 0, 3, 1], device));
+        let mut model = Shuffled { network: network(device, 0)?, order };
+        for decay in [0.1, 2.0] {
+            let optim = AdamWConfig::new(0.05).with_weight_decay(decay).init(&model)?;
+            let mut state = (model, optim);
+            (0..5).try_for_each(|seed| update.run(&mut state, batch(device, seed)).map(drop))?;
+            let is_launch = *update.status() == Status::Compiled;
+            ensure!(is_launch == (is_compiling && has_graphs(device)), "it {}", update.status());
+            model = state.0;
+        }
+        Ok(model.network.state_dict())
+    };
+    same_state(&train(true)?, &train(false)?, tolerance(device).max(1e-4))
 }
 
 pub(crate) fn losses_and_forward_passes(device: &Device) -> Result<()> {
