@@ -47,7 +47,7 @@ impl Header {
     /// The bytes that open a file whose arrays take `data_len` bytes.
     pub(crate) fn encode(self, data_len: usize) -> Result<Vec<u8>> {
         #[derive(Serialize)]
-        struct Extent {
+        struct Layout {
             #[serde(rename = "__metadata__")]
             metadata: BTreeMap<String, String>,
             #[serde(flatten)]
@@ -74,7 +74,7 @@ impl Header {
             }
         }
 
-        let mut json = serde_json::to_vec(&Extent { metadata, tensors })
+        let mut json = serde_json::to_vec(&Layout { metadata, tensors })
             .expect("maps of strings and integers are valid JSON");
         json.resize(json.len().next_multiple_of(8), b' ');
         let len = json.len() as u64;

@@ -109,7 +109,7 @@ impl World {
         self.collective((), |link, ()| link.agree("barrier", Ok(())))
     }
 
-    /// Whether `flag` is set on any rank. Ask this in seat of a local stop flag, and all ranks stop
+    /// Whether `flag` is set on any rank. Ask this in place of a local stop flag, and all ranks stop
     /// at the same step. Collective.
     ///
     /// # Errors

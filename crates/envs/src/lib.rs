@@ -109,7 +109,9 @@ pub use env::{Env, Step};
 pub use error::{Error, Result};
 pub use frame::Frame;
 pub use gym::PythonWrapper;
-pub use normalize::{Moments, Normalization, Normalize, NormalizeConfig};
+#[doc(hidden)]
+pub use normalize::Moments;
+pub use normalize::{Normalization, Normalize, NormalizeConfig};
 pub use observation::{Info, Observation};
 pub use pair::EnvPair;
 pub use registry::Registry;

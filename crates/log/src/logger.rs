@@ -8,12 +8,12 @@ use crate::{Histogram, Image, Media, Number, Row, Sink};
 
 /// Gathers values by key, and turns them into rows for its sinks.
 ///
-/// It serialises without its sinks. Use a format that keeps NaN and infinity, such as a
+/// It serialises without its sinks and its media, which the history does not keep either. Use a format that keeps NaN and infinity, such as a
 /// checkpoint's value or [`stoke_ckpt::json`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logger {
     pending: Tallies,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     media: Vec<(String, Media)>,
     rows: u64,
     history: Option<Vec<Row>>,
@@ -130,7 +130,7 @@ impl Logger {
             sink.attempt(|sink| sink.write(&row));
         }
         if let Some(history) = &mut self.history {
-            history.push(row.clone());
+            history.push(Row { metrics: row.metrics.clone(), media: Vec::new(), ..row });
         }
         self.rows = self.rows.saturating_add(1);
         row

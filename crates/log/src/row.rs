@@ -10,7 +10,7 @@ pub struct Row {
     pub(crate) step: u64,
     pub(crate) epoch: u64,
     pub(crate) metrics: Vec<Metric>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip)]
     pub(crate) media: Vec<(String, Media)>,
 }
 

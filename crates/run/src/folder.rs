@@ -128,7 +128,7 @@ impl RunFolder {
         self.marker().exists()
     }
 
-    /// Whether the run in `path` is over, without opening it. A copy that has lost its hidden files cannot tell.
+    /// Whether the run in `path` is over, without opening it. It is `None` for a copy that has lost its hidden files.
     pub fn is_over_at(path: impl AsRef<Path>) -> Option<bool> {
         let has = |file: &str| path.as_ref().join(file).exists();
         (has(OVER_FILE) || has(FORMAT_FILE)).then(|| has(OVER_FILE))

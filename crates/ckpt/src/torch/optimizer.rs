@@ -210,7 +210,7 @@ impl<'a> TorchOptimizer<'a> {
         order.sort_by_key(|&param| saved[param].0);
         let mut found = deal(&numbers, &order, fits);
         if groups.len() > 1 {
-            // So do the decay groups that descend from minGPT's.
+            // minGPT, and the code that descends from it, sorts each decay group by name.
             order.sort_by_key(|&param| &saved[param].1);
             found = found.or(deal(&numbers, &order, fits));
         }

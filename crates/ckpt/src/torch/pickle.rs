@@ -7,7 +7,7 @@ use std::ops::Index;
 use super::invalid;
 
 /// The most bytes of one pickle. Tensors lie outside it.
-const MAX_BYTES: u64 = 100 << 20;
+pub(super) const MAX_BYTES: u64 = 100 << 20;
 /// The most objects in it, and in the tree that it unfolds to.
 pub(super) const MAX_OBJECTS: usize = 1 << 24;
 

@@ -71,7 +71,7 @@ fn read_archive(mut archive: ZipArchive<impl Source>) -> io::Result<(Tensors, Va
     {
         return Err(big_endian());
     }
-    let pickle = Pickle::read(&mut &unpack(&mut archive, at, 100 << 20)?[..])?;
+    let pickle = Pickle::read(&mut &unpack(&mut archive, at, super::pickle::MAX_BYTES)?[..])?;
 
     let archive = Arc::new(Mutex::new(archive));
     let storage = |(index, (name, len)): (usize, &(String, u64))| {

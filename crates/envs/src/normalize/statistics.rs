@@ -11,7 +11,6 @@ pub struct NormalizeConfig {
     /// Whether to bring each element of an observation to mean 0 and variance 1.
     pub observations: bool,
     /// Whether that includes a Box of `u8` that is no [image](stoke_spaces::Pixels::is_image), such as Atari's RAM.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub bytes: bool,
     /// Whether to divide rewards by the standard deviation of the discounted return.
     pub returns: bool,
@@ -100,6 +99,7 @@ impl Normalization {
     }
 
     /// All that are in use, as Stable-Baselines3 names them: `obs_rms`, or `obs_rms.PATH` for each leaf, and `ret_rms`.
+    #[doc(hidden)]
     pub fn moments_mut(&mut self) -> impl Iterator<Item = (String, &mut Moments)> {
         let leaves = self.observations.iter_mut().filter_map(|(path, moments)| {
             let dot = if path.is_empty() { "" } else { "." };

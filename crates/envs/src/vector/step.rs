@@ -102,7 +102,8 @@ impl VecStep {
         &self.truncated
     }
 
-    /// The episodes that this step ended, in the order of their envs.
+    /// The episodes that this step ended, in the order of their envs. For a log, take
+    /// [`reported_episodes`](Self::reported_episodes).
     #[inline]
     pub fn episodes(&self) -> &[Episode] {
         &self.episodes
@@ -159,7 +160,7 @@ impl VecStep {
         self.envs[env].final_mask.get().filter(|_| self.terminated[env] || self.truncated[env])
     }
 
-    /// Whether an env has run out of tasks, and so takes no part in the next step.
+    /// Whether an env takes no part in the next step: it has run out of tasks, or is an agent that is out of its game.
     ///
     /// The step in which it pauses still holds its last transition and episode. After that it has
     /// reward 0, no flags, info or mask, and its last observation.
@@ -224,7 +225,8 @@ impl VecStep {
         Ok(())
     }
 
-    /// Records that an env had no task left to reset to. It stays paused until its next reset.
+    /// Records that an env had no task left to reset to. It stays paused until its next reset. An agent that
+    /// leaves its game is paused in this way too.
     pub fn record_pause(&mut self, env: usize) {
         let PerEnv { info, mask, total_reward, length, paused, .. } = &mut self.envs[env];
         self.num_paused += usize::from(!std::mem::replace(paused, true));

@@ -15,7 +15,8 @@ const MAX_STEPS: usize = 500;
 const REPLICATES: usize = 1000;
 
 /// One plot for each metric of a run, named by its key: the value over environment steps, in a band
-/// of one standard deviation where it has one.
+/// of one standard deviation where it has one. Past 65,536 points, a metric keeps only the extremes
+/// of spans that are narrower than a pixel. [`Curves::read`] takes a long log without holding its rows.
 pub fn of_rows(rows: &[Row]) -> Vec<(String, Plot)> {
     Curves::of(rows).plots()
 }

@@ -201,7 +201,7 @@ fn nearest<'a>(key: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a st
         // The first knows typing slips, and the second favours a shared beginning.
         strsim::normalized_damerau_levenshtein(&key, &name) + strsim::jaro_winkler(&key, &name)
     };
-    // Of at most 2. A key that is further off would only mislead.
+    // Likeness goes from 0 to 2. A key that is less than half alike would only mislead.
     names.filter(|name| likeness(name) > 1.0).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
