@@ -30,7 +30,8 @@ pub trait Agent: Sized + 'static {
     const RUNS_ON_RANKS: bool = false;
 
     /// A struct whose fields are the algorithm's settings. It must have `steps`, the env steps of the whole run,
-    /// and may have `num_envs`, the envs to make for it. Without that, it gets one.
+    /// and may have `num_envs`, the envs to make for it. Without that, it gets one. No field may be
+    /// `#[serde(flatten)]`, or have the name of one of the run's own settings, such as `seed`.
     type Config: Clone + Serialize + DeserializeOwned + Send + Sync;
     /// What is evaluated, and kept as each epoch's version. Evaluation takes its likeliest actions.
     type Policy: Policy + Module;
@@ -77,7 +78,7 @@ pub trait Agent: Sized + 'static {
     fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes>;
 
     /// Gives `logger` the numbers that [`advance`](Self::advance) has left on the device, so as not to wait for it. This is
-    /// called before each row of the log, and before each save.
+    /// called before each row of the log and before each save, on rank 0 alone.
     ///
     /// # Errors
     ///

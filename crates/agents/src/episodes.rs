@@ -35,7 +35,11 @@ impl Episodes {
     }
 
     /// Those of all ranks, which step `envs` envs each in lockstep, with their envs and steps counted over all.
-    pub(crate) fn gather(mut self, world: &World, envs: usize) -> Result<Self> {
+    ///
+    /// # Errors
+    ///
+    /// If the ranks cannot reach each other.
+    pub fn gather(mut self, world: &World, envs: usize) -> Result<Self> {
         for (step, episode) in &mut self.ended {
             *step *= world.size() as u64;
             episode.env += world.rank() * envs;

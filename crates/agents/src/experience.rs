@@ -78,7 +78,12 @@ macro_rules! experience_config {
 pub(crate) use experience_config;
 
 impl ExperienceConfig {
-    pub(crate) fn check(&self, num_envs: usize) -> Result<()> {
+    /// Checks the settings for this many envs, as [`Experience::new`] does.
+    ///
+    /// # Errors
+    ///
+    /// Names the first impossible setting.
+    pub fn check(&self, num_envs: usize) -> Result<()> {
         let size = self.buffer_size;
         require(size >= num_envs, "buffer_size", "at least num_envs", size)?;
         for (key, count) in [
@@ -211,7 +216,7 @@ impl Experience {
             }
             due = training.map_or(1, |every| every.times_due(start..collector.steps()));
         }
-        buffer.set_normalization(collector);
+        buffer.sync_normalization(collector);
         let is_learning = collector.steps() > config.learning_starts;
         let updates = if is_learning { due * config.gradient_steps } else { 0 };
         if start / MEASURE_EVERY != collector.steps() / MEASURE_EVERY {
@@ -273,7 +278,7 @@ impl Experience {
     }
 
     /// The buffer and the generator, to set priorities, add demonstrations or sample in another way.
-    pub fn buffer(&mut self) -> (&mut ReplayBuffer, &mut Rng) {
+    pub fn buffer_and_rng_mut(&mut self) -> (&mut ReplayBuffer, &mut Rng) {
         (&mut self.buffer, &mut self.rng)
     }
 
@@ -297,11 +302,12 @@ impl Experience {
     }
 
     /// The generator, which is saved with the rest.
-    pub fn rng(&mut self) -> &mut Rng {
+    pub fn rng_mut(&mut self) -> &mut Rng {
         &mut self.rng
     }
 
-    pub(crate) fn is_finished(&self) -> bool {
+    /// Whether the run's steps are taken, or every env has run out of tasks.
+    pub fn is_finished(&self) -> bool {
         self.collector.steps() >= self.steps || self.collector.active().is_empty()
     }
 
@@ -332,7 +338,7 @@ impl Experience {
         buffer.read_from(part.array("replay")?.reader())?;
         self.collector.restore(&saved.collector)?;
         (self.rng, self.warmup_seed, self.updates) = (saved.rng, saved.warmup_seed, saved.updates);
-        buffer.set_normalization(&self.collector);
+        buffer.sync_normalization(&self.collector);
         self.buffer = buffer;
         Ok(())
     }

@@ -15,8 +15,8 @@ pub struct Inheritance {
 }
 
 impl Inheritance {
-    /// `statistics` are those that the training envs should have.
-    #[doc(hidden)]
+    /// A run makes its own; this is for a loop or a test of yours. `statistics` are those that the training envs
+    /// should have.
     pub fn new(contents: Contents, statistics: Option<Normalization>) -> Self {
         Self { contents, statistics }
     }

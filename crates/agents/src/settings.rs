@@ -20,7 +20,7 @@ pub enum Decay {
 
 impl Decay {
     /// The factor once `done` of `total` steps are taken. A last round may overshoot.
-    pub(crate) fn factor(self, done: u64, total: u64) -> f64 {
+    pub fn factor(self, done: u64, total: u64) -> f64 {
         match self {
             Self::Constant => 1.0,
             Self::Linear => total.saturating_sub(done) as f64 / total as f64,

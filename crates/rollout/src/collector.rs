@@ -12,7 +12,8 @@ use crate::actions::{Limits, flat_width, unflatten};
 use crate::deciding::{Answer, Question};
 use crate::draw::Chosen;
 use crate::finite::{check_observations, check_rewards, first_fault};
-use crate::storage::{Seen, gather_into};
+use crate::host::gather_into;
+use crate::seen::Seen;
 use crate::{
     ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
 };

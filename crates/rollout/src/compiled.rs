@@ -33,25 +33,40 @@ pub struct CompiledPolicy<P> {
 }
 
 impl<P: Policy + Module> CompiledPolicy<P> {
-    /// Nothing is recorded yet. Without `is_compiling`, nothing ever is.
+    /// Nothing is recorded yet.
     #[track_caller]
-    pub fn new(is_compiling: bool) -> Self {
-        #[track_caller]
-        fn method<F>(function: F, is_compiling: bool) -> Compiled<F> {
-            Compiled::new(function).with_compiling(is_compiling)
-        }
+    pub fn new() -> Self {
         Self {
-            forward: method(|policy, input| policy.forward(&input), is_compiling),
-            distribution: method(|policy, input| policy.distribution(&input), is_compiling),
-            value: method(|policy, input| policy.value(&input), is_compiling),
-            parameters: method(parameters, is_compiling),
+            forward: Method::<P, _>::new(|policy, input| policy.forward(&input)),
+            distribution: Method::<P, _>::new(|policy, input| policy.distribution(&input)),
+            value: Method::<P, _>::new(|policy, input| policy.value(&input)),
+            parameters: Compiled::new(parameters),
             squashes: None,
+        }
+    }
+
+    /// With `false`, every call runs in plain Burn.
+    #[must_use]
+    pub fn with_compiling(self, is_on: bool) -> Self {
+        Self {
+            forward: self.forward.with_compiling(is_on),
+            distribution: self.distribution.with_compiling(is_on),
+            value: self.value.with_compiling(is_on),
+            parameters: self.parameters.with_compiling(is_on),
+            ..self
         }
     }
 
     /// What `policy.valid()` is to a [`Collector`](crate::Collector) or a storage, only faster.
     pub fn bind<'a>(&'a mut self, policy: &'a P) -> impl Policy + 'a {
         Bound { policy, plans: RefCell::new(self), host: RefCell::default() }
+    }
+}
+
+impl<P: Policy + Module> Default for CompiledPolicy<P> {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
     }
 }
 

@@ -5,7 +5,7 @@ use stoke_spaces::Space;
 use crate::actions::flat_width;
 use crate::draw::{Chosen, OnHost};
 use crate::host::{all_to_host, read, shaped, shaped_memory};
-use crate::storage::Seen;
+use crate::seen::Seen;
 use crate::{ActionChoice, ActionDistribution, Policy, PolicyOutput, Preprocessor, Result};
 
 /// One step's question to a policy.

@@ -58,3 +58,10 @@ pub enum Error {
         limit: u64,
     },
 }
+
+pub(crate) fn fraction(name: &str, value: f64) -> Result<f32> {
+    match (0.0..=1.0).contains(&value) {
+        true => Ok(value as f32),
+        false => Err(Error::Invalid(format!("{name} must be from 0 to 1, but is {value}"))),
+    }
+}

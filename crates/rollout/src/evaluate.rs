@@ -60,6 +60,9 @@ pub struct Played {
 /// [`evaluate`], which acts by `choice` and cuts an episode after `max_steps`. After each step, `watch` sees how many episodes are done,
 /// and can break off. That gives `None`.
 ///
+/// Only a reset of all envs gets past a cut, and that starts a finite list of tasks again. So with `usize::MAX`
+/// episodes it ends there instead.
+///
 /// # Errors
 ///
 /// As [`Collector::step`].
@@ -84,11 +87,15 @@ pub fn evaluate_within(
         if actors.iter().any(|&env| quotas[env] > 0) {
             (games_waited, steps_waited) = (0, 0);
             if !actors.iter().any(|&env| quotas[env] > 0 && running[env].is_some()) {
+                if episodes == usize::MAX {
+                    return Ok(Some(played));
+                }
                 collector.restart()?;
                 running.fill(Some((0.0, 0)));
                 continue;
             }
-        } else if quotas.iter().all(|&quota| quota == 0)
+        } else if actors.is_empty()
+            || quotas.iter().all(|&quota| quota == 0)
             || games_waited >= patience
             || steps_waited >= max_steps
         {

@@ -23,7 +23,7 @@ pub(crate) fn check_observations(outcome: &VecStep, step: u64) -> Result<()> {
 }
 
 /// The row and the value.
-fn in_batch(batch: &Batch) -> Option<(usize, f32)> {
+pub(crate) fn in_batch(batch: &Batch) -> Option<(usize, f32)> {
     let in_leaf = |leaf: &Batch| {
         let (at, value) = match leaf.dtype() {
             DType::F32 => first_fault(leaf.as_slice().ok()?, |x| x)?,

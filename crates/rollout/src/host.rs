@@ -68,3 +68,20 @@ pub(crate) fn shaped_memory(
         None => Err(Error::Invalid("a policy with a memory_size must return its memory".into())),
     }
 }
+
+/// These rows of a table, end to end.
+pub(crate) fn gather<T: Copy>(table: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+    let mut gathered = Vec::new();
+    gather_into(&mut gathered, table, width, rows);
+    gathered
+}
+
+/// [`gather`], in place of what `out` holds.
+pub(crate) fn gather_into<T: Copy>(out: &mut Vec<T>, table: &[T], width: usize, rows: &[usize]) {
+    out.clear();
+    match width {
+        _ if table.is_empty() => {}
+        1 => out.extend(rows.iter().map(|&row| table[row])),
+        _ => out.extend(rows.iter().flat_map(|&row| &table[row * width..][..width])),
+    }
+}

@@ -24,8 +24,10 @@ mod policy;
 mod preprocessor;
 mod replay;
 pub mod returns;
+mod seen;
 mod storage;
 
+#[doc(hidden)]
 pub use actions::WIDEST_ACTION;
 pub use choice::ActionChoice;
 pub use collector::{Collector, CollectorState};
@@ -35,6 +37,7 @@ pub use encoder::ObservationEncoder;
 pub use error::{Error, Result};
 pub use evaluate::{Played, evaluate, evaluate_within};
 pub use interval::Interval;
+#[doc(hidden)]
 pub use memory::require_memory;
 pub use on_policy::{Minibatch, Rollout, RolloutStorage, Selection};
 #[cfg(feature = "onnx")]

@@ -5,8 +5,9 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use crate::actions::{Limits, flat_width, unflatten};
 use crate::draw::Chosen;
+use crate::finite::{first_fault, in_batch};
 use crate::host::{shaped_memory, to_host};
-use crate::storage::Seen;
+use crate::seen::Seen;
 use crate::{ActionChoice, Error, Policy, Preprocessor, Result};
 
 /// A policy in one episode at a time, with no env of Stoke's: it takes an observation, and gives the action that a
@@ -41,7 +42,8 @@ impl<P: Policy> Player<P> {
     ///
     /// # Errors
     ///
-    /// If the observation, the mask or the policy does not fit the spaces.
+    /// If the observation, the mask or the policy does not fit the spaces, or the observation or the action is not finite.
+    /// The memory is unchanged then.
     pub fn act(
         &mut self,
         observation: &Sample,
@@ -57,6 +59,9 @@ impl<P: Policy> Player<P> {
             )));
         }
         let (starts, observations) = (&[self.memory.is_empty()], &Batch::stack([observation])?);
+        if let Some((_, value)) = in_batch(observations) {
+            return Err(Error::Invalid(format!("the observation holds {value}")));
+        }
         let memory = if starts[0] { &vec![0.0; size] } else { &self.memory };
         let seen = Seen { observations, memory, memory_size: size, starts, action_masks };
         let output = self.policy.forward(&seen.on_device(&self.preprocessor)?)?;
@@ -69,6 +74,9 @@ impl<P: Policy> Player<P> {
             [1, flat_width(space)],
             &mut chosen,
         )?;
+        if let Some((_, value)) = first_fault(&chosen.actions, |x| x) {
+            return Err(Error::Invalid(format!("the policy's action is {value}")));
+        }
         if chosen.is_squashed {
             Limits::of(space).stretch(space, &mut chosen.actions)?;
         }

@@ -3,8 +3,7 @@
 use stoke_envs::VecStep;
 use stoke_spaces::Batch;
 
-use crate::parcel::{Delivery, Parcel};
-use crate::{Error, PolicyInput, Preprocessor, Result};
+use crate::{Error, Result};
 
 /// Keeps the transitions of a [`Collector`](crate::Collector).
 pub trait Storage {
@@ -91,66 +90,5 @@ impl Transitions<'_> {
         Err(Error::Invalid(
             "the storage was made for other environments than the collector's".into(),
         ))
-    }
-}
-
-/// What a policy sees, on the host. The slices that it has no use for are empty.
-pub(crate) struct Seen<'a> {
-    pub(crate) observations: &'a Batch,
-    pub(crate) memory: &'a [f32],
-    pub(crate) memory_size: usize,
-    pub(crate) starts: &'a [bool],
-    pub(crate) action_masks: &'a [bool],
-}
-
-impl Seen<'_> {
-    pub(crate) fn on_device(&self, preprocessor: &Preprocessor) -> Result<PolicyInput> {
-        let mut parcel = Parcel::new(preprocessor);
-        self.pack(&mut parcel)?;
-        Ok(self.unpack(&mut parcel.send()))
-    }
-
-    pub(crate) fn pack(&self, parcel: &mut Parcel) -> Result<()> {
-        let rows = self.observations.len();
-        parcel.observations(self.observations)?;
-        if !self.memory.is_empty() {
-            parcel.table(
-                self.memory.to_vec(),
-                [self.memory.len() / self.memory_size, self.memory_size],
-            );
-            parcel.flags(self.starts, rows);
-        }
-        if !self.action_masks.is_empty() {
-            parcel.flags(self.action_masks, rows);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn unpack(&self, delivery: &mut Delivery) -> PolicyInput {
-        let mut input = PolicyInput::new(delivery.tensor());
-        if !self.memory.is_empty() {
-            input = input.with_memory(delivery.tensor(), delivery.tensor());
-        }
-        if !self.action_masks.is_empty() {
-            input = input.with_action_mask(delivery.flags());
-        }
-        input
-    }
-}
-
-/// These rows of a table, end to end.
-pub(crate) fn gather<T: Copy>(table: &[T], width: usize, rows: &[usize]) -> Vec<T> {
-    let mut gathered = Vec::new();
-    gather_into(&mut gathered, table, width, rows);
-    gathered
-}
-
-/// [`gather`], in place of what `out` holds.
-pub(crate) fn gather_into<T: Copy>(out: &mut Vec<T>, table: &[T], width: usize, rows: &[usize]) {
-    out.clear();
-    match width {
-        _ if table.is_empty() => {}
-        1 => out.extend(rows.iter().map(|&row| table[row])),
-        _ => out.extend(rows.iter().flat_map(|&row| &table[row * width..][..width])),
     }
 }

@@ -100,7 +100,7 @@ impl Agent for Td3 {
             experience.collect(&online.0.valid(), |_, rng| ActionChoice::Sample(rng))?;
         for _ in 0..due {
             let batch = experience.sample()?;
-            let noise = ops::normal_like(&batch.actions, experience.rng());
+            let noise = ops::normal_like(&batch.actions, experience.rng_mut());
             let (seen, inputs) = (batch.observations.clone(), (batch, noise));
             let (loss, grads) = self.critic_loss.loss((&mut online.1, &*targets), inputs);
             optimizers[1].step(&mut online.1, grads)?;
@@ -126,6 +126,11 @@ impl Agent for Td3 {
         saved.part("actor_optimizer", 1)?.load_into(&mut self.optimizers[0])?;
         saved.part("critic_optimizer", 1)?.load_into(&mut self.optimizers[1])?;
         Ok(self.experience.restore(saved)?)
+    }
+
+    fn inherit(&mut self, from: &stoke_agents::Inheritance) -> Result<()> {
+        self.networks.1.hard_update(&self.networks.0)?;
+        Ok(self.experience.inherit(from)?)
     }
 
     fn policy(&self) -> &Actor {

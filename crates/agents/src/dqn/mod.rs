@@ -121,7 +121,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
             experience = experience.with_priorities(config.priority_alpha)?;
         }
         let update = Update::new(device, Learner::update as Step<Q>).with_compiling(config.compile);
-        let acting = CompiledPolicy::new(config.compile);
+        let acting = CompiledPolicy::new().with_compiling(config.compile);
         Ok(Self { config, actions, learner, update, acting, experience, unread: None })
     }
 
@@ -172,7 +172,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
                 let errors: Vec<f32> =
                     learn(batch, Some(drawn.weights))?.into_data().iter().collect();
                 require_finite(&[("loss", errors.iter().map(|&it| f64::from(it)).sum())], steps)?;
-                experience.buffer().0.set_priorities(&drawn.indices, &errors)?;
+                experience.buffer_and_rng_mut().0.set_priorities(&drawn.indices, &errors)?;
             }
         } else {
             experience.round(updates, |batch, []| learn(batch, None).map(drop))?;

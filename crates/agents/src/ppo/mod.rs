@@ -136,7 +136,7 @@ impl<P: Policy + Module> Ppo<P> {
             storage = storage.with_values_from_acting();
         }
         Ok(Self {
-            acting: CompiledPolicy::new(config.compile),
+            acting: CompiledPolicy::new().with_compiling(config.compile),
             learner: Learner::new(&config, policy, device)?,
             update: Update::new(device, Learner::update as Step<P>).with_compiling(config.compile),
             config,

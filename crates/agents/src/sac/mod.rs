@@ -136,7 +136,7 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
             Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
         let step: Step<A, C> = |learner, (batch, noise)| learner.update(batch, noise, |_| {});
         let update = Update::new(device, step).with_compiling(config.compile);
-        let acting = CompiledPolicy::new(config.compile);
+        let acting = CompiledPolicy::new().with_compiling(config.compile);
         Ok(Self { config, learner, update, acting, experience, unread: None })
     }
 

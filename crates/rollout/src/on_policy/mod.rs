@@ -9,10 +9,12 @@ pub use rollout::{Minibatch, Rollout};
 pub use selection::Selection;
 
 use crate::actions::flat_width;
+use crate::host::gather;
 use crate::host::read;
 use crate::policy::no_value;
 use crate::returns::{Steps, gae};
-use crate::storage::{End, Seen, gather};
+use crate::seen::Seen;
+use crate::storage::End;
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
 /// Observations whose values are computed together.

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 use burn::tensor::{Int, Tensor, TensorData};
 
 use super::{RolloutStorage, Selection};
+use crate::host::gather;
 use crate::parcel::Parcel;
-use crate::storage::{Seen, gather};
+use crate::seen::Seen;
 use crate::{Error, PolicyInput, Result};
 
 /// A finished rollout, from [`RolloutStorage::finish`].
@@ -86,6 +87,8 @@ impl<'a> Rollout<'a> {
     }
 
     /// The transitions at `rows`. With `normalize`, their advantages get mean 0 and deviation 1.
+    ///
+    /// For a whole epoch, [`minibatches`](Self::minibatches) uploads less.
     ///
     /// # Errors
     ///

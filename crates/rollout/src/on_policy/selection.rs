@@ -5,7 +5,8 @@ use stoke_compile::{Bundle, Packed};
 
 use crate::{Minibatch, PolicyInput};
 
-/// A minibatch that is still to be [gathered](Self::gather). Do that inside an `Update`, and it is part of the one launch.
+/// A minibatch that is still to be [gathered](Self::gather). Pass it to an `Update` of `stoke-compile` and
+/// gather it there, so that a GPU needs no launches of its own for that.
 #[derive(Clone, Debug)]
 pub struct Selection {
     /// The whole rollout, or else the minibatch itself.

@@ -77,7 +77,7 @@ impl ReplayBuffer {
 
     /// [`new`](Self::new), which keeps the raw observations and rewards of [normalised](stoke_envs::Normalize) envs,
     /// since their statistics move on. Sampled observations are normalised by those that were
-    /// [set last](Self::set_normalization).
+    /// [synced last](Self::sync_normalization).
     ///
     /// # Errors
     ///
@@ -131,8 +131,11 @@ impl ReplayBuffer {
         envs: usize,
         capacity: usize,
     ) -> Result<Self> {
-        if !(1..=1 << 16).contains(&envs) {
-            return Err(Error::Invalid(format!("a replay buffer has 1 to 65536 envs, not {envs}")));
+        let most = stoke_envs::SyncVecEnv::MAX_ENVS;
+        if !(1..=most).contains(&envs) {
+            return Err(Error::Invalid(format!(
+                "a replay buffer has 1 to {most} envs, not {envs}"
+            )));
         }
         if capacity < envs {
             return Err(Error::Invalid(format!(
@@ -152,7 +155,7 @@ impl ReplayBuffer {
     }
 
     /// Has an [`unnormalized`](Self::unnormalized) buffer go by the statistics that the envs of `collector` have now.
-    pub fn set_normalization(&mut self, collector: &Collector) {
+    pub fn sync_normalization(&mut self, collector: &Collector) {
         if let (Some(own), Some(now)) = (&mut self.normalization, collector.envs().normalization())
         {
             own.clone_from(now);
@@ -161,6 +164,7 @@ impl ReplayBuffer {
 
     /// About how many bytes it takes when `steps` transitions have been pushed. How well stacked frames are shared
     /// shows only in use, so for its first thousand transitions this is the least that it can be.
+    #[doc(hidden)]
     pub fn bytes_after(&self, steps: u64) -> u64 {
         let each = match self.len() {
             len @ 1000.. => self.saved_len() / len,

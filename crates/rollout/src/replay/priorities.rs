@@ -6,6 +6,7 @@ use stoke_rng::Rng;
 
 use super::tree::SumTree;
 use super::{ReplayBuffer, check_count};
+use crate::error::fraction;
 use crate::{Error, Result};
 
 /// The paper's epsilon, which keeps a transition with no error from never being drawn again.
@@ -54,7 +55,7 @@ impl ReplayBuffer {
     ///
     /// If `alpha` is outside [0, 1].
     pub fn with_priorities(mut self, alpha: f64) -> Result<Self> {
-        check_exponent("alpha", alpha)?;
+        fraction("alpha", alpha)?;
         let mut tree = SumTree::new(self.capacity());
         tree.set(
             &mut self.indices().map(|index| self.slot(index)).collect(),
@@ -81,7 +82,7 @@ impl ReplayBuffer {
         let Priorities { tree, .. } = self.priorities.as_ref().ok_or_else(no_priorities)?;
         self.check_filled()?;
         check_count("count", count)?;
-        check_exponent("beta", beta)?;
+        fraction("beta", beta)?;
         let part = tree.total() / count as f64;
         let slots =
             tree.find((0..count).map(|at| (at as f64 + rng.random::<f64>()) * part).collect());
@@ -139,13 +140,6 @@ impl ReplayBuffer {
         let oldest = self.index(slot % self.lanes.len(), 0);
         let (from, capacity) = (self.slot(oldest), self.capacity());
         oldest + if slot >= from { slot - from } else { capacity - from + slot }
-    }
-}
-
-fn check_exponent(name: &str, value: f64) -> Result<()> {
-    match (0.0..=1.0).contains(&value) {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!("{name} must be from 0 to 1, but is {value}"))),
     }
 }
 

@@ -7,8 +7,8 @@ use stoke_spaces::Batch;
 
 use super::lane::Lane;
 use super::{ReplayBuffer, check_count};
+use crate::Result;
 use crate::parcel::{Delivery, Parcel};
-use crate::{Error, Result};
 
 /// The numbers after which a round's transfer takes no further batch.
 const ROUND_LEN: usize = 1 << 24;
@@ -58,6 +58,7 @@ impl ReplayBuffer {
     /// # Errors
     ///
     /// As [`sample`](Self::sample).
+    #[doc(hidden)]
     pub fn sample_round<const NOISES: usize>(
         &self,
         batches: usize,
@@ -158,9 +159,7 @@ impl ReplayBuffer {
         let (count, width) = (picks.len(), self.action_width);
         check_count("count", count)?;
         check_count("n_steps", n_steps)?;
-        if !(0.0..=1.0).contains(&gamma) {
-            return Err(Error::Invalid(format!("gamma must be from 0 to 1, but is {gamma}")));
-        }
+        crate::error::fraction("gamma", gamma)?;
         let spans: Vec<_> = picks.iter().map(|(lane, at)| lane.span(*at, n_steps, gamma)).collect();
         let mut actions = Vec::with_capacity(count * width);
         for (lane, at) in picks {

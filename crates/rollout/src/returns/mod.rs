@@ -5,6 +5,7 @@
 
 pub mod tensor;
 
+use crate::error::fraction;
 use crate::{Error, Result};
 
 /// What happened. Each slice is `[time, envs]`: element `t * envs + e` is step `t` of env `e`.
@@ -111,13 +112,6 @@ impl Steps<'_> {
             "rewards, next values, terminated and truncated must each be {len} long, in whole steps of {envs} envs, \
              but are {lengths:?}"
         )))
-    }
-}
-
-fn fraction(name: &str, value: f64) -> Result<f32> {
-    match (0.0..=1.0).contains(&value) {
-        true => Ok(value as f32),
-        false => Err(Error::Invalid(format!("{name} must be from 0 to 1, but is {value}"))),
     }
 }
 

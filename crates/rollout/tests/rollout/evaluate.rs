@@ -30,3 +30,10 @@ fn a_watcher_breaks_it_off() {
         None
     );
 }
+
+#[test]
+fn playing_every_task_ends_at_a_cut() {
+    let (endless, go_on) = (collector([Corridor::new(u64::MAX)]), |_| ControlFlow::Continue(()));
+    let played = evaluate_within(&Biased, endless, ActionChoice::Mode, usize::MAX, 5, go_on);
+    assert_eq!(played.unwrap().unwrap().cut, [5.0]);
+}

@@ -184,7 +184,7 @@ fn an_unnormalized_buffer_gives_old_observations_by_the_latest_statistics() {
     (0..29).for_each(|_| {
         collector.step(&Uniform, ActionChoice::Mode, &mut [&mut buffer]).unwrap();
     });
-    buffer.set_normalization(&collector);
+    buffer.sync_normalization(&collector);
     // It has shown 0, 1 and 2 equally often, so their mean is 1 and their variance two thirds.
     let batch = buffer.transitions(&[0], 3, 1.0).unwrap();
     let found = floats(Tensor::cat(vec![batch.observations, batch.next_observations], 0));
