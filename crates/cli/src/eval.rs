@@ -25,7 +25,8 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
         None => TrainedPolicy::load(catalog, &args.path)?,
     };
     if args.sample || args.epsilon.is_some() {
-        policy.evaluate_by(args.sample, args.epsilon.unwrap_or(0.0));
+        policy.set_eval_sample(args.sample);
+        policy.set_eval_epsilon(args.epsilon.unwrap_or(0.0));
     }
     let episodes = args.episodes.unwrap_or(policy.settings().eval_episodes());
     let bar = console::progress(0, episodes as u64, "episodes");

@@ -44,8 +44,8 @@ pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
         layers.file(folder.join("config.yaml"))?;
         // The catalog adds the settings that are newer than the run, if it has the algorithm.
         let mut settings = match catalog.stored_settings(&layers) {
-            Ok(settings) => flatten(Layers::new().text("the settings", &settings.to_yaml()?)?)?,
-            Err(_) => flatten(&layers)?,
+            Ok(settings) => flatten(settings.to_json()),
+            Err(_) => flatten(layers.load(&Map::new())?.into()),
         };
         settings.retain(|key, _| key != "device" && key != "threads");
         let first = *seen.entry(settings.clone()).or_insert(folder);
@@ -70,18 +70,19 @@ pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-fn flatten(layers: &Layers) -> Result<Flat> {
-    let (mut flat, mut open) = (Flat::new(), Vec::from_iter(layers.load(&Map::new())?));
+fn flatten(settings: Value) -> Flat {
+    let (mut flat, mut open) = (Flat::new(), vec![(String::new(), settings)]);
     while let Some((path, value)) = open.pop() {
         match value {
             Value::Object(inner) => {
-                open.extend(inner.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)));
+                let prefix = if path.is_empty() { path } else { path + "." };
+                open.extend(inner.into_iter().map(|(key, value)| (prefix.clone() + &key, value)));
             }
             Value::String(text) => drop(flat.insert(path, text)),
             other => drop(flat.insert(path, other.to_string())),
         }
     }
-    Ok(flat)
+    flat
 }
 
 /// Names the groups of one algorithm by the settings that differ within some env.
@@ -98,7 +99,7 @@ fn name_variants(mut groups: Vec<&mut Group>, catalog: &Catalog) {
         let mut layers = Layers::new();
         let settings =
             catalog.settings(layers.set_value("algo", &groups[0].algo)?.set_value("env", env)?)?;
-        flatten(Layers::new().text("the preset", &settings.to_yaml()?)?)
+        Ok(flatten(settings.to_json()))
     };
     let envs = first_of_env.keys().filter(|_| first_of_env.len() > 1);
     let presets: HashMap<_, _> = envs.filter_map(|env| Some((*env, preset(env).ok()?))).collect();

@@ -63,7 +63,7 @@ fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCo
     let done = |()| ExitCode::SUCCESS;
     match command {
         _ if !world.is_root() => {
-            Ok(stoke_train::follow(catalog, world, &Shutdown::on_signals()?)?.unwrap_or(0).into())
+            Ok(stoke_train::follow(catalog, world, &Shutdown::on_signals()?)?.into())
         }
         Command::Train(args) => match &args.seeds {
             Some(list) => seeds::command(&args, list, catalog),

@@ -17,10 +17,10 @@ pub(crate) fn command(
     catalog: &Catalog,
 ) -> Result<ExitCode> {
     let env = args.env.as_deref().unwrap_or_default();
-    let settings = catalog.settings(&args.layers(env).map_err(bad_input)?)?;
-    let default = || Path::new("runs").join(runs::name([settings.algo(), env, "seeds"]));
+    let (layers, algo) = (args.layers(env).map_err(bad_input)?, args.algo.to_ascii_lowercase());
+    let default = || Path::new("runs").join(runs::name([&*algo, env, "seeds"]));
     let folder = args.out.clone().unwrap_or_else(default);
-    let all = SeedRuns::open(settings, &folder)?;
+    let all = SeedRuns::open(catalog, &layers, &folder)?;
     console::note(format_args!("training {} seeds in {}", seeds.len(), folder.display()));
 
     let (jobs, shutdown) = children::jobs(args.jobs.unwrap_or(1))?;

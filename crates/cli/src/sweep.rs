@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use stoke_sweep::{Goal, Sweep, SweepConfig};
-use stoke_train::{Catalog, Ranking, Search};
+use stoke_train::{Catalog, Layers, Ranking, Search};
 
 use crate::args::SweepArgs;
 use crate::bad_input::bad_input;
@@ -19,9 +19,13 @@ const DEFAULT_COUNT: u64 = 20;
 
 pub(crate) fn command(args: &SweepArgs, catalog: &Catalog) -> Result<ExitCode> {
     let config = SweepConfig::from_file(&args.file).map_err(bad_input)?;
-    let search = || {
-        Search::new(catalog, config.clone(), args.algo.as_deref(), args.env.as_deref(), args.seed)
-    };
+    let folder = args.out.clone().unwrap_or_else(|| default_folder(args));
+    let mut shared = Layers::new();
+    shared.set_value("seed", &args.seed)?;
+    for (key, name) in [("algo", &args.algo), ("env", &args.env)] {
+        name.iter().try_for_each(|name| shared.set_value(key, name).map(drop))?;
+    }
+    let search = || Search::new(catalog, config.clone(), &shared, &folder);
     let search = (!args.dry_run || args.algo.is_some()).then(search).transpose()?;
     let count = args.count.into_iter().chain(config.max_trials()).min().unwrap_or_else(|| {
         console::note(format_args!("there is no --count or `run_cap`, so {DEFAULT_COUNT} trials"));
@@ -34,15 +38,14 @@ pub(crate) fn command(args: &SweepArgs, catalog: &Catalog) -> Result<ExitCode> {
         };
     };
 
-    let ((metric, goal), folder) =
-        (search.metric(), args.out.clone().unwrap_or_else(|| default_folder(args)));
+    let (metric, goal) = search.metric();
     let end = if goal == Goal::Maximize { "highest" } else { "lowest" };
     console::note(format_args!(
         "looking for the {end} {metric} in {count} trials, in {}",
         folder.display()
     ));
     let (jobs, shutdown) = children::jobs(args.jobs)?;
-    let ranking = search.run(&folder, count, &jobs, |number, score| match score {
+    let ranking = search.train(count, &jobs, |number, score| match score {
         Ok(score) => {
             console::note(format_args!("trial {number}: {metric} {}", table::number(score)))
         }

@@ -84,7 +84,7 @@ fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<E
         Outcome::Finished(evaluation) => {
             Ok(console::result(evaluation).map(|()| ExitCode::SUCCESS)?)
         }
-        Outcome::Stopped { steps, exit_code } => {
+        Outcome::Stopped { steps, exit_code, .. } => {
             let program = PathBuf::from(env::args_os().next().unwrap_or_default());
             let program = program.file_stem().unwrap_or_default().display();
             console::note(format_args!(

@@ -15,13 +15,11 @@ use stoke_rng::Rng;
 use stoke_rollout::{Collector, Policy};
 use stoke_run::config::{self, Layers};
 
-use crate::export::Network;
 use crate::foreign_keys;
 use crate::init_from::Origin;
+use crate::network::Network;
+use crate::run_files::POLICY;
 use crate::run_settings::RunSettings;
-
-/// The part of a checkpoint that holds the policy, version 1.
-pub(crate) const POLICY: &str = "policy";
 
 /// Both halves of a run's settings.
 type Halves = (RunSettings, Arc<dyn Recipe>);
@@ -49,13 +47,8 @@ impl Algorithm {
 fn resolve<A: Agent>(layers: &Layers, env: &str) -> Result<Halves> {
     let preset = Configured::<A>::new(A::preset(env))?;
     let run = RunSettings::preset(A::NAME, env, layers.get("steps")?.unwrap_or(preset.steps));
-    let (mut run, config) = layers.load_pair(&run, &preset.config).map_err(|error| {
-        let own = json::to_value(&run).ok().and_then(|it| it.as_object().cloned());
-        foreign_keys::explain(
-            error,
-            own.into_iter().flatten().chain(preset.fields.clone()).collect(),
-        )
-    })?;
+    let (mut run, config) = (layers.load_pair(&run, &preset.config))
+        .map_err(|error| foreign_keys::explain(error, &run.beside(&preset.fields)))?;
     own(A::check(&config))?;
     let configured = Configured::<A>::new(config)?;
     ensure!(configured.steps > 0, "`steps` must be at least 1, but is 0");

@@ -7,6 +7,7 @@ use stoke_run::config::Layers;
 
 use crate::algorithm::Algorithm;
 use crate::error::{Result, bad_input};
+use crate::first_release;
 use crate::init_from::Origin;
 use crate::settings::Settings;
 
@@ -15,6 +16,8 @@ use crate::settings::Settings;
 pub struct Catalog {
     algorithms: Vec<Algorithm>,
     envs: Registry,
+    /// For the runs of a folder of seeds or a sweep that release 0.1.0 began.
+    pub(crate) has_first_presets: bool,
 }
 
 impl Catalog {
@@ -22,7 +25,7 @@ impl Catalog {
     pub fn builtin() -> Self {
         let algorithms =
             vec![Algorithm::of::<Ppo>(), Algorithm::of::<Sac>(), Algorithm::of::<Dqn>()];
-        Self { algorithms, envs: Registry::builtin() }
+        Self { algorithms, envs: Registry::builtin(), has_first_presets: false }
     }
 
     /// Adds an algorithm.
@@ -72,8 +75,9 @@ impl Catalog {
         self.resolve_new(layers).map_err(bad_input)
     }
 
-    /// [`settings`](Self::settings), of layers whose first is a run's `config.yaml`. A setting that is newer than the run gets
-    /// the value that leaves the run as it was.
+    /// [`settings`](Self::settings), of layers whose first is a run's `config.yaml`. If the run is older than
+    /// a setting of Stoke's, that gets the value that leaves the run as it was. A setting that you have added to an
+    /// algorithm of your own gets its preset's value.
     ///
     /// # Errors
     ///
@@ -84,20 +88,22 @@ impl Catalog {
 
     pub(crate) fn resolve_new(&self, layers: &Layers) -> anyhow::Result<Settings> {
         let plain = self.resolve(layers)?;
+        let file = plain.run.init_from.as_deref().filter(|_| !self.has_first_presets);
         // The run itself tells of a file that cannot be opened.
-        let Some(Ok(origin)) = plain.run.init_from.as_deref().map(Origin::open) else {
-            return Ok(plain);
-        };
-        let (mut all, doubts) = origin.settings(&plain.preset()?.to_json(), layers)?;
+        let Some(Ok(origin)) = file.map(Origin::open) else { return Ok(plain) };
+        let (mut all, doubts) = origin.settings(&self.preset_of(&plain)?.to_json(), layers)?;
         Ok(Settings { doubts, ..self.resolve(all.extend(layers))? })
     }
 
     pub(crate) fn resolve_stored(&self, layers: &Layers) -> anyhow::Result<Settings> {
-        let mut all = Layers::new();
-        if layers.get::<String>("algo")?.is_some_and(|algo| algo == <Ppo as Agent>::NAME) {
-            all.set("normalize_bytes=false")?;
-        }
-        self.resolve(all.extend(layers))
+        let algo = layers.get::<String>("algo")?.unwrap_or_default();
+        self.resolve(first_release::newer_settings(&algo)?.extend(layers))
+    }
+
+    /// The preset that `settings` were laid over.
+    pub(crate) fn preset_of(&self, settings: &Settings) -> anyhow::Result<Settings> {
+        let mut names = Layers::new();
+        self.resolve(names.set_value("algo", settings.algo())?.set_value("env", settings.env())?)
     }
 
     pub(crate) fn resolve(&self, layers: &Layers) -> anyhow::Result<Settings> {
@@ -110,11 +116,14 @@ impl Catalog {
         let algorithm = algorithm.with_context(|| {
             format!("`algo` is {algo:?}, and this program has only {}", names(|_| true).join(", "))
         })?;
-        let (run, recipe) = (algorithm.resolve)(layers, &env)?;
+        let mut all = match self.has_first_presets {
+            true => first_release::preset(algorithm, &env)?,
+            false => Layers::new(),
+        };
+        let (run, recipe) = (algorithm.resolve)(all.extend(layers), &env)?;
         Ok(Settings {
             run,
             recipe,
-            algorithm: algorithm.clone(),
             registry: self.envs.clone(),
             on_ranks: names(|it| it.runs_on_ranks),
             doubts: Vec::new(),

@@ -1,4 +1,4 @@
-//! Where two sets of settings differ.
+//! Settings by their dotted paths, and where two sets of them differ.
 
 use serde_json::Value;
 
@@ -7,6 +7,10 @@ pub(crate) struct Change<'a> {
     pub(crate) path: String,
     pub(crate) old: Option<&'a Value>,
     pub(crate) new: Option<&'a Value>,
+}
+
+pub(crate) fn at<'a>(settings: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('.').try_fold(settings, |inner, name| inner.get(name))
 }
 
 pub(crate) fn changes<'a>(old: &'a Value, new: &'a Value) -> Vec<Change<'a>> {

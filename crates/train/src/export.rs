@@ -3,39 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use burn::module::Module;
-use stoke_ckpt::Weights;
-use stoke_rollout::Policy;
 
 use crate::error::bad_input;
 use crate::evaluation::Evaluator;
+use crate::network::Network;
 use crate::statistics;
-
-/// A policy that is a module too, behind a face that hides its type.
-pub(crate) trait Network: Policy {
-    fn weights(&self) -> Result<Weights>;
-    #[cfg(feature = "onnx")]
-    fn onnx(
-        &self,
-        export: stoke_rollout::OnnxExport,
-        device: &burn::tensor::Device,
-    ) -> Result<Vec<u8>>;
-}
-
-impl<P: Policy + Module> Network for P {
-    fn weights(&self) -> Result<Weights> {
-        Ok(Weights::of(self)?)
-    }
-
-    #[cfg(feature = "onnx")]
-    fn onnx(
-        &self,
-        export: stoke_rollout::OnnxExport,
-        device: &burn::tensor::Device,
-    ) -> Result<Vec<u8>> {
-        Ok(export.to_bytes(self, device)?)
-    }
-}
 
 pub(crate) fn write(policy: &dyn Network, run: Evaluator, file: &Path) -> Result<()> {
     let refuse = |reason: &str| Err(bad_input(anyhow!("{} {reason}", file.display())).into());

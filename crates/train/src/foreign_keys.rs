@@ -1,8 +1,10 @@
 //! The names that Stable-Baselines3, RL Zoo and CleanRL have for Stoke's settings.
 
 use anyhow::anyhow;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use stoke_run::config::Error;
+
+use crate::changes::at;
 
 /// Their names, and Stoke's. An algorithm may lack one.
 const SYNONYMS: &[(&[&str], &str)] = &[
@@ -37,18 +39,18 @@ const SYNONYMS: &[(&[&str], &str)] = &[
     (&["wandb_project_name"], "wandb_project"),
 ];
 
-/// Stoke's settings that are of another kind than the one they stand for.
+/// The foreign keys whose values do not carry over to Stoke's setting.
 const OTHER_UNITS: [&str; 6] =
     ["anneal_lr", "num_minibatches", "clip_vloss", "log_std_init", "log_interval", "eval_freq"];
 
 /// Answers a foreign key with Stoke's own among `settings`, since the one that looks nearest may mean something else.
-pub(crate) fn explain(error: Error, settings: Map<String, Value>) -> anyhow::Error {
+pub(crate) fn explain(error: Error, settings: &Value) -> anyhow::Error {
     let Error::UnknownKey { origin, key, .. } = &error else { return error.into() };
     let lower = key.to_lowercase().replace('-', "_");
     let Some((_, own)) = SYNONYMS.iter().find(|(theirs, _)| theirs.contains(&&lower[..])) else {
         return error.into();
     };
-    let advice = match Value::from(settings).pointer(&format!("/{}", own.replace('.', "/"))) {
+    let advice = match at(settings, own) {
         None => "this algorithm has no such setting".to_owned(),
         Some(_) if OTHER_UNITS.iter().any(|name| lower.ends_with(name)) => {
             format!("Stoke has `{own}` for that, which takes other values")

@@ -41,23 +41,19 @@ pub(crate) fn stop_code(shutdown: &Shutdown) -> Option<u8> {
     shutdown.exit_code().or(shutdown.is_requested().then_some(143))
 }
 
-/// All that a rank other than 0 does, while that one makes a [`Run`](crate::Run) and trains it. It returns the exit
-/// code of the signal that stopped the run, if one did.
+/// All that a rank other than 0 does, while that one makes a [`Run`](crate::Run) and trains it. It returns the code
+/// to exit with: 0, or that of the signal that stopped the run.
 ///
 /// # Errors
 ///
 /// If this rank's agent or envs fail. The caller should then abort the `world`.
-pub fn follow(
-    catalog: &Catalog,
-    world: &World,
-    shutdown: &Shutdown,
-) -> crate::error::Result<Option<u8>> {
+pub fn follow(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> crate::error::Result<u8> {
     obey(catalog, world, shutdown).map_err(failed)
 }
 
-fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<u8>> {
+fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<u8> {
     world.exit_after_waiting(Duration::from_secs(RANK_TIMEOUT_SECONDS));
-    let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(None) };
+    let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(0) };
     let settings = catalog.resolve(Layers::new().text("rank 0's settings", &yaml)?)?;
     let (mut agent, _) = settings.start(world)?;
     match (checkpoint, &settings.run.init_from) {
@@ -72,9 +68,9 @@ fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<Option<
             // This hands the rank's state to rank 0.
             agent.save(&mut Writer::new())?;
         }
-        if stop.is_some() {
-            return Ok(stop);
+        if let Some(code) = stop {
+            return Ok(code);
         }
     }
-    Ok(None)
+    Ok(0)
 }

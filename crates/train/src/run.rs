@@ -132,9 +132,8 @@ fn restore(
     checkpoint: &Checkpoint,
     catalog: &Catalog,
 ) -> anyhow::Result<()> {
-    let yaml: String = checkpoint.part("config", 1)?.value()?;
-    let saved =
-        catalog.resolve_stored(Layers::new().text("the checkpoint's settings", &yaml)?)?.to_json();
+    let saved = run_files::saved_settings(checkpoint, "the checkpoint's settings")?;
+    let saved = catalog.resolve_stored(&saved)?.to_json();
     let now = training.settings.to_json();
     let mut changed = changes(&saved, &now);
     changed.retain(|change| !FREE_TO_CHANGE.contains(&&change.path[..]));

@@ -5,16 +5,27 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use stoke_ckpt::Versions;
+use stoke_ckpt::{Checkpoint, Versions};
 use stoke_run::RunFolder;
+use stoke_run::config::Layers;
 
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";
 pub(crate) const SUMMARY_FILE: &str = "summary.json";
 /// It is written after the first checkpoint, and outside that one's folder.
 pub(crate) const SAVED_MARK: &str = ".has_saved";
+/// The part of a checkpoint that holds the policy, version 1.
+pub(crate) const POLICY: &str = "policy";
 
-/// For a run without a checkpoint: refuses one that had some. Its first version is saved just before the first.
+/// The settings that a checkpoint was saved with. Errors call them by `name`.
+pub(crate) fn saved_settings(checkpoint: &Checkpoint, name: &str) -> Result<Layers> {
+    let mut layers = Layers::new();
+    layers.text(name, &checkpoint.part("config", 1)?.value::<String>()?)?;
+    Ok(layers)
+}
+
+/// Refuses a run that has lost its checkpoint. The version of epoch 1 is no sign of that, since it is written before
+/// the first checkpoint.
 pub(crate) fn ensure_never_saved(folder: &RunFolder) -> Result<()> {
     let dir = folder.path();
     let has_later_version =

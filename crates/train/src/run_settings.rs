@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use stoke_envs::{AtariConfig, PythonWrapper};
 
 pub(crate) const RANK_TIMEOUT_SECONDS: u64 = 3600;
@@ -13,7 +14,7 @@ pub(crate) const RANK_TIMEOUT_SECONDS: u64 = 3600;
 pub(crate) struct RunSettings {
     pub(crate) algo: String,
     pub(crate) env: String,
-    pub(crate) env_kwargs: serde_json::Map<String, serde_json::Value>,
+    pub(crate) env_kwargs: Map<String, Value>,
     pub(crate) env_wrappers: Vec<PythonWrapper>,
     pub(crate) env_workers: Option<usize>,
     pub(crate) atari: Option<AtariConfig>,
@@ -41,7 +42,7 @@ impl RunSettings {
         Self {
             algo: algo.into(),
             env: env.into(),
-            env_kwargs: serde_json::Map::new(),
+            env_kwargs: Map::new(),
             env_wrappers: Vec::new(),
             env_workers: None,
             // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
@@ -64,6 +65,12 @@ impl RunSettings {
             wandb_project: None,
             eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
         }
+    }
+
+    /// One object, with an algorithm's `fields`.
+    pub(crate) fn beside(&self, fields: &Map<String, Value>) -> Value {
+        let own = stoke_ckpt::json::to_value(self).ok().and_then(|it| it.as_object().cloned());
+        own.into_iter().flatten().chain(fields.clone()).collect()
     }
 
     /// Refuses settings that would have no effect. A stored run may have them.

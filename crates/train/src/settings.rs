@@ -7,12 +7,10 @@ use std::time::Duration;
 use anyhow::ensure;
 use burn::tensor::Device;
 use stoke_agents::Start;
-use stoke_ckpt::json;
 use stoke_dist::World;
 use stoke_envs::Registry;
-use stoke_run::config::Layers;
 
-use crate::algorithm::{Algorithm, Learner, Recipe};
+use crate::algorithm::{Learner, Recipe};
 use crate::envs::Envs;
 use crate::error::{Result, failed};
 use crate::run_settings::RunSettings;
@@ -24,7 +22,6 @@ pub struct Settings {
     pub(crate) run: RunSettings,
     pub(crate) recipe: Arc<dyn Recipe>,
     pub(crate) registry: Registry,
-    pub(crate) algorithm: Algorithm,
     /// The algorithms that run on several ranks.
     pub(crate) on_ranks: Vec<&'static str>,
     /// Where they may not suit the file of `init_from`.
@@ -66,15 +63,9 @@ impl Settings {
         self.recipe.to_yaml(&self.run).map_err(failed)
     }
 
-    pub(crate) fn to_json(&self) -> serde_json::Value {
-        let own = json::to_value(&self.run).ok().and_then(|it| it.as_object().cloned());
-        own.into_iter().flatten().chain(self.recipe.fields().clone()).collect()
-    }
-
-    /// The preset that these were laid over.
-    pub(crate) fn preset(&self) -> anyhow::Result<Self> {
-        let (run, recipe) = (self.algorithm.resolve)(&Layers::new(), self.env())?;
-        Ok(Self { run, recipe, ..self.clone() })
+    /// Every setting, as a JSON object.
+    pub fn to_json(&self) -> serde_json::Value {
+        self.run.beside(self.recipe.fields())
     }
 
     pub(crate) fn warn_of_doubts(&self) {
@@ -111,7 +102,7 @@ impl Settings {
             );
         }
         world.exit_after_waiting(Duration::from_secs(self.run.rank_timeout_seconds));
-        let device = match crate::many::own_seat().filter(|_| ranks == 1) {
+        let device = match crate::seat::own().filter(|_| ranks == 1) {
             Some(seat) => {
                 stoke_backend::devices(&self.run.device).map(|all| all[seat % all.len()].clone())?
             }

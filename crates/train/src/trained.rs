@@ -9,18 +9,17 @@ use burn::tensor::Device;
 use stoke_ckpt::Checkpoint;
 use stoke_envs::{Normalization, Observation};
 use stoke_rollout::{ActionChoice, Player};
-use stoke_run::config::Layers;
 use stoke_spaces::{Batch, Sample};
 
 use crate::catalog::Catalog;
 use crate::envs::as_trained;
 use crate::error::{Result, bad_input, failed};
 use crate::evaluation::{Evaluation, Evaluator};
-use crate::export::{self, Network};
-use crate::run_files::STATE_FILE;
+use crate::network::Network;
+use crate::run_files::{STATE_FILE, saved_settings};
 use crate::run_settings::RunSettings;
 use crate::settings::Settings;
-use crate::{statistics, video};
+use crate::{export, statistics, video};
 
 /// A run's policy with its settings and its normalisation. It acts on raw observations.
 pub struct TrainedPolicy {
@@ -57,8 +56,7 @@ impl TrainedPolicy {
         let (name, checkpoint) = (file.display().to_string(), Checkpoint::open_if_present(&file)?);
         let checkpoint =
             checkpoint.ok_or_else(|| bad_input(anyhow!("there is no checkpoint at {name}")))?;
-        let yaml: String = checkpoint.part("config", 1)?.value()?;
-        let settings = catalog.stored_settings(Layers::new().text(&name, &yaml)?)?;
+        let settings = catalog.stored_settings(&saved_settings(&checkpoint, &name)?)?;
         let device = device.or_else(|| stoke_backend::device(&settings.run.device).ok());
         let device = device.map_or_else(stoke_backend::auto_device, Ok).map_err(bad_input)?;
         let statistics = statistics::of_checkpoint(&checkpoint)?;
@@ -78,10 +76,14 @@ impl TrainedPolicy {
         &self.settings
     }
 
-    /// Makes [`evaluate`](Self::evaluate) sample its actions, or else take a random one with probability `epsilon`, whatever
-    /// the run's `eval_sample` and `eval_epsilon` are.
-    pub fn evaluate_by(&mut self, sample: bool, epsilon: f64) {
-        (self.settings.run.eval_sample, self.settings.run.eval_epsilon) = (sample, epsilon);
+    /// Replaces the run's `eval_sample`: whether [`evaluate`](Self::evaluate) draws its actions.
+    pub fn set_eval_sample(&mut self, sample: bool) {
+        self.settings.run.eval_sample = sample;
+    }
+
+    /// Replaces the run's `eval_epsilon`: how likely [`evaluate`](Self::evaluate) is to take a random action.
+    pub fn set_eval_epsilon(&mut self, epsilon: f64) {
+        self.settings.run.eval_epsilon = epsilon;
     }
 
     /// The likeliest action that the observation's mask allows, as the env takes it.

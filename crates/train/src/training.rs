@@ -55,6 +55,7 @@ pub enum Outcome {
     /// It is complete, with this final evaluation.
     Finished(Evaluation),
     /// It was asked to stop, and has saved.
+    #[non_exhaustive]
     Stopped {
         /// The steps taken.
         steps: u64,

@@ -111,12 +111,17 @@ impl Table {
 
     /// The columns of scores, and whether each is another algorithm's.
     fn scores(&self, keys: Keys, reading: &Reading) -> Result<(Vec<usize>, bool)> {
-        let is_chosen =
-            |name: &String| reading.score.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(name));
-        let named = match self.header.iter().position(is_chosen) {
-            None => self.only(Heading::Score, "score; choose one with `--score NAME`")?,
-            chosen => chosen,
-        };
+        let named =
+            match &reading.score {
+                Some(name) => {
+                    let column = self.header.iter().position(|it| it.eq_ignore_ascii_case(name));
+                    let others = || self.names(&self.others(keys).collect::<Vec<_>>());
+                    Some(column.with_context(|| {
+                        format!("no column is `{name}`; there are {}", others())
+                    })?)
+                }
+                None => self.only(Heading::Score, "score; choose one with `--score NAME`")?,
+            };
         if let Some(score) = named {
             return Ok((vec![score], false));
         }

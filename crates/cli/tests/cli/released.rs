@@ -251,4 +251,40 @@ fn a_stopped_sweep_goes_on_with_the_same_trials() {
         assert_eq!(last["step"], 640);
         assert_eq!(result["score"], last["losses/value_loss"]);
     }
+    assert!(sandbox.read("sweep/trial_0002/config.yaml").contains("\nnormalize_bytes: false\n"));
+}
+
+/// The release gave `gym:CartPole-v1` the defaults, and only `CartPole-v1` the tuned discount of 0.98.
+#[test]
+#[ignore = "needs Python"]
+fn a_sweep_keeps_the_preset_that_it_began_with() {
+    let sandbox = Sandbox::new();
+    let plan = stored_text("sweep/plan.json").replace("CartPole-v1", "gym:CartPole-v1");
+    fs::create_dir(sandbox.path().join("old")).unwrap();
+    fs::write(sandbox.path().join("old/plan.json"), plan).unwrap();
+    fs::copy(stored("sweep.yaml"), sandbox.path().join("sweep.yaml")).unwrap();
+    for (folder, gamma) in [("old", "0.99"), ("new", "0.98")] {
+        sandbox.run(&format!("sweep sweep.yaml ppo gym:CartPole-v1 --count 1 --out {folder}"));
+        let best = sandbox.read(&format!("{folder}/best/config.yaml"));
+        assert!(best.contains(&format!("\ngamma: {gamma}\n")), "{folder}: {best}");
+    }
+}
+
+/// The release's plan for seeds was their settings, without the seed and the threads.
+#[test]
+fn a_folder_of_seeds_gets_more_with_the_same_settings() {
+    let sandbox = sandbox();
+    let (mut layers, folder) = (stoke_train::Layers::new(), sandbox.path().join("seeds"));
+    let config = layers.file(stored("ppo-normalized/config.yaml")).unwrap();
+    let mut plan = config.load(&serde_json::Map::new()).unwrap();
+    plan.retain(|key, _| key != "seed" && key != "threads");
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("plan.json"), serde_json::json!({"format": 1, "plan": plan}).to_string())
+        .unwrap();
+    fs::rename(sandbox.path().join("ppo-normalized"), folder.join("seed_1")).unwrap();
+
+    sandbox.run("train ppo Pendulum-v1 --config seeds/seed_1/config.yaml --seeds 1,2 --out seeds");
+    assert_eq!(sandbox.summary("seeds/seed_1"), stored_summary("ppo-normalized"));
+    let report = json(&sandbox.run("report seeds --json"));
+    assert_eq!(report.as_object().unwrap().keys().collect::<Vec<_>>(), ["ppo"]);
 }

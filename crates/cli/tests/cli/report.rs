@@ -180,6 +180,7 @@ fn what_could_mean_two_things_is_refused_until_a_flag_chooses() {
     }
     write(&sandbox, "t.csv", "task,lr,score\nPong,1,5\nPong,2,7");
     sandbox.fails("report t.csv", 0, "though they differ in `lr`");
+    sandbox.fails("report t.csv --score final", 2, "no column is `final`; there are `lr`, `score`");
 }
 
 #[test]

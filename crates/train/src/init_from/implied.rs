@@ -6,10 +6,12 @@ use stoke_ckpt::{Checkpoint, Contents, Weights};
 use stoke_run::config::Layers;
 
 use super::{Origin, sb3};
+use crate::changes::at;
+use crate::run_files::saved_settings;
 
 const ACTIVATION: &str = "policy.activation";
 const NORMALIZES: &str = "normalize_observations";
-/// The settings that a wrong value of gives an error, since the shapes differ.
+/// These decide the weights' shapes, so loading finds a wrong value out.
 const OF_SHAPES: [&str; 4] =
     ["policy.hidden", "policy.critic_hidden", "policy.lstm", "policy.layer_norm"];
 
@@ -19,10 +21,6 @@ struct Implied {
     /// What the file cannot tell, with the likeliest value if there is one.
     unknown: Vec<(&'static str, Option<Value>)>,
     differences: Vec<&'static str>,
-}
-
-fn at<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
-    key.split('.').try_fold(settings, |inner, name| inner.get(name))
 }
 
 impl Origin {
@@ -101,8 +99,7 @@ fn of_checkpoint(checkpoint: &Checkpoint) -> Result<Implied> {
     if !checkpoint.has_part("config") {
         return Ok(Implied { unknown: vec![(ACTIVATION, None)], ..Implied::default() });
     }
-    let yaml: String = checkpoint.part("config", 1)?.value()?;
-    let saved = Value::from(Layers::new().text("its settings", &yaml)?.load(&Map::new())?);
+    let saved = Value::from(saved_settings(checkpoint, "its settings")?.load(&Map::new())?);
     let keys = OF_SHAPES.into_iter().chain([ACTIVATION]);
     let mut known: Vec<_> = keys.filter_map(|key| Some((key, at(&saved, key)?.clone()))).collect();
     // A run from before one of these did not normalise.

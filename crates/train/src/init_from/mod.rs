@@ -11,7 +11,7 @@ use stoke_agents::{Agent, Inheritance};
 use stoke_ckpt::{Contents, Weights};
 use stoke_envs::{Moments, Normalization};
 
-use crate::algorithm::POLICY;
+use crate::run_files::POLICY;
 use crate::statistics;
 
 /// The file. PyTorch's weights have the names of Stoke's policies here.

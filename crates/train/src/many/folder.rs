@@ -11,9 +11,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stoke_ckpt::write_atomic;
 
+use crate::catalog::Catalog;
 use crate::changes::{Change, changes};
 
 const FORMAT: u64 = 1;
+/// Raise it when a released preset changes, and keep the old ones for the folders that began with them.
+const PRESETS: u64 = 1;
 const MANIFEST: &str = "plan.json";
 const TRIAL: &str = "trial_";
 const SEED: &str = "seed_";
@@ -28,7 +31,10 @@ pub(super) struct Folder {
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u64,
-    /// All that decides what the runs are.
+    /// The edition of the presets. Release 0.1.0 wrote none.
+    #[serde(default)]
+    presets: u64,
+    /// All else that decides what the runs are.
     #[serde(default)]
     plan: Value,
 }
@@ -45,7 +51,7 @@ impl Folder {
         let lock = lock(&path)?;
         // A rival may have come and gone before the lock was taken.
         if !is_started(&path, &plan, is_harmless)? {
-            write_json(&path.join(MANIFEST), &Manifest { format: FORMAT, plan })?;
+            write_json(&path.join(MANIFEST), &Manifest { format: FORMAT, presets: PRESETS, plan })?;
         }
         Ok(Self { path, lock: Handle::from_file(lock)? })
     }
@@ -69,6 +75,14 @@ impl Folder {
     pub(super) fn seed(&self, seed: u64) -> Result<PathBuf> {
         Ok(self.path()?.join(format!("{SEED}{seed}")))
     }
+}
+
+/// `catalog` with the presets that the runs in `folder` began with, so that later ones match them.
+pub(super) fn catalog_for(folder: &Path, catalog: &Catalog) -> Result<Catalog> {
+    let manifest = read_json::<Manifest>(&folder.join(MANIFEST))?;
+    let mut catalog = catalog.clone();
+    catalog.has_first_presets = manifest.is_some_and(|it| it.presets == 0);
+    Ok(catalog)
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
@@ -105,7 +119,7 @@ fn lock(folder: &Path) -> Result<File> {
 /// Whether `plan` was started in the folder. It is an error if anything else was.
 fn is_started(folder: &Path, plan: &Value, is_harmless: &dyn Fn(&Change) -> bool) -> Result<bool> {
     let shown = folder.display();
-    let Some(Manifest { format, plan: recorded }) = read_json(&folder.join(MANIFEST))? else {
+    let Some(Manifest { format, plan: recorded, .. }) = read_json(&folder.join(MANIFEST))? else {
         let mut names = fs::read_dir(folder).into_iter().flatten().flatten();
         let holds_runs = names.any(|entry| {
             let name = entry.file_name();

@@ -9,7 +9,6 @@ mod seeds;
 mod trial;
 
 pub use pool::Jobs;
-pub(crate) use pool::own_seat;
 pub use ranking::Ranking;
 pub use search::Search;
 pub use seeds::SeedRuns;

@@ -19,15 +19,8 @@ use crate::settings::Settings;
 const POLL: Duration = Duration::from_millis(10);
 /// What the latest child wrote to stderr.
 const LOG_FILE: &str = "stderr.log";
-/// Tells a child which of the runs side by side it is, so that they spread over the GPUs.
-const SEAT_VARIABLE: &str = "STOKE_JOB";
 
-/// That of this process, if it is such a child.
-pub(crate) fn own_seat() -> Option<usize> {
-    std::env::var(SEAT_VARIABLE).ok()?.parse().ok()
-}
-
-type Resume = dyn Fn(&Path, Option<usize>) -> Command;
+type Resume = dyn Fn(&Path, Option<usize>) -> Command + Send + Sync;
 
 /// How the runs of a [`SeedRuns`](crate::SeedRuns) or a [`Search`](crate::Search) get their processes.
 pub struct Jobs {
@@ -45,7 +38,7 @@ impl Jobs {
     pub fn new(
         count: usize,
         shutdown: Shutdown,
-        resume: impl Fn(&Path, Option<usize>) -> Command + 'static,
+        resume: impl Fn(&Path, Option<usize>) -> Command + Send + Sync + 'static,
     ) -> Self {
         Self { count: count.max(1), shutdown, resume: Box::new(resume) }
     }
@@ -156,7 +149,7 @@ impl Job {
 
     fn spawn(&self, jobs: &Jobs) -> io::Result<Child> {
         (jobs.resume)(&self.folder, self.threads)
-            .env(SEAT_VARIABLE, self.seat.to_string())
+            .env(crate::seat::VARIABLE, self.seat.to_string())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(File::create(self.folder.join(LOG_FILE))?)

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value};
 use stoke_ckpt::write_atomic;
+use stoke_run::config::Layers;
 use stoke_sweep::{Goal, Sweep, SweepConfig, Trial};
 
 use super::folder::{self, Folder};
@@ -12,6 +13,7 @@ use super::ranking::Ranking;
 use super::score::{self, NoMetric};
 use super::trial::Base;
 use crate::catalog::Catalog;
+use crate::changes::Change;
 use crate::error::{Error, Result, bad_input, failed};
 
 const DEFAULT_METRIC: (&str, Goal) = ("eval_return_mean", Goal::Maximize);
@@ -21,11 +23,12 @@ const DEFAULT_METRIC: (&str, Goal) = ("eval_return_mean", Goal::Maximize);
 pub struct Search {
     base: Base,
     config: SweepConfig,
+    path: PathBuf,
 }
 
 impl Search {
-    /// The algorithm and the env may instead be the parameters `algo` and `env`. `seed` is that of the search, and
-    /// of every trial unless it is a parameter too. Nothing is written.
+    /// A search in `folder`, which is not written to yet. Each trial's parameters are laid over `shared`. One of the
+    /// two names the `algo` and the `env`. The `seed` of `shared` is that of the search too, and is 0 if it has none.
     ///
     /// # Errors
     ///
@@ -33,14 +36,15 @@ impl Search {
     pub fn new(
         catalog: &Catalog,
         config: SweepConfig,
-        algo: Option<&str>,
-        env: Option<&str>,
-        seed: u64,
+        shared: &Layers,
+        folder: impl Into<PathBuf>,
     ) -> Result<Self> {
-        let [algo, env] = [algo, env].map(|name| name.map(str::to_owned));
-        let base = Base { catalog: catalog.clone(), algo, env, seed };
+        let path = folder.into();
+        let base = folder::catalog_for(&path, catalog)
+            .and_then(|catalog| Base::new(catalog, shared))
+            .map_err(bad_input)?;
         base.check(&config).map_err(bad_input)?;
-        Ok(Self { base, config })
+        Ok(Self { base, config, path })
     }
 
     /// A key of `summary.json` or a logged metric, and which end of it is best.
@@ -48,21 +52,20 @@ impl Search {
         self.config.metric().map_or(DEFAULT_METRIC, |name| (name, self.config.goal()))
     }
 
-    /// Runs up to `count` trials in `folder`, or goes on with them there, and shows `watch` each one's number and
+    /// Runs up to `count` trials, or goes on with them, and shows `watch` each one's number and
     /// score. It ends by writing `results.jsonl` and `best/config.yaml`. `None` means that it was stopped before.
     ///
     /// # Errors
     ///
     /// If the folder holds something else or is in use, or cannot be written, or the first trial to finish lacks the
     /// metric. A trial that fails is no error.
-    pub fn run(
+    pub fn train(
         &self,
-        folder: impl Into<PathBuf>,
         count: u64,
         jobs: &Jobs,
         mut watch: impl FnMut(u64, Result<f64, &Error>),
     ) -> Result<Option<Ranking>> {
-        let folder = self.open(folder.into()).map_err(bad_input)?;
+        let folder = self.open().map_err(bad_input)?;
         let results = self.trials(&folder, count, jobs, &mut watch).map_err(failed)?;
         let ranking =
             (!jobs.shutdown.is_requested()).then(|| Ranking::new(results, self.metric().1));
@@ -75,15 +78,16 @@ impl Search {
 
     /// The number of trials is no part of the plan, so that a sweep can be extended. The metric may
     /// change too, since finished trials are scored again.
-    fn open(&self, path: PathBuf) -> anyhow::Result<Folder> {
+    fn open(&self) -> anyhow::Result<Folder> {
         let mut file: Map<_, _> = serde_json::from_value(serde_json::to_value(&self.config)?)?;
         file.remove("run_cap");
-        let Base { algo, env, seed, .. } = &self.base;
-        Folder::open(
-            path,
-            json!({ "algo": algo, "env": env, "seed": seed, "sweep": file }),
-            &|change| change.path.starts_with("sweep.metric"),
-        )
+        let mut plan = self.base.shared.load(&Map::new())?;
+        for key in ["algo", "env"] {
+            plan.entry(key).or_insert(Value::Null);
+        }
+        plan.insert("sweep".into(), file.into());
+        let is_harmless = |change: &Change| change.path.starts_with("sweep.metric");
+        Folder::open(self.path.clone(), plan.into(), &is_harmless)
     }
 
     fn trials(
@@ -132,7 +136,7 @@ impl Search {
     fn would_all_lack_it(&self, results: &[(Trial, Result<f64>)]) -> bool {
         let is_of_episodes =
             ["charts/episodic_return", "charts/episodic_length"].contains(&self.metric().0);
-        self.base.algo.is_some()
+        self.base.has_one_algorithm()
             && !is_of_episodes
             && results.iter().all(|(_, score)| score.is_err())
     }

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 use stoke_run::config::Layers;
 
-use super::folder::Folder;
+use super::folder::{Folder, catalog_for};
 use super::pool::{Jobs, Pool};
 use super::score;
-use crate::changes::Change;
+use crate::catalog::Catalog;
+use crate::changes::{Change, at};
 use crate::error::{Error, Result, bad_input, failed};
 use crate::settings::Settings;
 
@@ -21,26 +22,24 @@ pub struct SeedRuns {
 }
 
 impl SeedRuns {
-    /// Starts them in `folder`, or goes on with them there.
+    /// Starts them in `folder` with the [settings](Catalog::settings) of `layers`, or goes on with them there.
     ///
     /// # Errors
     ///
-    /// If the env cannot be made, or the folder is in use or holds runs with other settings.
-    pub fn open(settings: Settings, folder: impl Into<PathBuf>) -> Result<Self> {
-        let open = |settings: Settings| -> anyhow::Result<Self> {
-            let settings = settings.for_new_run(1)?;
+    /// If the settings are wrong, the env cannot be made, or the folder is in use or holds runs with other settings.
+    pub fn open(catalog: &Catalog, layers: &Layers, folder: impl Into<PathBuf>) -> Result<Self> {
+        let open = |path: PathBuf| -> anyhow::Result<Self> {
+            let catalog = catalog_for(&path, catalog)?;
+            let settings = catalog.resolve_new(layers)?.for_new_run(1)?;
             settings.envs().for_training(1)?;
             settings.warn_of_doubts();
-            let preset = plan(&settings.preset()?)?;
+            let preset = plan(&catalog.preset_of(&settings)?)?;
             // A setting that a later release has added, at its default.
-            let is_harmless = |it: &Change| {
-                it.old.is_none()
-                    && it.new == preset.pointer(&format!("/{}", it.path.replace('.', "/")))
-            };
-            let folder = Folder::open(folder.into(), plan(&settings)?, &is_harmless)?;
+            let is_harmless = |it: &Change| it.old.is_none() && it.new == at(&preset, &it.path);
+            let folder = Folder::open(path, plan(&settings)?, &is_harmless)?;
             Ok(Self { settings, folder })
         };
-        open(settings).map_err(bad_input)
+        open(folder.into()).map_err(bad_input)
     }
 
     /// Trains each seed to its end, shows `watch` its mean evaluation return, and gives the folders of those that

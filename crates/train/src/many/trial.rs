@@ -16,26 +16,34 @@ const CHECKED_ENVS: usize = 4;
 /// What all trials of a sweep share.
 #[derive(Debug)]
 pub(super) struct Base {
-    pub(super) catalog: Catalog,
-    pub(super) algo: Option<String>,
-    pub(super) env: Option<String>,
+    catalog: Catalog,
+    /// With the seed.
+    pub(super) shared: Layers,
     pub(super) seed: u64,
 }
 
 impl Base {
+    pub(super) fn new(catalog: Catalog, shared: &Layers) -> Result<Self> {
+        let (seed, mut shared) = (shared.get("seed")?.unwrap_or(0), shared.clone());
+        shared.set_value("seed", &seed)?;
+        Ok(Self { catalog, shared, seed })
+    }
+
+    pub(super) fn has_one_algorithm(&self) -> bool {
+        matches!(self.shared.get::<String>("algo"), Ok(Some(_)))
+    }
+
     /// The preset, then what the trials share, then the trial.
     pub(super) fn settings(&self, trial: &Trial) -> Result<Settings> {
-        let mut layers = Layers::new();
-        layers.set_value("seed", &self.seed)?;
-        for (key, argument) in self.arguments() {
-            if let Some(argument) = argument {
-                layers.set_value(key, argument)?;
-            }
-        }
+        self.catalog.resolve_new(&self.layers(trial)?)?.for_new_run(1)
+    }
+
+    fn layers(&self, trial: &Trial) -> Result<Layers> {
+        let mut layers = self.shared.clone();
         for (name, value) in trial.parameters() {
             layers.set_value(&name, value)?;
         }
-        self.catalog.resolve_new(&layers)?.for_new_run(1)
+        Ok(layers)
     }
 
     /// Refuses a sweep with an unknown key, or in whose first trials nothing could run. A value that
@@ -45,7 +53,9 @@ impl Base {
         let (mut valid, mut first_error) = (Vec::new(), None);
         for trial in std::iter::from_fn(|| sweep.ask()).take(CHECKED_TRIALS) {
             self.check_arguments(&trial)?;
-            match self.settings(&trial) {
+            // This leaves the file of `init_from` closed.
+            match self.layers(&trial).and_then(|it| self.catalog.resolve(&it)?.for_new_run(1)) {
+                Ok(_) if valid.is_empty() => valid.push(self.settings(&trial)?),
                 Ok(settings) => valid.push(settings),
                 Err(error) if is_unknown_key(&error) => return Err(error),
                 Err(error) => first_error = first_error.or(Some(error)),
@@ -62,19 +72,18 @@ impl Base {
         Err(first_error.unwrap_or_else(|| anyhow!("the sweep has no trial")))
     }
 
-    fn arguments(&self) -> [(&'static str, Option<&str>); 2] {
-        [("algo", self.algo.as_deref()), ("env", self.env.as_deref())]
-    }
-
     /// The algorithm and the env each come from an argument or a parameter, and those must agree.
     fn check_arguments(&self, trial: &Trial) -> Result<()> {
-        for (key, argument) in self.arguments() {
-            match (argument, trial.parameters().find(|(name, _)| name == key)) {
+        for key in ["algo", "env"] {
+            match (
+                self.shared.get::<String>(key)?,
+                trial.parameters().find(|(name, _)| name == key),
+            ) {
                 (None, None) => bail!(
                     "name an algorithm and an env, or make `algo` and `env` parameters of the sweep"
                 ),
                 (Some(argument), Some((_, value))) => ensure!(
-                    value == argument,
+                    *value == argument,
                     "the parameter `{key}` is {value}, but the sweep was started with {argument}"
                 ),
                 _ => {}

@@ -58,6 +58,10 @@ fn a_loaded_policy_acts_on_raw_observations_as_evaluation_does() {
             }
             assert_eq!(step.episodes()[0].total_reward, evaluation.mean);
         }
+        let mut row = Batch::stack([seen.sample()]).unwrap();
+        row.as_mut_slice::<f32>().unwrap()[0] = f32::NAN;
+        row.read_row(0, seen.sample_mut()).unwrap();
+        assert!(policy.act(&seen).unwrap_err().to_string().contains("NaN"));
         let stranger = Observation::new(&Space::discrete(3).unwrap());
         assert_eq!(policy.act(&stranger).unwrap_err().kind(), ErrorKind::BadInput);
     }
@@ -74,7 +78,7 @@ fn a_request_stops_a_run_and_a_resume_ends_it_alike() {
     };
     let stopped =
         Run::new(settings(PPO), parts.path(), &world).unwrap().train(&shutdown, stop).unwrap();
-    assert_eq!(stopped, Outcome::Stopped { steps: 32, exit_code: 143 });
+    assert!(matches!(stopped, Outcome::Stopped { steps: 32, exit_code: 143, .. }), "{stopped:?}");
 
     let resume = || Run::resume(&catalog(), parts.path(), &Layers::new(), &world);
     assert_eq!(

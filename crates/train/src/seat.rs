@@ -1,0 +1,9 @@
+//! Which of several runs side by side a process is, so that they spread over the GPUs.
+
+/// A parent sets it for each child.
+pub(crate) const VARIABLE: &str = "STOKE_JOB";
+
+/// That of this process, if it is such a child.
+pub(crate) fn own() -> Option<usize> {
+    std::env::var(VARIABLE).ok()?.parse().ok()
+}
