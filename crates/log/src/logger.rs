@@ -8,8 +8,8 @@ use crate::{Histogram, Image, Media, Number, Row, Sink};
 
 /// Gathers values by key, and turns them into rows for its sinks.
 ///
-/// It serialises without its sinks and its media, which the history does not keep either. Use a format that keeps NaN and infinity, such as a
-/// checkpoint's value or [`stoke_ckpt::json`].
+/// It serialises without its sinks and its media, which the history does not keep either. Use a
+/// format that keeps NaN and infinity, such as a checkpoint's value or [`stoke_ckpt::json`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logger {
     pending: Tallies,

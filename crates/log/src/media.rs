@@ -2,16 +2,13 @@
 
 use std::io;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Number;
 
 const BUCKETS: usize = 30;
 const MOST_PIXELS: usize = 1 << 24;
 
 /// Something that a [`Row`](crate::Row) shows under a key. Of Stoke's sinks, [`TensorBoard`](crate::TensorBoard) takes these.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Media {
     /// How some numbers are spread.
@@ -21,7 +18,7 @@ pub enum Media {
 }
 
 /// The counts of finite numbers in 30 buckets of equal width.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Histogram {
     /// The least number.
@@ -63,7 +60,7 @@ impl Histogram {
 }
 
 /// A picture, as a PNG file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Image {
     /// `[height, width, channels]`.

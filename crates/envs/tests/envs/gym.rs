@@ -144,7 +144,8 @@ fn dm_control_actions_are_rescaled() {
     // The quadruped's own bounds are not -1 and 1.
     let (id, theirs) = ("gym:dm_control/quadruped_walk", "dm_control/quadruped-walk-v0");
     let packages = assert_same_as_gymnasium(id, theirs);
-    assert_eq!(packages[3..], ["mujoco", "dm-control", "shimmy"]);
+    // Shimmy imports PettingZoo.
+    assert_eq!(packages[3..], ["mujoco", "dm-control", "shimmy", "pettingzoo"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::gym_support::{assert_mentions, choose, counter, make_vec};
 fn an_envs_error_names_it_and_a_reset_recovers() {
     for (trouble, parts) in [
         ("raise", &["Traceback", "gym_envs.py", "RuntimeError: the wheels came off"][..]),
-        ("shape", &["observation has shape (1, 2), but its space has (2, 1)"]),
+        ("shape", &["a bad observation", "has shape (1, 2), but its space has (2, 1)"]),
         ("value", &["int64 values that uint8 cannot hold"]),
     ] {
         let mut envs = make_vec(&counter(trouble, 2), 4);

@@ -90,15 +90,13 @@ fn tensorboard_reads_every_value_once_across_torn_files() {
 
 #[test]
 #[ignore = "needs Python"]
-fn tensorboard_reads_histograms_and_images_that_were_saved_with_the_logger() {
+fn tensorboard_reads_histograms_and_images() {
     let (folder, mut logger) = (tempdir().unwrap(), Logger::new());
     logger.log_histogram("h", (0..100).map(|at| f64::from(at * at)).chain([f64::NAN, INF]));
     logger.log_image("i", &[1, 2, 3, 4, 5, 6], [1, 2, 3]).unwrap();
     for shape in [[1, 1, 3], [1, 3, 2], [0, 2, 3], [usize::MAX, 2, 3]] {
         assert!(logger.log_image("i", &[0; 6], shape).is_err());
     }
-    let logger: Logger =
-        stoke_ckpt::json::from_str(&stoke_ckpt::json::to_string(&logger).unwrap()).unwrap();
     logger.with_sink(TensorBoard::resume(folder.path(), 0).unwrap()).step(7, 1);
     let expected = json!({
         "totals": [0.0, 9801.0, 100.0, 328_350.0], "is_numpys": true,
