@@ -47,7 +47,7 @@ impl LaunchObserver for Counter {
 impl<S: tracing::Subscriber> Layer<S> for Counter {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
         assert!(*event.metadata().level() > tracing::Level::WARN, "{event:?}");
-        GRAPHS.fetch_add((event.metadata().target() == "stoke_compile::graphs").into(), SeqCst);
+        GRAPHS.fetch_add((event.metadata().target() == "stoke_compile::gpu").into(), SeqCst);
     }
 }
 
