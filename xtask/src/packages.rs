@@ -14,9 +14,12 @@ use crate::workspace::{Package, Workspace};
 /// The features of `tests/consumer`. Each is a way in which a user may choose a backend.
 const CONSUMERS: [&str; 5] = ["flex", "backend-only", "wgpu", "tch", "mixed"];
 
+/// These crates have no Burn, but turn on features of its dependencies. Beside them, most libraries can share a build of Burn.
+const BESIDE: &str = "-p stoke-kernels -p stoke-log -p stoke-sweep";
+
 const PACKAGE: &str = "package --workspace --no-verify --exclude-lockfile --allow-dirty";
 
-/// Type-checks each library alone and, if `full`, a consumer of each backend, the command with `cuda`, and a program
+/// Type-checks each library alone and, if `full`, consumers of `flex` and `tch`, the command with `cuda`, and a program
 /// outside the workspace. It ends early once `is_over` is set.
 ///
 /// Most of these compile Burn again, on one core for much of the time. So they are made to run beside the
@@ -35,14 +38,17 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
             let tree =
                 cargo(&format!("tree -p {name} --locked --edges=normal --prefix=none")).read()?;
             ensure!(!tree.lines().any(|line| line.starts_with("burn")), "{name} pulls in Burn");
+            jobs.push(format!("check -p {name}"));
+        } else {
+            jobs.push(format!("check -p {name} {BESIDE}"));
         }
-        jobs.push(format!("check -p {name}"));
         if library.features.contains_key("flex") {
-            jobs.push(format!("check -p {name} --features=flex"));
+            jobs.push(format!("check -p {name} {BESIDE} --features=flex"));
         }
     }
     if full {
-        for features in ["flex", "backend-only", "wgpu", "tch,no-libtorch"] {
+        // One of `wgpu` would check the whole GPU stack a third time, so it waits for the release check.
+        for features in ["flex", "backend-only", "tch,no-libtorch"] {
             jobs.push(format!("check -p stoke-consumer --tests --features={features}"));
         }
     }
