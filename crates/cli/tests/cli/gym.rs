@@ -168,7 +168,7 @@ fn release_check_ppo_learns_breakout_a_team_game_and_minigrid() {
 
     train(
         "team",
-        "pettingzoo:mpe2.simple_spread_v3 --steps 500000 --set normalize_returns=true --set eval_episodes=300",
+        "pettingzoo:mpe2.simple_spread_v4 --steps 500000 --set normalize_returns=true --set eval_episodes=300",
     );
     let random: serde_json::Value =
         serde_json::from_str(&sandbox.run("eval team --epsilon 1 --json")).unwrap();

@@ -72,6 +72,8 @@ fn what_cannot_be_made_says_why() {
     }
     let missing = error(EnvConfig::new("gym:no_such_module:Thing-v0"));
     assert_mentions(&missing, &["cannot import no_such_module", "PYTHONPATH"]);
+    let retired = error(EnvConfig::new("pettingzoo:mpe2.simple_spread_v3"));
+    assert_mentions(&retired, &["its mpe2 has no such module", "mean mpe2.simple_spread_v4?"]);
 }
 
 /// The test `name` in a process of its own, for a test that needs its own variables or is killed.

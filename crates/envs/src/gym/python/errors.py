@@ -1,5 +1,7 @@
 """What a worker can report, and how it words it."""
 
+import difflib
+import pkgutil
 import reprlib
 import sys
 import traceback
@@ -46,8 +48,15 @@ def explain(error: BaseException) -> tuple[int, str]:
     if module is None:
         return EXCEPTION, trace
     problem = f"{sys.executable} cannot import {module}"
+    parent, _, name = module.rpartition(".")
+    if parent in sys.modules:
+        # Installing again would not help. Versions of PettingZoo's envs come and go in this way.
+        siblings = pkgutil.iter_modules(getattr(sys.modules[parent], "__path__", []))
+        close = difflib.get_close_matches(name, [sibling.name for sibling in siblings], 1)
+        rest = f". Did you mean {parent}.{close[0]}?" if close else f"\n{trace}"
+        return NOT_INSTALLED, f"{problem}, since its {parent} has no such module{rest}"
     other = "or set STOKE_PYTHON to an interpreter that has it"
-    if package := PACKAGES.get(module.partition(".")[0]):
+    if package := PACKAGES.get(module):
         return NOT_INSTALLED, f"{problem}; run `{sys.executable} -m pip install {package}`, {other}"
     return NOT_INSTALLED, f"{problem}; install it, add its folder to PYTHONPATH, {other}\n{trace}"
 
