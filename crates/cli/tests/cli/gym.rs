@@ -168,12 +168,14 @@ fn release_check_ppo_learns_breakout_a_team_game_and_minigrid() {
 
     train(
         "team",
-        "pettingzoo:mpe2.simple_spread_v4 --steps 500000 --set normalize_returns=true --set eval_episodes=300",
+        "pettingzoo:mpe2.simple_spread_v4 --steps 500000 --set normalize_returns=true --set gamma=0.9 \
+         --set num_envs=8 --set rollout_steps=100 --set batch_size=300 --set lr=0.002 \
+         --set lr_decay=linear --set eval_episodes=1500",
     );
     let random: serde_json::Value =
         serde_json::from_str(&sandbox.run("eval team --epsilon 1 --json")).unwrap();
     assert!(
-        evaluation(&sandbox, "team") > random["eval_return_mean"].as_f64().unwrap() + 3.0,
+        evaluation(&sandbox, "team") > random["eval_return_mean"].as_f64().unwrap() + 6.0,
         "{random}"
     );
 
