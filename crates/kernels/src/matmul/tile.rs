@@ -49,8 +49,7 @@ struct Product<'a, A> {
 }
 
 /// Writes `finish(start + a b)`, for operands that are not empty. The rows of a plain `b` are contiguous,
-/// and those of what `finish` reads lie as
-/// far apart as those of `out`.
+/// and those of what `finish` reads lie as far apart as those of `out`.
 ///
 /// # Safety
 ///
@@ -139,7 +138,9 @@ impl<'a, A: Left> Product<'a, A> {
                 self.tile::<S, 1, { 4 * TILE_VECTORS }, false>(simd, row, col);
                 col += 4 * width;
             }
-            while ROWS <= 3 && col + 2 * width <= self.cols {
+            // So does any strip for which the registers suffice, since it then loads less for each sum.
+            let has_room = (ROWS + 1) * 2 * TILE_VECTORS <= S::REGISTER_COUNT;
+            while has_room && col + 2 * width <= self.cols {
                 self.tile::<S, ROWS, { 2 * TILE_VECTORS }, false>(simd, row, col);
                 col += 2 * width;
             }

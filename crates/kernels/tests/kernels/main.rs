@@ -1,6 +1,8 @@
 //! The kernels against `f64` arithmetic, for each instruction set of this machine. What is built from
 //! them is tested against Burn in `stoke-nn` and `stoke-compile`.
 
+mod layouts;
+
 use proptest::prelude::*;
 use stoke_kernels::{
     Activation, AdamStep, Finish, Function, Isa, Matrix, Packed, Reduction, Right, Spread, Start,
@@ -149,7 +151,7 @@ fn nan_stays_nan_and_infinities_reach_their_limits() {
 
 /// Sizes around the edges of registers, tiles and blocks.
 fn size() -> impl Strategy<Value = usize> {
-    prop_oneof![6 => 0..20usize, 3 => 20..70usize, 1 => 250..290usize]
+    prop_oneof![6 => 0..20usize, 3 => 20..100usize, 1 => 250..290usize]
 }
 
 proptest! {
