@@ -68,6 +68,7 @@ fn main() -> Result<()> {
     let device = stoke_backend::device(&options.device)?;
     let name = stoke_backend::device_name(&device);
     println!("device: {name} ({device:?})");
+    #[cfg(any(feature = "wgpu", feature = "cuda"))]
     device.identity().inspect(|identity| println!("adapter: {}", identity.name));
     stoke_backend::tf32_use(&name).inspect(|operations| println!("TF32: {operations}"));
     #[cfg(feature = "wgpu")]
