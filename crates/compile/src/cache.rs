@@ -38,10 +38,9 @@ pub(crate) struct Cache {
     /// Why no call will be compiled.
     pub(crate) verdict: Option<Refusal>,
     pub(crate) status: Status,
-    /// The reason that `status` gives.
-    last_refusal: Option<Refusal>,
     evictions: usize,
     bad_inputs: usize,
+    has_missed_gradients: bool,
     /// The values of the current call. They are let go at its end, so that an optimiser finds them unshared.
     pub(crate) sources: Vec<Array>,
 }
@@ -59,16 +58,16 @@ struct Entry {
 
 impl Cache {
     pub(crate) fn new(origin: &'static Location<'static>) -> Self {
-        let (entries, verdict, last_refusal, sources) = Default::default();
+        let (entries, verdict, sources) = Default::default();
         Self {
             origin,
             entries,
             graphs: Graphs::default(),
             verdict,
             status: Status::Unused,
-            last_refusal,
             evictions: 0,
             bad_inputs: 0,
+            has_missed_gradients: false,
             sources,
         }
     }
@@ -98,7 +97,7 @@ impl Cache {
         self.entries.clear();
         match self.graphs.launch(call, packed) {
             Ok(replayed) => {
-                (self.status, self.last_refusal) = (Status::Compiled, None);
+                self.status = Status::Compiled;
                 Some(replayed)
             }
             Err(refusal @ (Refusal::Inside | Refusal::Unfamiliar)) => self.refuse(refusal),
@@ -126,24 +125,32 @@ impl Cache {
             }
             return self.refuse(refusal);
         }
-        (self.status, self.last_refusal) = (Status::Compiled, None);
+        self.status = Status::Compiled;
         Some(())
     }
 
     fn refuse<T>(&mut self, refusal: Refusal) -> Option<T> {
         self.sources.clear();
-        if self.last_refusal.as_ref() != Some(&refusal) {
-            self.status = Status::Eager(refusal.to_string());
-            self.last_refusal = Some(refusal);
-        }
+        self.status = refusal.into();
         None
     }
 
     /// To be called when eager Burn has succeeded. If the recording failed, it would fail every time.
     pub(crate) fn note_success(&mut self) {
-        if self.verdict.is_none() && self.last_refusal == Some(Refusal::Failed) {
+        if self.verdict.is_none() && self.status == Refusal::Failed.into() {
             self.give_up(Refusal::Unrecordable);
             self.refuse::<()>(Refusal::Unrecordable);
+        }
+    }
+
+    /// To be called when a loss has given no gradient at all.
+    pub(crate) fn note_no_gradients(&mut self) {
+        if !std::mem::replace(&mut self.has_missed_gradients, true) {
+            tracing::warn!(
+                "the loss at {} gives no gradients. Make the module on a device with `.autodiff()`, and see that \
+                 the first output depends on a parameter that is not frozen",
+                self.origin
+            );
         }
     }
 

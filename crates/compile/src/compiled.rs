@@ -20,13 +20,30 @@ use crate::{Snapshot, Status};
 /// A function of modules and tensors that is recorded at its first call, and replayed from then on.
 ///
 /// The function takes one to four [`Modules`] by reference and then one [`Bundle`] of inputs, and returns a
-/// bundle. Whatever else it uses is fixed when it is recorded, so what changes between calls must be a
-/// parameter, a buffer or an input. No gradient flows back through an input, and outputs have no autodiff.
+/// bundle. No gradient flows back through an input, and outputs have no autodiff.
 ///
-/// A plan is kept for each set of modules and input shapes, up to the 16 that were used last. A call that
-/// cannot be compiled runs in plain Burn with the same result, and [`status`](Self::status) says why.
+/// **What changes between calls must be a parameter, a buffer or an input.** A captured number or a module's plain field
+/// keeps the value that it was recorded with. On `cpu`, such a change is noticed only at the 2nd, 16th, 256th and every
+/// 4096th call: the function then warns that earlier calls were stale, and runs eagerly from there on.
+///
+/// A plan is kept for each set of modules, input shapes and plain numbers, up to the 16 that were used last. Calls that
+/// keep needing new plans are slower than plain Burn, and get a warning. A call that
+/// [cannot be compiled](crate#what-does-not) runs in plain Burn with the same result, and [`status`](Self::status) says why.
 ///
 /// On `wgpu` and `cuda`, a call whose shapes come a second time becomes a hardware graph, of which up to 8 are kept.
+///
+/// To keep one in a struct, name it by a function pointer. A function, or a closure that captures nothing, becomes one:
+///
+/// ```
+/// # use burn::nn::Linear;
+/// # use burn::tensor::Tensor;
+/// # use stoke_compile::Compiled;
+/// struct Learner {
+///     loss: Compiled<fn(&Linear, Tensor<2>) -> Tensor<1>>,
+/// }
+///
+/// let learner = Learner { loss: Compiled::new(|critic, states| critic.forward(states).square().mean()) };
+/// ```
 pub struct Compiled<F> {
     function: F,
     cache: Cache,
@@ -54,6 +71,7 @@ impl<F> Compiled<F> {
     ///
     /// That module runs as it is, and the call may change its buffers. Any others run in their `valid()`
     /// form, and pass gradients through without getting any. A loss of several elements counts as their sum.
+    /// One that gives no gradient at all, as on a device without autodiff, gets a warning.
     ///
     /// ```
     /// # use burn::nn::{Linear, LinearConfig};
@@ -75,7 +93,7 @@ impl<F> Compiled<F> {
         I: Bundle,
         O: Bundle,
     {
-        let Ok(results) = self.run(modules, inputs, Ok::<O, Infallible>);
+        let Ok(results) = self.train(modules, inputs, Ok::<O, Infallible>);
         results
     }
 
@@ -90,7 +108,7 @@ impl<F> Compiled<F> {
         I: Bundle,
         O: Bundle,
     {
-        self.run(modules, inputs, |result| result)
+        self.train(modules, inputs, |result| result)
     }
 
     /// The function's outputs, with every module in its `valid()` form.
@@ -158,6 +176,19 @@ impl<F> Compiled<F> {
     /// The kernels of the last call, one on a line, if it replayed a plan on the `cpu` device. The form may change.
     pub fn plan(&self) -> Option<&str> {
         self.cache.last_program().map(|program| &program.plan.listing[..])
+    }
+
+    fn train<M: Modules<F, I>, I: Bundle, O: Bundle, E>(
+        &mut self,
+        modules: M,
+        inputs: I,
+        split: fn(M::Output) -> Result<O, E>,
+    ) -> Result<(O, Grads), E> {
+        let (outputs, grads) = self.run(modules, inputs, split)?;
+        if grads.is_empty() {
+            self.cache.note_no_gradients();
+        }
+        Ok((outputs, grads))
     }
 
     fn run<M: Modules<F, I>, I: Bundle, O: Bundle, E>(

@@ -25,7 +25,7 @@ pub use bundle::{Bundle, Packed};
 pub use compiled::Compiled;
 pub use modules::{Modules, Reads, Trains};
 pub use snapshot::Snapshot;
-pub use status::Status;
+pub use status::{Reason, Status};
 pub use stoke_backend::recording::stop_gradient;
 pub use stoke_backend::{Carried, Carrier, Grads};
 pub use update::Update;

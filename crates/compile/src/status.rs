@@ -11,7 +11,32 @@ pub enum Status {
     /// A plan was replayed, or a hardware graph.
     Compiled,
     /// It ran in plain Burn, for this reason.
-    Eager(String),
+    Eager(Reason),
+}
+
+/// Why a call ran in plain Burn. It prints as a sentence that names the cure, if there is one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reason(Refusal);
+
+impl Reason {
+    /// Whether nothing is amiss: compiling is off, the device has no graphs for an [`Update`](crate::Update), or a
+    /// graph has the call in it or is yet to be recorded.
+    pub fn is_expected(&self) -> bool {
+        use Refusal::{DeviceWithoutGraphs, Inside, TurnedOff, Unfamiliar};
+        matches!(self.0, TurnedOff | DeviceWithoutGraphs | Inside | Unfamiliar)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        Self::Eager(Reason(refusal))
+    }
 }
 
 impl fmt::Display for Status {
@@ -24,8 +49,8 @@ impl fmt::Display for Status {
     }
 }
 
-/// Why a call runs eagerly.
-#[derive(Clone, Debug, PartialEq)]
+/// Each [`Reason`].
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     TurnedOff,
     /// The tensors of this call are not ones that a plan takes.
@@ -49,6 +74,7 @@ pub(crate) enum Refusal {
     /// A hardware graph is recorded only for a call that comes again.
     Unfamiliar,
     RunningState,
+    DeviceWithoutGraphs,
     /// There is no hardware graph, for this reason.
     NoGraph(String),
 }
@@ -73,6 +99,7 @@ impl fmt::Display for Refusal {
             Self::RunningState => {
                 f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")
             }
+            Self::DeviceWithoutGraphs => f.write_str("only `wgpu` and `cuda` have graphs"),
             Self::NoGraph(reason) => f.write_str(reason),
             Self::OutOfRange => f.write_str("an index is out of range, or an integer reaches 2^24"),
             Self::Failed => f.write_str("it returned an error while it was recorded or checked"),

@@ -21,7 +21,8 @@ use crate::status::Refusal;
 /// launches are recorded, and its code no longer runs. So whatever is neither carried nor an input stays as it was then.
 /// Recording calls the function a few times more and undoes only what is carried, so it should change nothing else.
 ///
-/// On other devices this just calls the function, so put its losses in a [`Compiled`](crate::Compiled) too. It does the same,
+/// On other devices this just calls the function, so put its losses in a [`Compiled`](crate::Compiled) too, as a field of the
+/// state that is not carried. It does the same,
 /// and [`status`](Self::status) says why, if the function reads a value back, uploads one or draws random numbers.
 ///
 /// ```
@@ -71,18 +72,18 @@ impl<F> Update<F> {
         };
         match stoke_host::has_graphs(device) {
             true => update,
-            false => update.eager(&Refusal::NoGraph("only `wgpu` and `cuda` have graphs".into())),
+            false => update.eager(Refusal::DeviceWithoutGraphs),
         }
     }
 
     /// With `false`, every call runs the function.
     #[must_use]
     pub fn with_compiling(self, is_on: bool) -> Self {
-        if is_on { self } else { self.eager(&Refusal::TurnedOff) }
+        if is_on { self } else { self.eager(Refusal::TurnedOff) }
     }
 
-    fn eager(self, refusal: &Refusal) -> Self {
-        Self { graphs: None, status: Status::Eager(refusal.to_string()), ..self }
+    fn eager(self, refusal: Refusal) -> Self {
+        Self { graphs: None, status: refusal.into(), ..self }
     }
 
     /// Makes one update.
@@ -121,12 +122,12 @@ impl<F> Update<F> {
         let is_familiar = graphs.is_familiar(fingerprint);
         let outputs =
             gpu::inside(|| (self.function)(state, I::unpack(&mut inputs.map(Clone::clone))))?;
-        self.status = Status::Eager(Refusal::Unfamiliar.to_string());
+        self.status = Refusal::Unfamiliar.into();
         if is_familiar
             && let Err(refusal) = self.record(fingerprint, state, &before, (&sources, &inputs))
         {
             tracing::warn!("the update at {} is not one launch: {refusal}", self.origin);
-            (self.graphs, self.status) = (None, Status::Eager(refusal.to_string()));
+            (self.graphs, self.status) = (None, refusal.into());
         }
         Ok(outputs)
     }

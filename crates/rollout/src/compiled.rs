@@ -5,7 +5,7 @@ use std::fmt;
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use stoke_compile::{Compiled, Snapshot};
+use stoke_compile::{Compiled, Snapshot, Status};
 use stoke_spaces::Batch;
 
 use crate::draw::{Draw, OnHost};
@@ -28,6 +28,8 @@ pub struct CompiledPolicy<P> {
     distribution: Method<P, ActionDistribution>,
     value: Method<P, Tensor<2>>,
     parameters: Compiled<fn(&P, Tensor<2>) -> Option<Parameters>>,
+    /// Picks the status of the one that ran last.
+    last: fn(&Self) -> &Status,
     /// Whether the last distribution was squashed.
     squashes: Option<bool>,
 }
@@ -41,6 +43,7 @@ impl<P: Policy + Module> CompiledPolicy<P> {
             distribution: Method::<P, _>::new(|policy, input| policy.distribution(&input)),
             value: Method::<P, _>::new(|policy, input| policy.value(&input)),
             parameters: Compiled::new(parameters),
+            last: |plans| plans.forward.status(),
             squashes: None,
         }
     }
@@ -70,9 +73,16 @@ impl<P: Policy + Module> Default for CompiledPolicy<P> {
     }
 }
 
+impl<P> CompiledPolicy<P> {
+    /// How the policy's last pass ran.
+    pub fn status(&self) -> &Status {
+        (self.last)(self)
+    }
+}
+
 impl<P> fmt::Debug for CompiledPolicy<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CompiledPolicy").finish_non_exhaustive()
+        f.debug_struct("CompiledPolicy").field("status", self.status()).finish_non_exhaustive()
     }
 }
 
@@ -108,18 +118,23 @@ struct Host {
 
 impl<P: Policy + Module> Policy for Bound<'_, P> {
     fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
-        self.plans.borrow_mut().forward.try_forward(self.policy, input.clone())
+        let mut plans = self.plans.borrow_mut();
+        plans.last = |plans| plans.forward.status();
+        plans.forward.try_forward(self.policy, input.clone())
     }
 
     fn distribution(&self, input: &PolicyInput) -> Result<ActionDistribution> {
         let mut plans = self.plans.borrow_mut();
+        plans.last = |plans| plans.distribution.status();
         let distribution = plans.distribution.try_forward(self.policy, input.clone())?;
         plans.squashes = Some(distribution.is_squashed());
         Ok(distribution)
     }
 
     fn value(&self, input: &PolicyInput) -> Result<Tensor<2>> {
-        self.plans.borrow_mut().value.try_forward(self.policy, input.clone())
+        let mut plans = self.plans.borrow_mut();
+        plans.last = |plans| plans.value.status();
+        plans.value.try_forward(self.policy, input.clone())
     }
 
     fn memory_size(&self) -> usize {
@@ -144,7 +159,11 @@ impl<P: Policy + Module> Policy for Bound<'_, P> {
             *snapshot = self.plans.borrow_mut().parameters.snapshot(self.policy, example);
         }
         let mut act = |distribution: OnHost| {
-            self.plans.borrow_mut().squashes = Some(distribution.is_squashed());
+            {
+                let mut plans = self.plans.borrow_mut();
+                plans.last = |plans| plans.parameters.status();
+                plans.squashes = Some(distribution.is_squashed());
+            }
             act(distribution);
         };
         let show = |outputs: &[&[f32]]| match *outputs {

@@ -340,21 +340,36 @@ fn an_error_is_the_functions_own_and_spoils_no_later_call() {
     assert_eq!(*compiled.status(), Status::Compiled);
 }
 
+fn count_warnings(work: impl FnOnce()) -> usize {
+    // The subscriber asks for a writer once for each event.
+    let warnings = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&warnings);
+    let writer = move || (counter.fetch_add(1, Relaxed), std::io::sink()).1;
+    tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(writer).finish(), work);
+    warnings.load(Relaxed)
+}
+
+#[test]
+fn a_loss_without_autodiff_warns_once() {
+    for (device, expected) in [(device(), 0), (Device::flex(), 1)] {
+        let mut layer = LinearConfig::new(4, 1).init(&device);
+        let mut compiled = Compiled::new(|layer: &Linear, x: Tensor<2>| layer.forward(x).mean());
+        let train = |_| drop(compiled.loss(&mut layer, Tensor::ones([2, 4], &device)));
+        assert_eq!(count_warnings(|| (0..3).for_each(train)), expected);
+    }
+}
+
 #[test]
 fn a_trap_warns_once_and_turning_off_never() {
     for is_on in [true, false] {
-        // The subscriber asks for a writer once for each event.
-        let warnings = Arc::new(AtomicUsize::new(0));
-        let counter = Arc::clone(&warnings);
-        let writer = move || (counter.fetch_add(1, Relaxed), std::io::sink()).1;
-        let subscriber = tracing_subscriber::fmt().with_writer(writer).finish();
-        tracing::subscriber::with_default(subscriber, || {
+        let warnings = count_warnings(|| {
             let function = |net: &Net, x| net.loss(net.first.forward(x).detach());
             let mut compiled = Compiled::new(function).with_compiling(is_on);
             (1..5).for_each(|rows| drop(compiled.loss(&mut Net::new(0), batch(rows))));
             assert!(compiled.plan().is_none());
+            assert!(matches!(compiled.status(), Status::Eager(it) if it.is_expected() != is_on));
         });
-        assert_eq!(warnings.load(Relaxed), usize::from(is_on));
+        assert_eq!(warnings, usize::from(is_on));
     }
 }
 

@@ -3,6 +3,7 @@
 use burn::module::Module;
 use burn::nn::{Linear, LinearConfig};
 use burn::tensor::{Device, Tensor};
+use stoke_compile::Status;
 use stoke_envs::Registry;
 use stoke_nn::distribution::{Categorical, Gaussian, SquashedGaussian};
 use stoke_rng::Rng;
@@ -79,11 +80,9 @@ fn each_kind_of_policy_acts_alike_when_compiled() {
         stoke_nn::Init::Uniform.apply(&mut layer, &mut Rng::new(0)).unwrap();
         let policy = Head { layer, kind };
         for (is_compiling, is_preprocessed) in [(true, false), (true, true), (false, false)] {
-            let found = play(
-                &CompiledPolicy::new().with_compiling(is_compiling).bind(&policy),
-                env,
-                is_preprocessed,
-            );
+            let mut compiled = CompiledPolicy::new().with_compiling(is_compiling);
+            let found = play(&compiled.bind(&policy), env, is_preprocessed);
+            assert_eq!(*compiled.status() == Status::Compiled, is_compiling, "{compiled:?}");
             let expected = play(&policy.valid(), env, is_preprocessed);
             for (found, expected) in found.into_iter().zip(expected) {
                 let is_close = (found - expected).abs() <= 1e-3 * expected.abs().max(1.0);
