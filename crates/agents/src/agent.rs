@@ -87,8 +87,8 @@ pub trait Agent: Sized + 'static {
         Ok(())
     }
 
-    /// Adds all that training depends on. The run adds the part `policy` unless this does, and keeps the names
-    /// `config`, `normalization`, `progress` and `logger` for itself.
+    /// Adds all that training depends on, but for the policy: the run adds that as the part `policy`, if there is none
+    /// of that name yet. It keeps the names `config`, `normalization`, `progress` and `logger` for itself.
     ///
     /// # Errors
     ///
@@ -103,12 +103,13 @@ pub trait Agent: Sized + 'static {
     fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()>;
 
     /// Follows the loading of `init_from` into the policy. Take the statistics and any other networks here, and copy to
-    /// the targets.
+    /// the targets. The default takes nothing, and warns of that.
     ///
     /// # Errors
     ///
     /// If the agent cannot start from the file.
     fn inherit(&mut self, _from: &Inheritance) -> AgentResult<()> {
+        tracing::warn!("{} has no `inherit`, so only its policy starts from the file", Self::NAME);
         Ok(())
     }
 

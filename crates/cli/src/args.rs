@@ -79,7 +79,7 @@ pub(crate) struct TrainArgs {
     /// The run folder [default: runs/ALGO_ENV_SEED, or runs/ALGO_ENV_seeds for --seeds]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
-    /// Start from the policy in a checkpoint, a PyTorch file, a safetensors file or Stable-Baselines3's zip
+    /// Start from the policy in a run folder, a checkpoint, a PyTorch file, a safetensors file or Stable-Baselines3's zip
     #[arg(long, value_name = "FILE")]
     pub(crate) init_from: Option<PathBuf>,
     /// Train once for each seed, as in 0-9 or 1,2,7-9, and report on them; run it again to go on

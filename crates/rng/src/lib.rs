@@ -25,7 +25,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// The xoshiro256++ generator. One seed gives one stream, on every platform and in every release.
 ///
-/// It implements [`rand::Rng`], so all of `rand` works with it. It is not for cryptography.
+/// It implements [`rand::Rng`], so all of `rand` 0.10 works with it. It is not for cryptography.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 pub struct Rng(Xoshiro256PlusPlus);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use burn::module::Module;
 use burn::tensor::Device;
 use serde_json::{Map, Value};
@@ -47,6 +47,10 @@ impl Algorithm {
 fn resolve<A: Agent>(layers: &Layers, env: &str) -> Result<Halves> {
     let preset = Configured::<A>::new(A::preset(env))?;
     let run = RunSettings::preset(A::NAME, env, layers.get("steps")?.unwrap_or(preset.steps));
+    let taken = run.beside(&Map::new());
+    if let Some(key) = preset.fields.keys().find(|key| taken.get(key).is_some()) {
+        bail!("`{key}` is a setting of every run, so the `Config` of {} may not have it", A::NAME);
+    }
     let (mut run, config) = (layers.load_pair(&run, &preset.config))
         .map_err(|error| foreign_keys::explain(error, &run.beside(&preset.fields)))?;
     own(A::check(&config))?;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use stoke_ckpt::{Checkpoint, Versions};
@@ -16,6 +16,11 @@ pub(crate) const SUMMARY_FILE: &str = "summary.json";
 pub(crate) const SAVED_MARK: &str = ".has_saved";
 /// The part of a checkpoint that holds the policy, version 1.
 pub(crate) const POLICY: &str = "policy";
+
+/// The file itself, or the last checkpoint of a run folder.
+pub(crate) fn file_or_state(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(STATE_FILE) } else { path.to_owned() }
+}
 
 /// The settings that a checkpoint was saved with. Errors call them by `name`.
 pub(crate) fn saved_settings(checkpoint: &Checkpoint, name: &str) -> Result<Layers> {

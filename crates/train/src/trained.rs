@@ -16,7 +16,7 @@ use crate::envs::as_trained;
 use crate::error::{Result, bad_input, failed};
 use crate::evaluation::{Evaluation, Evaluator};
 use crate::network::Network;
-use crate::run_files::{STATE_FILE, saved_settings};
+use crate::run_files::{file_or_state, saved_settings};
 use crate::run_settings::RunSettings;
 use crate::settings::Settings;
 use crate::{export, statistics, video};
@@ -52,7 +52,7 @@ impl TrainedPolicy {
     }
 
     fn open(catalog: &Catalog, path: &Path, device: Option<Device>) -> anyhow::Result<Self> {
-        let file = if path.is_dir() { path.join(STATE_FILE) } else { path.to_owned() };
+        let file = file_or_state(path);
         let (name, checkpoint) = (file.display().to_string(), Checkpoint::open_if_present(&file)?);
         let checkpoint =
             checkpoint.ok_or_else(|| bad_input(anyhow!("there is no checkpoint at {name}")))?;

@@ -14,8 +14,11 @@ fn a_checkpoint_is_listed_verified_and_started_from() {
     assert!(listing.contains("  | env_wrappers: []\n"), "{listing}");
     assert!(sandbox.run(&format!("ckpt verify {file}")).contains("is whole"));
 
-    sandbox.run(&format!("train ppo CartPole-v1 {STILL} --seed 2 --out b --init-from {file}"));
-    assert_eq!(sandbox.summary("b")["weights_hash"], sandbox.summary("a")["weights_hash"]);
+    for (out, from) in [("b", file), ("from_folder", "a")] {
+        sandbox
+            .run(&format!("train ppo CartPole-v1 {STILL} --seed 2 --out {out} --init-from {from}"));
+        assert_eq!(sandbox.summary(out)["weights_hash"], sandbox.summary("a")["weights_hash"]);
+    }
 
     sandbox.fails(
         &format!("train ppo Pendulum-v1 --out c --init-from {file}"),

@@ -11,7 +11,7 @@ use stoke_agents::{Agent, Inheritance};
 use stoke_ckpt::{Contents, Weights};
 use stoke_envs::{Moments, Normalization};
 
-use crate::run_files::POLICY;
+use crate::run_files::{POLICY, file_or_state};
 use crate::statistics;
 
 /// The file. PyTorch's weights have the names of Stoke's policies here.
@@ -22,9 +22,10 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    pub(crate) fn open(file: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let file = file_or_state(path);
         let name = file.display().to_string();
-        let (contents, sb3) = match Contents::open(file)? {
+        let (contents, sb3) = match Contents::open(&file)? {
             Contents::Weights(weights) => {
                 let (weights, kind) = sb3::translate(weights).with_context(|| name.clone())?;
                 (Contents::Weights(weights), kind)

@@ -1,6 +1,7 @@
 //! The run as a library.
 
 mod faults;
+mod own_agent;
 
 use std::path::Path;
 
