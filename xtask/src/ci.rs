@@ -13,6 +13,10 @@ use crate::{api, layering, packages};
 
 /// An ignored test with this in its name is a long study.
 const RELEASE_CHECK: &str = "release_check";
+/// The tests of the files that a release stored.
+const STORED_FILES: &str = "released::";
+/// The studies that take hours.
+const PUBLISHED_RETURNS: &str = "published_returns::";
 
 /// Runs the checks, quickest first, and stops at the first that fails.
 pub(crate) fn run(workspace: &Workspace, full: bool) -> Result<()> {
@@ -57,8 +61,8 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
         with_backends("clippy").args(["--all-targets", "--", "-D", "warnings"]).run()
     })?;
     step("tests", || {
-        let ignored: &[&str] =
-            if full { &["--include-ignored", "--skip", RELEASE_CHECK] } else { &[] };
+        let all = ["--include-ignored", "--skip", RELEASE_CHECK, "--skip", PUBLISHED_RETURNS];
+        let ignored: &[&str] = if full { &all } else { &[] };
         with_backends("test").args(["--tests", "--no-fail-fast", "--"]).args(ignored).run()
     })?;
     step("doctests", || with_backends("test").args(["--doc", "--no-fail-fast"]).run())?;
@@ -76,17 +80,29 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
     Ok(())
 }
 
-/// Checks the API, then runs the long studies one at a time, with their output shown.
+/// Checks the API, the files that a release stored, the long studies, and the crates as users get them.
 pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
     api::check(workspace)?;
     let python = Python::set_up(workspace)?;
-    step("release check", || {
-        (workspace.command("cargo"))
-            .env("STOKE_PYTHON", python.interpreter())
-            .args("test --workspace --locked --release --features=mpi --tests --".split(' '))
-            .args(["--ignored", "--nocapture", "--test-threads", "1", RELEASE_CHECK])
-            .run()
-    })?;
+    step("stored files", || studies(workspace, &python, STORED_FILES))?;
+    step("long studies", || studies(workspace, &python, RELEASE_CHECK))?;
     step("an example from the packages", || packages::run_outside(workspace))?;
     packages::run_consumers(workspace, &python)
+}
+
+pub(crate) fn published_returns(workspace: &Workspace) -> Result<()> {
+    let python = Python::set_up(workspace)?;
+    step("published returns", || studies(workspace, &python, PUBLISHED_RETURNS))
+}
+
+/// Runs the tests with `filter` in their name: optimised, one at a time, and with their output shown.
+fn studies(workspace: &Workspace, python: &Python, filter: &str) -> Result<()> {
+    (workspace.command("cargo"))
+        .env("STOKE_PYTHON", python.interpreter())
+        .args(
+            "test --workspace --locked --release --features=mpi --tests --no-fail-fast --"
+                .split(' '),
+        )
+        .args(["--include-ignored", "--nocapture", "--test-threads", "1", filter])
+        .run()
 }

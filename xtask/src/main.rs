@@ -38,8 +38,10 @@ enum Task {
     },
     /// Compare the libraries' public API with the latest release's.
     Api,
-    /// Check the API, and run the long studies, optimised: the ignored tests named `release_check`.
+    /// Check the API, a release's stored files and the packages, and run the long studies.
     ReleaseCheck,
+    /// Train PPO on MuJoCo and Breakout, and compare its returns with published ones. It takes hours.
+    PublishedReturns,
     /// Time Stoke beside stock Burn, PyTorch, Stable-Baselines3 and RLtools.
     Bench(bench::Options),
     /// Pack the programs and a script that try Stoke on a GPU host without Rust.
@@ -54,6 +56,7 @@ impl Task {
             Self::Fixtures { check } => Python::set_up(&workspace)?.fixtures(check),
             Self::Api => api::check(&workspace),
             Self::ReleaseCheck => ci::release_check(&workspace),
+            Self::PublishedReturns => ci::published_returns(&workspace),
             Self::Bench(options) => bench::run(&workspace, &options),
             Self::GpuKit(options) => kit::pack(&workspace, &options),
         }

@@ -19,8 +19,8 @@ const BESIDE: &str = "-p stoke-kernels -p stoke-log -p stoke-sweep";
 
 const PACKAGE: &str = "package --workspace --no-verify --exclude-lockfile --allow-dirty";
 
-/// Type-checks each library alone and, if `full`, consumers of `flex` and `tch`, the command with `cuda`, and a program
-/// outside the workspace. It ends early once `is_over` is set.
+/// Type-checks each library alone and, if `full`, the workspace with its default features, consumers of `flex` and `tch`,
+/// the command with `cuda`, and a program outside the workspace. It ends early once `is_over` is set.
 ///
 /// Most of these compile Burn again, on one core for much of the time. So they are made to run beside the
 /// other checks: quietly, at low priority and in a target folder of their own.
@@ -47,6 +47,8 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
         }
     }
     if full {
+        // The other checks have every backend, and would miss code that compiles only with one of them.
+        jobs.push("check --workspace --all-targets".to_owned());
         // One of `wgpu` would check the whole GPU stack a third time, so it waits for the release check.
         for features in ["flex", "backend-only", "tch,no-libtorch"] {
             jobs.push(format!("check -p stoke-consumer --tests --features={features}"));

@@ -101,61 +101,14 @@ fn release_check_ppo_balances_the_inverted_pendulum() {
 fn release_check_sac_runs_with_the_half_cheetah() {
     let sandbox = Sandbox::new();
     sandbox.run("train sac gym:HalfCheetah-v5 --device cpu --seed 0 --steps 100000 --out run");
-    let mean = sandbox.summary("run")["eval_return_mean"].as_f64().unwrap();
+    let mean = sandbox.evaluation("run");
     println!("return: {mean:.0}");
     assert!(mean > 3000.0);
 }
 
-/// The mean return of a run's last hundred training episodes.
-fn last_returns(sandbox: &Sandbox, run: &str) -> f64 {
-    let episodes = sandbox.read(&format!("{run}/episodes.csv"));
-    let returns = episodes
-        .lines()
-        .rev()
-        .take(100)
-        .map(|line| line.split(',').nth(1).unwrap().parse::<f64>().unwrap());
-    returns.sum::<f64>() / 100.0
-}
-
-fn evaluation(sandbox: &Sandbox, run: &str) -> f64 {
-    sandbox.summary(run)["eval_return_mean"].as_f64().unwrap()
-}
-
 #[test]
 #[ignore = "a long study that needs Python"]
-fn release_check_ppo_reproduces_published_returns_on_mujoco() {
-    let mut shortfalls = Vec::new();
-    // The lower end of CleanRL's spread, and the bar of the preset.
-    for (task, bars) in [
-        ("Hopper", [2111.0, 2400.0]),
-        ("Walker2d", [1716.0, 2800.0]),
-        ("HalfCheetah", [1397.0, 4000.0]),
-    ] {
-        let scores = [last_returns, evaluation];
-        for ((settings, score), bar) in
-            ["--config cleanrl.yaml", ""].into_iter().zip(scores).zip(bars)
-        {
-            let sandbox = Sandbox::new();
-            std::fs::write(
-                sandbox.path().join("cleanrl.yaml"),
-                include_str!("../../../../docs/cleanrl-ppo.yaml"),
-            )
-            .unwrap();
-            sandbox.run(&format!(
-                "train ppo gym:{task}-v4 --device cpu --seeds 0-2 --jobs 2 {settings} --out runs"
-            ));
-            let returns = [0, 1, 2].map(|seed| score(&sandbox, &format!("runs/seed_{seed}")));
-            println!("{task} {settings}: {returns:.0?}");
-            shortfalls
-                .extend((returns.iter().sum::<f64>() / 3.0 < bar).then_some((task, settings)));
-        }
-    }
-    assert_eq!(shortfalls, []);
-}
-
-#[test]
-#[ignore = "a long study that needs Python"]
-fn release_check_ppo_learns_breakout_a_team_game_and_minigrid() {
+fn release_check_ppo_learns_a_team_game_and_minigrid() {
     let sandbox = Sandbox::new();
     let train = |run: &str, args: &str| {
         sandbox.run(&format!("train ppo {args} --device cpu --seed 0 --out {run}"))
@@ -164,7 +117,8 @@ fn release_check_ppo_learns_breakout_a_team_game_and_minigrid() {
         "grid",
         "gym:minigrid:MiniGrid-Empty-5x5-v0 --set env_wrappers=[minigrid.wrappers.ImgObsWrapper]",
     );
-    assert!(evaluation(&sandbox, "grid") > 0.9);
+    println!("MiniGrid: {:.2}", sandbox.evaluation("grid"));
+    assert!(sandbox.evaluation("grid") > 0.9);
 
     train(
         "team",
@@ -174,13 +128,9 @@ fn release_check_ppo_learns_breakout_a_team_game_and_minigrid() {
     );
     let random: serde_json::Value =
         serde_json::from_str(&sandbox.run("eval team --epsilon 1 --json")).unwrap();
-    assert!(
-        evaluation(&sandbox, "team") > random["eval_return_mean"].as_f64().unwrap() + 6.0,
-        "{random}"
-    );
-
-    train("atari", "gym:ALE/Breakout-v5 --steps 500000 --set eval_sample=true");
-    assert!(last_returns(&sandbox, "atari") >= 3.0 * 1.7);
+    let random = random["eval_return_mean"].as_f64().unwrap();
+    println!("simple_spread: {:.1}, and {random:.1} at random", sandbox.evaluation("team"));
+    assert!(sandbox.evaluation("team") > random + 6.0);
 }
 
 #[test]

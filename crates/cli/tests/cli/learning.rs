@@ -9,7 +9,7 @@ use crate::Sandbox;
 fn final_return(args: &str) -> f64 {
     let sandbox = Sandbox::new();
     sandbox.run(&format!("train {args} --out run"));
-    sandbox.summary("run")["eval_return_mean"].as_f64().unwrap()
+    sandbox.evaluation("run")
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod gym;
 mod learning;
 #[cfg(unix)]
 mod own_envs;
+mod published_returns;
 mod ranks;
 mod released;
 mod report;
@@ -71,6 +72,12 @@ impl Sandbox {
     #[track_caller]
     fn summary(&self, run: &str) -> Value {
         serde_json::from_str(&self.read(&format!("{run}/summary.json"))).unwrap()
+    }
+
+    /// The mean return of a run's last evaluation.
+    #[track_caller]
+    fn evaluation(&self, run: &str) -> f64 {
+        self.summary(run)["eval_return_mean"].as_f64().unwrap()
     }
 
     /// Runs a script that must succeed.
