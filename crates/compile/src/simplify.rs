@@ -1,14 +1,12 @@
 //! Makes a differentiated graph cheap: repeated and dead work goes, and neighbours join into one kernel.
 
 use stoke_kernels::Function::{Add, Mul, MulAdd, Relu, ReluOfMulAdd, ReluSlope, TanhSlope};
-use stoke_kernels::{CACHED, Reduction, Spread, TILE_ROWS, packed_cols};
+use stoke_kernels::{CACHED, FEW_ROWS, Reduction, Spread, packed_cols};
 
 use crate::graph::{Graph, Node, Op, Product, Value, len};
 
 /// In a row shorter than this, a kernel would spend more on each row's start than a broadcast copy costs.
 const SHORTEST_ROW: usize = 8;
-/// A product of so few rows reads its weight too seldom to repay packing it.
-const FEW_ROWS: usize = 3 * TILE_ROWS;
 
 /// Returns the graph that computes `results`, and renumbers them for it.
 pub(crate) fn simplify(graph: &Graph, results: &mut [Value]) -> Graph {

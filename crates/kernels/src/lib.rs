@@ -34,8 +34,8 @@ pub use index::Indexing;
 pub use isa::Isa;
 pub use map::{Function, Spread, add, map};
 pub use matmul::{
-    CACHED, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul, matmul_then,
-    packed_cols,
+    CACHED, FEW_ROWS, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul,
+    matmul_then, packed_cols,
 };
 pub use mlp::LayerGrads;
 pub use norm::{standardize, standardize_slope};

@@ -29,6 +29,11 @@ const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 const BLOCK_COLS: usize = 256;
 /// The longest block along the inner index. A packed block of the right operand fits in L2.
 const BLOCK_DEPTH: usize = 288;
+/// A product of so few rows reads its right operand too seldom to repay packing it.
+pub const FEW_ROWS: usize = 3 * TILE_ROWS;
+/// The values of a right operand that may have left the cache, and the rows of it that are then read side by side.
+/// The processor fetches so many ahead, but not a column.
+const STREAMED: (usize, usize) = (1 << 19, 16);
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
 pub const CACHED: usize = 20 << 10;
 /// Multiply-adds that repay the waking of a thread: about 100 microseconds of work.
@@ -252,10 +257,15 @@ unsafe fn multiply_region(
     cols: Range<usize>,
 ) {
     thread_local!(static SCRATCH: RefCell<[Scratch; 2]> = RefCell::default());
-    let [inner, _] = b.dims();
+    let [inner, width] = b.dims();
+    let is_streamed = matches!(b, Right::Plain(Matrix { col_stride: 1, .. }))
+        && rows.len() <= FEW_ROWS
+        && inner * width >= STREAMED.0;
+    let [most_depth, most_cols] =
+        if is_streamed { [STREAMED.1, width] } else { [BLOCK_DEPTH, BLOCK_COLS] };
     SCRATCH.with_borrow_mut(|scratch| {
-        for cols in blocks(cols, BLOCK_COLS) {
-            for depth in blocks(0..inner, inner.div_ceil(inner.div_ceil(BLOCK_DEPTH))) {
+        for cols in blocks(cols, most_cols) {
+            for depth in blocks(0..inner, inner.div_ceil(inner.div_ceil(most_depth))) {
                 let start = match start {
                     _ if depth.start > 0 => Start::Output,
                     Start::Bias(bias) => Start::Bias(&bias[cols.clone()]),
@@ -289,7 +299,7 @@ unsafe fn multiply_block(
     [a_scratch, b_scratch]: &mut [Scratch; 2],
 ) {
     // Packing pays when its result is read many times.
-    let is_tall = a.dims()[0] > 3 * TILE_ROWS;
+    let is_tall = a.dims()[0] > FEW_ROWS;
     let panels = match b {
         Right::Plain(b) if is_tall || b.col_stride != 1 => {
             Right::Packed(Packed::write_for(isa, b_scratch.get(b.rows * packed_cols(b.cols)), b))

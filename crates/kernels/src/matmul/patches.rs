@@ -5,13 +5,17 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::left::{Left, Offsets, Tabled};
-use super::tile::Output;
-use super::{Finish, Matrix, Right, Start, multiply_region};
+use super::tile::{self, Output};
+use super::{
+    BLOCK_COLS, BLOCK_DEPTH, Finish, Matrix, Packed, Right, Start, TILE_ROWS, multiply_region,
+};
 use crate::Isa;
 use crate::parallel::blocks;
 
 /// The rows of one product, unless one image has more. Fewer would pack the weights too often.
 const PLACES: usize = 512;
+/// The fewest and the most images of a product that goes place by place.
+const ABREAST: (usize, usize) = (2 * TILE_ROWS, 8 * TILE_ROWS);
 
 /// How a window moves along one axis of an image. Outside the image it reads zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +37,19 @@ impl Slide {
     pub fn extent(self) -> usize {
         (self.taps - 1) * self.dilation + 1
     }
+
+    /// For each place, the taps that fall within an image of `len`, and where the first of them falls.
+    fn within(self, len: usize) -> impl Iterator<Item = (Range<usize>, usize)> + Clone {
+        (0..self.places).map(move |place| {
+            let first = self.first + (place * self.stride).cast_signed();
+            let taps_before = |edge: isize| {
+                (edge - first).max(0).unsigned_abs().div_ceil(self.dilation).min(self.taps)
+            };
+            let taps = taps_before(0)..taps_before(len.cast_signed());
+            let at = (taps.start * self.dilation).saturating_add_signed(first);
+            (taps, at)
+        })
+    }
 }
 
 /// The windows of images of `[height, width, channels]`.
@@ -42,6 +59,7 @@ impl Slide {
 #[derive(Debug)]
 pub struct Patches {
     image: [usize; 3],
+    slides: [Slide; 2],
     groups: usize,
     /// The height and width with the zeros around them, and the zeros before the first row and column.
     padded: [usize; 2],
@@ -74,7 +92,8 @@ impl Patches {
             (pixel / groups, 1),
         ];
         let places = Offsets::of_box(skipped[0] * row + skipped[1] * pixel, places);
-        Self { image, groups, padded, before, places_each, places, taps: Offsets::of_box(0, taps) }
+        let taps = Offsets::of_box(0, taps);
+        Self { image, slides, groups, padded, before, places_each, places, taps }
     }
 
     /// Writes `finish(start + patches weight)`, which is `[images, places down, places across, outputs]`.
@@ -88,6 +107,13 @@ impl Patches {
     ) {
         let [taps, outputs] = weight.dims();
         assert_eq!(taps, self.taps.len());
+        if let Right::Packed(weight) = weight
+            && images.len() >= ABREAST.0 * self.image.iter().product::<usize>()
+            && taps * outputs <= BLOCK_DEPTH * BLOCK_COLS
+            && self.has_zeros_to_skip()
+        {
+            return self.multiply_by_place(out, images, weight, (start, finish));
+        }
         self.each_product(images, outputs, |patches, rows, cols| {
             let (first, len) = (rows.start * outputs, rows.len() * outputs);
             let out = Output::new(&mut out[first..][..len], outputs);
@@ -97,6 +123,51 @@ impl Patches {
                 multiply_region(Isa::current(), out, patches, weight, ends, 0..rows.len(), cols)
             };
         });
+    }
+
+    /// Whether an eighth of the taps read zeros, and the others form a run for each line of every window.
+    /// The gradient of a small image is like that.
+    fn has_zeros_to_skip(&self) -> bool {
+        let [down, across] = [0, 1]
+            .map(|axis| self.slides[axis].within(self.image[axis]).map(|(taps, _)| taps.len()));
+        let all = self.places_each * self.slides[0].taps * self.slides[1].taps;
+        (self.groups, self.slides[1].dilation) == (1, 1)
+            && down.clone().chain(across.clone()).all(|taps| taps > 0)
+            && 8 * down.sum::<usize>() * across.sum::<usize>() <= 7 * all
+    }
+
+    /// The rows of each product are one place in several images. They all have their zeros at the same taps,
+    /// which are left out.
+    fn multiply_by_place(
+        &self,
+        out: &mut [f32],
+        images: &[f32],
+        weight: Packed,
+        (start, finish): (Start, Finish),
+    ) {
+        let ([height, width, channels], [down, across]) = (self.image, self.slides);
+        let (image_len, outputs) = (height * width * channels, weight.dims[1]);
+        let (count, out_len) = (images.len() / image_len, self.places_each * outputs);
+        assert!(images.len() == count * image_len && out.len() == count * out_len);
+        let (isa, out) = (Isa::current(), Output::new(out, out_len));
+        let images = Matrix::new(images, count, image_len);
+        let places =
+            down.within(height).flat_map(|y| across.within(width).map(move |x| (y.clone(), x)));
+        for some in blocks(0..count, ABREAST.1) {
+            for (place, ((lines, y), (pixels, x))) in places.clone().enumerate() {
+                let out = out.at(some.start, place * outputs);
+                let finish = finish.skip(some.start * out_len + place * outputs);
+                for (line, y) in lines.clone().zip((y..).step_by(down.dilation)) {
+                    let run = |pixel: usize| pixel * channels..(pixel + pixels.len()) * channels;
+                    let a = images.block(some.clone(), run(y * width + x));
+                    let b = weight.block(run(line * across.taps + pixels.start), 0..outputs);
+                    let start = if line == lines.start { start } else { Start::Output };
+                    let finish = if line + 1 == lines.end { finish } else { Finish::Nothing };
+                    // SAFETY: `out` has a row for each image with the outputs of every place, and is borrowed mutably.
+                    unsafe { tile::multiply(isa, out, a, Right::Packed(b), start, finish) };
+                }
+            }
+        }
     }
 
     /// Adds the weight's gradient to `out`, given that of what [`multiply`](Self::multiply) writes.

@@ -195,6 +195,21 @@ proptest! {
 }
 
 #[test]
+fn a_few_rows_by_a_large_matrix_equal_the_sum_of_products() {
+    let (m, k, n) = (7, 1001, 531);
+    let (a, b) = (noise(m * k, 1), noise(k * n, 2));
+    for_each_isa(|isa| {
+        let (mut out, right) = (vec![f32::NAN; m * n], Matrix::new(&b, k, n).into());
+        matmul_then(&mut out, Matrix::new(&a, m, k), right, Start::Bias(&b[..n]), Finish::Relu);
+        for (at, got) in out.iter().enumerate() {
+            let term = |p| f64::from(a[at / n * k + p]) * f64::from(b[p * n + at % n]);
+            let want = (f64::from(b[at % n]) + (0..k).map(term).sum::<f64>()).max(0.0);
+            assert!((f64::from(*got) - want).abs() < 1e-3, "{isa}: {got} != {want}");
+        }
+    });
+}
+
+#[test]
 fn threads_change_no_bit() {
     let (m, k, n) = (515, 300, 530);
     let (a, b) = (noise(m * k, 1), noise(k * n, 2));
