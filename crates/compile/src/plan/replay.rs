@@ -1,4 +1,7 @@
-//! Runs a plan. Nothing here allocates, once each thread has its arena.
+//! Runs a plan. Nothing here allocates, after the first replay.
+
+use std::iter;
+use std::sync::Mutex;
 
 use super::arena::Arena;
 use super::tiles::{LANE_WORK, LEAST_WORK};
@@ -10,6 +13,8 @@ pub(crate) struct Workspace {
     shared: Arena,
     /// One for each lane that has run beside others, with whether it reached its end.
     lanes: Vec<(Arena, Option<()>)>,
+    /// What lanes leave behind when they give their arena to another before they deliver.
+    parcels: Vec<Vec<f32>>,
 }
 
 impl Plan {
@@ -19,7 +24,7 @@ impl Plan {
             let pairs = shared.values_mut()[range.clone()].iter_mut().zip(bits.iter());
             pairs.for_each(|(value, bits)| *value = f32::from_bits(*bits));
         }
-        Workspace { shared, lanes: Vec::new() }
+        Workspace { shared, lanes: Vec::new(), parcels: Vec::new() }
     }
 
     /// Returns a function that gives each result by its number. `None` means that an index was out of range
@@ -43,6 +48,13 @@ impl Plan {
                 if work < LEAST_WORK { 1 } else { stoke_kernels::threads().min(lanes.len()) };
             let arenas = &mut workspace.lanes;
             arenas.resize_with(arenas.len().max(abreast), || (Arena::new(self.lane_len), None));
+            if (2..lanes.len()).contains(&abreast) {
+                let parcels = &mut workspace.parcels;
+                parcels.resize_with(parcels.len().max(lanes.len()), Vec::new);
+                self.run_queued(lanes, parcels, &mut arenas[..abreast], shared, sources)?;
+                lanes.iter().zip(parcels).for_each(|(lane, parcel)| lane.deliver(parcel, shared));
+                continue;
+            }
             for wave in lanes.chunks(abreast) {
                 let run = |at: usize, (arena, outcome): &mut (Arena, Option<()>)| {
                     *outcome = self.run(&wave[at].steps, arena.values_mut(), shared, sources);
@@ -64,6 +76,29 @@ impl Plan {
             Span { area: Area::Source(at), .. } => sources[*at],
             Span { range, .. } => &shared[range.clone()],
         })
+    }
+
+    /// Each thread takes the next lane as soon as it is free, so that none waits for a slower one.
+    fn run_queued(
+        &self,
+        lanes: &[Lane],
+        parcels: &mut [Vec<f32>],
+        arenas: &mut [(Arena, Option<()>)],
+        shared: &[f32],
+        sources: &[&[f32]],
+    ) -> Option<()> {
+        let queue = Mutex::new(lanes.iter().zip(parcels));
+        stoke_kernels::spread(arenas, |_, (arena, outcome)| {
+            *outcome =
+                iter::from_fn(|| queue.lock().ok()?.next()).try_for_each(|(lane, parcel)| {
+                    self.run(&lane.steps, arena.values_mut(), shared, sources)?;
+                    // What a lane delivers lies at the start of its arena.
+                    let ends = lane.deliveries.iter().map(|delivery| delivery.from.end);
+                    arena.values()[..ends.max().unwrap_or(0)].clone_into(parcel);
+                    Some(())
+                });
+        });
+        arenas.iter().try_for_each(|(_, outcome)| *outcome)
     }
 
     fn run(

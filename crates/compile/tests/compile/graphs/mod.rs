@@ -7,11 +7,11 @@ use burn::module::{Module, Param};
 use burn::tensor::{Bool, DType, Int, Tensor};
 use proptest::prelude::*;
 use stoke_backend::AnyTensor;
-use stoke_compile::{Compiled, Status};
+use stoke_compile::{Compiled, Grads, Status};
 use stoke_kernels::Isa;
 use stoke_rng::Rng;
 
-use crate::{assert_close, device, floats, normal};
+use crate::{assert_close, assert_same_grads, device, floats, normal};
 use dense::Builder;
 
 #[derive(Module, Debug)]
@@ -124,6 +124,32 @@ fn graphs_that_are_cut_into_tiles_equal_eager_burn() {
     let tiled =
         (0..20).filter(|&seed| compare((seed, 3, false, true), [37, 6, 17]).contains("tiles"));
     assert!(tiled.count() >= 10);
+}
+
+#[test]
+fn more_lanes_than_threads_equal_eager_burn() {
+    // Over 2^29 multiply-adds, which makes eight lanes.
+    let function = |weights: &Weights, input: Tensor<2>| {
+        let weight = weights.all[0].val().squeeze_dim::<2>(0) / 16.0;
+        let output = input.matmul(weight.clone()).tanh().matmul(weight).sum_dim(1);
+        (output.clone().square().mean(), output)
+    };
+    let rng = &mut Rng::new(0);
+    let mut weights = Weights { all: vec![Param::from_tensor(normal([1, 128, 128], rng))] };
+    let input = normal([8001, 128], rng);
+    let (loss, output) = function(&weights, input.clone());
+    let expected = Grads::of(&weights, &loss.backward());
+
+    let mut compiled = Compiled::new(function);
+    let [one, two, three] = [1, 2, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let ((_, found), grads) = pool.install(|| compiled.loss(&mut weights, input.clone()));
+        assert_eq!(*compiled.status(), Status::Compiled);
+        assert_close("output", found, output.clone());
+        assert_same_grads("gradients", &grads, &expected);
+        grads.iter().flat_map(|(_, grad)| floats(grad.clone())).collect::<Vec<_>>()
+    });
+    assert!(one == two && one == three, "the number of threads changed a bit");
 }
 
 #[test]
