@@ -31,9 +31,11 @@ const BLOCK_COLS: usize = 256;
 const BLOCK_DEPTH: usize = 288;
 /// A product of so few rows reads its right operand too seldom to repay packing it.
 pub const FEW_ROWS: usize = 3 * TILE_ROWS;
-/// The values of a right operand that may have left the cache, and the rows of it that are then read side by side.
-/// The processor fetches so many ahead, but not a column.
-const STREAMED: (usize, usize) = (1 << 19, 16);
+/// The values of a right operand that may have left the cache.
+const UNCACHED: usize = 1 << 19;
+/// The rows of such an operand that are read side by side. The processor fetches ahead along a few rows, but
+/// not down a column.
+const STREAMS: usize = 16;
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
 pub const CACHED: usize = 20 << 10;
 /// Multiply-adds that repay the waking of a thread: about 100 microseconds of work.
@@ -260,9 +262,9 @@ unsafe fn multiply_region(
     let [inner, width] = b.dims();
     let is_streamed = matches!(b, Right::Plain(Matrix { col_stride: 1, .. }))
         && rows.len() <= FEW_ROWS
-        && inner * width >= STREAMED.0;
+        && inner * width >= UNCACHED;
     let [most_depth, most_cols] =
-        if is_streamed { [STREAMED.1, width] } else { [BLOCK_DEPTH, BLOCK_COLS] };
+        if is_streamed { [STREAMS, width] } else { [BLOCK_DEPTH, BLOCK_COLS] };
     SCRATCH.with_borrow_mut(|scratch| {
         for cols in blocks(cols, most_cols) {
             for depth in blocks(0..inner, inner.div_ceil(inner.div_ceil(most_depth))) {

@@ -14,8 +14,10 @@ use crate::parallel::blocks;
 
 /// The rows of one product, unless one image has more. Fewer would pack the weights too often.
 const PLACES: usize = 512;
-/// The fewest and the most images of a product that goes place by place.
-const ABREAST: (usize, usize) = (2 * TILE_ROWS, 8 * TILE_ROWS);
+/// Fewer images would leave the tiles of a product that goes place by place too empty.
+const FEWEST_IMAGES: usize = 2 * TILE_ROWS;
+/// The images that such a product takes at a time.
+const BLOCK_IMAGES: usize = 8 * TILE_ROWS;
 
 /// How a window moves along one axis of an image. Outside the image it reads zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,7 +110,7 @@ impl Patches {
         let [taps, outputs] = weight.dims();
         assert_eq!(taps, self.taps.len());
         if let Right::Packed(weight) = weight
-            && images.len() >= ABREAST.0 * self.image.iter().product::<usize>()
+            && images.len() >= FEWEST_IMAGES * self.image.iter().product::<usize>()
             && taps * outputs <= BLOCK_DEPTH * BLOCK_COLS
             && self.has_zeros_to_skip()
         {
@@ -153,7 +155,7 @@ impl Patches {
         let images = Matrix::new(images, count, image_len);
         let places =
             down.within(height).flat_map(|y| across.within(width).map(move |x| (y.clone(), x)));
-        for some in blocks(0..count, ABREAST.1) {
+        for some in blocks(0..count, BLOCK_IMAGES) {
             for (place, ((lines, y), (pixels, x))) in places.clone().enumerate() {
                 let out = out.at(some.start, place * outputs);
                 let finish = finish.skip(some.start * out_len + place * outputs);
