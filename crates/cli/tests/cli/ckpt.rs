@@ -80,8 +80,7 @@ fn widths_activation_and_statistics_come_along() {
             "train ppo Pendulum-v1 {STILL} --seed 1 --out {out} --init-from {flags}"
         ));
         assert!(output.status.success(), "{}", text(&output.stderr));
-        let [then, now] =
-            ["a", out].map(|run| sandbox.summary(run)["eval_return_mean"].as_f64().unwrap());
+        let [then, now] = ["a", out].map(|run| sandbox.evaluation(run));
         ((now / then - 1.0).abs() < 1e-3, text(&output.stderr))
     };
     for (out, flags) in [("b", state), ("c", "a.safetensors --set policy.activation=elu")] {

@@ -152,7 +152,7 @@ mod launched {
         let args =
             format!("train ppo CartPole-v1 --device cpu --threads 1 --seed 0 --out run {settings}");
         ends(launch(&sandbox, 2, &args), 0, "training");
-        sandbox.summary("run")["eval_return_mean"].as_f64().unwrap()
+        sandbox.evaluation("run")
     }
 
     #[test]

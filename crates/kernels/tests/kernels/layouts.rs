@@ -7,7 +7,7 @@ use stoke_kernels::{
     packed_cols,
 };
 
-use crate::{for_each_isa, noise};
+use crate::{assert_close, for_each_isa, noise};
 
 fn slide() -> impl Strategy<Value = Slide> {
     (1..4usize, 1..3usize, 1..5usize, 1..4usize, -3..2isize).prop_map(
@@ -20,14 +20,6 @@ fn pixel(slide: Slide, place: usize, tap: usize, len: usize) -> Option<usize> {
     (place * slide.stride + tap * slide.dilation)
         .checked_add_signed(slide.first)
         .filter(|&at| at < len)
-}
-
-#[track_caller]
-fn assert_close(isa: &str, got: &[f32], expected: &[f64]) {
-    assert_eq!(got.len(), expected.len());
-    for (got, want) in got.iter().zip(expected) {
-        assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
-    }
 }
 
 /// Compares a convolution, and the gradient of its weight, with their sums.

@@ -149,6 +149,14 @@ fn nan_stays_nan_and_infinities_reach_their_limits() {
     });
 }
 
+#[track_caller]
+fn assert_close(isa: &str, got: &[f32], expected: &[f64]) {
+    assert_eq!(got.len(), expected.len());
+    for (got, want) in got.iter().zip(expected) {
+        assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
+    }
+}
+
 /// Sizes around the edges of registers, tiles and blocks.
 fn size() -> impl Strategy<Value = usize> {
     prop_oneof![6 => 0..20usize, 3 => 20..100usize, 1 => 250..290usize]
@@ -174,22 +182,19 @@ proptest! {
             let mut room = vec![f32::NAN; k * packed_cols(n)];
             let right = if packs && k > 0 { Right::Packed(Packed::write(&mut room, right)) } else { right.into() };
             matmul_then(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize], finish);
-            for (got, want) in out.iter().zip(&expected) {
-                assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
-            }
+            assert_close(isa, &out, &expected);
         });
     }
 
     #[test]
     fn column_sums_add_the_rows(rows in size(), cols in size()) {
         let values = noise(rows * cols, 0);
+        let sum = |col| (0..rows).map(|row| f64::from(values[row * cols + col])).sum();
+        let expected: Vec<f64> = (0..cols).map(sum).collect();
         for_each_isa(|isa| {
             let mut sums = vec![f32::NAN; cols];
             column_sums(&mut sums, &values);
-            for (col, got) in sums.iter().enumerate() {
-                let want: f64 = (0..rows).map(|row| f64::from(values[row * cols + col])).sum();
-                assert!((f64::from(*got) - want).abs() < 1e-4, "{isa}: {got} != {want}");
-            }
+            assert_close(isa, &sums, &expected);
         });
     }
 }
