@@ -22,7 +22,7 @@ pub use batch_norm::BatchNorm;
 pub use dropout::Dropout;
 pub use encoder::{DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig};
 pub use error::{Error, Result};
-pub use init::{Init, init_lstm};
+pub use init::{Init, init_lstm, init_lstm_uniform};
 pub use mlp::{Mlp, MlpConfig, SpectralLayers};
 pub use multiply::Multiply;
 pub use recurrent::Recurrent;

@@ -12,6 +12,7 @@ pub(crate) fn newer_settings(algo: &str) -> Result<Layers> {
     let mut layers = Layers::new();
     if algo == <Ppo as Agent>::NAME {
         layers.set("normalize_bytes=false")?;
+        layers.set("policy.uniform_lstm=false")?;
     }
     Ok(layers)
 }

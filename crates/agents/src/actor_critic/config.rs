@@ -6,7 +6,7 @@ use burn::module::Param;
 use burn::nn::LstmConfig;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_nn::{Activation, Init, MlpConfig, init_lstm};
+use stoke_nn::{Activation, Init, MlpConfig, init_lstm, init_lstm_uniform};
 use stoke_rng::Rng;
 use stoke_rollout::ObservationEncoder;
 use stoke_spaces::{DType, Space};
@@ -15,7 +15,7 @@ use super::{ActorCritic, Choices};
 use crate::error::{Result, require};
 use crate::settings;
 
-/// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies.
+/// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies, but for `uniform_lstm`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -27,6 +27,8 @@ pub struct ActorCriticConfig {
     pub critic_hidden: Option<Vec<usize>>,
     /// The size of an LSTM before the actor's MLP and of another before the critic's: at most 4,096.
     pub lstm: Option<usize>,
+    /// Whether the LSTMs start as PyTorch's and sb3-contrib's do, and not by [`init_lstm`]. The command sets it.
+    pub uniform_lstm: bool,
     /// The activation after each hidden layer.
     pub activation: Activation,
     /// Whether each hidden layer has a LayerNorm before its activation.
@@ -45,6 +47,7 @@ impl Default for ActorCriticConfig {
             hidden: None,
             critic_hidden: None,
             lstm: None,
+            uniform_lstm: false,
             activation: Activation::Tanh,
             layer_norm: false,
             orthogonal_init: true,
@@ -92,7 +95,8 @@ impl ActorCriticConfig {
         let mut lstms = Vec::new();
         if let Some(size) = self.lstm {
             lstms.extend([(); 2].map(|()| LstmConfig::new(features, size, true).init(device)));
-            init_lstm(&mut lstms, rng)?;
+            let draw = if self.uniform_lstm { init_lstm_uniform } else { init_lstm };
+            draw(&mut lstms, rng)?;
         }
         let mut network = |hidden: &[usize], outputs, output_gain, dropout| {
             MlpConfig::new(self.lstm.unwrap_or(features), outputs)

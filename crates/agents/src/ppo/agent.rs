@@ -18,7 +18,9 @@ impl Agent for Ppo {
     type Policy = ActorCritic;
 
     fn preset(env: &str) -> PpoConfig {
-        PpoConfig { normalize_bytes: true, ..PpoConfig::preset(env) }
+        let mut config = PpoConfig::preset(env);
+        (config.normalize_bytes, config.policy.uniform_lstm) = (true, true);
+        config
     }
 
     fn check(config: &PpoConfig) -> AgentResult<()> {

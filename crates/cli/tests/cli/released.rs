@@ -251,7 +251,10 @@ fn a_stopped_sweep_goes_on_with_the_same_trials() {
         assert_eq!(last["step"], 640);
         assert_eq!(result["score"], last["losses/value_loss"]);
     }
-    assert!(sandbox.read("sweep/trial_0002/config.yaml").contains("\nnormalize_bytes: false\n"));
+    let config = sandbox.read("sweep/trial_0002/config.yaml");
+    for key in ["normalize_bytes", "  uniform_lstm"] {
+        assert!(config.contains(&format!("\n{key}: false\n")), "{config}");
+    }
 }
 
 /// The release gave `gym:CartPole-v1` the defaults, and only `CartPole-v1` the tuned discount of 0.98.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use stoke_kernels::orthonormalise_rows;
 use stoke_rng::Rng;
 
-pub use module::init_lstm;
+pub use module::{init_lstm, init_lstm_uniform};
 
 use crate::error::{Result, require};
 

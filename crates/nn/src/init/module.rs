@@ -8,7 +8,7 @@ use stoke_backend::layers::{GATE, LSTM, is_spectral};
 use stoke_backend::{AnyTensor, Entry, ParamKind, Role, StateDict, Stateful, walk};
 use stoke_rng::Rng;
 
-use super::{Fans, Init, transposed};
+use super::{Fans, Init, transposed, uniform};
 use crate::spectral::singular_vectors;
 use crate::{Error, Result};
 
@@ -183,6 +183,23 @@ pub fn init_lstm<M: Module>(module: &mut M, rng: &mut Rng) -> Result<()> {
                 layer.set(&mut state, weight, |len| vec![bias; len])?;
             }
         }
+    }
+    load(module, &state, "LSTM")
+}
+
+/// Initialises every LSTM in `module` as PyTorch does: each weight and bias is uniform within `1 / sqrt(hidden)`.
+///
+/// # Errors
+///
+/// If there is no LSTM. Nothing is changed then.
+pub fn init_lstm_uniform<M: Module>(module: &mut M, rng: &mut Rng) -> Result<()> {
+    let mut state = StateDict::new();
+    for layer in layers(module).iter().filter(|layer| layer.in_lstm) {
+        let fans = layer.fans();
+        fans.check(layer.prefix.trim_end_matches('.'))?;
+        let bound = (fans.outputs as f64).sqrt().recip();
+        let weight = uniform(fans.inputs * fans.outputs, bound, rng);
+        layer.set(&mut state, &weight, |len| uniform(len, bound, rng))?;
     }
     load(module, &state, "LSTM")
 }

@@ -8,6 +8,7 @@ use stoke_backend::Stateful;
 use stoke_nn::distribution::{Categorical, Gaussian, MultiCategorical};
 use stoke_nn::{
     DictEncoderConfig, Init, Mlp, MlpConfig, Multiply, NatureCnnConfig, SpectralLayers, init_lstm,
+    init_lstm_uniform,
 };
 use stoke_rng::Rng;
 
@@ -101,10 +102,28 @@ fn an_initialiser_draws_only_its_own_layers() {
         ["mlps"]
     );
     assert_eq!(changed(init_lstm), ["memory"]);
+    assert_eq!(changed(init_lstm_uniform), ["memory"]);
 
     let mut words = EmbeddingConfig::new(2, 2).init(&device());
     assert_says(init.apply(&mut words, &mut Rng::new(0)), "no Linear layer or convolution");
     assert_says(init_lstm(&mut words, &mut Rng::new(0)), "no LSTM");
+    assert_says(init_lstm_uniform(&mut words, &mut Rng::new(0)), "no LSTM");
+}
+
+/// PyTorch's `nn.LSTM(3, 256)` draws everything from ±1/16, whatever its inputs.
+#[test]
+fn a_uniform_lstm_fills_pytorchs_range_in_each_weight_and_bias() {
+    let mut lstm = LstmConfig::new(3, 256, true).init(&device());
+    init_lstm_uniform(&mut lstm, &mut Rng::new(0)).unwrap();
+    let paths: Vec<_> = lstm.state_dict().into_iter().map(|(path, _)| path).collect();
+    assert_eq!(paths.len(), 16);
+    for path in paths {
+        let values = values(&lstm, &path);
+        for sign in [1.0, -1.0] {
+            let most = values.iter().fold(0f32, |most, x| most.max(sign * x));
+            assert!((0.055..=0.0625).contains(&most), "{path} reaches {}", sign * most);
+        }
+    }
 }
 
 #[test]
