@@ -39,16 +39,17 @@ impl Parts {
 /// Takes slices that do not overlap, and joins them with zeros to a length of `full`.
 fn joined(graph: &mut Graph, slices: &mut Vec<(usize, Value)>, axis: usize, full: usize) -> Value {
     let (mut parts, mut end) = (Vec::new(), 0);
+    let zero = graph.filled(0.0, &[1]);
     slices.retain(|&(start, grad)| {
         let overlaps = start < end;
         if !overlaps {
-            parts.push(graph.pad(grad, axis, [start - end, 0], 0.0));
+            parts.push(graph.pad(grad, axis, [start - end, 0], zero));
             end = start + graph[grad].shape[axis];
         }
         overlaps
     });
     let joined = graph.concat(&parts, axis);
-    graph.pad(joined, axis, [0, full - end], 0.0)
+    graph.pad(joined, axis, [0, full - end], zero)
 }
 
 /// Terms with the same sum as `terms`, in which like sums over rows have become one over all their rows.

@@ -103,18 +103,18 @@ impl Graph {
         self.add(Op::Concat(axis), &flat.copied().collect::<Vec<_>>(), &shape)
     }
 
-    /// `value` with this many of `number` before and after it along `axis`.
+    /// `value` with this many of the one number `fill` before and after it along `axis`.
     pub(crate) fn pad(
         &mut self,
         value: Value,
         axis: usize,
         counts: [usize; 2],
-        number: f32,
+        fill: Value,
     ) -> Value {
         let mut shape = self.shape(value);
         let [before, after] = counts.map(|count| {
             shape[axis] = count;
-            (count > 0).then(|| self.filled(number, &shape))
+            (count > 0).then(|| self.broadcast(fill, &shape))
         });
         self.concat(&[before, Some(value), after].into_iter().flatten().collect::<Vec<_>>(), axis)
     }

@@ -35,12 +35,26 @@ impl Graph {
         x: Value,
         gamma: Value,
         beta: Option<Value>,
-        eps: f32,
+        eps: Value,
     ) -> Value {
         let x = self.rows(x);
-        let standard = self.add(Op::Standardize(eps.to_bits()), &[x], &self.shape(x));
+        let standard = self.standardize(x, eps);
         let scaled = self.along_last(Mul, standard, gamma);
         beta.map_or(scaled, |beta| self.along_last(Add, scaled, beta))
+    }
+
+    /// Brings each row of a matrix to mean 0 and variance 1. Only a constant epsilon has a fused kernel.
+    fn standardize(&mut self, x: Value, eps: Value) -> Value {
+        if let Some(eps) = self.as_number(eps) {
+            return self.add(Op::Standardize(eps.to_bits()), &[x], &self.shape(x));
+        }
+        let mean = self.mean(x, 1);
+        let centered = self.map(Sub, &[x, mean]);
+        let squares = self.map(Mul, &[centered, centered]);
+        let variance = self.mean(squares, 1);
+        let variance = self.along_last(Add, variance, eps);
+        let deviation = self.map(Sqrt, &[variance]);
+        self.map(Div, &[centered, deviation])
     }
 
     /// Either operand's matrices may be broadcast. The result has this shape.
@@ -121,13 +135,11 @@ impl Graph {
         self.map(Select, &[mask, then, otherwise])
     }
 
-    pub(super) fn at_least(&mut self, x: Value, low: f32) -> Value {
-        let low = self.number(low, x);
+    pub(super) fn at_least(&mut self, x: Value, low: Value) -> Value {
         self.if_less([x, low], low, x)
     }
 
-    pub(super) fn at_most(&mut self, x: Value, high: f32) -> Value {
-        let high = self.number(high, x);
+    pub(super) fn at_most(&mut self, x: Value, high: Value) -> Value {
         self.if_less([high, x], high, x)
     }
 

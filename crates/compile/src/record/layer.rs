@@ -4,7 +4,7 @@ use burn::backend::ir::{AttentionOpIr, BatchNormOpIr, ModuleOperationIr, TensorI
 use stoke_kernels::Function::*;
 use stoke_kernels::Reduction;
 
-use super::translate::Operation;
+use super::operation::Operation;
 use crate::graph::{Value, len};
 
 impl Operation<'_> {
@@ -17,12 +17,8 @@ impl Operation<'_> {
             }
             Module::LayerNorm(op) => {
                 let beta = op.beta.as_ref().map(|beta| self.of(beta));
-                self.graph.layer_norm(
-                    self.of(&op.input),
-                    self.of(&op.gamma),
-                    beta,
-                    op.epsilon.elem(),
-                )
+                let eps = self.filled(op.epsilon, &[1]);
+                self.graph.layer_norm(self.of(&op.input), self.of(&op.gamma), beta, eps)
             }
             Module::BatchNorm(op) => self.batch_norm(op),
             Module::Embedding(op) => {
@@ -41,7 +37,8 @@ impl Operation<'_> {
         shape[1] = self.shape[1];
         let [gamma, beta, mean, variance] = [&op.gamma, &op.beta, &op.mean, &op.variance]
             .map(|vector| self.graph.reshape(self.of(vector), &shape));
-        let variance = self.graph.map_with(Add, variance, op.epsilon.elem());
+        let eps = self.filled(op.epsilon, &shape);
+        let variance = self.graph.map(Add, &[variance, eps]);
         let deviation = self.graph.map(Sqrt, &[variance]);
         let scale = self.graph.map(Div, &[gamma, deviation]);
         let centered = self.graph.map(Sub, &[self.of(&op.x), mean]);
@@ -57,16 +54,18 @@ impl Operation<'_> {
         (has_heads(&op.key) && has_heads(&op.value)).then_some(())?;
         let [query, key, value] = [&op.query, &op.key, &op.value].map(|it| self.of(it));
         let [mask, bias] = [&op.mask, &op.attn_bias].map(|it| it.as_ref().map(|it| self.of(it)));
+        let [scale, cap] = [op.options.scale, op.options.softcap]
+            .map(|scalar| scalar.map(|scalar| self.filled(scalar, &shape)));
         let graph = &mut *self.graph;
 
         let key = graph.transpose(key);
         let scores = graph.matmul(query, key, &shape);
-        let scale = op.options.scale.map_or((width as f32).sqrt().recip(), |scale| scale.elem());
-        let mut scores = graph.map_with(Mul, scores, scale);
-        if let Some(cap) = op.options.softcap {
-            scores = graph.map_with(Div, scores, cap.elem());
+        let scale = scale.unwrap_or_else(|| graph.filled((width as f32).sqrt().recip(), &shape));
+        let mut scores = graph.map(Mul, &[scores, scale]);
+        if let Some(cap) = cap {
+            scores = graph.map(Div, &[scores, cap]);
             scores = graph.map(Tanh, &[scores]);
-            scores = graph.map_with(Mul, scores, cap.elem());
+            scores = graph.map(Mul, &[scores, cap]);
         }
         // The last query sees the last key.
         let causal = op.options.is_causal.then(|| {
@@ -84,12 +83,14 @@ impl Operation<'_> {
 
         let constant = graph.stop_gradient(scores);
         let largest = graph.reduce(Reduction::Max, constant, 3);
-        let largest = graph.at_least(largest, f32::MIN);
+        let least_finite = graph.number(f32::MIN, largest);
+        let largest = graph.at_least(largest, least_finite);
         let shifted = graph.map(Sub, &[scores, largest]);
         let powers = graph.map(Exp, &[shifted]);
         let sum = graph.reduce(Reduction::Sum, powers, 3);
         // The largest power is 1, unless all are 0.
-        let sum = graph.at_least(sum, 0.5);
+        let half = graph.number(0.5, sum);
+        let sum = graph.at_least(sum, half);
         let weights = graph.map(Div, &[powers, sum]);
         Some(graph.matmul(weights, value, self.shape))
     }

@@ -2,8 +2,11 @@
 //!
 //! Only this stage knows Burn's intermediate representation.
 
+mod base;
 mod composite;
 mod layer;
+mod numeric;
+mod operation;
 mod spatial;
 mod translate;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::backend::ir::{InterpolateModeIr, ModuleOperationIr, PadModeIr, PadOpIr, TensorIr};
 use stoke_kernels::{Function, Reduction, Slide};
 
-use super::translate::Operation;
+use super::operation::Operation;
 use crate::graph::{Sliding, Value, len};
 use crate::layout::{channels_first, channels_last};
 
@@ -146,6 +146,7 @@ impl Operation<'_> {
         };
         let indices: Vec<_> = pools.iter().flat_map(filled).collect();
         let neutral = if reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 };
+        let neutral = graph.filled(neutral, &[1]);
         let x = graph.pad(x, axis, [0, usize::from(indices.contains(&shape[axis]))], neutral);
         let picks = graph.select(x, axis, &indices);
         shape[axis] = pools.len();
@@ -175,7 +176,8 @@ impl Operation<'_> {
             };
             match op.mode {
                 PadModeIr::Constant(number) => {
-                    self.graph.pad(x, axis, [before, after], number.elem())
+                    let fill = self.filled(number, &[1]);
+                    self.graph.pad(x, axis, [before, after], fill)
                 }
                 _ => self.graph.select(
                     x,
