@@ -7,6 +7,7 @@ use burn::tensor::Device;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stoke_ckpt::{Checkpoint, Writer};
+use stoke_compile::Status;
 use stoke_dist::World;
 use stoke_envs::VecEnv;
 use stoke_log::Logger;
@@ -129,6 +130,11 @@ pub trait Agent: Sized + 'static {
 
     /// The updates made.
     fn updates(&self) -> u64;
+
+    /// Whether the last update was compiled, for the run's summary.
+    fn compile_status(&self) -> Option<&Status> {
+        None
+    }
 }
 
 /// What an [`Agent`] starts from.

@@ -11,7 +11,7 @@ use crate::recording::is_recorded;
 
 thread_local!(static GENERATOR: RefCell<Option<Rng>> = const { RefCell::new(None) });
 
-/// Runs `f`, in which Stoke's `Dropout` layers draw from `rng` on this thread, compiled or not.
+/// Runs `f`, in which Stoke's `Dropout` layers draw from `rng` on this thread, and so does `Tensor::random` in a compiled plan.
 ///
 /// A loop that saves `rng` therefore resumes exactly. Elsewhere they draw from the device's generator, which the
 /// process shares and which cannot be saved.
@@ -31,54 +31,91 @@ pub fn with_generator<T>(rng: &mut Rng, f: impl FnOnce() -> T) -> T {
     f()
 }
 
-/// What dropout multiplies by: each element is `1 / p` with the probability `p` of being kept, and else 0.
-#[derive(Debug, Hash)]
-pub struct Mask {
-    shape: Shape,
-    /// The bits of that probability.
-    keep: u64,
+/// A copy of the generator that [`with_generator`] has lent to this thread.
+pub fn generator() -> Option<Rng> {
+    GENERATOR.with_borrow(Clone::clone)
 }
 
-impl Mask {
-    /// A mask for `x`, on its device.
-    pub fn draw<const D: usize>(x: &Tensor<D>, keep: f64) -> Tensor<D> {
-        let (device, mask) = (x.device(), Self { shape: x.shape(), keep: keep.to_bits() });
-        if is_recorded(x) {
-            // A range of one point is the mark: it is recorded, and has no other use.
-            return x.random_like(Distribution::Uniform(keep, keep));
-        }
-        if stoke_host::is_host(&device) {
-            return Tensor::<D>::from_dispatch(mask.on_host().into_dispatch()).cast(x.dtype());
-        }
-        // Drawing there saves an upload.
-        GENERATOR.with_borrow_mut(|rng| rng.iter_mut().for_each(|rng| device.seed(rng.next_u64())));
-        x.random_like(Distribution::Bernoulli(keep)) * keep.recip()
+/// What dropout multiplies `x` by: each element is `1 / keep` with the probability `keep`, and else 0.
+pub fn dropout_mask<const D: usize>(x: &Tensor<D>, keep: f64) -> Tensor<D> {
+    let device = x.device();
+    if is_recorded(x) {
+        // A range of one point is the mark: it is recorded, and has no other use.
+        return x.random_like(Distribution::Uniform(keep, keep));
     }
-
-    /// The mask that a recorded draw stands for.
-    pub fn from_mark(shape: &Shape, distribution: Distribution) -> Option<Self> {
-        let Distribution::Uniform(keep, same) = distribution else { return None };
-        (keep == same).then(|| Self { shape: shape.clone(), keep: keep.to_bits() })
+    if stoke_host::is_host(&device) {
+        let mask = Draw { shape: x.shape(), kind: Kind::Mask { keep } }.on_host();
+        return Tensor::<D>::from_dispatch(mask.into_dispatch()).cast(x.dtype());
     }
+    // Drawing there saves an upload.
+    GENERATOR.with_borrow_mut(|rng| rng.iter_mut().for_each(|rng| device.seed(rng.next_u64())));
+    x.random_like(Distribution::Bernoulli(keep)) * keep.recip()
+}
 
-    /// Draws it for the `cpu` device.
-    pub fn on_host(&self) -> Array {
-        let keep = f64::from_bits(self.keep);
-        let (limit, scale) = ((keep * 2f64.powi(32)) as u64, keep.recip() as f32);
-        let fill = |values: &mut [f32], rng: &mut Rng| {
-            for pair in values.chunks_mut(2) {
-                let bits = rng.next_u64();
-                for (value, half) in pair.iter_mut().zip([bits >> 32, bits & u64::from(u32::MAX)]) {
-                    *value = f32::from(half < limit) * scale;
-                }
-            }
+/// A random tensor that a recording asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draw {
+    shape: Shape,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Mask { keep: f64 },
+    Floats(Distribution),
+    Integers(Distribution),
+}
+
+impl Draw {
+    /// What a recorded `Tensor::random` stands for.
+    pub fn recorded(shape: Shape, dtype: DType, distribution: Distribution) -> Self {
+        let kind = match distribution {
+            _ if !dtype.is_float() => Kind::Integers(distribution),
+            Distribution::Uniform(keep, same) if keep == same => Kind::Mask { keep },
+            _ => Kind::Floats(distribution),
         };
+        Self { shape, kind }
+    }
+
+    /// Whether it is a [`dropout_mask`], the only draw that plain Burn takes from the caller's generator too.
+    pub fn is_mask(&self) -> bool {
+        matches!(self.kind, Kind::Mask { .. })
+    }
+
+    /// Draws it for the `cpu` device. Integers come as floats.
+    pub fn on_host(&self) -> Array {
         Buffer::fill(self.shape.clone(), |values| {
             GENERATOR.with_borrow_mut(|rng| match rng {
-                Some(rng) => fill(values, rng),
-                None => fill(values, &mut Rng::new(seed_from_host())),
+                Some(rng) => self.kind.fill(values, rng),
+                None => self.kind.fill(values, &mut Rng::new(seed_from_host())),
             });
         })
+    }
+}
+
+impl Kind {
+    fn fill(self, values: &mut [f32], rng: &mut Rng) {
+        match self {
+            Self::Mask { keep } => fill_mask(values, keep, rng),
+            Self::Floats(distribution) => {
+                let mut sampler = distribution.sampler::<_, f32>(rng);
+                values.fill_with(|| sampler.sample());
+            }
+            Self::Integers(distribution) => {
+                let mut sampler = distribution.sampler::<_, i64>(rng);
+                values.fill_with(|| sampler.sample() as f32);
+            }
+        }
+    }
+}
+
+fn fill_mask(values: &mut [f32], keep: f64, rng: &mut Rng) {
+    let (limit, scale) = ((keep * 2f64.powi(32)) as u64, keep.recip() as f32);
+    for pair in values.chunks_mut(2) {
+        let bits = rng.next_u64();
+        for (value, half) in pair.iter_mut().zip([bits >> 32, bits & u64::from(u32::MAX)]) {
+            *value = f32::from(half < limit) * scale;
+        }
     }
 }
 

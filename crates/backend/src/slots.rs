@@ -93,6 +93,27 @@ impl ModuleVisitor for Scanner<'_> {
     }
 }
 
+/// Shows `each` the tensor of every slot in turn.
+pub fn visit(module: &impl Module, mut each: impl FnMut(&DispatchTensor)) {
+    module.visit(&mut Visitor(&mut each));
+}
+
+struct Visitor<'a>(&'a mut dyn FnMut(&DispatchTensor));
+
+impl ModuleVisitor for Visitor<'_> {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        (self.0)(dispatch(param));
+    }
+
+    fn visit_int<const D: usize>(&mut self, param: &Param<Tensor<D, Int>>) {
+        (self.0)(dispatch(param));
+    }
+
+    fn visit_bool<const D: usize>(&mut self, param: &Param<Tensor<D, Bool>>) {
+        (self.0)(dispatch(param));
+    }
+}
+
 /// Gives each slot for which `wanted` holds the tensor `change(slot, old tensor)`, which must be of the old
 /// one's shape and kind. The old tensor is moved out, so it has no other owner unless a clone is alive.
 pub fn map<M: Module>(

@@ -8,9 +8,8 @@ use burn::tensor::kind::Basic;
 
 /// Tensors in a structure: the inputs or the outputs of a [`Compiled`](crate::Compiled) function.
 ///
-/// Tensors of any rank and kind are bundles, and so are tuples, arrays, vectors and options of bundles. A
-/// `bool`, a `usize` or an `f64` is a bundle too, but one that is fixed in the plan: each of its values
-/// gets a plan of its own. A number that keeps changing belongs in a tensor.
+/// Tensors of any rank and kind are bundles, and so are tuples, arrays, vectors and options of bundles. So
+/// is a `bool`, a `usize` or an `f64`.
 ///
 /// A struct of your own packs and unpacks its fields in one order:
 ///

@@ -10,18 +10,42 @@ use stoke_backend::layers::has_running_state;
 use stoke_backend::recording::stop_gradient;
 use stoke_backend::slots::{self, Fingerprint};
 use stoke_backend::{Grads, Role, walk};
+use stoke_host::Tape;
 
-use crate::bundle::{Bundle, Packed};
+use crate::bundle::{Bundle, Packed, without_autodiff};
 use crate::layers;
 use crate::modules::Modules;
 use crate::status::Refusal;
 
+/// What a call on copies of the modules is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Mode<'a> {
+    /// To record its forward pass on this capture device.
+    Record(&'a Device),
+    /// To get its outputs and gradients.
+    Run,
+    /// To get those, and see what else it does.
+    Trial,
+}
+
 /// What a call on copies of the modules gave.
+#[derive(Debug)]
 pub(crate) struct Rehearsal {
     pub(crate) outputs: Packed,
     pub(crate) grads: Grads,
     /// The tensors of the trained copy afterwards.
     pub(crate) slots: Vec<DispatchTensor>,
+    /// The nodes of a trial's backward pass.
+    pub(crate) tape: Tape,
+    /// Whether a trial changed a plain field of the trained copy.
+    pub(crate) has_changed_a_field: bool,
+}
+
+impl Rehearsal {
+    fn new(outputs: Packed, has_changed_a_field: bool) -> Self {
+        let (grads, slots, tape) = Default::default();
+        Self { outputs, grads, slots, tape, has_changed_a_field }
+    }
 }
 
 /// One slot of the trained module.
@@ -35,6 +59,9 @@ pub(crate) struct Slot {
 pub(crate) trait Call {
     /// Adds the modules to `fingerprint`, and shows `each` the tensor of every slot.
     fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor));
+
+    /// Adds the `Debug` form of the modules.
+    fn describe(&self, text: &mut String);
 
     fn trained_slots(&self) -> Vec<Slot>;
 
@@ -52,7 +79,7 @@ pub(crate) trait Call {
         &self,
         inputs: &Packed,
         stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
-        recorder: Option<&Device>,
+        mode: Mode,
     ) -> Result<Rehearsal, Refusal>;
 }
 
@@ -67,27 +94,25 @@ pub(crate) struct Typed<'a, F, M: Modules<F, I>, I, O, E> {
 impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Typed<'_, F, M, I, O, E> {
     /// The call in plain Burn, on the modules themselves.
     pub(crate) fn eagerly(&self, inputs: &mut Packed) -> Result<(O, Grads), E> {
-        let (mut outputs, grads) = self.on(self.modules.trained(), &self.modules.read(), inputs)?;
-        Ok((O::unpack(&mut outputs), grads))
-    }
-
-    fn on(
-        &self,
-        trained: &M::Trained,
-        read: &M::Read,
-        inputs: &mut Packed,
-    ) -> Result<(Packed, Grads), E> {
         // No gradient flows back through an input, just as in a plan.
         for input in inputs.tensors.iter_mut().filter(|input| is_tracked(input)) {
             *input = stop_gradient(Tensor::<1>::from_dispatch(input.clone())).into_dispatch();
         }
-        let outputs = M::call(self.function, trained, read, I::unpack(inputs));
-        let outputs = Packed::of((self.split)(outputs)?);
-        let grads = match outputs.tensors.front().filter(|loss| is_tracked(loss)) {
-            Some(loss) => Grads::of(trained, &Tensor::<1>::from_dispatch(loss.clone()).backward()),
-            None => Grads::default(),
-        };
-        Ok((outputs.map(crate::bundle::without_autodiff), grads))
+        let outputs = self.on(self.modules.trained(), &self.modules.read(), inputs)?;
+        let grads = gradients(self.modules.trained(), &outputs);
+        Ok((O::unpack(&mut outputs.map(without_autodiff)), grads))
+    }
+
+    fn on(&self, trained: &M::Trained, read: &M::Read, inputs: &mut Packed) -> Result<Packed, E> {
+        (self.split)(M::call(self.function, trained, read, I::unpack(inputs))).map(Packed::of)
+    }
+}
+
+/// The gradients of the first output.
+fn gradients(trained: &impl Module, outputs: &Packed) -> Grads {
+    match outputs.tensors.front().filter(|loss| is_tracked(loss)) {
+        Some(loss) => Grads::of(trained, &Tensor::<1>::from_dispatch(loss.clone()).backward()),
+        None => Grads::default(),
     }
 }
 
@@ -98,6 +123,10 @@ fn is_tracked(tensor: &DispatchTensor) -> bool {
 impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O, E> {
     fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor)) {
         self.modules.scan(fingerprint, each);
+    }
+
+    fn describe(&self, text: &mut String) {
+        self.modules.describe(text);
     }
 
     fn trained_slots(&self) -> Vec<Slot> {
@@ -130,23 +159,34 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         &self,
         inputs: &Packed,
         stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
-        recorder: Option<&Device>,
+        mode: Mode,
     ) -> Result<Rehearsal, Refusal> {
         let attempt = || {
-            let (trained, read) = (self.modules.trained(), self.modules.read());
-            let mut trained = with_tensors(trained, stand_in);
-            let mut read = slots::map(read, |_| true, |_, old| stand_in(&old));
-            if let Some(device) = recorder {
-                // This moves the tensors that are plain fields, which become constants.
+            let mut trained = with_tensors(self.modules.trained(), stand_in);
+            let mut read = slots::map(self.modules.read(), |_| true, |_, old| stand_in(&old));
+            let mut inputs = inputs.map(stand_in);
+            if let Mode::Record(device) = mode {
+                // This moves the tensors that are plain fields, with their values.
                 (trained, read) = (trained.to_device(device), read.to_device(device));
             }
-            let outcome = self.on(&trained, &read, &mut inputs.map(stand_in));
-            let (outputs, grads) = outcome.map_err(|_| Refusal::Failed)?;
-            // A running statistic is never recorded as changed, so the check must see it if it is.
-            let (after, mut slots) =
-                (recorder.map_or_else(|| trained.valid(), |_| trained.clone()), Vec::new());
-            Fingerprint::of(&after, |tensor| slots.push(tensor.clone()));
-            Ok(Rehearsal { outputs, grads, slots })
+            let fields = || matches!(mode, Mode::Trial).then(|| format!("{trained:?}"));
+            let before = fields();
+            let outputs = self.on(&trained, &read, &mut inputs).map_err(|_| Refusal::Failed)?;
+            let mut after = Rehearsal::new(outputs, fields() != before);
+            if let Mode::Record(_) = mode {
+                slots::visit(&trained, |tensor| after.slots.push(tensor.clone()));
+                return Ok(after);
+            }
+            (after.grads, after.tape) = match (mode, after.outputs.tensors.front()) {
+                (Mode::Trial, Some(loss)) => Tape::backward(loss.clone())
+                    .map(|(all, tape)| (Grads::of(&trained, &all), tape))
+                    .unwrap_or_default(),
+                _ => (gradients(&trained, &after.outputs), Tape::default()),
+            };
+            after.outputs = after.outputs.map(without_autodiff);
+            // A running statistic shows its new value only in the `valid()` form.
+            slots::visit(&trained.valid(), |tensor| after.slots.push(tensor.clone()));
+            Ok(after)
         };
         panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Refusal::Unrecordable))
     }
@@ -158,6 +198,6 @@ fn with_tensors<M: Module>(
     stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
 ) -> M {
     let (copy, mut tensors) = (layers::with_flags_of(module.valid(), module), Vec::new());
-    Fingerprint::of(module, |tensor| tensors.push(stand_in(tensor)));
+    slots::visit(module, |tensor| tensors.push(stand_in(tensor)));
     slots::map(copy, |_| true, |slot, _| tensors[slot].clone())
 }

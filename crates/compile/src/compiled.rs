@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::Arc;
 
 use burn::backend::{DispatchTensor, TensorMetadata};
 use stoke_backend::{Grads, slots};
@@ -17,20 +16,17 @@ use crate::program::convert;
 use crate::status::Refusal;
 use crate::{Snapshot, Status};
 
-/// A function of modules and tensors that is recorded at its first call, and replayed from then on.
+/// A function of modules and tensors that runs as a compiled plan, and gives what it would in eager Burn.
 ///
 /// The function takes one to four [`Modules`] by reference and then one [`Bundle`] of inputs, and returns a
 /// bundle. No gradient flows back through an input, and outputs have no autodiff.
 ///
-/// **What changes between calls must be a parameter, a buffer or an input.** A captured number or a module's plain field
-/// keeps the value that it was recorded with. On `cpu`, such a change is noticed only at the 2nd, 16th, 256th and every
-/// 4096th call: the function then warns that earlier calls were stale, and runs eagerly from there on.
+/// Each call runs the function on placeholders that have no values, and replays the plan for the operations that it
+/// asked for. So whatever it reads may change between calls: a plain field, a cell, a static. A call that has to check a
+/// plan runs the function more than once.
 ///
-/// A plan is kept for each set of modules, input shapes and plain numbers, up to the 16 that were used last. Calls that
-/// keep needing new plans are slower than plain Burn, and get a warning. A call that
-/// [cannot be compiled](crate#what-does-not) runs in plain Burn with the same result, and [`status`](Self::status) says why.
-///
-/// On `wgpu` and `cuda`, a call whose shapes come a second time becomes a hardware graph, of which up to 8 are kept.
+/// A call that [cannot be compiled](crate#what-does-not) runs in plain Burn, with one warning, and
+/// [`status`](Self::status) says why. On `wgpu` and `cuda`, a call that comes again becomes a hardware graph.
 ///
 /// To keep one in a struct, name it by a function pointer. A function, or a closure that captures nothing, becomes one:
 ///
@@ -67,11 +63,28 @@ impl<F> Compiled<F> {
         self
     }
 
+    /// With `true`, promises that the function depends on nothing that changes but its modules' parameters and buffers,
+    /// and its inputs. It is then recorded only for new shapes and plain inputs, which saves about half a microsecond for
+    /// each operation.
+    ///
+    /// A plain field, a cell or a static that changes all the same is missed until the function is next recorded, at
+    /// most 2,048 calls later. That call panics.
+    #[must_use]
+    pub fn assume_pure(mut self, is_pure: bool) -> Self {
+        self.cache.is_pure = is_pure;
+        self
+    }
+
     /// The function's outputs, and the gradients of the first by the module that is passed as `&mut`.
     ///
     /// That module runs as it is, and the call may change its buffers. Any others run in their `valid()`
     /// form, and pass gradients through without getting any. A loss of several elements counts as their sum.
     /// One that gives no gradient at all, as on a device without autodiff, gets a warning.
+    ///
+    /// # Panics
+    ///
+    /// If one of the checks that go on at intervals finds a `detach` that was switched on by something that neither
+    /// the modules nor the inputs show. Use [`stop_gradient`](crate::stop_gradient), which every call sees.
     ///
     /// ```
     /// # use burn::nn::{Linear, LinearConfig};
@@ -147,8 +160,8 @@ impl<F> Compiled<F> {
         self.run(modules, inputs, |result| result).map(|(outputs, _)| outputs)
     }
 
-    /// The [`forward`](Self::forward) pass for inputs of the shapes of `example`, with the weights as they
-    /// are now. `None` means that it does not compile.
+    /// The [`forward`](Self::forward) pass for inputs of the shapes of `example`, with the weights and
+    /// all else that the function reads as they are now. `None` means that it does not compile.
     pub fn snapshot<M, I, O>(&mut self, modules: M, example: I) -> Option<Snapshot>
     where
         M: Modules<F, I, Output = O> + Reads,
@@ -159,13 +172,9 @@ impl<F> Compiled<F> {
         let call = Typed { function: &self.function, modules, split, inputs: PhantomData };
         self.packed.clear();
         example.pack(&mut self.packed);
-        let (prepared, inputs) =
-            (self.cache.prepare(&call, &self.packed), self.packed.tensors.len());
+        let snapshot = self.cache.snapshot(&call, &self.packed);
         self.packed.clear();
-        let sources = std::mem::take(&mut self.cache.sources);
-        let program =
-            Arc::clone(prepared.and(self.cache.last_program()).filter(|it| it.masks.is_empty())?);
-        Some(Snapshot::new(program, sources, inputs))
+        snapshot
     }
 
     /// How the last call ran.
@@ -175,7 +184,7 @@ impl<F> Compiled<F> {
 
     /// The kernels of the last call, one on a line, if it replayed a plan on the `cpu` device. The form may change.
     pub fn plan(&self) -> Option<&str> {
-        self.cache.last_program().map(|program| &program.plan.listing[..])
+        self.cache.listing()
     }
 
     fn train<M: Modules<F, I>, I: Bundle, O: Bundle, E>(
@@ -186,7 +195,7 @@ impl<F> Compiled<F> {
     ) -> Result<(O, Grads), E> {
         let (outputs, grads) = self.run(modules, inputs, split)?;
         if grads.is_empty() {
-            self.cache.note_no_gradients();
+            self.cache.notices.miss_gradients();
         }
         Ok((outputs, grads))
     }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod budget;
 mod bundle;
 mod cache;
 mod call;
@@ -11,15 +12,19 @@ mod graph;
 mod layers;
 mod layout;
 mod modules;
+mod notice;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 mod plan;
+mod plans;
 mod program;
 mod record;
 mod simplify;
 mod snapshot;
 mod status;
+mod trial;
 mod update;
+mod watch;
 
 pub use bundle::{Bundle, Packed};
 pub use compiled::Compiled;

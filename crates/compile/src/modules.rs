@@ -1,5 +1,7 @@
 //! The modules that a compiled function takes.
 
+use std::fmt::Write;
+
 use burn::backend::DispatchTensor;
 use burn::module::Module;
 use stoke_backend::slots::Fingerprint;
@@ -42,6 +44,9 @@ pub trait Sealed {
 
     /// Adds each module in turn.
     fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor));
+
+    /// Adds the `Debug` form of each, which shows its plain fields.
+    fn describe(&self, text: &mut String);
 }
 
 /// Nests its arguments as `(a, (b, end))`.
@@ -81,6 +86,12 @@ macro_rules! modules {
                 $(fingerprint.add(1);
                 fingerprint.add_module(&**$trained, &mut *each);)?
                 $(fingerprint.add_module(&**$read, &mut *each);)*
+            }
+
+            fn describe(&self, text: &mut String) {
+                let $pattern = self;
+                $(write!(text, "{:?}", $trained).ok();)?
+                $(write!(text, "{:?}", $read).ok();)*
             }
         }
 

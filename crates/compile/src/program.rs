@@ -7,31 +7,31 @@ use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
-use stoke_backend::random::Mask;
 use stoke_backend::{AnyTensor, Grads};
 use stoke_host::{Array, Buffer};
 use stoke_kernels::Function;
 
 use crate::bundle::Packed;
-use crate::call::Slot;
+use crate::call::{Rehearsal, Slot};
 use crate::differentiate::gradients;
 use crate::graph::Value;
 use crate::layout::lay_out;
 use crate::plan::{Plan, Workspace};
-use crate::record::Recording;
+use crate::record::{Data, Translation};
 use crate::simplify::simplify;
 
 /// The plan's results are the outputs, then the gradients, then the buffers.
 #[derive(Debug)]
 pub(crate) struct Program {
     pub(crate) plan: Plan,
-    /// The last sources, which each call draws anew.
-    pub(crate) masks: Vec<Mask>,
+    /// The number of the modules' slots, which are the first sources.
+    pub(crate) slots: usize,
+    /// The number of elements of each of the next ones, which are the call's data.
+    data_lens: Vec<usize>,
     /// The shape of each result.
     pub(crate) shapes: Vec<Shape>,
     /// One for each output: that which eager Burn gave it.
     pub(crate) dtypes: Vec<DType>,
-    pub(crate) numbers: Vec<u64>,
     /// The path of each gradient, in order.
     pub(crate) paths: Vec<Arc<str>>,
     /// Gradients that eager Burn gives as zeros, and the graph has lost: all that depends on their parameter
@@ -53,12 +53,12 @@ pub(crate) type Sources<'a> = SmallVec<[&'a [f32]; 128]>;
 
 impl Program {
     /// The first output is differentiated by those of `trained` that are trainable.
-    pub(crate) fn new(recording: Recording, trained: &[Slot], inputs: usize) -> Self {
-        let Recording { graph, sources, masks, outputs, numbers, buffers } = recording;
+    pub(crate) fn new(translation: Translation, trained: &[Slot]) -> Self {
+        let Translation { graph, slots, data_lens, inputs, outputs, buffers } = translation;
         let (buffers, new_values): (_, Vec<_>) = buffers.into_iter().unzip();
-        let mut roots = [&sources[..], &outputs, &new_values].concat();
+        let mut roots = [&slots[..], &outputs, &new_values].concat();
         let mut graph = lay_out(&graph, &mut roots);
-        let (sources, rest) = roots.split_at(sources.len());
+        let (sources, rest) = roots.split_at(slots.len());
         let (outputs, new_values) = rest.split_at(outputs.len());
 
         let trainable = || trained.iter().zip(sources).filter(|(slot, _)| slot.is_trainable);
@@ -80,31 +80,61 @@ impl Program {
         let shapes = results.iter().map(|&result| graph.shape(result).into()).collect();
         let graph = simplify(&graph, &mut results);
         Self {
-            plan: Plan::new(&graph, &results, sources.len() - inputs..sources.len()),
-            masks,
+            plan: Plan::new(&graph, &results, inputs),
+            slots: slots.len(),
+            data_lens,
             shapes,
             dtypes: vec![DType::F32; outputs.len()],
-            numbers,
             paths: by_path.into_keys().map(Arc::from).collect(),
             zeros: Vec::new(),
             buffers,
         }
     }
 
+    /// Takes what only eager Burn can tell: the dtypes of the outputs, and the gradients that are zeros.
+    pub(crate) fn complete(&mut self, eager: &Rehearsal) {
+        for (dtype, output) in self.dtypes.iter_mut().zip(&eager.outputs.tensors) {
+            *dtype = output.dtype();
+        }
+        let is_planned = |path: &str| self.paths.binary_search_by(|own| (**own).cmp(path)).is_ok();
+        let lost = eager.grads.iter().filter(|(path, _)| !is_planned(path));
+        self.zeros = lost.map(|(path, grad)| (path.into(), grad.clone())).collect();
+    }
+
+    /// The plan's sources, in its order. `numbers` is the call's data, and `rest` its inputs and draws.
+    pub(crate) fn sources<'a>(
+        &self,
+        weights: &'a [Array],
+        mut numbers: &'a [f32],
+        rest: impl IntoIterator<Item = &'a [f32]>,
+    ) -> Sources<'a> {
+        let mut sources = Sources::new();
+        sources.extend(weights.iter().map(Array::values));
+        sources.extend(self.data_lens.iter().filter_map(|&len| numbers.split_off(..len)));
+        sources.extend(rest);
+        sources
+    }
+
+    /// The sources of a call whose `tensors` are the modules', the inputs and the draws.
+    pub(crate) fn sources_of<'a>(&self, tensors: &'a [Array], numbers: &'a [f32]) -> Sources<'a> {
+        let (weights, rest) = tensors.split_at(self.slots);
+        self.sources(weights, numbers, rest.iter().map(Array::values))
+    }
+
     /// Adds the outputs to `outputs`. `None` means that the plan gave up.
     pub(crate) fn replay(
         &self,
         workspace: &mut Workspace,
-        sources: &[Array],
+        sources: &[&[f32]],
+        data: &Data,
         outputs: &mut Packed,
     ) -> Option<Replayed> {
-        let sources: Sources = sources.iter().map(Array::values).collect();
-        let result = self.plan.replay(workspace, &sources)?;
+        let result = self.plan.replay(workspace, sources)?;
         let copy =
             |at: usize| Buffer::fill(self.shapes[at].clone(), |it| it.copy_from_slice(result(at)));
 
         outputs.clear();
-        outputs.numbers.extend(&self.numbers);
+        outputs.numbers.extend(&data.outputs);
         let converted = self
             .dtypes
             .iter()

@@ -7,7 +7,7 @@ use stoke_host::Array;
 use crate::plan::Workspace;
 use crate::program::{Program, Sources};
 
-/// A compiled forward pass with the weights that it had at one moment, from
+/// A compiled forward pass with the weights and numbers that it had at one moment, from
 /// [`Compiled::snapshot`](crate::Compiled::snapshot).
 ///
 /// It goes from slices to slices and makes no tensor, which is most of the time of a small policy's step.
@@ -17,15 +17,15 @@ pub struct Snapshot {
     program: Arc<Program>,
     workspace: Workspace,
     weights: Vec<Array>,
+    numbers: Vec<f32>,
     input_lens: Vec<usize>,
 }
 
 impl Snapshot {
-    /// The last `inputs` of `sources` are the inputs.
-    pub(crate) fn new(program: Arc<Program>, mut sources: Vec<Array>, inputs: usize) -> Self {
-        let inputs = sources.drain(sources.len() - inputs..);
-        let input_lens = inputs.map(|input| input.values().len()).collect();
-        Self { workspace: program.plan.workspace(), program, weights: sources, input_lens }
+    /// `tensors` are those of the modules, and then the inputs.
+    pub(crate) fn new(program: Arc<Program>, mut tensors: Vec<Array>, numbers: Vec<f32>) -> Self {
+        let input_lens = tensors.drain(program.slots..).map(|it| it.values().len()).collect();
+        Self { workspace: program.plan.workspace(), program, weights: tensors, numbers, input_lens }
     }
 
     /// Runs the pass on the elements of each input tensor, in the order of the bundle and row by row, and
@@ -37,9 +37,8 @@ impl Snapshot {
         if !inputs.iter().map(|input| input.len()).eq(self.input_lens.iter().copied()) {
             return None;
         }
-        let (mut sources, mut outputs) = (Sources::new(), Sources::new());
-        sources.extend(self.weights.iter().map(Array::values));
-        sources.extend_from_slice(inputs);
+        let sources = self.program.sources(&self.weights, &self.numbers, inputs.iter().copied());
+        let mut outputs = Sources::new();
         let result = self.program.plan.replay(&mut self.workspace, &sources)?;
         outputs.extend((0..self.program.dtypes.len()).map(result));
         Some(read(&outputs))

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::tensor::Device;
+
 /// How the last call of a [`Compiled`](crate::Compiled) function or an [`Update`](crate::Update) ran.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -19,11 +22,10 @@ pub enum Status {
 pub struct Reason(Refusal);
 
 impl Reason {
-    /// Whether nothing is amiss: compiling is off, the device has no graphs for an [`Update`](crate::Update), or a
-    /// graph has the call in it or is yet to be recorded.
+    /// Whether nothing is amiss: compiling is off, the device has no plans or graphs, an [`Update`](crate::Update) is
+    /// not promised to be pure, or a graph has the call in it or is yet to be recorded.
     pub fn is_expected(&self) -> bool {
-        use Refusal::{DeviceWithoutGraphs, Inside, TurnedOff, Unfamiliar};
-        matches!(self.0, TurnedOff | DeviceWithoutGraphs | Inside | Unfamiliar)
+        self.0.is_expected()
     }
 }
 
@@ -53,36 +55,69 @@ impl fmt::Display for Status {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     TurnedOff,
-    /// The tensors of this call are not ones that a plan takes.
+    /// The tensors of this call are on a device that has no plans.
     Elsewhere,
+    /// A tensor of this call is on the `cpu` device, but not one that a plan takes.
+    OddTensor,
     /// A replay met a number that it cannot answer for.
     OutOfRange,
     /// The function returned an error.
     Failed,
+    /// Its calls keep needing new plans or checks.
+    Unsettled,
     Unsupported(String),
     /// It panicked or failed only on the capture device, or returned a tensor of another.
     Unrecordable,
     /// The trained module holds this layer of Burn's.
     Random(&'static str),
-    NotFinite,
-    Output(usize),
+    /// The gradient of this parameter has other routes than were recorded.
     Gradient(String),
+    /// Some routes are longer than were recorded.
+    Unseen,
+    Output(usize),
     Buffer(String),
-    Drifted,
+    ChangesItself,
+    /// No trial took the branch that was recorded.
+    Unsteady,
+    Impure,
+    /// This was found after calls that it may have spoilt.
+    Late(Box<Refusal>),
     /// It is recorded with the update that calls it.
     Inside,
     /// A hardware graph is recorded only for a call that comes again.
     Unfamiliar,
     RunningState,
     DeviceWithoutGraphs,
+    /// An update that may read anything has to run.
+    NotPromised,
     /// There is no hardware graph, for this reason.
     NoGraph(String),
 }
 
 impl Refusal {
-    /// Whether other numbers in the same shapes might not have had it.
-    pub(crate) fn may_be_of_inputs(&self) -> bool {
-        matches!(self, Self::NotFinite | Self::OutOfRange)
+    /// Why a plan does not take this tensor.
+    pub(crate) fn of_tensor(tensor: &DispatchTensor) -> Self {
+        match stoke_host::is_host(&Device::new(tensor.device())) {
+            true => Self::OddTensor,
+            false => Self::Elsewhere,
+        }
+    }
+
+    /// Whether a later call may not have it.
+    pub(crate) fn is_of_one_call(&self) -> bool {
+        use Refusal::*;
+        matches!(
+            self,
+            Elsewhere | OddTensor | OutOfRange | Failed | Unsettled | Inside | Unfamiliar
+        )
+    }
+
+    pub(crate) fn is_expected(&self) -> bool {
+        use Refusal::*;
+        matches!(
+            self,
+            TurnedOff | Elsewhere | DeviceWithoutGraphs | NotPromised | Inside | Unfamiliar
+        )
     }
 }
 
@@ -90,54 +125,71 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TurnedOff => f.write_str("compiling is turned off"),
-            Self::Elsewhere => f.write_str(
-                "plans take only tensors on the `cpu` device that are not empty, and hold `f32`s, \
-                 booleans or integers below 2^24",
+            Self::Elsewhere => f.write_str("plans take only tensors on the `cpu` device"),
+            Self::OddTensor => f.write_str(
+                "plans take only tensors that are not empty, and hold `f32`s, booleans or integers below 2^24",
             ),
-            Self::Inside => f.write_str("it is part of an `Update`"),
-            Self::Unfamiliar => f.write_str("a graph is recorded once a call with these shapes comes again"),
-            Self::RunningState => {
-                f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")
-            }
-            Self::DeviceWithoutGraphs => f.write_str("only `wgpu` and `cuda` have graphs"),
-            Self::NoGraph(reason) => f.write_str(reason),
             Self::OutOfRange => f.write_str("an index is out of range, or an integer reaches 2^24"),
             Self::Failed => f.write_str("it returned an error while it was recorded or checked"),
-            Self::Unsupported(what) => write!(f, "there is no kernel for {what}"),
+            Self::Unsettled => f.write_str(
+                "its calls are too seldom alike for compiling to pay. Pad the batches to a few shapes, and keep \
+                 the modules and the ranges of slices the same. On a GPU, pass numbers that change as tensors",
+            ),
+            Self::Unsupported(what) => write!(
+                f,
+                "there is no kernel for {what}. Compute that outside and pass it as an input, or write it with \
+                 other operations"
+            ),
             Self::Unrecordable => f.write_str(
-                "it cannot be recorded, most likely because it reads a value back or uses a tensor that \
-                 it has captured. Return the value as an output, and pass the tensor as an input",
+                "it cannot be recorded, most likely because it reads a value back, as `into_scalar` and Burn's \
+                 `one_hot` do, or uses a tensor that it has captured. Return the value as an output, use the \
+                 `one_hot` of `stoke-nn`, or pass the tensor as an input",
             ),
             Self::Random("Dropout") => {
                 f.write_str("Burn's `Dropout` leaves no trace in a recording. Use that of `stoke-nn`")
             }
             Self::Random(layer) => write!(
                 f,
-                "Burn's `{layer}` leaves no trace in a recording. Draw the noise outside, and pass it as \
-                 an input"
-            ),
-            Self::NotFinite => f.write_str("it gives NaN, so its plan cannot be checked"),
-            Self::Output(at) => write!(
-                f,
-                "its plan differs from eager Burn in output {at}, most likely because of Burn's `Dropout` \
-                 or `BatchNorm`, or a value that changes from call to call. Use the layers of `stoke-nn`, and \
-                 pass what changes as an input"
+                "Burn's `{layer}` leaves no trace in a recording. Draw the noise with `random_like`"
             ),
             Self::Gradient(path) => write!(
                 f,
-                "its plan differs from eager Burn in the gradient of `{path}`, most likely because of a \
-                 `detach`, `without_autodiff` or `valid`, which leave no trace in a recording. Use \
-                 `stop_gradient`, or pass the module by `&`"
+                "a `detach`, `without_autodiff` or `valid` cuts the gradient of `{path}`, and leaves no trace \
+                 in a recording. Use `stop_gradient`, or pass the module by `&`"
+            ),
+            Self::Unseen => f.write_str(
+                "it runs operations that leave no trace in a recording, as Burn's `Dropout` does. Use the \
+                 layers of `stoke-nn`",
+            ),
+            Self::Output(at) => write!(
+                f,
+                "its plan differs from eager Burn in output {at}, most likely because of Burn's `Dropout` \
+                 or `BatchNorm`. Use the layers of `stoke-nn`"
             ),
             Self::Buffer(path) => write!(
                 f,
                 "its plan differs from eager Burn in the buffer `{path}`, most likely because Burn's \
                  `BatchNorm` is recorded in its evaluation form. Use that of `stoke-nn`"
             ),
-            Self::Drifted => f.write_str(
-                "it no longer does what was recorded, so its last calls may have used old values. A plain \
-                 field of a module, or something that it has captured, has changed. Pass that as an input",
+            Self::ChangesItself => f.write_str(
+                "it changes a cell in its module, which a plan would not. Change that between calls",
             ),
+            Self::Unsteady => f.write_str(
+                "it takes another branch each time that it runs, so its plan cannot be checked. Choose the \
+                 branch outside, and pass that as an input",
+            ),
+            Self::Impure => f.write_str(
+                "it reads something that has changed, though it was promised to be pure. Remove `assume_pure`",
+            ),
+            Self::Late(cause) => cause.fmt(f),
+            Self::Inside => f.write_str("it is part of an `Update`"),
+            Self::Unfamiliar => f.write_str("a graph is recorded once the same call comes again"),
+            Self::RunningState => {
+                f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")
+            }
+            Self::DeviceWithoutGraphs => f.write_str("only `wgpu` and `cuda` have graphs"),
+            Self::NotPromised => f.write_str("an update is one launch only with `assume_pure`"),
+            Self::NoGraph(reason) => f.write_str(reason),
         }
     }
 }

@@ -13,17 +13,17 @@ use stoke_backend::slots::Fingerprint;
 use crate::Status;
 use crate::bundle::{Bundle, Packed, without_autodiff};
 use crate::gpu::{self, Graphs};
+use crate::notice::Notices;
 use crate::status::Refusal;
 
 /// A whole update, with its losses, optimiser steps and target updates, as one launch on `wgpu` and `cuda`.
 ///
-/// The function changes a [`Carried`] state, and takes and returns a [`Bundle`]. Once two calls have had the same shapes, its
-/// launches are recorded, and its code no longer runs. So whatever is neither carried nor an input stays as it was then.
-/// Recording calls the function a few times more and undoes only what is carried, so it should change nothing else.
+/// The function changes a [`Carried`] state, and takes and returns a [`Bundle`]. A launch does not run its code, so it
+/// becomes one only with [`assume_pure`](Self::assume_pure).
 ///
-/// On other devices this just calls the function, so put its losses in a [`Compiled`](crate::Compiled) too, as a field of the
-/// state that is not carried. It does the same,
-/// and [`status`](Self::status) says why, if the function reads a value back, uploads one or draws random numbers.
+/// Without that, and on other devices, this just calls the function. So put its losses in a [`Compiled`](crate::Compiled) too, as
+/// a field of the state that is not carried. It does the same, and [`status`](Self::status) says why, if the function reads a
+/// value back, uploads one or draws random numbers.
 ///
 /// ```
 /// use burn::nn::{Linear, LinearConfig};
@@ -39,13 +39,15 @@ use crate::status::Refusal;
 ///     let loss = model.forward(states).square().mean();
 ///     let grads = Grads::of(model, &loss.backward());
 ///     optim.step(model, grads).map(|()| loss)
-/// });
+/// })
+/// .assume_pure(true);
 /// let loss = update.run(&mut learner, Tensor::ones([8, 3], &device))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Update<F> {
     function: F,
-    origin: &'static Location<'static>,
+    notices: Notices,
+    is_pure: bool,
     /// `None` once no call will be recorded.
     graphs: Option<Graphs<Meaning>>,
     status: Status,
@@ -66,7 +68,8 @@ impl<F> Update<F> {
     pub fn new(device: &Device, function: F) -> Self {
         let update = Self {
             function,
-            origin: Location::caller(),
+            notices: Notices::new(Location::caller()),
+            is_pure: false,
             graphs: Some(Graphs::default()),
             status: Status::Unused,
         };
@@ -80,6 +83,16 @@ impl<F> Update<F> {
     #[must_use]
     pub fn with_compiling(self, is_on: bool) -> Self {
         if is_on { self } else { self.eager(Refusal::TurnedOff) }
+    }
+
+    /// With `true`, promises that the function reads nothing that changes but what is carried and its inputs, and changes
+    /// nothing but what is carried.
+    ///
+    /// Once two calls have had the same shapes, its launches are recorded, which calls it a few times more. From then on its
+    /// code does not run.
+    #[must_use]
+    pub fn assume_pure(self, is_pure: bool) -> Self {
+        Self { is_pure, ..self }
     }
 
     fn eager(self, refusal: Refusal) -> Self {
@@ -98,6 +111,9 @@ impl<F> Update<F> {
         I: Bundle,
         O: Bundle,
     {
+        if !self.is_pure && self.graphs.take().is_some() {
+            self.status = Refusal::NotPromised.into();
+        }
         let Some(graphs) = self.graphs.as_mut().filter(|_| !gpu::is_inside()) else {
             return (self.function)(state, inputs);
         };
@@ -126,7 +142,7 @@ impl<F> Update<F> {
         if is_familiar
             && let Err(refusal) = self.record(fingerprint, state, &before, (&sources, &inputs))
         {
-            tracing::warn!("the update at {} is not one launch: {refusal}", self.origin);
+            self.notices.fall_back(&refusal);
             (self.graphs, self.status) = (None, refusal.into());
         }
         Ok(outputs)

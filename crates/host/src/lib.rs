@@ -9,6 +9,7 @@ mod flex;
 mod graph;
 mod node;
 mod op;
+mod tape;
 
 pub use access::dispatch;
 pub use array::Array;
@@ -17,3 +18,4 @@ pub use flex::{as_floats, holds, is_host, is_sole, modify, values, values_mut};
 pub use graph::{Graph, has_graphs};
 pub use node::Operands;
 pub use op::{MAX_INPUTS, Op, Sink};
+pub use tape::{Tape, unfused};

@@ -3,7 +3,8 @@
 use burn::tensor::Tensor;
 
 use crate::flex::Parents;
-use crate::{Array, MAX_INPUTS, Op, dispatch};
+use crate::tape::is_unfused;
+use crate::{Array, MAX_INPUTS, Op, dispatch, holds};
 
 /// The inputs of an operation.
 #[derive(Debug)]
@@ -13,8 +14,11 @@ pub struct Operands {
 }
 
 impl Operands {
-    /// With this first one, if it is `f32` on the host.
+    /// With this first one, if it is `f32` on the host, and layers are not [`unfused`](crate::unfused).
     pub fn of<const D: usize>(first: &Tensor<D>) -> Option<Self> {
+        if is_unfused() || !holds(dispatch(first)) {
+            return None;
+        }
         let mut all = Self { arrays: Vec::with_capacity(MAX_INPUTS), parents: Parents::default() };
         all.push(first).map(|_| all)
     }

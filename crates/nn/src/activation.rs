@@ -5,6 +5,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use burn::tensor::{Tensor, activation};
 use serde::{Deserialize, Serialize};
 use stoke_backend::recording::is_recorded;
+use stoke_host::{dispatch, holds};
 use stoke_kernels::Activation as Kernel;
 
 /// An element-wise activation function.
@@ -44,7 +45,7 @@ impl Activation {
                 negative.mask_where(is_positive, x)
             }
             Self::Silu => activation::silu(x),
-            Self::Gelu if is_recorded(&x) => activation::gelu(x),
+            Self::Gelu if is_recorded(&x) || holds(dispatch(&x)) => activation::gelu(x),
             // On GPUs, Burn's own has the gradient of the tanh approximation.
             Self::Gelu => x.clone() * ((x * FRAC_1_SQRT_2).erf() + 1.0) * 0.5,
         }

@@ -2,7 +2,7 @@
 
 use burn::module::{Flag, Module, Param};
 use burn::tensor::Tensor;
-use stoke_backend::random::Mask;
+use stoke_backend::random::dropout_mask;
 use stoke_backend::recording::is_recorded;
 
 /// Burn's `Dropout`, in a form that compiles and that draws from your generator.
@@ -42,7 +42,7 @@ impl Dropout {
     pub fn forward<const D: usize>(&self, input: Tensor<D>) -> Tensor<D> {
         let trains = self.training.is_enabled() && (input.is_autodiff() || is_recorded(&input));
         match trains && self.probability > 0.0 {
-            true => Mask::draw(&input, 1.0 - self.probability) * input,
+            true => dropout_mask(&input, 1.0 - self.probability) * input,
             false => input,
         }
     }

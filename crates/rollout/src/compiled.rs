@@ -22,7 +22,8 @@ const SQUASHED: f32 = 2.0;
 /// The compiled forward passes of a policy that is a Burn module. Keep one for the whole run, and
 /// [`bind`](Self::bind) it to the policy for each stretch of acting.
 ///
-/// What cannot be compiled runs in plain Burn, with the same result.
+/// Whatever the policy reads counts at every step, as in a [`Compiled`] function. What cannot be compiled runs in plain
+/// Burn, with the same result.
 pub struct CompiledPolicy<P> {
     forward: Method<P, PolicyOutput>,
     distribution: Method<P, ActionDistribution>,
@@ -32,6 +33,7 @@ pub struct CompiledPolicy<P> {
     last: fn(&Self) -> &Status,
     /// Whether the last distribution was squashed.
     squashes: Option<bool>,
+    is_pure: bool,
 }
 
 impl<P: Policy + Module> CompiledPolicy<P> {
@@ -45,6 +47,7 @@ impl<P: Policy + Module> CompiledPolicy<P> {
             parameters: Compiled::new(parameters),
             last: |plans| plans.forward.status(),
             squashes: None,
+            is_pure: false,
         }
     }
 
@@ -56,6 +59,20 @@ impl<P: Policy + Module> CompiledPolicy<P> {
             distribution: self.distribution.with_compiling(is_on),
             value: self.value.with_compiling(is_on),
             parameters: self.parameters.with_compiling(is_on),
+            ..self
+        }
+    }
+
+    /// With `true`, promises what [`Compiled::assume_pure`] says of every policy that is bound. Its passes are then not
+    /// recorded at each step.
+    #[must_use]
+    pub fn assume_pure(self, is_pure: bool) -> Self {
+        Self {
+            forward: self.forward.assume_pure(is_pure),
+            distribution: self.distribution.assume_pure(is_pure),
+            value: self.value.assume_pure(is_pure),
+            parameters: self.parameters.assume_pure(is_pure),
+            is_pure,
             ..self
         }
     }
@@ -154,7 +171,8 @@ impl<P: Policy + Module> Policy for Bound<'_, P> {
         encoded.clear();
         // Observations that do not fit their space get their error on the way through tensors.
         let Ok(()) = preprocessor.space().encode(seen, encoded) else { return };
-        if std::mem::replace(shape, now) != now {
+        // A snapshot holds all that the policy read, so only a pure one's serves the next step.
+        if std::mem::replace(shape, now) != now || !self.plans.borrow().is_pure {
             let example = preprocessor.tensor(encoded.clone(), now);
             *snapshot = self.plans.borrow_mut().parameters.snapshot(self.policy, example);
         }

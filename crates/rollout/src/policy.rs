@@ -41,6 +41,12 @@ pub trait Policy {
         0
     }
 
+    /// Whether its methods depend on nothing that changes but its parameters, its buffers and their arguments. An
+    /// agent then saves recording them at every call, by `assume_pure` of `stoke-compile`.
+    fn is_pure(&self) -> bool {
+        false
+    }
+
     /// Shows `act` the distribution without making a tensor, if the policy has a way to.
     #[doc(hidden)]
     fn on_host(&self, _seen: &Batch, _preprocessor: &Preprocessor, _act: &mut dyn FnMut(OnHost)) {}
@@ -67,6 +73,10 @@ impl<P: Policy + ?Sized> Policy for Box<P> {
 
     fn memory_size(&self) -> usize {
         (**self).memory_size()
+    }
+
+    fn is_pure(&self) -> bool {
+        (**self).is_pure()
     }
 
     fn on_host(&self, seen: &Batch, preprocessor: &Preprocessor, act: &mut dyn FnMut(OnHost)) {

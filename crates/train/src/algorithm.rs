@@ -9,6 +9,7 @@ use burn::tensor::Device;
 use serde_json::{Map, Value};
 use stoke_agents::{Agent, AgentResult, Episodes, Start};
 use stoke_ckpt::{Checkpoint, Writer, json};
+use stoke_compile::Status;
 use stoke_envs::VecEnv;
 use stoke_log::Logger;
 use stoke_rng::Rng;
@@ -146,6 +147,7 @@ pub(crate) trait Learner {
     fn collector(&self) -> &Collector;
     fn steps(&self) -> u64;
     fn updates(&self) -> u64;
+    fn compile_status(&self) -> Option<&Status>;
 }
 
 impl<A: Agent> Learner for A {
@@ -198,5 +200,9 @@ impl<A: Agent> Learner for A {
 
     fn updates(&self) -> u64 {
         Agent::updates(self)
+    }
+
+    fn compile_status(&self) -> Option<&Status> {
+        Agent::compile_status(self)
     }
 }

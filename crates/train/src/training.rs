@@ -9,6 +9,7 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
+use stoke_compile::Status;
 use stoke_dist::World;
 use stoke_log::{JsonLines, Logger, Row, TensorBoard, Wandb, WandbConfig, plot};
 use stoke_rollout::{Interval, Policy};
@@ -333,6 +334,14 @@ impl Training {
         }
         if let Some(operations) = summary["device"].as_str().and_then(stoke_backend::tf32_use) {
             summary["tf32"] = operations.into();
+        }
+        match self.agent.compile_status() {
+            Some(Status::Compiled) => summary["compiled"] = true.into(),
+            Some(Status::Eager(reason)) => {
+                summary["compiled"] = false.into();
+                summary["eager_reason"] = reason.to_string().into();
+            }
+            _ => {}
         }
 
         // The training envs go first, for some simulators can exist only once.

@@ -3,7 +3,7 @@
 use burn::{module::Module, tensor::Device, tensor::Tensor};
 use stoke_agents::{Agent, AgentResult as Result, Episodes, Experience, ExperienceConfig, Start};
 use stoke_ckpt::{Checkpoint, Writer};
-use stoke_compile::Compiled;
+use stoke_compile::{Compiled, Status};
 use stoke_nn::{Mlp, MlpConfig, Rng, Target, distribution::SquashedGaussian, loss::mse, ops};
 use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rollout::{ActionChoice, Collector, Policy, PolicyInput, PolicyOutput, ReplayBatch};
@@ -147,5 +147,9 @@ impl Agent for Td3 {
 
     fn updates(&self) -> u64 {
         self.experience.updates()
+    }
+
+    fn compile_status(&self) -> Option<&Status> {
+        Some(self.critic_loss.status())
     }
 }

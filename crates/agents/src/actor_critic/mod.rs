@@ -102,4 +102,8 @@ impl Policy for ActorCritic {
     fn memory_size(&self) -> usize {
         self.lstms.iter().map(|lstm| 2 * lstm.d_hidden).sum()
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }

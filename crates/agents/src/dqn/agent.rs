@@ -2,6 +2,7 @@
 
 use burn::tensor::Device;
 use stoke_ckpt::{Checkpoint, Writer};
+use stoke_compile::Status;
 use stoke_log::Logger;
 use stoke_rng::Rng;
 use stoke_rollout::Collector;
@@ -84,5 +85,9 @@ impl Agent for Dqn {
 
     fn updates(&self) -> u64 {
         self.updates()
+    }
+
+    fn compile_status(&self) -> Option<&Status> {
+        Some(self.compile_status())
     }
 }

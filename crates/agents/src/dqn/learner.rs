@@ -20,13 +20,15 @@ pub(super) type Step<Q> = fn(&mut Learner<Q>, Inputs) -> Result<Outputs>;
 
 impl<Q: QFunction + Module> Learner<Q> {
     pub(super) fn new(config: &DqnConfig, network: Q) -> Result<Self> {
-        let network = network.train();
+        let (is_pure, network) = (network.is_pure(), network.train());
         let adam = AdamWConfig::new(config.lr).with_weight_decay(config.weight_decay);
         Ok(Self {
             optimizer: adam.with_max_grad_norm(config.max_grad_norm).init(&network)?,
             target: Target::new(&network),
             policy: Greedy(network),
-            loss: Compiled::new(loss::loss as Loss<Q>).with_compiling(config.compile),
+            loss: Compiled::new(loss::loss as Loss<Q>)
+                .with_compiling(config.compile)
+                .assume_pure(is_pure),
         })
     }
 

@@ -113,6 +113,7 @@ impl<Q: QFunction + Module> Dqn<Q> {
         config.check()?;
         settings::env_count(config.num_envs, 1, &*envs)?;
         memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
+        let is_pure = network.is_pure();
         let (actions, learner) =
             (action_count(envs.action_space())?, Learner::new(&config, network)?);
         let mut experience =
@@ -120,8 +121,10 @@ impl<Q: QFunction + Module> Dqn<Q> {
         if config.prioritized_replay {
             experience = experience.with_priorities(config.priority_alpha)?;
         }
-        let update = Update::new(device, Learner::update as Step<Q>).with_compiling(config.compile);
-        let acting = CompiledPolicy::new().with_compiling(config.compile);
+        let update = Update::new(device, Learner::update as Step<Q>)
+            .with_compiling(config.compile)
+            .assume_pure(is_pure);
+        let acting = CompiledPolicy::new().with_compiling(config.compile).assume_pure(is_pure);
         Ok(Self { config, actions, learner, update, acting, experience, unread: None })
     }
 

@@ -19,11 +19,20 @@ pub trait QFunction {
     ///
     /// If they do not fit the network.
     fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>>;
+
+    /// As [`Policy::is_pure`].
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 impl QFunction for Mlp {
     fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>> {
         Ok(self.forward(observations))
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }
 
@@ -35,6 +44,10 @@ impl<Q: QFunction> Policy for Greedy<Q> {
     fn forward(&self, input: &PolicyInput) -> stoke_rollout::Result<PolicyOutput> {
         let choices = Categorical::new(self.0.values(input.observations())?)?;
         Ok(PolicyOutput::new(ActionDistribution::from(choices).with_mask(input.action_mask())?))
+    }
+
+    fn is_pure(&self) -> bool {
+        self.0.is_pure()
     }
 }
 
@@ -129,5 +142,9 @@ pub struct QNetwork {
 impl QFunction for QNetwork {
     fn values(&self, observations: Tensor<2>) -> stoke_rollout::Result<Tensor<2>> {
         Ok(self.network.forward(self.encoder.forward(observations)?))
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

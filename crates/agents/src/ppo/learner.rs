@@ -29,7 +29,9 @@ impl<P: Policy + Module> Learner<P> {
             .with_weight_decay(config.weight_decay)
             .with_max_grad_norm(config.max_grad_norm)
             .init(&policy)?;
-        let loss = Compiled::new(loss::loss as Loss<P>).with_compiling(config.compile);
+        let loss = Compiled::new(loss::loss as Loss<P>)
+            .with_compiling(config.compile)
+            .assume_pure(policy.is_pure());
         Ok(Self {
             policy,
             optimizer,

@@ -135,10 +135,13 @@ impl<P: Policy + Module> Ppo<P> {
         {
             storage = storage.with_values_from_acting();
         }
+        let is_pure = policy.is_pure();
         Ok(Self {
-            acting: CompiledPolicy::new().with_compiling(config.compile),
+            acting: CompiledPolicy::new().with_compiling(config.compile).assume_pure(is_pure),
             learner: Learner::new(&config, policy, device)?,
-            update: Update::new(device, Learner::update as Step<P>).with_compiling(config.compile),
+            update: Update::new(device, Learner::update as Step<P>)
+                .with_compiling(config.compile)
+                .assume_pure(is_pure),
             config,
             device: device.clone(),
             sequence_length,

@@ -49,6 +49,7 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
         action_width: usize,
         device: &Device,
     ) -> Result<Self> {
+        let is_pure = actor.is_pure() && critics.is_pure();
         let log_ent_coef =
             Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), device).autodiff());
         let (actor, critics) = ((actor.train(), log_ent_coef), critics.train());
@@ -59,9 +60,11 @@ impl<A: Policy + Module, C: Critics + Module> Learner<A, C> {
             critic_optimizer: adam.init(&critics)?,
             target: Target::new(&critics),
             critic_loss: Compiled::new(loss::critic as CriticLoss<A, C>)
-                .with_compiling(config.compile),
+                .with_compiling(config.compile)
+                .assume_pure(is_pure),
             actor_loss: Compiled::new(loss::actor as ActorLoss<A, C>)
-                .with_compiling(config.compile),
+                .with_compiling(config.compile)
+                .assume_pure(is_pure),
             actor,
             critics,
             target_entropy: config.learn_ent_coef.then_some(target_entropy),

@@ -129,14 +129,15 @@ impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
                  bounds that it means, or use PPO"
             );
         }
+        let is_pure = actor.is_pure() && critics.is_pure();
         let networks = (actor, critics);
         memory::check_batch(config.batch_size, envs.observation_space(), &networks)?;
         let learner = Learner::new(&config, networks, width, device)?;
         let experience =
             Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
         let step: Step<A, C> = |learner, (batch, noise)| learner.update(batch, noise, |_| {});
-        let update = Update::new(device, step).with_compiling(config.compile);
-        let acting = CompiledPolicy::new().with_compiling(config.compile);
+        let update = Update::new(device, step).with_compiling(config.compile).assume_pure(is_pure);
+        let acting = CompiledPolicy::new().with_compiling(config.compile).assume_pure(is_pure);
         Ok(Self { config, learner, update, acting, experience, unread: None })
     }
 

@@ -19,6 +19,11 @@ pub trait Critics {
     ///
     /// If the input does not fit the networks.
     fn values(&self, observations: Tensor<2>, actions: Tensor<2>) -> Result<Vec<Tensor<2>>>;
+
+    /// As [`Policy::is_pure`].
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 /// The settings of a [`SacActor`] and its [`SacCritics`]. The defaults are those of SB3's policies.
@@ -107,6 +112,10 @@ impl Policy for SacActor {
         let output = self.network.forward(self.encoder.forward(input.observations())?);
         Ok(PolicyOutput::new(SquashedGaussian::from_output(output)?))
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// Two MLPs over an observation and an action, made by [`SacNetworksConfig`]. Images pass through a
@@ -122,5 +131,9 @@ impl Critics for SacCritics {
         let features = self.encoder.forward(observations)?;
         let input = ops::concat(features, actions);
         Ok(self.networks.iter().map(|network| network.forward(input.clone())).collect())
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

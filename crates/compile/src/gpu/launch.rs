@@ -8,10 +8,14 @@ use stoke_backend::slots::Fingerprint;
 use stoke_backend::{AnyTensor, Grads, walk};
 
 use super::Graphs;
+use crate::budget::{Budget, Cost};
 use crate::bundle::{Packed, without_autodiff};
-use crate::call::Call;
+use crate::call::{Call, Mode};
 use crate::program::Replayed;
+use crate::record::{Recording, Routes};
 use crate::status::Refusal;
+use crate::trial::Trial;
+use crate::watch::{State, Watch};
 
 /// What the results of a call's graph are. They come in three groups: the carried state, which a call lacks; the
 /// outputs; and the gradients followed by the buffers.
@@ -21,14 +25,32 @@ pub(crate) struct Meaning {
     paths: Vec<Arc<str>>,
     /// Their slots.
     buffers: Vec<usize>,
+    /// Those of the gradient when the graph was recorded.
+    routes: Vec<Routes>,
+    /// That of the function's recording then.
+    digest: u64,
 }
 
-impl Graphs<Meaning> {
+const OTHER_ROUTES: &str = "its gradient takes other routes than in its graph. Switch a `detach` by an input or a \
+                            field of the module, or use `stop_gradient`";
+
+/// The graphs of one function.
+#[derive(Debug, Default)]
+pub(crate) struct Launcher {
+    graphs: Graphs<Meaning>,
+    budget: Budget,
+    watch: Watch,
+    state: State,
+    has_run: bool,
+}
+
+impl Launcher {
     /// Replaces the inputs in `packed` by the outputs.
     pub(crate) fn launch(
         &mut self,
         call: &dyn Call,
         packed: &mut Packed,
+        is_pure: bool,
     ) -> Result<Replayed, Refusal> {
         if super::is_inside() {
             return Err(Refusal::Inside);
@@ -36,38 +58,75 @@ impl Graphs<Meaning> {
         let (mut fingerprint, mut sources) = (Fingerprint::default(), Vec::new());
         call.scan(&mut fingerprint, &mut |tensor| sources.push(without_autodiff(tensor)));
         super::add_inputs(&mut fingerprint, &mut sources, packed);
-        if let Some(replayed) = self.replay_into(fingerprint, &sources, packed) {
-            return Ok(replayed);
+        self.budget.admit()?;
+        if !is_pure {
+            // The first run is an ordinary one, so that a function which keeps a tensor never finds a placeholder.
+            std::mem::replace(&mut self.has_run, true).then_some(()).ok_or(Refusal::Unfamiliar)?;
+            fingerprint.add(self.digest(call, packed)?);
         }
-        if !self.is_familiar(fingerprint) {
-            return Err(Refusal::Unfamiliar);
+
+        if let Some(Meaning { routes, digest, .. }) = self.graphs.meaning(fingerprint) {
+            self.budget.earn();
+            if self.watch.is_due() {
+                if is_pure && Recording::of(call, packed)?.digest() != *digest {
+                    return Err(Refusal::Late(Box::new(Refusal::Impure)));
+                } else if !is_pure && Trial::of(call, packed)?.routes != *routes {
+                    return Err(Refusal::Late(Box::new(Refusal::NoGraph(OTHER_ROUTES.into()))));
+                }
+            }
+        } else if self.graphs.is_familiar(fingerprint) {
+            self.budget.spend(Cost::Plan)?;
+            self.graphs.record_call(fingerprint, call, (&sources, packed))?;
+        } else {
+            self.budget.spend(Cost::Miss)?;
         }
-        if let Some(layer) = call.random_layer() {
-            return Err(Refusal::Random(layer));
-        }
+        self.graphs.replay_into(fingerprint, &sources, packed).ok_or(Refusal::Unfamiliar)
+    }
+
+    /// A hash of all that the call reads besides tensors, which a graph holds fixed.
+    fn digest(&mut self, call: &dyn Call, inputs: &Packed) -> Result<u64, Refusal> {
+        let recording = Recording::of(call, inputs)?;
+        self.state.read(call, inputs, &[]);
+        let state = self.watch.recognize(&self.state);
+        Ok(recording.digest() ^ state.unwrap_or_else(|| self.watch.learn(&self.state)))
+    }
+}
+
+impl Graphs<Meaning> {
+    fn record_call(
+        &mut self,
+        fingerprint: Fingerprint,
+        call: &dyn Call,
+        (sources, packed): (&[DispatchTensor], &Packed),
+    ) -> Result<(), Refusal> {
         if call.has_running_state() {
             return Err(Refusal::RunningState);
         }
+        let Trial { routes, after, .. } = Trial::of(call, packed)?;
+        if after.has_changed_a_field {
+            return Err(Refusal::ChangesItself);
+        }
+        let digest = Recording::of(call, packed)?.digest();
         let slots = call.trained_slots().into_iter().enumerate();
         let buffers: Vec<_> = slots.filter(|(_, slot)| slot.is_buffer).map(|(at, _)| at).collect();
-        self.record(fingerprint, (&sources, 0), |sources| {
+        self.record(fingerprint, (sources, 0), |sources| {
             let mut sources = sources.into_iter().map(AnyTensor::detached);
             let mut stand_in = |old: &DispatchTensor| {
                 let new = sources.next().expect("there is a source for each slot and input");
                 walk::revalue(old.clone(), |_| new)
             };
-            let after = call.rehearse(packed, &mut stand_in, None).ok()?;
+            let after = call.rehearse(packed, &mut stand_in, Mode::Run).ok()?;
             let (paths, mut learnt): (_, Vec<_>) = after
                 .grads
                 .iter()
                 .map(|(path, grad)| (Arc::from(path), grad.dispatch().clone()))
                 .unzip();
             learnt.extend(buffers.iter().map(|&slot| without_autodiff(&after.slots[slot])));
-            let meaning =
-                Meaning { numbers: after.outputs.numbers, paths, buffers: buffers.clone() };
+            let (numbers, buffers, routes) =
+                (after.outputs.numbers, buffers.clone(), routes.clone());
+            let meaning = Meaning { numbers, paths, buffers, routes, digest };
             Some((vec![Vec::new(), after.outputs.tensors.into(), learnt], meaning))
-        })?;
-        self.replay_into(fingerprint, &sources, packed).ok_or(Refusal::Unfamiliar)
+        })
     }
 
     fn replay_into(
@@ -76,7 +135,7 @@ impl Graphs<Meaning> {
         sources: &[DispatchTensor],
         packed: &mut Packed,
     ) -> Option<Replayed> {
-        let (mut groups, Meaning { numbers, paths, buffers }) =
+        let (mut groups, Meaning { numbers, paths, buffers, .. }) =
             self.replay(fingerprint, sources)?;
         let mut learnt = groups.pop()?.into_iter();
         *packed = Packed { tensors: groups.pop()?.into(), numbers: numbers.clone() };

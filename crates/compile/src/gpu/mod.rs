@@ -74,6 +74,10 @@ pub(crate) fn add_inputs(
 }
 
 impl<T> Graphs<T> {
+    pub(crate) fn meaning(&self, fingerprint: Fingerprint) -> Option<&T> {
+        self.entries.iter().find(|entry| entry.0 == fingerprint).map(|entry| &entry.2)
+    }
+
     pub(crate) fn replay(
         &mut self,
         fingerprint: Fingerprint,

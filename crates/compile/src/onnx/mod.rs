@@ -39,7 +39,8 @@ use crate::bundle::Packed;
 use crate::call::{Call, Typed};
 use crate::graph::{Graph, Op, Value, len};
 use crate::layout::lay_out;
-use crate::record::Recording;
+use crate::record::{Numbers, Recording, Translation};
+use crate::status::Refusal;
 
 /// A recording knows only numbers. So there are two, and the lengths that differ are those of the batch.
 const BATCH_SIZES: [usize; 2] = [251, 257];
@@ -116,11 +117,14 @@ pub fn export<M: Module>(
         return Err(Error(format!("two rows give the shapes {found:?}, and not {expected:?}")));
     }
 
-    let record = |rows| {
-        let recording = Recording::of(&call, &examples(rows));
-        let mut recording = recording.map_err(|refusal| Error(refusal.to_string()))?;
-        Ok((lay_out(&recording.graph, &mut recording.outputs), recording.outputs))
+    let translate = |rows| {
+        let (Recording { trace, data }, mut numbers) =
+            (Recording::of(&call, &examples(rows))?, Vec::new());
+        data.write(&mut numbers)?;
+        let mut it = Translation::of(&trace, Numbers::Fixed(&numbers))?;
+        Ok((lay_out(&it.graph, &mut it.outputs), it.outputs))
     };
+    let record = |rows| translate(rows).map_err(|refusal: Refusal| Error(refusal.to_string()));
     let ((graph, results), (other, _)) = (record(BATCH_SIZES[0])?, record(BATCH_SIZES[1])?);
     let mut weights = Vec::new();
     call.scan(&mut Fingerprint::default(), &mut |it| weights.push(AnyTensor::detached(it.clone())));

@@ -1,28 +1,34 @@
-//! Runs a function on Burn's capture device, and turns what that recorded into a [`Graph`].
+//! Runs a function on Burn's capture device, and turns what that recorded into a [`Graph`](crate::graph::Graph).
 //!
 //! Only this stage knows Burn's intermediate representation.
 
 mod base;
 mod composite;
+mod compound;
 mod layer;
 mod numeric;
 mod operation;
+mod relative;
+mod routes;
 mod spatial;
 mod translate;
 
+use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
+use burn::backend::ir::{OperationIr, ScalarIr};
 use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
-use burn::backend::{BackendTensor, Dispatch, DispatchTensor, DispatchTensorKind, TensorMetadata};
-use burn::tensor::{Device, TensorId};
-use stoke_backend::random::Mask;
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::tensor::{DType, Device, Shape, TensorData};
+use stoke_backend::random::Draw;
 
 use crate::bundle::Packed;
-use crate::call::Call;
-use crate::graph::{Graph, Value};
+use crate::call::{Call, Mode};
+use crate::graph::EXACT_LIMIT;
 use crate::status::Refusal;
-use translate::Translator;
+pub(crate) use routes::Routes;
+pub(crate) use translate::{Numbers, Translation};
 
 /// Capture devices that are not in use. A process can make only 65,536, and each records one call at a time.
 static IDLE_DEVICES: Mutex<Vec<Device>> = Mutex::new(Vec::new());
@@ -30,90 +36,108 @@ static IDLE_DEVICES: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 /// The forward pass of one call.
 #[derive(Debug)]
 pub(crate) struct Recording {
-    pub(crate) graph: Graph,
-    /// The modules' slots, and then the inputs.
-    pub(crate) sources: Vec<Value>,
-    /// The sources that follow those, which each call draws anew.
-    pub(crate) masks: Vec<Mask>,
-    pub(crate) outputs: Vec<Value>,
+    pub(crate) trace: Trace,
+    pub(crate) data: Data,
+}
+
+/// What a call computes, without its numbers. Calls with equal traces share a plan.
+///
+/// Tensors are numbered in the order in which they turn up, and a scalar operand is its place in `scalars`.
+#[derive(Debug, Default, PartialEq, Hash)]
+pub(crate) struct Trace {
+    /// The first make the placeholders of the modules' slots and of the inputs.
+    operations: Vec<OperationIr>,
+    slots: usize,
+    inputs: usize,
+    /// The value of each scalar that is a layer's setting. The others are [`Data::scalars`].
+    scalars: Vec<Option<ScalarIr>>,
+    /// The number, shape and dtype of each of [`Data::tensors`].
+    tensors: Vec<(usize, Shape, DType)>,
+    outputs: Vec<usize>,
+    /// The slots of the trained module that the call changes, with their new tensors.
+    buffers: Vec<(usize, usize)>,
+}
+
+/// The numbers of one call, other than its weights and inputs.
+#[derive(Debug, Default)]
+pub(crate) struct Data {
+    pub(crate) scalars: Vec<ScalarIr>,
+    /// The modules' plain tensors, and those that the function made on the host.
+    pub(crate) tensors: Vec<TensorData>,
+    pub(crate) draws: Vec<Draw>,
     /// The plain numbers among the outputs.
-    pub(crate) numbers: Vec<u64>,
-    /// The slots of the trained module that the call changes, with their new values.
-    pub(crate) buffers: Vec<(usize, Value)>,
+    pub(crate) outputs: VecDeque<u64>,
 }
 
 impl Recording {
     pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
         let idle = || IDLE_DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
         let device = idle().pop().unwrap_or_else(Device::capture);
-        let (mut sources, mut outcome) = (Vec::new(), None);
+        let (mut sources, mut outcome) = (0, None);
         let captured = device.capture_scope(|scope| {
-            let mut stand_in = |like: &DispatchTensor| {
-                let tensor = placeholder(like, &device);
-                sources.push((id(&tensor), like.shape()));
-                tensor
+            let settings = device.settings();
+            // A placeholder has no values, so that none can be read back and taken for a constant.
+            let mut placeholder = |like: &DispatchTensor| {
+                let (shape, device) = (like.shape(), device.as_dispatch());
+                sources += 1;
+                match like.dtype() {
+                    DType::Bool(_) => Dispatch::bool_empty(shape, device, settings.bool_dtype),
+                    it if it.is_float() => {
+                        Dispatch::float_empty(shape, device, settings.float_dtype)
+                    }
+                    _ => Dispatch::int_empty(shape, device, settings.int_dtype),
+                }
             };
-            outcome = Some(call.rehearse(inputs, &mut stand_in, Some(&device)));
+            outcome = Some(call.rehearse(inputs, &mut placeholder, Mode::Record(&device)));
             scope.complete([], [])
         });
         idle().push(device);
-        let captured = captured.map_err(|error| Refusal::Unsupported(error.to_string()))?;
         let rehearsal = outcome.expect("the scope has run")?;
-
-        let mut translator = Translator::new(&captured.values);
-        let mut source = |(id, shape): &(Option<TensorId>, burn::tensor::Shape)| {
-            translator.define_source(id.expect("a placeholder is recorded"), shape)
-        };
-        let sources: Vec<_> = sources.iter().map(&mut source).collect();
-        captured
-            .graph
-            .operations
-            .iter()
-            .try_for_each(|operation| translator.translate(operation))?;
-
-        let mut value =
-            |tensor: &DispatchTensor| translator.value(id(tensor).ok_or(Refusal::Unrecordable)?);
-        let outputs = rehearsal.outputs.tensors.iter().map(&mut value).collect::<Result<_, _>>()?;
-        let mut buffers = Vec::new();
-        for (slot, tensor) in rehearsal.slots.iter().enumerate() {
-            buffers.extend(Some((slot, value(tensor)?)).filter(|(_, new)| *new != sources[slot]));
-        }
-        let numbers = rehearsal.outputs.numbers.into();
-        Ok(Self {
-            graph: translator.graph,
-            sources,
-            masks: translator.masks,
-            outputs,
-            numbers,
-            buffers,
-        })
+        let captured = captured.map_err(|_| Refusal::Unrecordable)?;
+        let (operations, inputs) = (captured.graph.operations, inputs.tensors.len());
+        let trace = Trace { operations, slots: sources - inputs, inputs, ..Trace::default() };
+        relative::recording(trace, captured.values, rehearsal).ok_or(Refusal::Unrecordable)
     }
 
     /// Equal for two recordings that compute the same.
     pub(crate) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (&self.graph.nodes, &self.outputs, &self.numbers, &self.buffers, &self.masks)
-            .hash(&mut hasher);
+        (&self.trace, self.data.digest()).hash(&mut hasher);
         hasher.finish()
     }
 }
 
-/// A tensor like this one that has no values, so that none can be read back and taken for a constant.
-fn placeholder(like: &DispatchTensor, device: &Device) -> DispatchTensor {
-    let (shape, settings, device) = (like.shape(), device.settings(), device.as_dispatch());
-    match like.dtype() {
-        dtype if dtype.is_float() => Dispatch::float_empty(shape, device, settings.float_dtype),
-        dtype if dtype.is_bool() => Dispatch::bool_empty(shape, device, settings.bool_dtype),
-        _ => Dispatch::int_empty(shape, device, settings.int_dtype),
+impl Data {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.digest() == other.digest() && self.draws == other.draws
     }
-}
 
-fn id(tensor: &DispatchTensor) -> Option<TensorId> {
-    use BackendTensor::{Bool, Float, Int};
-    match &tensor.kind {
-        DispatchTensorKind::Capture(Float(tensor) | Int(tensor) | Bool(tensor)) => {
-            Some(tensor.id())
+    /// A hash of the bits of all but the draws.
+    fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.scalars, &self.outputs).hash(&mut hasher);
+        self.tensors.iter().for_each(|tensor| tensor.as_bytes().hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// The scalars and then the elements of the tensors, as a plan reads them.
+    pub(crate) fn write(&self, floats: &mut Vec<f32>) -> Result<(), Refusal> {
+        let mut are_exact = true;
+        floats.clear();
+        for &scalar in &self.scalars {
+            let number: f32 = scalar.elem();
+            are_exact &= matches!(scalar, ScalarIr::Float(_)) || number.abs() < EXACT_LIMIT;
+            floats.push(number);
         }
-        _ => None,
+        for tensor in &self.tensors {
+            let start = floats.len();
+            match tensor.as_slice::<f32>() {
+                Ok(values) => floats.extend_from_slice(values),
+                Err(_) => floats.extend(tensor.iter::<f32>()),
+            }
+            are_exact &= tensor.dtype().is_float()
+                || floats[start..].iter().all(|number| number.abs() < EXACT_LIMIT);
+        }
+        are_exact.then_some(()).ok_or(Refusal::OutOfRange)
     }
 }

@@ -15,6 +15,8 @@ use crate::graph::{Graph, Value};
 pub(super) struct Operation<'a> {
     pub(super) graph: &'a mut Graph,
     pub(super) values: &'a HashMap<TensorId, Value>,
+    /// The value of each scalar, by the place that stands for it in a trace.
+    pub(super) scalars: &'a [Value],
     /// The shape of the first result.
     pub(super) shape: &'a [usize],
 }
@@ -27,7 +29,7 @@ impl Operation<'_> {
     /// A scalar operand, as a value of shape `[1]`. It may be a constant or a source, so no scalar is read in any
     /// other way.
     fn number(&mut self, scalar: ScalarIr) -> Value {
-        self.graph.filled(scalar.elem(), &[1])
+        self.scalars[scalar.elem::<u64>() as usize]
     }
 
     /// A scalar operand, all over `shape`.

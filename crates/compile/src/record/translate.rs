@@ -1,55 +1,118 @@
 //! Builds the graph of a recording, one operation after the other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::ops::Range;
 
-use burn::backend::ir::{FloatOperationIr, OperationIr, TensorIr};
-use burn::tensor::{DType, TensorData, TensorId};
-use stoke_backend::random::Mask;
+use burn::backend::ir::{FloatOperationIr, NumericOperationIr, OperationIr};
+use burn::tensor::{DType, TensorId};
 use stoke_kernels::Reduction;
 
+use super::Trace;
 use super::operation::Operation;
 use crate::graph::{Graph, Op, Value, len};
 use crate::status::Refusal;
 
-pub(super) struct Translator<'a> {
-    pub(super) graph: Graph,
-    values: HashMap<TensorId, Value>,
-    /// The tensors that the function made from data on the host.
-    constants: &'a BTreeMap<TensorId, TensorData>,
-    /// The sources that are defined so far.
-    sources: usize,
-    pub(super) masks: Vec<Mask>,
+/// A trace in primitives. Its sources are the slots, the scalars and tensors of the call's data, the inputs and the draws.
+#[derive(Debug)]
+pub(crate) struct Translation {
+    pub(crate) graph: Graph,
+    pub(crate) slots: Vec<Value>,
+    /// The number of elements of each source that is data.
+    pub(crate) data_lens: Vec<usize>,
+    /// The sources that are inputs.
+    pub(crate) inputs: Range<usize>,
+    pub(crate) outputs: Vec<Value>,
+    /// The slots of the trained module that the call changes, with their new values.
+    pub(crate) buffers: Vec<(usize, Value)>,
 }
 
-impl<'a> Translator<'a> {
-    pub(super) fn new(constants: &'a BTreeMap<TensorId, TensorData>) -> Self {
-        Self {
+/// What becomes of a call's data.
+#[derive(Clone, Copy)]
+pub(crate) enum Numbers<'a> {
+    Sources,
+    /// Constants, with these values.
+    Fixed(&'a [f32]),
+}
+
+impl Translation {
+    pub(crate) fn of(trace: &Trace, numbers: Numbers) -> Result<Self, Refusal> {
+        let mut it = Translator {
             graph: Graph::default(),
             values: HashMap::new(),
-            constants,
+            scalars: Vec::new(),
+            numbers,
+            data_lens: Vec::new(),
             sources: 0,
-            masks: Vec::new(),
-        }
-    }
+        };
+        let (slots, rest) = trace.operations.split_at(trace.slots);
+        let (inputs, operations) = rest.split_at(trace.inputs);
 
-    pub(super) fn define_source(&mut self, id: TensorId, shape: &[usize]) -> Value {
-        let value = self.graph.add(Op::Source(self.sources), &[], shape);
+        let slots = it.sources_for(slots);
+        for scalar in &trace.scalars {
+            let value = match scalar {
+                Some(setting) => it.graph.filled(setting.elem(), &[1]),
+                None => it.datum(&[1]),
+            };
+            it.scalars.push(value);
+        }
+        for (number, shape, dtype) in &trace.tensors {
+            check(*dtype, shape)?;
+            let value = it.datum(shape);
+            it.define(id(*number), *dtype, value);
+        }
+        let inputs = it.sources..it.sources + it.sources_for(inputs).len();
+        operations.iter().try_for_each(|operation| it.translate(operation))?;
+
+        let value = |number: usize| it.values[&id(number)];
+        let outputs = trace.outputs.iter().map(|&output| value(output)).collect();
+        let buffers = trace.buffers.iter().map(|&(slot, new)| (slot, value(new))).collect();
+        Ok(Self { graph: it.graph, slots, data_lens: it.data_lens, inputs, outputs, buffers })
+    }
+}
+
+fn id(number: usize) -> TensorId {
+    TensorId::new(number as u64)
+}
+
+struct Translator<'a> {
+    graph: Graph,
+    values: HashMap<TensorId, Value>,
+    scalars: Vec<Value>,
+    /// Those that are left, if they are fixed.
+    numbers: Numbers<'a>,
+    data_lens: Vec<usize>,
+    /// How many are defined so far.
+    sources: usize,
+}
+
+impl Translator<'_> {
+    fn source(&mut self, shape: &[usize]) -> Value {
         self.sources += 1;
-        self.values.insert(id, value);
-        value
+        self.graph.add(Op::Source(self.sources - 1), &[], shape)
     }
 
-    pub(super) fn value(&mut self, id: TensorId) -> Result<Value, Refusal> {
-        if let Some(value) = self.values.get(&id) {
-            return Ok(*value);
+    /// Makes a source of each placeholder.
+    fn sources_for(&mut self, placeholders: &[OperationIr]) -> Vec<Value> {
+        let mut values = Vec::new();
+        for tensor in placeholders.iter().flat_map(OperationIr::outputs) {
+            values.push(self.source(&tensor.shape));
+            self.values.extend(values.last().map(|&value| (tensor.id, value)));
         }
-        let data = self.constants.get(&id).ok_or(Refusal::Unrecordable)?;
-        check(data.dtype(), data.shape())?;
-        let value = self.graph.constant(&data.iter::<f32>().collect::<Vec<_>>(), data.shape());
-        Ok(self.define(id, data.dtype(), value))
+        values
     }
 
-    fn define(&mut self, id: TensorId, dtype: DType, mut value: Value) -> Value {
+    /// The next scalar or tensor of the call's data.
+    fn datum(&mut self, shape: &[usize]) -> Value {
+        let Numbers::Fixed(numbers) = self.numbers else {
+            self.data_lens.push(len(shape));
+            return self.source(shape);
+        };
+        let (own, rest) = numbers.split_at(len(shape));
+        self.numbers = Numbers::Fixed(rest);
+        self.graph.constant(own, shape)
+    }
+
+    fn define(&mut self, id: TensorId, dtype: DType, mut value: Value) {
         let can_grow = matches!(
             self.graph[self.graph.base(value)].op,
             Op::Constant(_) | Op::Broadcast | Op::Map(_) | Op::Reduce(Reduction::Sum, _)
@@ -61,31 +124,27 @@ impl<'a> Translator<'a> {
             value = self.graph.broadcast(checked, &shape);
         }
         self.values.insert(id, value);
-        value
     }
 
-    pub(super) fn translate(&mut self, operation: &OperationIr) -> Result<(), Refusal> {
+    fn translate(&mut self, operation: &OperationIr) -> Result<(), Refusal> {
         let outputs: Vec<_> = operation.outputs().collect();
-        let is_known = |out: &&TensorIr| {
-            self.values.contains_key(&out.id) || self.constants.contains_key(&out.id)
-        };
-        if outputs.iter().all(is_known) {
+        if outputs.iter().all(|out| self.values.contains_key(&out.id)) {
             return Ok(());
         }
-        operation.inputs().try_for_each(|input| self.value(input.id).map(drop))?;
         outputs.iter().try_for_each(|out| check(out.dtype, &out.shape))?;
-        if let OperationIr::Float(_, FloatOperationIr::Random(op)) = operation
-            && let Some(mask) = Mask::from_mark(&op.out.shape, op.distribution)
-        {
-            self.masks.push(mask);
-            self.define_source(op.out.id, &op.out.shape);
-            return Ok(());
-        }
-
-        let mut context =
-            Operation { graph: &mut self.graph, values: &self.values, shape: &outputs[0].shape };
-        let results =
-            context.results(operation).ok_or_else(|| Refusal::Unsupported(name(operation)))?;
+        let shape = &outputs[0].shape;
+        let results = match operation {
+            OperationIr::Float(_, FloatOperationIr::Random(_)) => vec![self.source(shape)],
+            OperationIr::NumericInt(_, NumericOperationIr::IntRandom(_)) => {
+                let drawn = self.source(shape);
+                vec![self.graph.add(Op::Exact, &[drawn], shape)]
+            }
+            _ => {
+                let Self { graph, values, scalars, .. } = self;
+                let results = Operation { graph, values, scalars, shape }.results(operation);
+                results.ok_or_else(|| Refusal::Unsupported(name(operation)))?
+            }
+        };
         for (out, result) in outputs.into_iter().zip(results) {
             let result = self.graph.reshape(result, &out.shape);
             self.define(out.id, out.dtype, result);

@@ -1,8 +1,13 @@
 //! Compiled functions against the same functions in eager Burn.
 
+mod changes;
+mod draws;
 mod graphs;
 mod layers;
 mod memory;
+mod net;
+mod notices;
+mod soundness;
 mod traps;
 
 use burn::tensor::{Device, Tensor, TensorData};

@@ -35,12 +35,13 @@ fn a_snapshot_allocates_nothing() {
 }
 
 #[test]
-fn a_replay_allocates_only_the_handles_that_it_returns() {
+fn a_pure_replay_allocates_only_the_handles_that_it_returns() {
     for (rows, depth) in [(4, 1), (256, 5)] {
         let (mut layer, batch) = (pair().0, normal([rows, 64], &mut Rng::new(0)));
         let mut compiled = Compiled::new(|layer: &Layer, x: Tensor<2>| {
             (0..depth).fold(x, |x, _| layer.linear.forward(x).tanh()).mean()
-        });
+        })
+        .assume_pure(true);
         (0..3).for_each(|_| drop(compiled.loss(&mut layer, batch.clone())));
         // The strides of the loss and of two gradients, and the list of those.
         assert_eq!(

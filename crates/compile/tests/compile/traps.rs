@@ -1,73 +1,17 @@
 //! Each way in which a recording could be silently wrong.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::cell::{Cell, RefCell};
+use std::sync::Mutex;
 
 use burn::module::{Module, Param};
 use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear, LinearConfig};
 use burn::tensor::activation::relu;
 use burn::tensor::{DType, Device, Int, Tensor};
 use stoke_backend::{Stateful, deep_clone};
-use stoke_compile::{Compiled, Grads, Status, stop_gradient};
-use stoke_rng::Rng;
+use stoke_compile::{Compiled, Status, stop_gradient};
 
-use crate::{assert_close, assert_same_grads, device, floats, normal};
-
-#[derive(Module, Debug)]
-struct Net {
-    first: Linear,
-    last: Linear,
-    temperature: f64,
-}
-
-impl Net {
-    fn new(seed: u64) -> Self {
-        let rng = &mut Rng::new(seed);
-        let mut layer = || Linear {
-            weight: Param::from_tensor(normal([4, 4], rng) * 0.5),
-            bias: Some(Param::from_tensor(normal([4], rng))),
-        };
-        Self { first: layer(), last: layer(), temperature: 1.0 }
-    }
-
-    fn loss(&self, x: Tensor<2>) -> Tensor<1> {
-        (self.last.forward(self.first.forward(x).tanh()) / self.temperature).square().mean()
-    }
-}
-
-fn batch(rows: usize) -> Tensor<2> {
-    normal([rows, 4], &mut Rng::new(rows as u64))
-}
-
-/// Calls `compiled`, requires the result of `eager`, and returns how the call ran.
-#[track_caller]
-fn call<M: Module, F: Fn(&M, Tensor<2>) -> Tensor<1>>(
-    compiled: &mut Compiled<F>,
-    eager: impl Fn(&M, Tensor<2>) -> Tensor<1>,
-    module: &mut M,
-    x: Tensor<2>,
-) -> String {
-    let (loss, grads) = compiled.loss(&mut *module, x.clone());
-    let expected = eager(module, x);
-    assert_same_grads("gradient", &grads, &Grads::of(module, &expected.backward()));
-    assert_close("loss", loss, expected);
-    compiled.status().to_string()
-}
-
-#[track_caller]
-fn assert_eager(
-    function: impl Fn(&Net, Tensor<2>) -> Tensor<1> + Clone,
-    mut net: Net,
-    reason: &str,
-) {
-    let mut compiled = Compiled::new(function.clone());
-    for rows in [8, 8, 5] {
-        let status = call(&mut compiled, &function, &mut net, batch(rows));
-        assert!(status.contains("runs eagerly") && status.contains(reason), "{status}");
-    }
-}
-
-const COMPILED: &str = "is compiled";
+use crate::net::{COMPILED, Net, assert_eager, batch, call};
+use crate::{assert_close, device, floats};
 
 #[test]
 fn a_detach_is_caught_and_stop_gradient_compiles() {
@@ -89,7 +33,7 @@ fn a_detach_is_caught_and_stop_gradient_compiles() {
     assert_eager(
         |net, x| net.last.valid().forward(net.first.forward(x)).mean(),
         Net::new(0),
-        "`last.bias`",
+        "`last.weight`",
     );
 
     let mut compiled = Compiled::new(|net: &Net, x| loss(net, x, stop_gradient));
@@ -135,15 +79,26 @@ fn dropout_is_caught_and_draws_as_it_does_eagerly() {
         assert_eq!(*forward.status(), Status::Compiled);
     }
 
-    let mut unseen =
-        Compiled::new(|net: &Net, x| net.loss(DropoutConfig::new(0.1).init().forward(x)));
-    unseen.loss(&mut Net::new(0), batch(8));
-    assert!(unseen.status().to_string().contains("`Dropout`"), "{}", unseen.status());
+    // A layer that no module holds, on an input or behind a weight, however little it does.
+    for (probability, weight) in [(0.1, 1.0), (1e-9, 1.0), (0.5, 0.0)] {
+        let dropout = DropoutConfig::new(probability).init();
+        let functions: [&dyn Fn(&Net, Tensor<2>) -> Tensor<1>; 2] =
+            [&|net, x| net.loss(x.clone()) + net.loss(dropout.forward(x)) * weight, &|net, x| {
+                net.loss(x.clone()) + dropout.forward(net.first.forward(x)).mean() * weight
+            }];
+        for function in functions {
+            let mut compiled = Compiled::new(function);
+            compiled.loss(&mut Net::new(0), batch(8));
+            assert!(compiled.status().to_string().contains("`Dropout`"), "{}", compiled.status());
+        }
+    }
 
-    let mut random =
-        Compiled::new(|net: &Net, x: Tensor<2>| net.loss(x.random_like(Default::default())));
-    random.loss(&mut Net::new(0), batch(8));
-    assert!(random.status().to_string().contains("`Random`"), "{}", random.status());
+    // No gradient flows through this one, so only the outputs show it.
+    let mut compiled = Compiled::new(|net: &Net, x: Tensor<2>| {
+        net.loss(stop_gradient(DropoutConfig::new(0.01).init().forward(x)))
+    });
+    compiled.loss(&mut Net::new(0), batch(8));
+    assert!(compiled.status().to_string().contains("`Dropout`"), "{}", compiled.status());
 }
 
 #[test]
@@ -199,14 +154,15 @@ fn a_captured_tensor_runs_eagerly() {
 
 #[test]
 fn an_operation_without_a_kernel_is_named() {
-    assert_eager(|net, x| net.loss(x.cumsum(1)), Net::new(0), "`CumSum`");
+    let cross = |x: Tensor<2>| x.clone().narrow(1, 0, 3).cross(x.narrow(1, 1, 3), 1);
+    assert_eager(move |net, x| net.loss(x.clone()) + cross(x).mean(), Net::new(0), "`Cross`");
     assert_eager(|net, x| net.loss(x.cast(DType::F64).cast(DType::F32)), Net::new(0), "f64");
 }
 
 #[test]
-fn each_shape_gets_a_plan_however_many_there_are() {
+fn each_shape_gets_a_plan() {
     let (mut net, mut compiled) = (Net::new(0), Compiled::new(Net::loss));
-    for rows in (1..20).chain([1, 19, 7]) {
+    for rows in (1..17).chain([1, 16, 7]) {
         assert_eq!(call(&mut compiled, Net::loss, &mut net, batch(rows)), COMPILED);
     }
     let mut forward = Compiled::new(|net: &Net, x: Tensor<2>| net.first.forward(x));
@@ -217,20 +173,6 @@ fn each_shape_gets_a_plan_however_many_there_are() {
         net.first.forward(batch(2)),
     );
     assert_eq!(*forward.status(), Status::Compiled);
-}
-
-#[test]
-fn a_plain_number_is_never_stale() {
-    let mut compiled =
-        Compiled::new(|net: &Net, (x, factor): (Tensor<2>, f64)| net.loss(x) * factor);
-    let net = Net::new(0);
-    for factor in [1.0, 2.0, 1.0] {
-        assert_close(
-            "loss",
-            compiled.forward(&net, (batch(8), factor)),
-            net.loss(batch(8)) * factor,
-        );
-    }
 }
 
 #[test]
@@ -288,22 +230,6 @@ fn other_precisions_and_large_integers_run_eagerly() {
 }
 
 #[test]
-fn a_change_behind_the_plans_back_is_noticed() {
-    let (mut net, mut compiled) = (Net::new(0), Compiled::new(Net::loss));
-    compiled.loss(&mut net, batch(8));
-    net.temperature = 2.0;
-    assert!(call(&mut compiled, Net::loss, &mut net, batch(8)).contains("has changed"));
-
-    let factor = AtomicU32::new(1);
-    let mut compiled = Compiled::new(|net: &Net, x| net.loss(x) * factor.load(Relaxed));
-    for calls in 1..=16 {
-        factor.store(if calls < 5 { 1 } else { 2 }, Relaxed);
-        compiled.loss(&mut net, batch(8));
-    }
-    assert!(compiled.status().to_string().contains("has changed"), "{}", compiled.status());
-}
-
-#[test]
 fn a_gradient_of_pure_rounding_does_not_fail_the_check() {
     // A softmax ignores a shift of all its logits, so the gradient of that is zero but for rounding.
     let function = |(net, shift): &(Net, Param<Tensor<2>>), x: Tensor<2>| {
@@ -340,57 +266,104 @@ fn an_error_is_the_functions_own_and_spoils_no_later_call() {
     assert_eq!(*compiled.status(), Status::Compiled);
 }
 
-fn count_warnings(work: impl FnOnce()) -> usize {
-    // The subscriber asks for a writer once for each event.
-    let warnings = Arc::new(AtomicUsize::new(0));
-    let counter = Arc::clone(&warnings);
-    let writer = move || (counter.fetch_add(1, Relaxed), std::io::sink()).1;
-    tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(writer).finish(), work);
-    warnings.load(Relaxed)
-}
-
 #[test]
-fn a_loss_without_autodiff_warns_once() {
-    for (device, expected) in [(device(), 0), (Device::flex(), 1)] {
-        let mut layer = LinearConfig::new(4, 1).init(&device);
-        let mut compiled = Compiled::new(|layer: &Linear, x: Tensor<2>| layer.forward(x).mean());
-        let train = |_| drop(compiled.loss(&mut layer, Tensor::ones([2, 4], &device)));
-        assert_eq!(count_warnings(|| (0..3).for_each(train)), expected);
-    }
-}
-
-#[test]
-fn a_trap_warns_once_and_turning_off_never() {
-    for is_on in [true, false] {
-        let warnings = count_warnings(|| {
-            let function = |net: &Net, x| net.loss(net.first.forward(x).detach());
-            let mut compiled = Compiled::new(function).with_compiling(is_on);
-            (1..5).for_each(|rows| drop(compiled.loss(&mut Net::new(0), batch(rows))));
-            assert!(compiled.plan().is_none());
-            assert!(matches!(compiled.status(), Status::Eager(it) if it.is_expected() != is_on));
-        });
-        assert_eq!(warnings, usize::from(is_on));
-    }
-}
-
-#[test]
-fn a_detach_that_the_first_inputs_hide_is_caught_by_the_second_check() {
-    let loss = |net: &Net, x: Tensor<2>| {
-        let hidden = net.first.forward(x.clone());
-        (net.last.forward(hidden.clone().detach()) * x).mean() + hidden.mean()
+fn a_detach_is_caught_however_little_it_does() {
+    // The advantage's gradient is a thousandth of the critic's own.
+    let actor_critic = |net: &Net, x: Tensor<2>| {
+        let advantage = net.last.forward(x.clone()) + 1000.0;
+        (net.first.forward(x) * advantage.clone().detach()).mean() + advantage.square().mean()
     };
-    let (mut compiled, mut net) = (Compiled::new(loss), Net::new(0));
-    assert_eq!(call(&mut compiled, loss, &mut net, batch(8).zeros_like()), COMPILED);
-    for _ in 2..256 {
-        compiled.loss(&mut net, batch(8));
+    assert_eager(actor_critic, Net::new(0), "stop_gradient");
+    for weight in [0.0, 1e-30, f32::NAN] {
+        let mut compiled = Compiled::new(|net: &Net, x: Tensor<2>| {
+            let hidden = net.first.forward(x);
+            hidden.clone().mean() + net.last.forward(hidden.detach()).mean() * weight
+        });
+        compiled.loss(&mut Net::new(0), batch(8));
+        assert!(compiled.status().to_string().contains("`first.weight`"), "{}", compiled.status());
     }
-    assert!(call(&mut compiled, loss, &mut net, batch(8)).contains("stop_gradient"));
 }
 
 #[test]
-fn one_batch_of_nan_does_not_end_compiling() {
+fn a_detach_that_cuts_no_gradient_compiles() {
+    let loss = |net: &Net, x: Tensor<2>| {
+        let best = net.last.forward(x.clone()).detach().argmax(1);
+        net.first.forward((x * 2.0).detach()).gather(1, best).mean()
+    };
+    assert_eq!(call(&mut Compiled::new(loss), loss, &mut Net::new(0), batch(8)), COMPILED);
+}
+
+#[test]
+fn a_first_batch_of_nan_spoils_no_later_call() {
     let (mut compiled, mut net) = (Compiled::new(Net::loss), Net::new(0));
-    compiled.loss(&mut net, batch(8) * f32::NAN);
-    assert!(compiled.status().to_string().contains("NaN"), "{}", compiled.status());
+    assert!(floats(compiled.loss(&mut net, batch(8) * f32::NAN).0)[0].is_nan());
     assert_eq!(call(&mut compiled, Net::loss, &mut net, batch(8)), COMPILED);
+}
+
+#[test]
+fn a_tensor_that_the_function_keeps_is_the_calls_own_or_unreadable() {
+    let (kept, mut net) = (RefCell::new(None), Net::new(0));
+    let mut compiled = Compiled::new(|net: &Net, (x, noise): (Tensor<2>, bool)| {
+        let loss = net.loss(if noise { x.random_like(Default::default()) } else { x });
+        kept.replace(Some(loss.clone()));
+        loss
+    });
+    for calls in 0..40 {
+        let (loss, _) = compiled.loss(&mut net, (batch(8) + calls, calls >= 20));
+        assert_eq!(*compiled.status(), Status::Compiled);
+        if let Ok(kept) = kept.take().unwrap().try_into_scalar::<f32>() {
+            assert!((kept / floats(loss)[0] - 1.0).abs() < 1e-5, "call {calls}");
+        }
+    }
+}
+
+#[test]
+fn a_tensor_that_the_function_carries_in_a_cell_runs_eagerly() {
+    let function = |last: RefCell<Option<Tensor<2>>>| {
+        move |net: &Net, x: Tensor<2>| {
+            let before = last.borrow().clone().unwrap_or_else(|| x.zeros_like());
+            let sum = before + x;
+            last.replace(Some(sum.clone()));
+            net.loss(sum)
+        }
+    };
+    let (mut compiled, eager) = (Compiled::new(function(None.into())), function(None.into()));
+    for _ in 0..3 {
+        assert!(call(&mut compiled, &eager, &mut Net::new(0), batch(8)).contains("captured"));
+    }
+}
+
+#[test]
+fn a_read_back_under_a_lock_gives_the_first_calls_result() {
+    let log = Mutex::new(Vec::<f32>::new());
+    let mut compiled = Compiled::new(|net: &Net, x| {
+        let loss = net.loss(x);
+        log.lock().unwrap().push(loss.clone().into_scalar());
+        loss
+    });
+    let status = call(&mut compiled, Net::loss, &mut Net::new(0), batch(8));
+    assert!(status.contains("Return the value as an output"), "{status}");
+}
+
+#[test]
+fn a_module_that_changes_its_own_cell_runs_eagerly() {
+    #[derive(Module, Debug)]
+    struct Counting {
+        net: Net,
+        #[module(skip)]
+        calls: Cell<u32>,
+    }
+    let mut module = Counting { net: Net::new(0), calls: Cell::new(0) };
+    let mut compiled = Compiled::new(|it: &Counting, x| {
+        it.calls.set(it.calls.get() + 1);
+        it.net.loss(x) * it.calls.get()
+    });
+    for calls in 1..4 {
+        assert_close(
+            "loss",
+            compiled.loss(&mut module, batch(8)).0,
+            module.net.loss(batch(8)) * calls,
+        );
+    }
+    assert!(compiled.status().to_string().contains("cell"), "{}", compiled.status());
 }

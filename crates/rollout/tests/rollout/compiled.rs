@@ -1,5 +1,8 @@
 //! A compiled policy acts as the policy itself does.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use burn::module::Module;
 use burn::nn::{Linear, LinearConfig};
 use burn::tensor::{Device, Tensor};
@@ -90,4 +93,40 @@ fn each_kind_of_policy_acts_alike_when_compiled() {
             }
         }
     }
+}
+
+/// The action that [`Obedient`] prefers.
+static ORDER: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Module, Debug)]
+struct Obedient {
+    layer: Linear,
+}
+
+impl Policy for Obedient {
+    fn forward(&self, input: &PolicyInput) -> Result<PolicyOutput> {
+        let output = self.layer.forward(input.observations()).tanh();
+        let [first, second] = [0, 1].map(|at| output.clone().narrow(1, at, 1));
+        let lead = if ORDER.load(Relaxed) == 1 { 10.0 } else { -10.0 };
+        let logits = Tensor::cat(vec![first.clone(), second + lead], 1);
+        Ok(PolicyOutput::new(Categorical::new(logits)?).with_value(first))
+    }
+}
+
+#[test]
+fn what_a_bound_policy_reads_counts_at_every_step() {
+    let envs = Registry::builtin().make_vec("CartPole-v1", 1).unwrap();
+    let mut collector = Collector::new(envs, &Device::flex(), 0).unwrap();
+    let policy = Obedient { layer: LinearConfig::new(4, 2).init(&Device::flex().autodiff()) };
+    let (mut storage, mut compiled) = (RolloutStorage::new(&collector), CompiledPolicy::new());
+    let (orders, bound) = ([0, 0, 1, 0, 1, 1, 0], compiled.bind(&policy));
+    for order in orders {
+        ORDER.store(order, Relaxed);
+        collector.step(&bound, ActionChoice::Mode, &mut [&mut storage]).unwrap();
+    }
+    let rollout = storage.finish(&bound, 0.9, 0.9).unwrap();
+    drop(bound);
+    assert_eq!(*compiled.status(), Status::Compiled);
+    let actions = rollout.minibatch(&[0, 1, 2, 3, 4, 5, 6], false).unwrap().actions;
+    assert_eq!(actions.try_into_vec_as::<f32>().unwrap(), orders.map(|order| order as f32));
 }

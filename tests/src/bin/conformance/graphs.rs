@@ -1,5 +1,7 @@
 //! Updates, losses and forward passes that replay as hardware graphs, against the same ones run eagerly.
 
+use std::cell::{Cell, RefCell};
+
 use anyhow::{Context, Result, ensure};
 use burn::module::{Module, Param, ParamId};
 use burn::tensor::{Device, Distribution, Int, Tensor};
@@ -85,7 +87,8 @@ impl Learner {
 /// The eager side runs on the CPU too, whose AdamW has other code.
 pub(crate) fn a_hundred_updates(device: &Device) -> Result<()> {
     let train = |device: &Device, is_compiling: bool| -> Result<_> {
-        let mut update = Update::new(device, Learner::update).with_compiling(is_compiling);
+        let mut update =
+            Update::new(device, Learner::update).with_compiling(is_compiling).assume_pure(true);
         let (mut learner, mut losses, mut launches, mut saved) =
             (Learner::new(device, 0)?, Vec::new(), 0, None);
         for step in 0..110 {
@@ -138,7 +141,7 @@ pub(crate) fn integers_and_settings(device: &Device) -> Result<()> {
         optim.step(model, grads).map(|()| loss)
     };
     let train = |is_compiling: bool| -> Result<_> {
-        let mut update = Update::new(device, step).with_compiling(is_compiling);
+        let mut update = Update::new(device, step).with_compiling(is_compiling).assume_pure(true);
         let order = Param::initialized(ParamId::new(), Tensor::from_ints([2, 0, 3, 1], device));
         let mut model = Shuffled { network: network(device, 0)?, order };
         for decay in [0.1, 2.0] {
@@ -184,6 +187,53 @@ pub(crate) fn losses_and_forward_passes(device: &Device) -> Result<()> {
     same_state(&state, &eager_state, tolerance(device).max(1e-4))
 }
 
+#[derive(Module, Debug)]
+struct Tempered {
+    network: Mlp,
+    temperature: f64,
+    shift: Tensor<2>,
+    detaches: bool,
+}
+
+/// A plain number, a plain tensor, a flag and a cell each change once a graph is in use.
+pub(crate) fn whatever_is_read_counts(device: &Device) -> Result<()> {
+    let train = |is_compiling: bool| -> Result<_> {
+        let weight = Cell::new(1.0);
+        let loss = Compiled::new(|it: &Tempered, x: Tensor<2>| {
+            let hidden = it.network.forward(x + it.shift.clone()) / it.temperature;
+            let target = if it.detaches { hidden.clone().detach() } else { hidden.clone() };
+            mse(it.network.forward(hidden), target) * weight.get()
+        })
+        .with_compiling(is_compiling);
+        let loss = RefCell::new(loss);
+        let mut update =
+            Update::new(device, |(model, optim): &mut (Tempered, AdamW), x: Tensor<2>| {
+                let (value, grads) = loss.borrow_mut().loss(&mut *model, x);
+                optim.step(model, grads).map(|()| value)
+            });
+        let (network, shift) = (network(device, 0)?, Tensor::zeros([1, 4], device));
+        let model = Tempered { network, temperature: 1.0, shift, detaches: false };
+        let mut state = AdamWConfig::new(0.05).init(&model).map(|optim| (model, optim))?;
+        let mut losses = Vec::new();
+        for step in 0..25 {
+            if step % 5 == 0 && step > 0 && is_compiling && has_graphs(device) {
+                let status = loss.borrow().status().clone();
+                ensure!(status == Status::Compiled, "at step {step} it {status}");
+            }
+            match step {
+                5 => state.0.temperature = 0.5,
+                10 => state.0.shift = state.0.shift.ones_like(),
+                15 => weight.set(3.0),
+                20 => state.0.detaches = true,
+                _ => {}
+            }
+            losses.push(update.run(&mut state, batch(device, step))?);
+        }
+        Ok(Tensor::cat(losses, 0))
+    };
+    close(train(true)?, &floats(train(false)?)?, tolerance(device).max(1e-4))
+}
+
 struct Total(Tensor<2>);
 
 impl Carried for Total {
@@ -197,11 +247,13 @@ pub(crate) fn what_a_graph_would_get_wrong_stays_eager(device: &Device) -> Resul
     let mut draws = Update::new(device, |total: &mut Total, (): ()| {
         total.0 = total.0.random_like(Distribution::Default);
         Result::<_>::Ok(total.0.clone())
-    });
+    })
+    .assume_pure(true);
     let mut reads = Update::new(device, |total: &mut Total, (): ()| {
         total.0 = total.0.clone() + (total.0.clone().narrow(1, 0, 1).into_scalar::<f32>() + 1.0);
         Result::<_>::Ok(())
-    });
+    })
+    .assume_pure(true);
     let [mut noise, mut doubled] = [(); 2].map(|()| Total(Tensor::zeros([1, 4], device)));
     let mut drawn = Vec::new();
     for _ in 0..5 {

@@ -128,7 +128,7 @@ impl Model {
             let (loss, grads) = loss.borrow_mut().loss(&mut *model, batch);
             optim.step(model, grads).map(|()| loss)
         };
-        let mut update = Update::new(&device, step).with_compiling(compiles);
+        let mut update = Update::new(&device, step).with_compiling(compiles).assume_pure(true);
         let config = AdamWConfig::new(3e-4).with_decay_on_everything().with_max_grad_norm(0.5);
         let mut learner = config.init(&model).map(|optim| (model, optim))?;
         let seconds = time_learning(|| Ok(update.run(&mut learner, batch.clone())?))?;

@@ -1,0 +1,289 @@
+//! The plans of one function on the `cpu` device, and the choice of one for a call.
+
+use std::sync::Arc;
+
+use burn::backend::DispatchTensor;
+use stoke_backend::random::Draw;
+use stoke_backend::slots::Fingerprint;
+use stoke_host::Array;
+
+use crate::Snapshot;
+use crate::budget::{Budget, Cost};
+use crate::bundle::Packed;
+use crate::call::Call;
+use crate::check;
+use crate::plan::Workspace;
+use crate::program::{Program, Replayed};
+use crate::record::{Data, Numbers, Recording, Routes, Trace, Translation};
+use crate::status::Refusal;
+use crate::trial::Trial;
+use crate::watch::{State, Watch};
+
+/// The most plans that are kept. Past that, the one that was used longest ago makes room.
+const MOST_PLANS: usize = 16;
+/// How many trials a function with a random branch gets to take the one that was recorded.
+const MOST_TRIALS: usize = 32;
+/// How often a function is recorded again to find such a branch, before it is refused, and before it is an error.
+const LOOKS: [usize; 2] = [16, 1024];
+
+#[derive(Debug, Default)]
+pub(crate) struct Plans {
+    /// The last one used is first.
+    entries: Vec<Entry>,
+    budget: Budget,
+    has_running_state: bool,
+    /// The values of the current call. They are let go at its end, so that an optimiser finds them unshared.
+    tensors: Vec<Array>,
+    /// The function's first run.
+    first_trial: Option<Trial>,
+    /// It is kept for its capacity.
+    state: State,
+}
+
+#[derive(Debug)]
+struct Entry {
+    fingerprint: Fingerprint,
+    trace: Trace,
+    routes: Vec<Routes>,
+    program: Arc<Program>,
+    workspace: Workspace,
+    watch: Watch,
+    /// That of the last call, also as the plan reads it.
+    data: Data,
+    numbers: Vec<f32>,
+}
+
+impl Plans {
+    /// The program of the last call that had one.
+    pub(crate) fn program(&self) -> Option<&Program> {
+        self.entries.first().map(|entry| &*entry.program)
+    }
+
+    /// Replays the call, and replaces the inputs in `packed` by its outputs.
+    pub(crate) fn replay(
+        &mut self,
+        call: &dyn Call,
+        packed: &mut Packed,
+        is_pure: bool,
+    ) -> Result<Replayed, Refusal> {
+        self.prepare(call, packed, is_pure)?;
+        let Entry { program, workspace, data, numbers, .. } = &mut self.entries[0];
+        self.tensors.extend(data.draws.iter().map(Draw::on_host));
+        let sources = program.sources_of(&self.tensors, numbers);
+        program.replay(workspace, &sources, data, packed).ok_or(Refusal::OutOfRange)
+    }
+
+    pub(crate) fn snapshot(
+        &mut self,
+        call: &dyn Call,
+        inputs: &Packed,
+        is_pure: bool,
+    ) -> Result<Option<Snapshot>, Refusal> {
+        self.prepare(call, inputs, is_pure)?;
+        let Entry { program, data, numbers, .. } = &self.entries[0];
+        let tensors = std::mem::take(&mut self.tensors);
+        Ok(data
+            .draws
+            .is_empty()
+            .then(|| Snapshot::new(Arc::clone(program), tensors, numbers.clone())))
+    }
+
+    /// The results of the function's first run, if it can stand for the call: it left no buffer or generator changed.
+    ///
+    /// A function whose recording has panicked may not run again, as when that has poisoned a lock.
+    pub(crate) fn first_results(&mut self, packed: &mut Packed) -> Option<Replayed> {
+        let Trial { after, has_drawn, .. } = self.first_trial.take()?;
+        let is_unchanged = |(before, now)| check::is_unchanged(before, now);
+        if has_drawn || after.has_changed_a_field {
+            return None;
+        }
+        self.tensors.iter().zip(&after.slots).all(is_unchanged).then(|| {
+            *packed = after.outputs;
+            Replayed { grads: after.grads, buffers: Default::default() }
+        })
+    }
+
+    /// Lets go of all that belongs to the current call.
+    pub(crate) fn end_call(&mut self) {
+        self.tensors.clear();
+        self.first_trial = None;
+    }
+
+    /// Makes the call's plan the first entry, with the call's data, and gathers its tensors.
+    fn prepare(&mut self, call: &dyn Call, inputs: &Packed, is_pure: bool) -> Result<(), Refusal> {
+        if self.entries.is_empty() {
+            self.has_running_state = call.has_running_state();
+        }
+        let mut fingerprint = self.gather(call, inputs)?;
+        if is_pure {
+            inputs.numbers.iter().for_each(|&number| fingerprint.add(number));
+            if let Some(entry) = self.promote(|entry| entry.fingerprint == fingerprint) {
+                let audit = entry.watch.is_due().then(|| entry.audit(call, inputs));
+                self.budget.earn();
+                return audit.unwrap_or(Ok(()));
+            }
+        }
+        self.budget.admit()?;
+        if self.entries.is_empty() && !is_pure {
+            // Before the recording, so that a function which keeps a tensor for its next run never finds a placeholder.
+            self.first_trial = Some(Trial::ordinary(call, inputs)?);
+        }
+        let Recording { trace, data } = Recording::of(call, inputs)?;
+        self.state.read(call, inputs, &data.scalars);
+
+        let fits = |entry: &Entry| entry.fingerprint == fingerprint && entry.trace == trace;
+        if self.promote(fits).is_none() {
+            return self.compile(fingerprint, Recording { trace, data }, call, inputs);
+        }
+        let entry = &mut self.entries[0];
+        entry.set_data(data)?;
+        if entry.watch.recognize(&self.state).is_none() {
+            self.budget.spend(Cost::Check)?;
+            entry.check(call, inputs, &self.tensors, Trial::of(call, inputs)?)?;
+            entry.watch.learn(&self.state);
+            return Ok(());
+        }
+        self.budget.earn();
+        if entry.watch.is_due() { entry.check_again(call, inputs) } else { Ok(()) }
+    }
+
+    fn gather(&mut self, call: &dyn Call, inputs: &Packed) -> Result<Fingerprint, Refusal> {
+        if self.has_running_state {
+            call.sync();
+        }
+        let (mut fingerprint, mut refusal) = (Fingerprint::default(), None);
+        self.tensors.clear();
+        let mut take = |tensor: &DispatchTensor| match stoke_host::as_floats(tensor) {
+            Some(values) if !values.dims().contains(&0) => self.tensors.push(values),
+            _ => refusal = Some(Refusal::of_tensor(tensor)),
+        };
+        call.scan(&mut fingerprint, &mut take);
+        for input in &inputs.tensors {
+            fingerprint.add_tensor(input);
+            take(input);
+        }
+        let refusal = refusal.or(self.tensors.is_empty().then_some(Refusal::Elsewhere));
+        refusal.map_or(Ok(fingerprint), Err)
+    }
+
+    /// Moves an entry to the front.
+    fn promote(&mut self, fits: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
+        let at = self.entries.iter().position(fits)?;
+        self.entries[..=at].rotate_right(1);
+        self.entries.first_mut()
+    }
+
+    fn compile(
+        &mut self,
+        fingerprint: Fingerprint,
+        Recording { trace, data }: Recording,
+        call: &dyn Call,
+        inputs: &Packed,
+    ) -> Result<(), Refusal> {
+        self.first_trial = None;
+        self.budget.spend(Cost::Plan)?;
+        let translation = Translation::of(&trace, Numbers::Sources)?;
+        let mut program = Program::new(translation, &call.trained_slots());
+        let trial = Trial::of(call, inputs)?;
+        program.complete(&trial.after);
+        tracing::debug!("compiled a function:\n{}", program.plan.listing);
+        if !self.has_running_state && call.has_running_state() {
+            self.has_running_state = true;
+            self.gather(call, inputs)?;
+        }
+
+        let mut entry = Entry {
+            fingerprint,
+            routes: trace.routes(),
+            trace,
+            workspace: program.plan.workspace(),
+            program: Arc::new(program),
+            watch: Watch::default(),
+            data: Data::default(),
+            numbers: Vec::new(),
+        };
+        entry.set_data(data)?;
+        entry.check(call, inputs, &self.tensors, trial)?;
+        entry.watch.learn(&self.state);
+        self.entries.truncate(MOST_PLANS - 1);
+        self.entries.insert(0, entry);
+        Ok(())
+    }
+}
+
+impl Entry {
+    fn set_data(&mut self, data: Data) -> Result<(), Refusal> {
+        self.data = data;
+        self.data.write(&mut self.numbers)
+    }
+
+    /// Whether the function does in eager Burn what was recorded.
+    fn check(
+        &mut self,
+        call: &dyn Call,
+        inputs: &Packed,
+        tensors: &[Array],
+        mut trial: Trial,
+    ) -> Result<(), Refusal> {
+        let trained = call.trained_slots();
+        for _ in 0..MOST_TRIALS {
+            let routes = check::routes(&self.routes, &trial, &trained, inputs.tensors.len());
+            let sources = (tensors, &self.numbers[..], &self.data);
+            let values = check::values(&self.program, sources, &trial, &trained);
+            let refusal = match (routes.clone(), values) {
+                (Ok(()), Ok(())) => return self.cover_trial(call, inputs),
+                // Burn's `BatchNorm` fails both, and its buffers tell the cause.
+                (_, Err(refusal @ Refusal::Buffer(_))) | (Err(refusal), _) | (_, Err(refusal)) => {
+                    refusal
+                }
+            };
+            // A function that draws on the host does something else in each run, and no fault shows in that.
+            match self.other_recording(call, inputs, LOOKS[0])? {
+                Some(other) if other.trace != self.trace => trial = Trial::of(call, inputs)?,
+                Some(other) if routes.is_ok() => return self.set_data(other.data),
+                _ => return Err(refusal),
+            }
+        }
+        Err(Refusal::Unsteady)
+    }
+
+    /// The check of a plan that has been in use, in a state that looks the same.
+    fn check_again(&mut self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
+        let (trial, trained) = (Trial::of(call, inputs)?, call.trained_slots());
+        let Err(refusal) = check::routes(&self.routes, &trial, &trained, inputs.tensors.len())
+        else {
+            return self.cover_trial(call, inputs);
+        };
+        for _ in 0..LOOKS[1] {
+            if Recording::of(call, inputs)?.trace != self.trace {
+                return Ok(());
+            }
+        }
+        Err(Refusal::Late(Box::new(refusal)))
+    }
+
+    /// Whether a function that was promised to be pure still does what was recorded.
+    fn audit(&self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
+        match self.other_recording(call, inputs, 1)? {
+            Some(_) => Err(Refusal::Late(Box::new(Refusal::Impure))),
+            None => Ok(()),
+        }
+    }
+
+    /// A recording that differs from the call's own, if one of so many does.
+    fn other_recording(
+        &self,
+        call: &dyn Call,
+        inputs: &Packed,
+        looks: usize,
+    ) -> Result<Option<Recording>, Refusal> {
+        let is_same = |it: &Recording| it.trace == self.trace && it.data.is_same(&self.data);
+        let mut recordings = (0..looks).map(|_| Recording::of(call, inputs));
+        recordings.find(|it| !it.as_ref().is_ok_and(is_same)).transpose()
+    }
+
+    /// A trial has other draws than the call. If the function has kept a tensor of it, a placeholder takes its place.
+    fn cover_trial(&self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
+        if self.data.draws.is_empty() { Ok(()) } else { Recording::of(call, inputs).map(drop) }
+    }
+}

@@ -1,0 +1,84 @@
+//! The ways by which a gradient flows back from the loss, in Burn's autodiff graph and in a trace.
+//!
+//! A `detach` takes routes away, and an operation that a recording does not show, such as Burn's `Dropout`, makes
+//! some longer. Neither depends on any value, so neither can hide behind a small weight or a large loss.
+
+use std::collections::HashMap;
+use std::ops::{AddAssign, Mul};
+
+use burn::backend::ir::{BaseOperationIr, OperationIr, TensorIr};
+use stoke_host::Tape;
+
+use super::{Trace, compound};
+
+/// Routes double at each fork, so they are counted modulo this prime.
+const PRIME: u64 = (1 << 61) - 1;
+
+/// All routes between two tensors, as a hash.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Routes {
+    pub(crate) count: u64,
+    /// The sum over them of a fixed number to the power of their length.
+    pub(crate) lengths: u64,
+}
+
+impl Routes {
+    /// From a tensor to itself.
+    const STAY: Self = Self { count: 1, lengths: 1 };
+    /// Through one node.
+    const STEP: Self = Self { count: 1, lengths: 0x0123_4567_89ab_cdef };
+
+    /// The routes from the loss to each of `leaves`. One that has no node has none.
+    pub(crate) fn on_tape(tape: &Tape, leaves: &[Option<u64>]) -> Vec<Self> {
+        let mut reached = HashMap::from([(tape.root, Self::STAY)]);
+        for (node, parents) in tape.parents.iter().rev() {
+            let onward = reached.get(node).copied().unwrap_or_default() * Self::STEP;
+            parents.iter().for_each(|&parent| *reached.entry(parent).or_default() += onward);
+        }
+        let routes = |leaf: &Option<u64>| reached.get(&(*leaf)?).copied();
+        leaves.iter().map(|leaf| routes(leaf).unwrap_or_default()).collect()
+    }
+}
+
+impl Trace {
+    /// The routes from the first output to each slot and input, if the function did nothing but what was recorded.
+    pub(crate) fn routes(&self) -> Vec<Routes> {
+        let mut reached: HashMap<_, _> =
+            self.outputs.first().map(|&loss| (loss as u64, Routes::STAY)).into_iter().collect();
+        let is_float = |tensor: &&TensorIr| tensor.dtype.is_float();
+        for operation in self.operations.iter().rev().filter(|it| !is_stop_gradient(it)) {
+            let output = operation.outputs().find(is_float);
+            let Some(&so_far) = output.and_then(|it| reached.get(&it.id.value())) else { continue };
+            let inside = compound::routes(operation).unwrap_or_else(|| {
+                operation.inputs().filter(is_float).map(|it| (it.id, Routes::STEP)).collect()
+            });
+            for (input, routes) in inside {
+                *reached.entry(input.value()).or_default() += so_far * routes;
+            }
+        }
+        let sources = 0..(self.slots + self.inputs) as u64;
+        sources.map(|source| reached.get(&source).copied().unwrap_or_default()).collect()
+    }
+}
+
+fn is_stop_gradient(operation: &OperationIr) -> bool {
+    matches!(operation, OperationIr::BaseFloat(BaseOperationIr::Flip(op)) if op.axes.is_empty())
+}
+
+/// Side by side.
+impl AddAssign for Routes {
+    fn add_assign(&mut self, other: Self) {
+        self.count = (self.count + other.count) % PRIME;
+        self.lengths = (self.lengths + other.lengths) % PRIME;
+    }
+}
+
+/// One after the other.
+impl Mul for Routes {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let times = |a: u64, b: u64| (u128::from(a) * u128::from(b) % u128::from(PRIME)) as u64;
+        Self { count: times(self.count, other.count), lengths: times(self.lengths, other.lengths) }
+    }
+}

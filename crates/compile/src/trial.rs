@@ -1,0 +1,61 @@
+//! One run of a function in eager Burn, which shows what a recording cannot.
+
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::{Dispatch, DispatchAutodiffContext, DispatchTensor, TensorMetadata};
+use stoke_backend::slots::Fingerprint;
+use stoke_backend::{random, walk, with_generator};
+use stoke_host::Tape;
+use stoke_rng::Rng;
+
+use crate::bundle::Packed;
+use crate::call::{Call, Mode, Rehearsal};
+use crate::record::Routes;
+use crate::status::Refusal;
+
+/// A call with its own weights and inputs, on copies of the modules and of the caller's generator.
+#[derive(Debug)]
+pub(crate) struct Trial {
+    pub(crate) after: Rehearsal,
+    /// Those from the first output to each slot and input.
+    pub(crate) routes: Vec<Routes>,
+    /// What Stoke's `Dropout` drew from, as it was before.
+    pub(crate) generator: Rng,
+    pub(crate) has_drawn: bool,
+}
+
+impl Trial {
+    /// One to be held against a recording. Its layers are not fused, and its inputs are tracked too, so that the routes show
+    /// what is done to them before they meet a weight.
+    pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
+        stoke_host::unfused(|| Self::run(call, inputs, true))
+    }
+
+    /// One that computes just what an eager call would.
+    pub(crate) fn ordinary(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
+        Self::run(call, inputs, false)
+    }
+
+    fn run(call: &dyn Call, inputs: &Packed, tracks_inputs: bool) -> Result<Self, Refusal> {
+        // This is known without a run, whose draws would leave a trace in the device's generator.
+        if let Some(layer) = call.random_layer() {
+            return Err(Refusal::Random(layer));
+        }
+        let (mut slots, mut leaves) = (0, Vec::new());
+        call.scan(&mut Fingerprint::default(), &mut |_| slots += 1);
+        let mut new_leaf = |old: &DispatchTensor| {
+            let mut new = walk::revalue(old.clone(), |values| values);
+            let has_autodiff = new.autodiff != DispatchAutodiffContext::Disabled;
+            if leaves.len() >= slots && has_autodiff && new.dtype().is_float() {
+                new = Dispatch::float_set_require_grad(new, tracks_inputs);
+            }
+            leaves.push(Tape::node(&new));
+            new
+        };
+        let generator = random::generator().unwrap_or_else(|| Rng::new(0));
+        let mut used = generator.clone();
+        let after =
+            with_generator(&mut used, || call.rehearse(inputs, &mut new_leaf, Mode::Trial))?;
+        let routes = Routes::on_tape(&after.tape, &leaves);
+        Ok(Self { after, routes, has_drawn: used != generator, generator })
+    }
+}
