@@ -88,8 +88,7 @@ impl Carrier {
         let Contents { fingerprint, tensors, has_running_state, .. } = contents;
         fingerprint
             .add_module(module, |tensor| tensors.push(AnyTensor::detached(tensor.clone()).0));
-        *has_running_state |=
-            self.purpose == Purpose::Inspect && crate::layers::has_running_state(module);
+        *has_running_state |= self.purpose == Purpose::Inspect && slots::has_running_state(module);
     }
 
     /// A tensor without autodiff.

@@ -153,8 +153,3 @@ pub fn torch_name<'a>(owner: &str, field: &'a str) -> &'a str {
         _ => field,
     }
 }
-
-/// Whether the module has a `RunningState`. No visitor tells one from a frozen parameter, but the `Debug` form does.
-pub fn has_running_state(module: &impl burn::module::Module) -> bool {
-    format!("{module:?}").contains("RunningState")
-}

@@ -114,6 +114,18 @@ impl ModuleVisitor for Visitor<'_> {
     }
 }
 
+/// Whether the module has a `RunningState`. No visitor tells one from a frozen parameter, but clones share it.
+pub fn has_running_state(module: &impl Module) -> bool {
+    let copy = module.valid();
+    let before = Fingerprint::of(&copy, |_| {});
+    let mark = |_, tensor: DispatchTensor| match tensor.dtype().is_float() {
+        true => Tensor::<1>::from_dispatch(tensor).autodiff().into_dispatch(),
+        false => tensor,
+    };
+    drop(map(copy.clone(), |_| true, mark));
+    Fingerprint::of(&copy, |_| {}) != before
+}
+
 /// Gives each slot for which `wanted` holds the tensor `change(slot, old tensor)`, which must be of the old
 /// one's shape and kind. The old tensor is moved out, so it has no other owner unless a clone is alive.
 pub fn map<M: Module>(

@@ -6,9 +6,8 @@ use std::panic::{self, AssertUnwindSafe};
 use burn::backend::{DispatchTensor, TensorMetadata};
 use burn::module::{Module, ParamId};
 use burn::tensor::{Device, Tensor};
-use stoke_backend::layers::has_running_state;
 use stoke_backend::recording::stop_gradient;
-use stoke_backend::slots::{self, Fingerprint};
+use stoke_backend::slots::{self, Fingerprint, has_running_state};
 use stoke_backend::{Grads, Role, walk};
 use stoke_host::Tape;
 
@@ -21,11 +20,22 @@ use crate::status::Refusal;
 #[derive(Clone, Copy)]
 pub(crate) enum Mode<'a> {
     /// To record its forward pass on this capture device.
-    Record(&'a Device),
+    Record(&'a Device, Extras),
     /// To get its outputs and gradients.
     Run,
     /// To get those, and see what else it does.
     Trial,
+}
+
+/// What the modules may hold that makes a copy of them slow.
+#[derive(Clone, Copy)]
+pub(crate) struct Extras {
+    pub(crate) running_state: bool,
+    pub(crate) plain_tensors: bool,
+}
+
+impl Extras {
+    pub(crate) const ANY: Self = Self { running_state: true, plain_tensors: true };
 }
 
 /// What a call on copies of the modules gave.
@@ -162,10 +172,15 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         mode: Mode,
     ) -> Result<Rehearsal, Refusal> {
         let attempt = || {
-            let mut trained = with_tensors(self.modules.trained(), stand_in);
+            let mut trained = match mode {
+                Mode::Record(_, Extras { running_state: false, .. }) => {
+                    slots::map(self.modules.trained().clone(), |_| true, |_, old| stand_in(&old))
+                }
+                _ => with_tensors(self.modules.trained(), stand_in),
+            };
             let mut read = slots::map(self.modules.read(), |_| true, |_, old| stand_in(&old));
             let mut inputs = inputs.map(stand_in);
-            if let Mode::Record(device) = mode {
+            if let Mode::Record(device, Extras { plain_tensors: true, .. }) = mode {
                 // This moves the tensors that are plain fields, with their values.
                 (trained, read) = (trained.to_device(device), read.to_device(device));
             }
@@ -173,7 +188,7 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
             let before = fields();
             let outputs = self.on(&trained, &read, &mut inputs).map_err(|_| Refusal::Failed)?;
             let mut after = Rehearsal::new(outputs, fields() != before);
-            if let Mode::Record(_) = mode {
+            if let Mode::Record(..) = mode {
                 slots::visit(&trained, |tensor| after.slots.push(tensor.clone()));
                 return Ok(after);
             }

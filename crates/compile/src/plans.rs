@@ -10,7 +10,7 @@ use stoke_host::Array;
 use crate::Snapshot;
 use crate::budget::{Budget, Cost};
 use crate::bundle::Packed;
-use crate::call::Call;
+use crate::call::{Call, Extras};
 use crate::check;
 use crate::plan::Workspace;
 use crate::program::{Program, Replayed};
@@ -111,30 +111,38 @@ impl Plans {
 
     /// Makes the call's plan the first entry, with the call's data, and gathers its tensors.
     fn prepare(&mut self, call: &dyn Call, inputs: &Packed, is_pure: bool) -> Result<(), Refusal> {
-        if self.entries.is_empty() {
-            self.has_running_state = call.has_running_state();
-        }
+        self.budget.admit()?;
         let mut fingerprint = self.gather(call, inputs)?;
         if is_pure {
             inputs.numbers.iter().for_each(|&number| fingerprint.add(number));
-            if let Some(entry) = self.promote(|entry| entry.fingerprint == fingerprint) {
-                let audit = entry.watch.is_due().then(|| entry.audit(call, inputs));
-                self.budget.earn();
-                return audit.unwrap_or(Ok(()));
-            }
         }
-        self.budget.admit()?;
+        match self.entries.iter().position(|entry| entry.fingerprint == fingerprint) {
+            Some(at) if is_pure => {
+                self.budget.earn();
+                let entry = self.promote(at);
+                return if entry.watch.is_due() { entry.audit(call, inputs) } else { Ok(()) };
+            }
+            None if !self.has_running_state && call.has_running_state() => {
+                self.has_running_state = true;
+                self.gather(call, inputs)?;
+            }
+            _ => {}
+        }
         if self.entries.is_empty() && !is_pure {
             // Before the recording, so that a function which keeps a tensor for its next run never finds a placeholder.
             self.first_trial = Some(Trial::ordinary(call, inputs)?);
         }
-        let Recording { trace, data } = Recording::of(call, inputs)?;
-        self.state.read(call, inputs, &data.scalars);
+        self.state.read(call, inputs);
+        let (running_state, plain_tensors) = (self.has_running_state, self.state.shows_a_tensor());
+        let Recording { trace, data } =
+            Recording::with(call, inputs, Extras { running_state, plain_tensors })?;
+        self.state.add(&data.scalars);
 
         let fits = |entry: &Entry| entry.fingerprint == fingerprint && entry.trace == trace;
-        if self.promote(fits).is_none() {
+        let Some(at) = self.entries.iter().position(fits) else {
             return self.compile(fingerprint, Recording { trace, data }, call, inputs);
-        }
+        };
+        self.promote(at);
         let entry = &mut self.entries[0];
         entry.set_data(data)?;
         if entry.watch.recognize(&self.state).is_none() {
@@ -167,10 +175,9 @@ impl Plans {
     }
 
     /// Moves an entry to the front.
-    fn promote(&mut self, fits: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
-        let at = self.entries.iter().position(fits)?;
+    fn promote(&mut self, at: usize) -> &mut Entry {
         self.entries[..=at].rotate_right(1);
-        self.entries.first_mut()
+        &mut self.entries[0]
     }
 
     fn compile(
@@ -187,10 +194,6 @@ impl Plans {
         let trial = Trial::of(call, inputs)?;
         program.complete(&trial.after);
         tracing::debug!("compiled a function:\n{}", program.plan.listing);
-        if !self.has_running_state && call.has_running_state() {
-            self.has_running_state = true;
-            self.gather(call, inputs)?;
-        }
 
         let mut entry = Entry {
             fingerprint,

@@ -28,12 +28,20 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(crate) fn read(&mut self, call: &dyn Call, inputs: &Packed, scalars: &[ScalarIr]) {
+    pub(crate) fn read(&mut self, call: &dyn Call, inputs: &Packed) {
         self.text.clear();
         call.describe(&mut self.text);
         self.numbers.clear();
         self.numbers.extend(&inputs.numbers);
+    }
+
+    pub(crate) fn add(&mut self, scalars: &[ScalarIr]) {
         self.numbers.extend(scalars.iter().map(|scalar| scalar.elem::<f64>().to_bits()));
+    }
+
+    /// Whether a module has a tensor in a plain field. One that its `Debug` form hides cannot be recorded.
+    pub(crate) fn shows_a_tensor(&self) -> bool {
+        self.text.contains("Tensor")
     }
 
     /// Shows `each` every number, after a hash of the words before it, and returns the hash of all words.

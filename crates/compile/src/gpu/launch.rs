@@ -86,7 +86,7 @@ impl Launcher {
     /// A hash of all that the call reads besides tensors, which a graph holds fixed.
     fn digest(&mut self, call: &dyn Call, inputs: &Packed) -> Result<u64, Refusal> {
         let recording = Recording::of(call, inputs)?;
-        self.state.read(call, inputs, &[]);
+        self.state.read(call, inputs);
         let state = self.watch.recognize(&self.state);
         Ok(recording.digest() ^ state.unwrap_or_else(|| self.watch.learn(&self.state)))
     }

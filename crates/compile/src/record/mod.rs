@@ -24,7 +24,7 @@ use burn::tensor::{DType, Device, Shape, TensorData};
 use stoke_backend::random::Draw;
 
 use crate::bundle::Packed;
-use crate::call::{Call, Mode};
+use crate::call::{Call, Extras, Mode};
 use crate::graph::EXACT_LIMIT;
 use crate::status::Refusal;
 pub(crate) use routes::Routes;
@@ -71,6 +71,11 @@ pub(crate) struct Data {
 
 impl Recording {
     pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
+        Self::with(call, inputs, Extras::ANY)
+    }
+
+    /// For modules that hold no more than these `extras`.
+    pub(crate) fn with(call: &dyn Call, inputs: &Packed, extras: Extras) -> Result<Self, Refusal> {
         let idle = || IDLE_DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
         let device = idle().pop().unwrap_or_else(Device::capture);
         let (mut sources, mut outcome) = (0, None);
@@ -88,7 +93,7 @@ impl Recording {
                     _ => Dispatch::int_empty(shape, device, settings.int_dtype),
                 }
             };
-            outcome = Some(call.rehearse(inputs, &mut placeholder, Mode::Record(&device)));
+            outcome = Some(call.rehearse(inputs, &mut placeholder, Mode::Record(&device, extras)));
             scope.complete([], [])
         });
         idle().push(device);
