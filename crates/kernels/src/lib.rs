@@ -25,12 +25,14 @@ mod optim;
 mod orthonormal;
 mod parallel;
 mod reduce;
+mod scan;
 mod simd;
+mod sort;
 mod strided;
 
 pub use activation::Activation;
 pub use helper::join;
-pub use index::Indexing;
+pub use index::{Combine, Indexing};
 pub use isa::Isa;
 pub use map::{Function, Spread, add, map};
 pub use matmul::{
@@ -43,4 +45,6 @@ pub use optim::{AdamStep, adamw, lerp, sum_of_squares};
 pub use orthonormal::orthonormalise_rows;
 pub use parallel::{spread, threads};
 pub use reduce::{Reduction, add_sums, column_sums, reduce};
+pub use scan::{Scan, scan};
+pub use sort::argsort;
 pub use strided::{Axis, StridedCopy};

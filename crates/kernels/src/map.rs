@@ -66,7 +66,7 @@ functions! {
     Trunc(x) => x.each(x, |x, _| x.trunc()),
     /// The square root.
     Sqrt(x) => x.sqrt(),
-    /// Within 1e-6, relatively, from -87.3 to 88.3; zero below that, and infinite above.
+    /// The exponential function.
     Exp(x) => x.exp(),
     /// The natural logarithm.
     Ln(x) => x.ln(),
@@ -76,12 +76,30 @@ functions! {
     Sin(x) => x.each(x, |x, _| x.sin()),
     /// The cosine.
     Cos(x) => x.each(x, |x, _| x.cos()),
+    /// The tangent.
+    Tan(x) => x.each(x, |x, _| x.tan()),
+    /// The inverse sine.
+    Asin(x) => x.each(x, |x, _| x.asin()),
+    /// The inverse cosine.
+    Acos(x) => x.each(x, |x, _| x.acos()),
+    /// The inverse tangent.
+    Atan(x) => x.each(x, |x, _| x.atan()),
+    /// The hyperbolic sine.
+    Sinh(x) => x.each(x, |x, _| x.sinh()),
+    /// The hyperbolic cosine.
+    Cosh(x) => x.each(x, |x, _| x.cosh()),
     /// The hyperbolic tangent.
     Tanh(x) => x.tanh(),
+    /// The inverse hyperbolic sine. It is computed in `f64`, where its formula cannot overflow.
+    Asinh(x) => x.each(x, |x, _| f64::from(x).asinh() as f32),
+    /// The inverse hyperbolic cosine, likewise.
+    Acosh(x) => x.each(x, |x, _| f64::from(x).acosh() as f32),
+    /// The inverse hyperbolic tangent.
+    Atanh(x) => x.atanh(),
     /// The error function.
     Erf(x) => x.erf(),
     /// `1 / (1 + exp(-x))`.
-    Sigmoid(x) => x.constant(1.0) / ((x * -1.0).exp() + 1.0),
+    Sigmoid(x) => x.sigmoid(),
     /// The standard normal distribution function.
     NormalCdf(x) => (x * FRAC_1_SQRT_2).erf().mul_add(x.constant(0.5), x.constant(0.5)),
     /// `max(x, 0)`.
@@ -96,6 +114,12 @@ functions! {
     Div(a, b) => a / b,
     /// `a` to the power of `b`.
     Pow(a, b) => a.each(b, f32::powf),
+    /// The remainder of `a / b` that has the sign of `b`, as Python's `%`.
+    Remainder(a, b) => a.each(b, remainder),
+    /// The angle of the point `(x, y)`.
+    Atan2(y, x) => y.each(x, f32::atan2),
+    /// The length of the vector `(a, b)`.
+    Hypot(a, b) => a.each(b, f32::hypot),
     /// `a < b`.
     Less(a, b) => a.if_less(b, a.constant(1.0), a.constant(0.0)),
     /// `a <= b`.
@@ -123,6 +147,11 @@ functions! {
         let density = (x * x * -0.5).exp() * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);
         grad * x.mul_add(density, gate)
     },
+}
+
+fn remainder(a: f32, b: f32) -> f32 {
+    let rest = a % b;
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
 }
 
 /// Adds `other` to `sum`.

@@ -1,10 +1,17 @@
 //! Functions of a register. In each, NaN stays NaN.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use pulp::Simd;
 
 use crate::simd::V;
+
+/// Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits of the sum.
+const ROUND: f32 = 12_582_912.0;
+/// What a float adds to its exponent.
+const BIAS: f32 = 127.0;
+/// Up to this magnitude, `exp x` and the power of two that is nearest to it are normal numbers.
+const MODERATE: f32 = 87.0;
 
 impl<S: Simd> V<S> {
     /// What a NaN lane gives depends on the instruction set.
@@ -24,26 +31,68 @@ impl<S: Simd> V<S> {
         sum
     }
 
-    /// Within 1e-6, relatively, from -87.3 to 88.3; zero below that, and infinite above.
+    /// Within 1e-6, relatively, before a subnormal result is rounded.
     #[inline(always)]
     pub(crate) fn exp(self) -> Self {
-        // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits of the sum. With the
-        // exponent's bias added too, a shift turns those bits into a power of two.
-        const ROUND: f32 = 12_582_912.0 + 127.0;
+        if self.abs().is_any_above(MODERATE) { self.exp_of_any() } else { self.exp_of_moderate() }
+    }
+
+    /// `1 / (1 + exp(-x))`, as exact as `exp`.
+    #[inline(always)]
+    pub(crate) fn sigmoid(self) -> Self {
+        let (one, negated) = (self.constant(1.0), self * -1.0);
+        if !self.abs().is_any_above(MODERATE) {
+            return one / (negated.exp_of_moderate() + one);
+        }
+        // Far below zero the sigmoid is `exp x`, while `exp(-x)` overflows.
+        let power = self.if_below(-MODERATE, self, negated).exp_of_any();
+        self.if_below(-MODERATE, power, one / (power + one))
+    }
+
+    #[inline(always)]
+    fn exp_of_moderate(self) -> Self {
+        let rounded = self.rounded_log2_of_exp();
+        let scale = self.power_of_two(self.0.transmute_u32s_f32s(rounded.1));
+        self.exp_of_rest(rounded - (ROUND + BIAS)) * scale
+    }
+
+    /// For a moderate `x` this has the same bits, so that no lane's result depends on another.
+    #[inline(always)]
+    fn exp_of_any(self) -> Self {
+        // 2^n may be no normal number, so it is applied as two factors. Both are zero at the least `x`.
+        const LEAST: f32 = -2.0 * BIAS * LN_2;
+        let (simd, x) = (self.0, self.if_below(LEAST, self.constant(LEAST), self));
+        let rounded = x.rounded_log2_of_exp() + BIAS;
+        // Where this cuts `n` short, the rest grows instead, and the result is infinite.
+        let rounded = V(simd, simd.min_f32s(rounded.1, self.constant(ROUND + 4.0 * BIAS).1));
+        let both = simd.transmute_u32s_f32s(rounded.1);
+        let half = simd.wrapping_dyn_shr_u32s(both, simd.splat_u32s(1));
+        let rest = x.exp_of_rest(rounded - (ROUND + 2.0 * BIAS));
+        rest * self.power_of_two(half) * self.power_of_two(simd.sub_u32s(both, half))
+    }
+
+    /// `ROUND + BIAS + n`, where `2^n` is the power of two that is nearest to `exp x`.
+    #[inline(always)]
+    fn rounded_log2_of_exp(self) -> Self {
+        self.mul_add(self.constant(LOG2_E), self.constant(ROUND + BIAS))
+    }
+
+    /// `exp(x - n ln 2)`, for the whole number `n` that brings this nearest to 1.
+    #[inline(always)]
+    fn exp_of_rest(self, n: Self) -> Self {
         // ln 2 in two parts, the first short enough for its product with `n` to be exact.
         const LN_2_HIGH: f32 = 355.0 / 512.0;
         const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
         const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-
-        let simd = self.0;
-        let rounded = self.mul_add(self.constant(std::f32::consts::LOG2_E), self.constant(ROUND));
-        let n = rounded - ROUND;
         let r = n.mul_add(self.constant(-LN_2_LOW), n.mul_add(self.constant(-LN_2_HIGH), self));
-        let bits =
-            simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded.1), simd.splat_u32s(23));
-        let y = r.polynomial(TAYLOR) * V(simd, simd.transmute_f32s_u32s(bits));
-        let y = self.if_below(-87.3, self.constant(0.0), y);
-        self.if_above(88.3, self.constant(f32::INFINITY), y)
+        r.polynomial(TAYLOR)
+    }
+
+    /// The floats whose biased exponents are the low bits of these integers.
+    #[inline(always)]
+    fn power_of_two(self, exponents: S::u32s) -> Self {
+        let bits = self.0.wrapping_dyn_shl_u32s(exponents, self.0.splat_u32s(23));
+        V(self.0, self.0.transmute_f32s_u32s(bits))
     }
 
     /// Within 1e-6 everywhere, relatively too, and never outside [-1, 1].
@@ -93,6 +142,14 @@ impl<S: Simd> V<S> {
         let kept = sum - 1.0;
         let y = sum.ln() * kept.if_equal(self, self.constant(1.0), self / kept);
         kept.if_equal(self.constant(0.0), self, y)
+    }
+
+    /// The inverse hyperbolic tangent, within 1e-6, relatively.
+    #[inline(always)]
+    pub(crate) fn atanh(self) -> Self {
+        let size = self.abs();
+        let y = ((size + size) / (self.constant(1.0) - size)).ln_1p() * 0.5;
+        self.if_below(0.0, y * -1.0, y)
     }
 
     /// Within 1e-6, and never outside [-1, 1].

@@ -110,6 +110,12 @@ impl<S: Simd> V<S> {
         V(self.0, self.0.select_f32s(self.0.less_than_f32s(self.1, other.1), then.1, otherwise.1))
     }
 
+    #[inline(always)]
+    pub(crate) fn is_any_above(self, limit: f32) -> bool {
+        let is_above = self.0.less_than_f32s(self.constant(limit).1, self.1);
+        self.0.first_true_m32s(is_above) < S::F32_LANES
+    }
+
     /// The largest lane. None may be NaN.
     #[inline(always)]
     pub(crate) fn largest(self) -> f32 {

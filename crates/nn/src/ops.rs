@@ -1,6 +1,6 @@
 //! What critics and losses do besides their layers.
 
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::{IndexingUpdateOp, Int, Tensor, TensorData};
 pub use stoke_backend::recording::stop_gradient;
 use stoke_rng::Rng;
 
@@ -22,6 +22,72 @@ pub fn concat(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
 pub fn minimum<const D: usize>(a: Tensor<D>, b: Tensor<D>) -> Tensor<D> {
     assert_eq!(a.dims(), b.dims(), "minimum: the shapes differ");
     a.clone().mask_where(b.clone().lower(a).bool_or(b.clone().is_nan()), b)
+}
+
+/// One-hot vectors of floats, along a new last axis of length `classes`.
+///
+/// Unlike Burn's `one_hot`, which reads its indices back, this one compiles.
+///
+/// ```
+/// # use burn::tensor::{Int, Tensor};
+/// # let device = stoke_backend::device("cpu")?;
+/// let actions = Tensor::<1, Int>::from_data([2, 0], &device);
+/// let vectors: Tensor<2> = stoke_nn::ops::one_hot(actions, 3);
+/// assert_eq!(vectors.try_into_vec_as::<f32>()?, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+///
+/// If `E` is not `D + 1`. On the `cpu` device, also if an index is negative or not below `classes`, whether the call
+/// is compiled or not. A GPU does not check the indices.
+pub fn one_hot<const D: usize, const E: usize>(
+    indices: Tensor<D, Int>,
+    classes: usize,
+) -> Tensor<E> {
+    assert_eq!(E, D + 1, "one_hot: the result has one axis more than the indices");
+    let (device, indices) = (indices.device(), indices.unsqueeze_dim::<E>(D));
+    let (ones, mut shape) = (Tensor::ones(indices.dims(), &device), indices.dims());
+    shape[D] = classes;
+    Tensor::zeros(shape, &device).scatter(D, indices, ones, IndexingUpdateOp::Add)
+}
+
+/// The quantiles of `x` along `dim`, interpolated linearly as in `torch.quantile`.
+///
+/// Along `dim`, the result has one element for each of `fractions`. They are all NaN where `x` has a NaN.
+///
+/// ```
+/// # use burn::tensor::Tensor;
+/// # let device = stoke_backend::device("cpu")?;
+/// let returns = Tensor::<1>::from_floats([30.0, 0.0, 20.0], &device);
+/// let quartiles = stoke_nn::ops::quantile(returns, &[0.25, 0.75], 0);
+/// assert_eq!(quartiles.try_into_vec_as::<f32>()?, [10.0, 25.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+///
+/// If `x` has no axis `dim` or that is empty, if there is no fraction, or if one lies outside 0 to 1.
+pub fn quantile<const D: usize>(x: Tensor<D>, fractions: &[f64], dim: usize) -> Tensor<D> {
+    assert!(
+        dim < D && x.dims()[dim] > 0,
+        "quantile: {:?} has no elements along axis {dim}",
+        x.dims()
+    );
+    assert!(
+        !fractions.is_empty() && fractions.iter().all(|fraction| (0.0..=1.0).contains(fraction)),
+        "quantile: expected one or more fractions from 0 to 1, and got {fractions:?}"
+    );
+    let (last, sorted) = (x.dims()[dim] - 1, x.clone().sort(dim));
+    let interpolate = |fraction: &f64| {
+        let rank = fraction * last as f64;
+        let [below, above] =
+            [rank.floor(), rank.ceil()].map(|at| sorted.clone().narrow(dim, at as usize, 1));
+        if rank.fract() == 0.0 { below } else { below.clone() + (above - below) * rank.fract() }
+    };
+    let quantiles = Tensor::cat(fractions.iter().map(interpolate).collect(), dim);
+    let has_nan = x.is_nan().any_dim(dim).expand(quantiles.dims());
+    quantiles.mask_fill(has_nan, f32::NAN)
 }
 
 /// The values without autodiff, in a recording too.

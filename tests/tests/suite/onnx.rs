@@ -8,9 +8,10 @@ use burn::nn::attention::{MhaInput, MultiHeadAttentionConfig};
 use burn::nn::conv::{Conv1dConfig, Conv2dConfig, ConvTranspose2dConfig};
 use burn::nn::gru::GruConfig;
 use burn::nn::pool::MaxPool2dConfig;
-use burn::nn::{EmbeddingConfig, GroupNormConfig, LinearConfig, PaddingConfig2d};
+use burn::nn::{EmbeddingConfig, GroupNormConfig, LinearConfig, PaddingConfig2d, Relu};
 use burn::tensor::activation::{gelu, log_softmax, silu, softplus};
-use burn::tensor::{DType, Device, Distribution, Tensor, s};
+use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
+use burn::tensor::{DType, Device, Distribution, IndexingUpdateOp, Tensor, module, s};
 use serde_json::{Value, json};
 use stoke_compile::onnx::{self, Port};
 use stoke_envs::Observation;
@@ -81,11 +82,55 @@ fn each_kind_of_layer_is_exported() {
             1,
             best.clone(),
             logits.clone().gather(1, best),
-            burn::tensor::IndexingUpdateOp::Add,
+            IndexingUpdateOp::Add,
         );
         Tensor::cat(vec![placed, log_softmax(bumped, 1), softplus(logits, 1.0)], 1)
     });
     python::run("onnx_check", "check", path);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn sorts_scans_scatters_and_rarer_functions_are_exported() {
+    use IndexingUpdateOp::{Assign, Max, Min, Mul};
+    let (folder, device) = (tempfile::tempdir().unwrap(), &Device::flex());
+    let case = |name, function: fn(Tensor<3>) -> Vec<Tensor<3>>| {
+        case(folder.path(), name, &Relu, |_, x| {
+            let results = function(x.reshape([-1, 9, 8])).into_iter();
+            Tensor::cat(results.map(|result| result.flatten(1, 2)).collect(), 1)
+        });
+    };
+    device.seed(0);
+
+    case("sorts", |x| {
+        let tied = (x.clone() * 2.0).round().sort(2);
+        vec![x.clone().argsort(1).float(), x.clone().topk(3, 2), x.median(1), tied]
+    });
+    case("scans", |x| {
+        vec![x.clone().cumsum(1), x.clone().cumprod(2), x.clone().cummax(1), x.prod_dim(1)]
+    });
+    case("scatters", |x| {
+        let (indices, picks) = (x.clone().argsort(1).narrow(1, 0, 4), x.clone().narrow(1, 5, 4));
+        let scatter = |update| x.clone().scatter(1, indices.clone(), picks.clone(), update);
+        [Assign, Mul, Max, Min].map(scatter).into()
+    });
+    case("functions", |x| {
+        let (half, other) = (x.clone() * 0.5, x.clone().flip([2]));
+        vec![
+            half.clone().tan() + half.clone().asin() * half.clone().acos() + x.clone().atan(),
+            x.clone().sinh() + x.clone().cosh() * half.atanh() + (x.clone() + 2.5).acosh().asinh(),
+            x.clone().atan2(other.clone()) + x.clone().hypot(other.clone()),
+            x.remainder(other),
+        ]
+    });
+    case("resampling", |x| {
+        let (images, grid) = (x.clone().reshape([-1, 2, 6, 6]), x.clone().reshape([-1, 6, 6, 2]));
+        let options = InterpolateOptions::new(InterpolateMode::Bilinear).with_output_size([4, 9]);
+        let resized = module::interpolate(images.clone(), options);
+        let sampled = images.grid_sample_2d(grid * 1.2, InterpolateMode::Bilinear);
+        [resized, sampled, x.unfold(1, 3, 2)].map(|maps| maps.flatten(2, 3)).into()
+    });
+    python::run("onnx_check", "check", folder.path());
 }
 
 #[test]
@@ -97,6 +142,7 @@ fn what_has_no_form_for_every_batch_is_refused() {
         onnx::export(&layer, device, &port("x"), &port(output), wrapped).unwrap_err().to_string()
     };
     assert!(refusal("y", |x| x.clone() - x.mean_dim(0)).contains("depends on the batch size"));
+    assert!(refusal("y", |x| x.cumsum(0)).contains("depends on the batch size"));
     assert!(refusal("y", |x| x.sum_dim(1)).contains("[[2, 1]], and not [[2, 2]]"));
     assert!(refusal("x", |x| x).contains("a name of its own"));
 }

@@ -1,14 +1,14 @@
 //! Reverse-mode differentiation, with one rule for each primitive. Where a function has a kink or a tie,
-//! the rule is that of Burn's own autodiff.
+//! the rule is that of Burn's own autodiff, or PyTorch's where Burn leaves it undefined.
 
+mod functions;
 mod parts;
 
-use std::f32::consts::FRAC_2_SQRT_PI;
-
-use stoke_kernels::Function::{self, *};
-use stoke_kernels::Reduction;
+use stoke_kernels::Function::*;
+use stoke_kernels::{Combine, Reduction, Scan};
 
 use crate::graph::{Graph, Node, Op, Product, Value};
+use functions::map_rule;
 use parts::Parts;
 
 /// Adds the gradient of the sum of `loss` by each of `params`. One that `loss` does not depend on has none.
@@ -40,14 +40,13 @@ pub(crate) fn gradients(graph: &mut Graph, loss: Value, params: &[Value]) -> Vec
 fn variables(node: &Node) -> &[Value] {
     match node.op {
         Op::StopGradient | Op::Exact | Op::Reduce(Reduction::ArgMax, _) => &[],
-        Op::Map(Less | LessOrEqual | Equal) => &[],
-        Op::Gated(_) => &node.args[..1],
+        Op::ArgSort { .. } | Op::Scan(Scan::ArgMax, _) | Op::Map(Less | LessOrEqual | Equal) => &[],
+        Op::Gated(_) | Op::Gather(_) | Op::Scatter(..) => &node.args[..1],
         _ => &node.args,
     }
 }
 
-/// The gradient of argument number `place`. Masks and indices never ask for one, since nothing that makes
-/// them is tracked.
+/// The gradient of argument number `place`. A mask never asks for one, since nothing that makes it is tracked.
 fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value) -> Value {
     let (args, shape) = (&node.args[..], graph.shape(node.args[place]));
     match node.op {
@@ -68,7 +67,15 @@ fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value
         Op::Reduce(Reduction::Sum, _) => graph.broadcast(grad, &shape),
         Op::Reduce(Reduction::Max, axis) => {
             let winners = graph.reduce(Reduction::ArgMax, args[0], axis);
-            graph.scatter(grad, winners, axis, shape[axis])
+            graph.scatter(Combine::Sum, grad, winners, axis, shape[axis])
+        }
+        Op::Scan(Scan::Sum, axis) => {
+            let reversed = graph.flip(grad, &[axis]);
+            let sums = graph.scan(Scan::Sum, &[reversed], axis);
+            graph.flip(sums, &[axis])
+        }
+        Op::Scan(Scan::Product, axis) => {
+            cumulative_product_rule(graph, args[0], output, axis, grad)
         }
         Op::Product(product @ Product { patches: Some(sliding), .. }) => match place {
             0 => graph.transposed_convolution(grad, args[1], sliding, &shape),
@@ -92,82 +99,84 @@ fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value
         },
         Op::Gather(axis) => {
             let indices = graph.broadcast(args[1], &node.shape);
-            graph.scatter(grad, indices, axis, shape[axis])
+            graph.scatter(Combine::Sum, grad, indices, axis, shape[axis])
         }
-        Op::Scatter(axis) => {
+        Op::Scatter(combine, axis) => {
             let indices = graph.broadcast(args[1], &shape);
-            graph.gather(grad, indices, axis)
+            let picked = graph.gather(grad, indices, axis);
+            let slope = match combine {
+                Combine::Sum | Combine::Last => return picked,
+                Combine::Product => other_factors(graph, args[0], indices, axis, node.shape[axis]),
+                Combine::Max => shares_of_maximum(graph, args[0], indices, axis, output),
+            };
+            graph.map(Mul, &[picked, slope])
         }
         Op::Standardize(eps) => graph.add(Op::StandardizeSlope(eps), &[grad, args[0]], &shape),
-        ref op => unreachable!("no gradient flows back through {op:?}"),
+        Op::Slice { .. } => unreachable!("the gradients of slices are joined as parts"),
+        Op::Source(_)
+        | Op::Constant(_)
+        | Op::StopGradient
+        | Op::Exact
+        | Op::ArgSort { .. }
+        | Op::Reduce(Reduction::ArgMax, _)
+        | Op::Scan(Scan::ArgMax, _) => unreachable!("no gradient flows back through {:?}", node.op),
+        Op::Pack { .. } | Op::StandardizeSlope(_) | Op::Scan(Scan::DiscountedSum, _) => {
+            unreachable!("{:?} is made only by later stages", node.op)
+        }
     }
 }
 
-fn map_rule(
+/// The gradient of `x` in `y = cumprod(x)`: the product of the factors before each, times what those after it make
+/// of the gradients. Nothing is divided, so it is right at zeros.
+fn cumulative_product_rule(
     graph: &mut Graph,
-    function: Function,
-    args: &[Value],
+    x: Value,
     y: Value,
-    place: usize,
+    axis: usize,
     grad: Value,
 ) -> Value {
-    let x = args[place];
-    let slope = match (function, place) {
-        (Add, _) | (Sub, 0) => return grad,
-        (Sub, _) => {
-            let sum = graph.sum_to(grad, &graph.shape(x));
-            return graph.negate(sum);
-        }
-        (Sign | Floor | Round | Trunc, _) => return graph.number(0.0, grad),
-        (Relu, _) => return graph.map(ReluSlope, &[grad, y]),
-        (Tanh, _) => return graph.map(TanhSlope, &[grad, y]),
-        (Sigmoid, _) => return graph.map(SigmoidSlope, &[grad, y]),
-        (Select, _) => {
-            let mut sides = [args[0], graph.number(0.0, grad), graph.number(0.0, grad)];
-            sides[place] = grad;
-            return graph.map(Select, &sides);
-        }
-        (Ln, _) => return graph.map(Div, &[grad, x]),
-        (Ln1p, _) => {
-            let sum = graph.map_with(Add, x, 1.0);
-            return graph.map(Div, &[grad, sum]);
-        }
-        (Sqrt, _) => {
-            let twice = graph.map_with(Mul, y, 2.0);
-            return graph.map(Div, &[grad, twice]);
-        }
-        (Div, 0) => return graph.map(Div, &[grad, args[1]]),
-        (Div, _) => {
-            // The divisor is often one number for a whole row, so the row is summed first.
-            let weighted = graph.map(Mul, &[grad, y]);
-            let sum = graph.sum_to(weighted, &graph.shape(x));
-            let quotient = graph.map(Div, &[sum, x]);
-            return graph.negate(quotient);
-        }
-        (Mul, _) => args[1 - place],
-        (Abs, _) => graph.map(Sign, &[x]),
-        (Exp, _) => y,
-        (Sin, _) => graph.map(Cos, &[x]),
-        (Cos, _) => {
-            let sine = graph.map(Sin, &[x]);
-            graph.negate(sine)
-        }
-        (Erf, _) => {
-            let square = graph.map(Mul, &[x, x]);
-            let exponent = graph.negate(square);
-            let bell = graph.map(Exp, &[exponent]);
-            graph.map_with(Mul, bell, FRAC_2_SQRT_PI)
-        }
-        (Pow, 0) => {
-            let lesser = graph.map_with(Sub, args[1], 1.0);
-            let power = graph.map(Pow, &[x, lesser]);
-            graph.map(Mul, &[power, args[1]])
-        }
-        (Pow, _) => {
-            let log = graph.map(Ln, &[args[0]]);
-            graph.map(Mul, &[log, y])
-        }
-        _ => unreachable!("no gradient flows back through {function:?}"),
-    };
-    graph.map(Mul, &[grad, slope])
+    let (one, len) = (graph.filled(1.0, &[1]), graph[x].shape[axis]);
+    let [grad, x] = [grad, x].map(|value| graph.flip(value, &[axis]));
+    let [before, discounts] = [y, x].map(|value| {
+        let padded = graph.pad(value, axis, [1, 0], one);
+        graph.slice(padded, axis, 0..len)
+    });
+    let sums = graph.scan(Scan::DiscountedSum, &[grad, discounts], axis);
+    let after = graph.flip(sums, &[axis]);
+    graph.map(Mul, &[before, after])
+}
+
+/// For each of `picks`, the product of the others that have its index, along an axis of length `len`.
+fn other_factors(
+    graph: &mut Graph,
+    picks: Value,
+    indices: Value,
+    axis: usize,
+    len: usize,
+) -> Value {
+    let is_zero = graph.map_with(Equal, picks, 0.0);
+    let nonzero = graph.map(Add, &[picks, is_zero]);
+    let [zeros, product] =
+        [(Combine::Sum, is_zero), (Combine::Product, nonzero)].map(|(combine, each)| {
+            let combined = graph.scatter(combine, each, indices, axis, len);
+            graph.gather(combined, indices, axis)
+        });
+    let has_no_other_zero = graph.map(Equal, &[zeros, is_zero]);
+    let others = graph.map(Div, &[product, nonzero]);
+    graph.map(Mul, &[others, has_no_other_zero])
+}
+
+/// For each of `picks`, its share of the maximum at its index. Those that tie share it evenly.
+fn shares_of_maximum(
+    graph: &mut Graph,
+    picks: Value,
+    indices: Value,
+    axis: usize,
+    maxima: Value,
+) -> Value {
+    let largest = graph.gather(maxima, indices, axis);
+    let wins = graph.map(Equal, &[picks, largest]);
+    let winners = graph.scatter(Combine::Sum, wins, indices, axis, graph[maxima].shape[axis]);
+    let winners = graph.gather(winners, indices, axis);
+    graph.map(Div, &[wins, winners])
 }

@@ -1,6 +1,6 @@
 //! Adding nodes, with what can be simplified at once: constants fold, and broadcasts stay lazy.
 
-use stoke_kernels::{Function, Reduction, Spread};
+use stoke_kernels::{Function, Reduction, Scan, Spread};
 
 use super::{EXACT_LIMIT, Graph, Op, Value, len};
 
@@ -86,9 +86,16 @@ impl Graph {
     pub(crate) fn exact(&mut self, value: Value) -> Value {
         let is_known = match &self[self.base(value)].op {
             Op::Constant(bits) => bits.iter().all(|&bits| f32::from_bits(bits).abs() < EXACT_LIMIT),
-            op => matches!(op, Op::Exact | Op::Source(_)),
+            // An input is checked when it is read, but a single number may be a scalar operand.
+            Op::Source(_) => len(&self[value].shape) > 1,
+            op => *op == Op::Exact,
         };
         if is_known { value } else { self.add(Op::Exact, &[value], &self.shape(value)) }
+    }
+
+    /// `indices` along an axis of this length, checked to be exact if that is too long for all to be.
+    pub(crate) fn exact_below(&mut self, indices: Value, len: usize) -> Value {
+        if len > EXACT_LIMIT as usize { self.exact(indices) } else { indices }
     }
 
     pub(crate) fn negate(&mut self, value: Value) -> Value {
@@ -108,7 +115,11 @@ impl Graph {
     pub(crate) fn reduce(&mut self, reduction: Reduction, value: Value, axis: usize) -> Value {
         let mut shape = self.shape(value);
         match std::mem::replace(&mut shape[axis], 1) {
-            1 if reduction != Reduction::ArgMax => value,
+            len if reduction == Reduction::ArgMax => {
+                let places = self.add(Op::Reduce(reduction, axis), &[value], &shape);
+                self.exact_below(places, len)
+            }
+            1 => value,
             _ => self.add(Op::Reduce(reduction, axis), &[value], &shape),
         }
     }
@@ -133,33 +144,9 @@ impl Graph {
         self.map_with(Function::Div, sum, self[x].shape[axis] as f32)
     }
 
-    /// `indices` has the shape of the result.
-    pub(crate) fn gather(&mut self, table: Value, indices: Value, axis: usize) -> Value {
-        let args = [table, self.lean_indices(indices, axis)];
-        self.add(Op::Gather(axis), &args, &self.shape(indices))
-    }
-
-    /// `indices` has the shape of `picks`.
-    pub(crate) fn scatter(
-        &mut self,
-        picks: Value,
-        indices: Value,
-        axis: usize,
-        len: usize,
-    ) -> Value {
-        let (args, mut shape) = ([picks, self.lean_indices(indices, axis)], self.shape(picks));
-        shape[axis] = len;
-        self.add(Op::Scatter(axis), &args, &shape)
-    }
-
-    /// The indices before their broadcast, if that covers all or none of the axes on each side of `axis`.
-    fn lean_indices(&self, indices: Value, axis: usize) -> Value {
-        let lean = self.unbroadcast(indices);
-        let (own, full) = (&self[lean].shape, &self[indices].shape);
-        let is_even = |own: &[usize], full: &[usize]| own == full || len(own) == 1;
-        let suits = own[axis] == full[axis]
-            && is_even(&own[..axis], &full[..axis])
-            && is_even(&own[axis + 1..], &full[axis + 1..]);
-        if suits { lean } else { indices }
+    pub(crate) fn scan(&mut self, scan: Scan, args: &[Value], axis: usize) -> Value {
+        let shape = self.shape(args[0]);
+        let result = self.add(Op::Scan(scan, axis), args, &shape);
+        if scan == Scan::ArgMax { self.exact_below(result, shape[axis]) } else { result }
     }
 }

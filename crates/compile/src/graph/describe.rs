@@ -9,6 +9,7 @@ impl Graph {
         let op = match &node.op {
             Op::Map(function) => format!("{function:?}"),
             Op::Reduce(reduction, axis) => format!("{reduction:?} along {axis}"),
+            Op::Scan(scan, axis) => format!("Cumulative{scan:?} along {axis}"),
             Op::Product(Product { patches, transposes_left, has_bias, finish, .. }) => format!(
                 "{}{}{}{}",
                 if *transposes_left { "Transposed" } else { "" },

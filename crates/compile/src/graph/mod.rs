@@ -6,6 +6,7 @@
 mod build;
 mod convolution;
 mod describe;
+mod indexing;
 mod movement;
 mod product;
 
@@ -13,7 +14,7 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::sync::Arc;
 
-use stoke_kernels::{Function, Reduction, Slide};
+use stoke_kernels::{Combine, Function, Reduction, Scan, Slide};
 
 /// Every integer of a smaller magnitude is exact as an `f32`.
 pub(crate) const EXACT_LIMIT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
@@ -46,7 +47,8 @@ pub(crate) enum Op {
     Reshape,
     /// The same elements, with no gradient.
     StopGradient,
-    /// The same elements. The replay gives up if one is too large to be an exact integer.
+    /// The elements of the first argument, which are integers. The replay gives up if an element of the last is too
+    /// large to be exact. That is the same argument, or a bound on the partial sums that made it.
     Exact,
     /// Repeats the axes of length 1.
     Broadcast,
@@ -69,6 +71,13 @@ pub(crate) enum Op {
     Gated(Function),
     /// Along an axis, which keeps a length of 1.
     Reduce(Reduction, usize),
+    /// A cumulative operation along an axis.
+    Scan(Scan, usize),
+    /// The indices that sort the argument along an axis.
+    ArgSort {
+        axis: usize,
+        descending: bool,
+    },
     Product(Product),
     /// A matrix or its transpose, in the order in which a product reads its right operand. Rows are padded.
     Pack {
@@ -76,8 +85,8 @@ pub(crate) enum Op {
     },
     /// Picks from the first argument along an axis, by the indices in the second.
     Gather(usize),
-    /// Zeros, with the first argument added at the indices in the second.
-    Scatter(usize),
+    /// Combines the elements of the first argument along an axis, at the indices in the second.
+    Scatter(Combine, usize),
     /// Brings the last axis to mean 0 and variance 1, with this epsilon.
     Standardize(u32),
     /// The gradient of that operation's input, from that of its output and the input.

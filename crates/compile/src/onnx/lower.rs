@@ -1,7 +1,7 @@
 //! From each primitive to ONNX's operators. Every value is of `f32`s, as in a plan.
 
 use burn::tensor::{BoolStore, DType};
-use stoke_kernels::{Function, Reduction};
+use stoke_kernels::{Combine, Function, Reduction, Scan};
 
 use super::builder::Builder;
 use super::builder::Len::{self, Fixed, PerRow};
@@ -56,6 +56,8 @@ impl Builder {
                 let places = self.op_with("ArgMax", &[x], [along(axis)]);
                 self.cast(&places, DType::F32)
             }
+            &Op::Scan(scan, axis) => self.scan(scan, x, axis, shape)?,
+            &Op::ArgSort { axis, descending } => self.argsort(x, axis, descending, shape)?,
             Op::Product(product) => match product.patches {
                 Some(sliding) => self.convolution(sliding, &args[0], names[1], shape)?,
                 None if product.transposes_left => {
@@ -70,13 +72,7 @@ impl Builder {
                 let indices = self.indices(names[1], shape);
                 self.op_with("GatherElements", &[x, &indices], [along(axis)])
             }
-            &Op::Scatter(axis) => {
-                let (indices, zero) =
-                    (self.indices(names[1], args[0].shape), self.floats([0.0], &[]));
-                let (zeros, adding) =
-                    (self.expand(&zero, shape), Attribute::text("reduction", "add"));
-                self.op_with("ScatterElements", &[&zeros, &indices, x], [along(axis), adding])
-            }
+            &Op::Scatter(combine, axis) => self.scatter(combine, args, axis, shape)?,
             &Op::Standardize(epsilon) => {
                 let last = fixed(&shape[shape.len() - 1..])?;
                 let ones = self.floats(vec![1.0; last[0]], &last);
@@ -93,7 +89,8 @@ impl Builder {
         let (x, same_name) = (args[0], format!("{function:?}"));
         Some(match function {
             Abs | Sign | Floor | Round | Sqrt | Exp | Sin | Cos | Tanh | Erf | Sigmoid | Relu
-            | Add | Sub | Mul | Div | Pow => self.op(&same_name, args),
+            | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh | Add | Sub | Mul
+            | Div | Pow => self.op(&same_name, args),
             Less | LessOrEqual | Equal => {
                 let truths = self.op(&same_name, args);
                 self.cast(&truths, DType::F32)
@@ -118,8 +115,118 @@ impl Builder {
                 let doubled = self.with_number("Add", &odd, 1.0);
                 self.with_number("Mul", &doubled, 0.5)
             }
-            _ => return None,
+            Remainder => {
+                let rest = self.op_with("Mod", args, [Attribute::int("fmod", 1)]);
+                let sign = self.op("Sign", &args[1..]);
+                let signed = self.op("Mul", &[&rest, &sign]);
+                let is_opposite = self.with_number("Less", &signed, 0.0);
+                let wrapped = self.op("Add", &[&rest, args[1]]);
+                self.op("Where", &[&is_opposite, &wrapped, &rest])
+            }
+            Atan2 => self.atan2(x, args[1]),
+            Hypot => {
+                let [a, b] = [x, args[1]].map(|side| self.op("Mul", &[side, side]));
+                let sum = self.op("Add", &[&a, &b]);
+                self.op("Sqrt", &[&sum])
+            }
+            // Only the later stages make these.
+            MulAdd | ReluOfMulAdd | ReluSlope | TanhSlope | SigmoidSlope | SiluSlope
+            | GeluSlope => return None,
         })
+    }
+
+    /// The angle in the first quadrant, mirrored into that of the point.
+    fn atan2(&mut self, y: &str, x: &str) -> String {
+        let (ratio, is_level) = (self.op("Div", &[y, x]), self.with_number("Equal", y, 0.0));
+        let ratio = self.op("Where", &[&is_level, y, &ratio]);
+        let slope = self.op("Abs", &[&ratio]);
+        let angle = self.op("Atan", &[&slope]);
+        [(x, std::f32::consts::PI), (y, 0.0)].into_iter().fold(angle, |angle, (side, turn)| {
+            let (is_negative, turn) =
+                (self.with_number("Less", side, 0.0), self.floats([turn], &[]));
+            let mirrored = self.op("Sub", &[&turn, &angle]);
+            self.op("Where", &[&is_negative, &mirrored, &angle])
+        })
+    }
+
+    /// Each element's index goes to its rank, which counts those that go before it.
+    fn argsort(&mut self, x: &str, axis: usize, descending: bool, shape: &[Len]) -> Option<String> {
+        let (len, later_axes) = (fixed(&shape[axis..=axis])?[0], shape.len() - axis - 1);
+        let [other, own] = [axis, axis + 1].map(|at| self.op_by("Unsqueeze", x, &[&[at as i64]]));
+        let [other_place, own_place] = [0, 1].map(|more| self.places_along(len, later_axes + more));
+        let precedes = self.op(if descending { "Greater" } else { "Less" }, &[&other, &own]);
+        let (is_tied, is_earlier) =
+            (self.op("Equal", &[&other, &own]), self.op("Less", &[&other_place, &own_place]));
+        let wins_tie = self.op("And", &[&is_tied, &is_earlier]);
+        let goes_before = self.op("Or", &[&precedes, &wins_tie]);
+        let goes_before = self.cast(&goes_before, DType::F32);
+        let ranks = self.op_by("ReduceSum", &goes_before, &[&[axis as i64 + 1]]);
+        let (ranks, places) = (self.reshape(&ranks, shape), self.expand(&other_place, shape));
+        self.scatter(Combine::Last, &[&places, &ranks].map(|name| Arg { name, shape }), axis, shape)
+    }
+
+    fn scan(&mut self, scan: Scan, x: &str, axis: usize, shape: &[Len]) -> Option<String> {
+        let len = fixed(&shape[axis..=axis])?[0];
+        Some(match scan {
+            Scan::Sum => self.op_by("CumSum", x, &[&[axis as i64]]),
+            Scan::Product => self.accumulate("Mul", x, axis, len),
+            Scan::ArgMax => {
+                let largest = self.accumulate("Max", x, axis, len);
+                let leads = self.map(Function::Equal, &[x, &largest])?;
+                let places = self.places_along(len, shape.len() - axis - 1);
+                let places = self.op("Mul", &[&leads, &places]);
+                self.accumulate("Max", &places, axis, len)
+            }
+            // Only differentiation makes this.
+            Scan::DiscountedSum => return None,
+        })
+    }
+
+    /// The cumulative form of `op`, which ONNX lacks. Each round doubles the elements that a result covers.
+    fn accumulate(&mut self, op: &str, x: &str, axis: usize, len: usize) -> String {
+        let reaches = (0..).map(|round| 1 << round).take_while(|&reach| reach < len);
+        reaches.fold(x.to_owned(), |x, reach| {
+            let [done, earlier, later] = [(0, reach), (0, len - reach), (reach, len - reach)]
+                .map(|(start, len)| self.slice(&x, axis, start, len));
+            let joined = self.op(op, &[&earlier, &later]);
+            self.op_with("Concat", &[&done, &joined], [Attribute::int("axis", axis)])
+        })
+    }
+
+    /// The numbers below `len`, followed by this many axes of length 1.
+    fn places_along(&mut self, len: usize, later_axes: usize) -> String {
+        self.floats((0..len).map(|at| at as f32), &[vec![len], vec![1; later_axes]].concat())
+    }
+
+    fn scatter(
+        &mut self,
+        combine: Combine,
+        args: &[Arg],
+        axis: usize,
+        shape: &[Len],
+    ) -> Option<String> {
+        let (start, reduction) = match combine {
+            Combine::Sum => (0.0, "add"),
+            Combine::Last => (0.0, "none"),
+            Combine::Product => (1.0, "mul"),
+            // This opset has no such reduction, so each place takes the largest of the picks that name it.
+            Combine::Max => {
+                let [picks, indices] =
+                    [0, 1].map(|at| self.op_by("Unsqueeze", args[at].name, &[&[axis as i64]]));
+                let places = self.places_along(fixed(&shape[axis..=axis])?[0], shape.len() - axis);
+                let is_named = self.op("Equal", &[&indices, &places]);
+                let none = self.floats([f32::NEG_INFINITY], &[]);
+                let named = self.op("Where", &[&is_named, &picks, &none]);
+                let largest =
+                    self.op_with("ReduceMax", &[&named], [Attribute::ints("axes", &[axis + 1])]);
+                return Some(self.reshape(&largest, shape));
+            }
+        };
+        let (indices, start) =
+            (self.indices(args[1].name, args[0].shape), self.floats([start], &[]));
+        let table = self.expand(&start, shape);
+        let attributes = [Attribute::int("axis", axis), Attribute::text("reduction", reduction)];
+        Some(self.op_with("ScatterElements", &[&table, &indices, args[0].name], attributes))
     }
 
     fn indices(&mut self, floats: &str, shape: &[Len]) -> String {

@@ -1,7 +1,8 @@
 //! The call into `stoke-kernels` that does one primitive at given shapes.
 
 use stoke_kernels::{
-    self as kernels, Axis, Function, Indexing, Matrix, Packed, Reduction, Spread, StridedCopy,
+    self as kernels, Axis, Combine, Function, Indexing, Matrix, Packed, Reduction, Scan, Spread,
+    StridedCopy,
 };
 
 use super::product::Multiplication;
@@ -26,13 +27,21 @@ pub(super) enum Kernel {
         dims: [usize; 2],
         adds: bool,
     },
+    Scan {
+        scan: Scan,
+        dims: [usize; 2],
+    },
+    ArgSort {
+        dims: [usize; 2],
+        descending: bool,
+    },
     Product(Multiplication),
     Pack {
         dims: [usize; 2],
         transposes: bool,
     },
     Gather(Indexing),
-    Scatter(Indexing),
+    Scatter(Combine, Indexing),
     Standardize {
         cols: usize,
         eps: f32,
@@ -50,6 +59,7 @@ impl Kernel {
             onto_zeros,
             copies: vec![strided(if onto_zeros { &args[0] } else { shape }, from, to)],
         };
+        let along = |axis: usize| [args[0][axis], len(&shape[axis + 1..])];
         match *op {
             Op::Exact => Self::Exact,
             Op::Broadcast => {
@@ -81,13 +91,13 @@ impl Kernel {
                 let (cols, spreads) = spreads(shape, args).expect("other arguments were broadcast");
                 Self::Map { function, cols, spreads }
             }
-            Op::Reduce(reduction, axis) => {
-                Self::Reduce { reduction, dims: [args[0][axis], len(&shape[axis + 1..])], adds }
-            }
+            Op::Reduce(reduction, axis) => Self::Reduce { reduction, dims: along(axis), adds },
+            Op::Scan(scan, axis) => Self::Scan { scan, dims: along(axis) },
+            Op::ArgSort { axis, descending } => Self::ArgSort { dims: along(axis), descending },
             Op::Product(product) => Self::Product(Multiplication::new(product, shape, args, adds)),
             Op::Pack { transposes } => Self::Pack { dims: [args[0][0], args[0][1]], transposes },
             Op::Gather(axis) => Self::Gather(indexing(&args[0], &args[1], axis)),
-            Op::Scatter(axis) => Self::Scatter(indexing(shape, &args[1], axis)),
+            Op::Scatter(combine, axis) => Self::Scatter(combine, indexing(shape, &args[1], axis)),
             Op::Standardize(eps) => {
                 Self::Standardize { cols: shape[shape.len() - 1], eps: f32::from_bits(eps) }
             }
@@ -120,8 +130,12 @@ impl Kernel {
         let args = &args[..count];
         match *self {
             Self::Exact => {
-                out.copy_from_slice(args[0]);
-                return out.iter().fold(true, |all, x| all & (x.abs() < EXACT_LIMIT)).then_some(());
+                // Adding zero makes a negative zero positive, as an integer's is.
+                out.iter_mut().zip(args[0]).for_each(|(out, x)| *out = x + 0.0);
+                return args[count - 1]
+                    .iter()
+                    .fold(true, |all, x| all & (x.abs() < EXACT_LIMIT))
+                    .then_some(());
             }
             Self::Copy { .. } => {}
             Self::Map { function, cols, ref spreads } => {
@@ -129,13 +143,17 @@ impl Kernel {
             }
             Self::Reduce { dims, adds: true, .. } => kernels::add_sums(out, args, dims),
             Self::Reduce { reduction, dims, .. } => kernels::reduce(reduction, out, args, dims),
+            Self::Scan { scan, dims } => kernels::scan(scan, out, args, dims),
+            Self::ArgSort { dims, descending } => kernels::argsort(out, args[0], dims, descending),
             Self::Product(ref product) => product.run(out, args),
             Self::Pack { dims: [rows, cols], transposes } => {
                 let matrix = Matrix::new(args[0], rows, cols);
                 Packed::write(out, if transposes { matrix.t() } else { matrix });
             }
             Self::Gather(indexing) => return indexing.gather(out, args[0], args[1]),
-            Self::Scatter(indexing) => return indexing.scatter(out, args[0], args[1]),
+            Self::Scatter(combine, indexing) => {
+                return indexing.scatter(combine, out, args[0], args[1]);
+            }
             Self::Standardize { cols, eps } => kernels::standardize(out, args[0], cols, eps),
             Self::StandardizeSlope { cols, eps } => {
                 kernels::standardize_slope(out, args[0], args[1], cols, eps);
@@ -151,11 +169,12 @@ fn strided(shape: &[usize], from: &Window, to: &Window) -> StridedCopy {
 }
 
 fn indexing(table: &[usize], indices: &[usize], axis: usize) -> Indexing {
+    let shared = indices[..axis].iter().rposition(|&len| len > 1).map_or(0, |last| last + 1);
     Indexing {
         len: table[axis],
         picks: indices[axis],
         inner: len(&table[axis + 1..]),
-        has_outer: len(&indices[..axis]) > 1,
-        has_inner: len(&indices[axis + 1..]) > 1,
+        repeats: len(&table[shared..axis]),
+        runs: len(&indices[axis + 1..]),
     }
 }

@@ -74,9 +74,12 @@ fn tiling(graph: &Graph, node: &Node, rows: usize) -> Option<Tiling> {
     let mut is_cut: Vec<_> = shapes().map(|shape| shape[0] == node.shape[0]).collect();
     let keeps_rows = match node.op {
         Op::Exact | Op::Broadcast | Op::Map(_) => true,
-        Op::Reduce(_, axis) | Op::Concat(axis) | Op::Scatter(axis) | Op::Slice { axis, .. } => {
-            axis > 0
-        }
+        Op::Reduce(_, axis)
+        | Op::Scan(_, axis)
+        | Op::ArgSort { axis, .. }
+        | Op::Concat(axis)
+        | Op::Scatter(_, axis)
+        | Op::Slice { axis, .. } => axis > 0,
         Op::Standardize(_) | Op::StandardizeSlope(_) => node.shape.len() > 1,
         Op::Permute(ref axes) => axes[0] == 0,
         Op::View(ref window) => stays_in_row(window, &node.shape, first),
@@ -89,7 +92,9 @@ fn tiling(graph: &Graph, node: &Node, rows: usize) -> Option<Tiling> {
             (is_cut[0], is_cut[1]) = (true, node.shape.len() > 2);
             first[0].is_multiple_of(rows)
         }
-        _ => false,
+        Op::Pack { .. } => false,
+        // These have no kernel.
+        Op::Source(_) | Op::Constant(_) | Op::Reshape | Op::StopGradient | Op::Gated(_) => false,
     };
     (keeps_rows && node.shape[0].is_multiple_of(rows)).then_some(Tiling { is_cut, is_sum })
 }

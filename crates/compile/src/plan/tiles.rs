@@ -31,6 +31,7 @@ pub(super) fn work(graph: &Graph, node: &Node) -> usize {
             let right = &graph[node.args[1]].shape;
             len(&node.shape) * right[right.len() - 2]
         }
+        Op::ArgSort { .. } => 64 * len(&node.shape),
         _ => 4 * shapes().fold(len(&node.shape), |most, shape| len(shape).max(most)),
     }
 }

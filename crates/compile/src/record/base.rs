@@ -1,7 +1,6 @@
 //! From Burn's operations on tensors of any dtype to primitives: reshaping, indexing and masking.
 
 use burn::backend::ir::{BaseOperationIr, TensorIr};
-use burn::tensor::IndexingUpdateOp;
 use stoke_kernels::Function::{Equal, Select};
 
 use super::operation::Operation;
@@ -45,21 +44,36 @@ impl Operation<'_> {
                 self.graph.gather(self.of(&op.tensor), indices, op.dim)
             }
             Base::Scatter(op)
-                if op.update == IndexingUpdateOp::Add
-                    && !op.out.dtype.is_bool()
-                    && op.value.shape == op.indices.shape
+                if op.value.shape == op.indices.shape
                     && covers(&op.indices, &op.tensor, op.dim) =>
             {
-                let [x, picks, indices] =
-                    [&op.tensor, &op.value, &op.indices].map(|it| self.of(it));
-                self.graph.scatter_add(x, picks, indices, op.dim)
+                let operands = [&op.tensor, &op.value, &op.indices].map(|tensor| self.of(tensor));
+                self.graph.update(op.update, op.out.dtype, operands, op.dim)
             }
-            Base::SelectAssign(op)
-                if op.update == IndexingUpdateOp::Add && !op.out.dtype.is_bool() =>
-            {
+            Base::SelectAssign(op) => {
                 let indices =
                     self.graph.spread_along(self.of(&op.indices), op.dim, &op.value.shape);
-                self.graph.scatter_add(self.of(&op.tensor), self.of(&op.value), indices, op.dim)
+                let operands = [self.of(&op.tensor), self.of(&op.value), indices];
+                self.graph.update(op.update, op.out.dtype, operands, op.dim)
+            }
+            Base::GatherNd(op) => {
+                let [table, indices] = self.graph.as_table(self.of(&op.data), self.of(&op.indices));
+                self.graph.gather(table, indices, 0)
+            }
+            Base::ScatterNd(op) => {
+                let [table, indices] = self.graph.as_table(self.of(&op.data), self.of(&op.indices));
+                let picks = self.graph.reshape(self.of(&op.values), &self.graph.shape(indices));
+                self.graph.update(op.reduction, op.out.dtype, [table, picks, indices], 0)
+            }
+            Base::Unfold(op) => {
+                let windows = self.graph.windows(
+                    self.of(&op.input),
+                    op.dim,
+                    [shape[op.dim], op.step],
+                    [op.size, 1],
+                );
+                let axes = (0..=op.dim).chain(op.dim + 2..shape.len()).chain([op.dim + 1]);
+                self.graph.permute(windows, &axes.collect::<Vec<_>>())
             }
             Base::MaskWhere(op) => {
                 self.graph.map(Select, &[&op.mask, &op.value, &op.tensor].map(|it| self.of(it)))
@@ -83,7 +97,7 @@ impl Operation<'_> {
                 let (x, is_any) = (self.flat(&op.input), matches!(operation, Base::Any(_)));
                 if is_any { self.graph.any(x, 0) } else { self.graph.all(x, 0) }
             }
-            _ => return None,
+            Base::Gather(_) | Base::Scatter(_) => return None,
         })
     }
 }

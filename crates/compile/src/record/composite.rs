@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::tensor::Slice;
 use stoke_kernels::Function::{self, *};
-use stoke_kernels::Reduction;
+use stoke_kernels::{Reduction, Scan};
 
 use crate::graph::{Graph, Op, Value, Window, len};
 
@@ -18,7 +18,7 @@ impl Graph {
     }
 
     /// As a matrix whose rows run over all axes but the last.
-    fn rows(&mut self, x: Value) -> Value {
+    pub(super) fn rows(&mut self, x: Value) -> Value {
         let shape = self.shape(x);
         self.reshape(x, &[len(&shape[..shape.len() - 1]), shape[shape.len() - 1]])
     }
@@ -143,6 +143,41 @@ impl Graph {
         self.if_less([high, x], high, x)
     }
 
+    pub(super) fn clamp(&mut self, x: Value, [low, high]: [Value; 2]) -> Value {
+        let capped = self.at_most(x, high);
+        self.at_least(capped, low)
+    }
+
+    /// The cross product of the vectors of three elements along `axis`.
+    pub(super) fn cross(&mut self, a: Value, b: Value, axis: usize) -> Value {
+        let terms = [[a, b], [b, a]].map(|[a, b]| {
+            let factors = [self.select(a, axis, &[1, 2, 0]), self.select(b, axis, &[2, 0, 1])];
+            self.map(Mul, &factors)
+        });
+        self.map(Sub, &terms)
+    }
+
+    /// The product along `axis`, as the last of the cumulative ones, whose gradient is right at zeros.
+    pub(super) fn prod(&mut self, x: Value, axis: usize) -> Value {
+        let (products, len) = (self.scan(Scan::Product, &[x], axis), self[x].shape[axis]);
+        self.slice(products, axis, len - 1..len)
+    }
+
+    /// The first `count` elements of `x` in sorted order along `axis`, and their indices.
+    pub(super) fn sort(
+        &mut self,
+        x: Value,
+        axis: usize,
+        descending: bool,
+        count: usize,
+    ) -> [Value; 2] {
+        let shape = self.shape(x);
+        let order = self.add(Op::ArgSort { axis, descending }, &[x], &shape);
+        let order = self.slice(order, axis, 0..count);
+        let order = self.exact_below(order, shape[axis]);
+        [self.gather(x, order, axis), order]
+    }
+
     /// `x`, times `slope` below zero.
     pub(super) fn leaky(&mut self, x: Value, slope: Value) -> Value {
         let (zero, scaled) = (self.number(0.0, x), self.map(Mul, &[x, slope]));
@@ -184,7 +219,12 @@ impl Graph {
     }
 
     pub(super) fn repeat(&mut self, x: Value, axis: usize, times: usize) -> Value {
-        let shape = self.shape(x);
+        let mut shape = self.shape(x);
+        if shape[axis] == 1 {
+            // A broadcast that no reshape follows stays lazy.
+            shape[axis] = times;
+            return self.broadcast(x, &shape);
+        }
         let [outer, inner] = [len(&shape[..axis]), len(&shape[axis..])];
         let x = self.reshape(x, &[outer, 1, inner]);
         self.broadcast(x, &[outer, times, inner])
@@ -233,37 +273,5 @@ impl Graph {
         } else {
             self.map(Select, &[mask, placed, x])
         }
-    }
-
-    /// A list of indices along `axis`, repeated to `shape`.
-    pub(super) fn spread_along(&mut self, indices: Value, axis: usize, shape: &[usize]) -> Value {
-        let mut lean = vec![1; shape.len()];
-        lean[axis] = shape[axis];
-        let indices = self.reshape(indices, &lean);
-        self.broadcast(indices, shape)
-    }
-
-    /// The parts of `x` along `axis` that have these indices.
-    pub(super) fn select(&mut self, x: Value, axis: usize, indices: &[usize]) -> Value {
-        let mut shape = self.shape(x);
-        if indices.iter().copied().eq(0..indices.len()) {
-            return self.slice(x, axis, 0..indices.len());
-        }
-        shape[axis] = indices.len();
-        let indices: Vec<_> = indices.iter().map(|&index| index as f32).collect();
-        let indices = self.constant(&indices, &[indices.len()]);
-        let indices = self.spread_along(indices, axis, &shape);
-        self.gather(x, indices, axis)
-    }
-
-    pub(super) fn scatter_add(
-        &mut self,
-        x: Value,
-        picks: Value,
-        indices: Value,
-        axis: usize,
-    ) -> Value {
-        let scattered = self.scatter(picks, indices, axis, self[x].shape[axis]);
-        self.map(Add, &[x, scattered])
     }
 }

@@ -26,6 +26,7 @@ impl Operation<'_> {
                 let indices = self.graph.spread_along(self.of(&op.indices), 0, &shape);
                 self.graph.gather(self.of(&op.weights), indices, 0)
             }
+            Module::Unfold4d(op) => self.patches(op),
             Module::Attention(op) => self.attention(op)?,
             _ => self.spatial(operation)?,
         })

@@ -5,10 +5,13 @@
 mod base;
 mod composite;
 mod compound;
+mod indexing;
+mod integer;
 mod layer;
 mod numeric;
 mod operation;
 mod relative;
+mod resample;
 mod routes;
 mod spatial;
 mod translate;

@@ -1,21 +1,45 @@
 //! From Burn's arithmetic, logic and activations to primitives.
 
 use burn::backend::ir::{
-    ActivationOperationIr, BoolOperationIr, FloatOperationIr, NumericOperationIr,
+    ActivationOperationIr, BoolOperationIr, FloatOperationIr, NumericOperationIr, TensorIr,
 };
 use stoke_kernels::Function::*;
-use stoke_kernels::Reduction;
+use stoke_kernels::{Reduction, Scan};
 
 use super::operation::Operation;
 use crate::graph::Value;
 
 impl Operation<'_> {
-    /// The operations that mean something else for integers.
+    /// The operations that give values and their indices.
+    pub(super) fn with_indices(&mut self, operation: &NumericOperationIr) -> Option<[Value; 2]> {
+        use NumericOperationIr as Numeric;
+        Some(match operation {
+            Numeric::MaxDimWithIndices(op) => {
+                let (x, both) = (self.of(&op.tensor), [Reduction::Max, Reduction::ArgMax]);
+                both.map(|reduction| self.graph.reduce(reduction, x, op.dim))
+            }
+            Numeric::MinDimWithIndices(op) => {
+                let x = self.of(&op.tensor);
+                [self.graph.min(x, op.dim), self.graph.arg_min(x, op.dim)]
+            }
+            Numeric::SortWithIndices(op) => self.sort(&op.input, op.dim, op.descending),
+            Numeric::TopKWithIndices(op) => self.sort(&op.tensor, op.dim, true),
+            _ => return None,
+        })
+    }
+
+    /// As many sorted values and indices as the result has room for.
+    fn sort(&mut self, x: &TensorIr, axis: usize, descending: bool) -> [Value; 2] {
+        self.graph.sort(self.of(x), axis, descending, self.shape[axis])
+    }
+
+    /// The operations on floats that mean something else for integers.
     pub(super) fn fractional(&mut self, operation: &NumericOperationIr) -> Option<Value> {
         use NumericOperationIr as Numeric;
         Some(match operation {
             Numeric::Div(op) => self.graph.divide(self.of(&op.lhs), self.of(&op.rhs)),
             Numeric::DivScalar(op) => self.scalar(Div, op),
+            Numeric::Powi(op) => self.binary(Pow, op),
             Numeric::PowiScalar(op) => self.scalar(Pow, op),
             Numeric::MeanDim(op) => self.graph.mean(self.of(&op.input), op.axis),
             Numeric::Mean(op) => {
@@ -33,6 +57,7 @@ impl Operation<'_> {
             Numeric::Add(op) => self.binary(Add, op),
             Numeric::Sub(op) => self.binary(Sub, op),
             Numeric::Mul(op) => self.binary(Mul, op),
+            Numeric::Rem(op) => self.binary(Remainder, op),
             Numeric::Lower(op) => self.binary(Less, op),
             Numeric::LowerEqual(op) => self.binary(LessOrEqual, op),
             Numeric::Greater(op) => self.swapped(Less, self.pair(op)),
@@ -40,6 +65,7 @@ impl Operation<'_> {
             Numeric::AddScalar(op) => self.scalar(Add, op),
             Numeric::SubScalar(op) => self.scalar(Sub, op),
             Numeric::MulScalar(op) => self.scalar(Mul, op),
+            Numeric::RemScalar(op) => self.scalar(Remainder, op),
             Numeric::LowerElem(op) => self.scalar(Less, op),
             Numeric::LowerEqualElem(op) => self.scalar(LessOrEqual, op),
             Numeric::GreaterElem(op) | Numeric::GreaterEqualElem(op) => {
@@ -61,9 +87,8 @@ impl Operation<'_> {
                 self.graph.at_most(x, high)
             }
             Numeric::Clamp(op) => {
-                let [low, high] = [op.min, op.max].map(|bound| self.filled(bound, self.shape));
-                let capped = self.graph.at_most(self.of(&op.tensor), high);
-                self.graph.at_least(capped, low)
+                let bounds = [op.min, op.max].map(|bound| self.filled(bound, self.shape));
+                self.graph.clamp(self.of(&op.tensor), bounds)
             }
             Numeric::SumDim(op) => self.graph.reduce(Sum, self.of(&op.input), op.axis),
             Numeric::SumDims(op) => self.graph.sum_to(self.of(&op.input), self.shape),
@@ -79,6 +104,32 @@ impl Operation<'_> {
                     _ => self.graph.min(x, 0),
                 }
             }
+            Numeric::MaxAbsDim(op) => {
+                let sizes = self.graph.map(Abs, &[self.of(&op.input)]);
+                self.graph.reduce(Max, sizes, op.axis)
+            }
+            Numeric::MaxAbs(op) => {
+                let x = self.flat(&op.input);
+                let sizes = self.graph.map(Abs, &[x]);
+                self.graph.reduce(Max, sizes, 0)
+            }
+            Numeric::ProdDim(op) => self.graph.prod(self.of(&op.input), op.axis),
+            Numeric::Prod(op) => {
+                let x = self.flat(&op.input);
+                self.graph.prod(x, 0)
+            }
+            Numeric::CumSum(op) => self.graph.scan(Scan::Sum, &[self.of(&op.input)], op.axis),
+            Numeric::CumProd(op) => self.graph.scan(Scan::Product, &[self.of(&op.input)], op.axis),
+            Numeric::CumMax(op) | Numeric::CumMin(op) => {
+                let (x, is_max) = (self.of(&op.input), matches!(operation, Numeric::CumMax(_)));
+                let keys = if is_max { x } else { self.graph.negate(x) };
+                let places = self.graph.scan(Scan::ArgMax, &[keys], op.axis);
+                self.graph.gather(x, places, op.axis)
+            }
+            Numeric::Sort(op) => self.sort(&op.input, op.dim, op.descending)[0],
+            Numeric::ArgSort(op) => self.sort(&op.input, op.dim, op.descending)[1],
+            Numeric::TopK(op) => self.sort(&op.input, op.axis, true)[0],
+            Numeric::ArgTopK(op) => self.sort(&op.input, op.axis, true)[1],
             _ => return None,
         })
     }
@@ -93,10 +144,21 @@ impl Operation<'_> {
             Float::Sqrt(op) => self.unary(Sqrt, op),
             Float::Sin(op) => self.unary(Sin, op),
             Float::Cos(op) => self.unary(Cos, op),
+            Float::Tan(op) => self.unary(Tan, op),
+            Float::ArcSin(op) => self.unary(Asin, op),
+            Float::ArcCos(op) => self.unary(Acos, op),
+            Float::ArcTan(op) => self.unary(Atan, op),
+            Float::Sinh(op) => self.unary(Sinh, op),
+            Float::Cosh(op) => self.unary(Cosh, op),
             Float::Tanh(op) => self.unary(Tanh, op),
+            Float::ArcSinh(op) => self.unary(Asinh, op),
+            Float::ArcCosh(op) => self.unary(Acosh, op),
+            Float::ArcTanh(op) => self.unary(Atanh, op),
             Float::Round(op) => self.unary(Round, op),
             Float::Floor(op) => self.unary(Floor, op),
             Float::Trunc(op) => self.unary(Trunc, op),
+            Float::ArcTan2(op) => self.binary(Atan2, op),
+            Float::Hypot(op) => self.binary(Hypot, op),
             Float::Powf(op) => self.binary(Pow, op),
             Float::PowfScalar(op) => self.scalar(Pow, op),
             Float::Ceil(op) => {
@@ -110,7 +172,14 @@ impl Operation<'_> {
             }
             Float::IntoInt(op) => self.graph.map(Trunc, &[self.of(&op.input)]),
             Float::Matmul(op) => self.graph.matmul(self.of(&op.lhs), self.of(&op.rhs), self.shape),
-            _ => return None,
+            Float::Cross(op) => self.graph.cross(self.of(&op.lhs), self.of(&op.rhs), op.dim),
+            Float::IsNan(op) => self.graph.differs(self.of(&op.input), self.of(&op.input)),
+            Float::IsInf(op) => {
+                let size = self.unary(Abs, op);
+                self.graph.map_with(Equal, size, f32::INFINITY)
+            }
+            Float::GridSample2d(op) => self.grid_sample(op)?,
+            Float::Random(_) | Float::Quantize(_) | Float::Dequantize(_) => return None,
         })
     }
 
@@ -136,6 +205,18 @@ impl Operation<'_> {
             Activation::LogSigmoid(op) => self.graph.log_sigmoid(self.of(&op.input)),
             Activation::Softmax(op) => self.graph.softmax(self.of(&op.input), op.axis),
             Activation::LogSoftmax(op) => self.graph.log_softmax(self.of(&op.input), op.axis),
+            Activation::Softmin(op) => {
+                let negated = self.graph.negate(self.of(&op.input));
+                self.graph.softmax(negated, op.axis)
+            }
+            Activation::HardSigmoid(op) => {
+                let [slope, offset] =
+                    [op.alpha, op.beta].map(|scalar| self.filled(scalar, self.shape));
+                let scaled = self.graph.map(Mul, &[self.of(&op.tensor), slope]);
+                let line = self.graph.map(Add, &[scaled, offset]);
+                let bounds = [0.0, 1.0].map(|bound| self.graph.number(bound, line));
+                self.graph.clamp(line, bounds)
+            }
             Activation::PRelu(op) => self.graph.leaky(self.of(&op.lhs), self.of(&op.rhs)),
             Activation::LeakyRelu(op) => {
                 let [x, slope] = self.scalar_pair(op);

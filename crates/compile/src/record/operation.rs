@@ -2,12 +2,9 @@
 
 use std::collections::HashMap;
 
-use burn::backend::ir::{
-    BinaryOpIr, IntOperationIr, NumericOperationIr, OperationIr, ScalarIr, ScalarOpIr, TensorIr,
-    UnaryOpIr,
-};
+use burn::backend::ir::{BinaryOpIr, OperationIr, ScalarIr, ScalarOpIr, TensorIr, UnaryOpIr};
 use burn::tensor::TensorId;
-use stoke_kernels::{Function, Reduction};
+use stoke_kernels::Function;
 
 use crate::graph::{Graph, Value};
 
@@ -69,22 +66,18 @@ impl Operation<'_> {
 
     /// One value for each output of the operation.
     pub(super) fn results(&mut self, operation: &OperationIr) -> Option<Vec<Value>> {
-        use NumericOperationIr::{MaxDimWithIndices, MinDimWithIndices};
         use OperationIr::*;
+        if let NumericFloat(_, op) | NumericInt(_, op) = operation
+            && let Some(both) = self.with_indices(op)
+        {
+            return Some(both.into());
+        }
         Some(vec![match operation {
-            NumericFloat(_, MaxDimWithIndices(op)) | NumericInt(_, MaxDimWithIndices(op)) => {
-                let (x, both) = (self.of(&op.tensor), [Reduction::Max, Reduction::ArgMax]);
-                return Some(both.map(|reduction| self.graph.reduce(reduction, x, op.dim)).into());
-            }
-            NumericFloat(_, MinDimWithIndices(op)) | NumericInt(_, MinDimWithIndices(op)) => {
-                let x = self.of(&op.tensor);
-                return Some(vec![self.graph.min(x, op.dim), self.graph.arg_min(x, op.dim)]);
-            }
             BaseFloat(op) | BaseInt(op) | BaseBool(op) => self.base(op)?,
             NumericFloat(_, op) => self.fractional(op).or_else(|| self.numeric(op))?,
-            NumericInt(_, op) => self.numeric(op)?,
+            NumericInt(_, op) => self.integral(op).or_else(|| self.numeric(op))?,
             Float(_, op) => self.float(op)?,
-            Int(IntOperationIr::IntoFloat(op)) => self.of(&op.input),
+            Int(op) => self.integer(op)?,
             Bool(op) => self.boolean(op),
             Activation(op) => self.activation(op)?,
             Module(op) => self.layer(op)?,

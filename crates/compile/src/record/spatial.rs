@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use burn::backend::ir::{InterpolateModeIr, ModuleOperationIr, PadModeIr, PadOpIr, TensorIr};
+use burn::backend::ir::{
+    InterpolateModeIr, ModuleOperationIr, PadModeIr, PadOpIr, TensorIr, Unfold4dOpIr,
+};
 use stoke_kernels::{Function, Reduction, Slide};
 
 use super::operation::Operation;
+use super::resample::{cubic, linear};
 use crate::graph::{Sliding, Value, len};
 use crate::layout::{channels_first, channels_last};
 
@@ -73,16 +76,19 @@ impl Operation<'_> {
             }
             Module::AdaptiveAvgPool1d(op) => self.pool(&op.x, Sum, &[&adaptive]),
             Module::AdaptiveAvgPool2d(op) => self.pool(&op.x, Sum, &[&adaptive, &adaptive]),
-            Module::Interpolate(op) if op.options.mode == InterpolateModeIr::Nearest => {
-                self.pool(&op.x, Sum, &[&nearest, &nearest])
-            }
+            Module::Interpolate(op) => match op.options.mode {
+                InterpolateModeIr::Nearest => self.pool(&op.x, Sum, &[&nearest, &nearest]),
+                InterpolateModeIr::Bilinear => self.resize(op, linear),
+                InterpolateModeIr::Bicubic => self.resize(op, cubic),
+                InterpolateModeIr::NearestExact | InterpolateModeIr::Lanczos3 => return None,
+            },
             _ => return None,
         };
         let last = self.graph.reshape(last, &channels_last(self.shape));
         Some(self.graph.permute(last, &channels_first(self.shape.len())))
     }
 
-    fn with_channels_last(&mut self, x: &TensorIr) -> Value {
+    pub(super) fn with_channels_last(&mut self, x: &TensorIr) -> Value {
         self.graph.unpermute(self.of(x), &channels_first(x.shape.rank()))
     }
 
@@ -167,6 +173,19 @@ impl Operation<'_> {
         graph.map(Function::Mul, &[pooled, shares])
     }
 
+    /// PyTorch's `unfold` of images, as `[count, channels, taps down, taps across, places down, places across]`.
+    pub(super) fn patches(&mut self, op: &Unfold4dOpIr) -> Value {
+        let zero = self.graph.filled(0.0, &[1]);
+        let windows = [1, 0].into_iter().fold(self.of(&op.x), |x, at| {
+            let (taps, options) = (op.kernel_size[at], &op.options);
+            let (stride, dilation) = (options.stride[at], options.dilation[at]);
+            let x = self.graph.pad(x, 2 + at, [options.padding[at]; 2], zero);
+            let places = (self.graph[x].shape[2 + at] - (taps - 1) * dilation).div_ceil(stride);
+            self.graph.windows(x, 2 + at, [taps, dilation], [places, stride])
+        });
+        self.graph.permute(windows, &[0, 1, 2, 4, 3, 5])
+    }
+
     pub(super) fn pad(&mut self, op: &PadOpIr) -> Value {
         op.padding.iter().enumerate().fold(self.of(&op.input), |x, (axis, &(before, after))| {
             let last = op.input.shape[axis] - 1;
@@ -176,7 +195,10 @@ impl Operation<'_> {
             };
             match op.mode {
                 PadModeIr::Constant(number) => {
-                    let fill = self.filled(number, &[1]);
+                    let mut fill = self.filled(number, &[1]);
+                    if op.out.dtype.is_int() {
+                        fill = self.graph.truncate(fill);
+                    }
                     self.graph.pad(x, axis, [before, after], fill)
                 }
                 _ => self.graph.select(

@@ -4,9 +4,11 @@ mod changes;
 mod draws;
 mod graphs;
 mod layers;
+mod limits;
 mod memory;
 mod net;
 mod notices;
+mod operations;
 mod soundness;
 mod traps;
 

@@ -2,6 +2,7 @@
 //! them is tested against Burn in `stoke-nn` and `stoke-compile`.
 
 mod layouts;
+mod sort;
 
 use proptest::prelude::*;
 use stoke_kernels::{
@@ -32,13 +33,16 @@ fn apply(function: Function, inputs: &[f32]) -> Vec<f32> {
 }
 
 #[test]
-fn logarithms_are_within_a_millionth() {
+fn logarithms_and_inverse_hyperbolic_functions_are_within_a_millionth() {
     let mut inputs = every_magnitude();
     inputs.extend([f32::INFINITY, f32::NEG_INFINITY, f32::NAN, -1.0, 1.0]);
     for_each_isa(|isa| {
-        for (function, exact) in
-            [(Function::Ln, f64::ln as fn(_) -> _), (Function::Ln1p, f64::ln_1p)]
-        {
+        for (function, exact) in [
+            (Function::Ln, f64::ln as fn(_) -> _),
+            (Function::Ln1p, f64::ln_1p),
+            (Function::Atanh, |x| (x.ln_1p() - (-x).ln_1p()) / 2.0),
+            (Function::Acosh, |x| if x < 1.0 { f64::NAN } else { (x + (x * x - 1.0).sqrt()).ln() }),
+        ] {
             for (&x, y) in inputs.iter().zip(apply(function, &inputs)) {
                 let (y, exact) = (f64::from(y), exact(f64::from(x)));
                 let is_close = exact.is_finite() && (y - exact).abs() <= 1e-6 * exact.abs();
@@ -111,17 +115,22 @@ fn tanh_is_within_a_millionth() {
 }
 
 #[test]
-fn exp_is_within_a_millionth() {
-    let inputs = every_magnitude();
+fn exp_and_sigmoid_are_within_a_millionth_over_the_whole_range() {
+    let mut inputs = every_magnitude();
+    inputs.extend([88.5, 88.722_83, 88.722_84, -103.0, f32::INFINITY, f32::NEG_INFINITY]);
+    let least = f64::from(f32::from_bits(1));
     for_each_isa(|isa| {
-        let outputs = apply(Function::Exp, &inputs);
-        for (&x, &y) in inputs.iter().zip(&outputs) {
-            let right = match x {
-                ..-87.0 => (0.0..2e-38).contains(&y),
-                -87.0..=88.0 => (f64::from(y) / f64::from(x).exp() - 1.0).abs() <= 1e-6,
-                _ => y > 1.6e38,
-            };
-            assert!(right, "{isa}: exp({x}) = {y}");
+        let sigmoid: fn(f64) -> f64 = |x| 1.0 / (1.0 + (-x).exp());
+        for (function, exact) in [(Function::Sigmoid, sigmoid), (Function::Exp, f64::exp)] {
+            for (&x, y) in inputs.iter().zip(apply(function, &inputs)) {
+                let exact = exact(f64::from(x));
+                let is_right = match exact as f32 {
+                    f32::INFINITY => y == f32::INFINITY,
+                    _ => (f64::from(y) - exact).abs() <= 1e-6 * exact + least / 2.0,
+                };
+                assert!(is_right, "{isa}: {function:?}({x}) = {y}");
+            }
+            assert!(apply(function, &[f32::NAN])[0].is_nan(), "{isa}: {function:?}");
         }
     });
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Device, Int, Tensor};
 use stoke_nn::distribution::Categorical;
-use stoke_nn::ops::{minimum, stop_gradient};
+use stoke_nn::ops::{minimum, one_hot, quantile, stop_gradient};
 
 fn floats(tensor: Tensor<1>) -> String {
     format!("{:?}", tensor.try_into_vec_as::<f32>().unwrap())
@@ -32,4 +32,23 @@ fn no_gradient_passes_a_stop() {
     let x = leaf([3.0]);
     let product = x.clone() * stop_gradient(x.clone()) * stop_gradient(x.clone() + 1.0);
     assert_eq!(floats(x.grad(&product.backward()).unwrap()), "[12.0]");
+}
+
+#[test]
+fn one_hot_takes_a_single_class() {
+    let vectors: Tensor<2> = one_hot(Tensor::<1, Int>::zeros([2], &Device::flex()), 1);
+    assert_eq!(floats(vectors.squeeze_dim(1)), "[1.0, 1.0]");
+}
+
+#[test]
+fn a_nan_of_either_sign_spoils_the_quantiles_of_its_row() {
+    let rows = [[1.0, f32::NAN, 2.0], [1.0, -f32::NAN, 2.0], [f32::INFINITY, 1.0, 2.0]];
+    let found = quantile(Tensor::<2>::from_floats(rows, &Device::flex()), &[0.25, 1.0], 1);
+    assert_eq!(floats(found.flatten(0, 1)), "[NaN, NaN, NaN, NaN, 1.5, inf]");
+}
+
+#[test]
+#[should_panic = "fractions from 0 to 1, and got [95.0]"]
+fn a_percentage_is_no_fraction() {
+    quantile(leaf([1.0, 2.0]), &[95.0], 0);
 }

@@ -143,7 +143,7 @@ impl Builder<'_> {
 
     fn image(&mut self, x: Tensor<4>) -> Tensor<4> {
         let x = (1..4).fold(x, |x, axis| x.clone().narrow(axis, 0, x.dims()[axis].min(18)));
-        let ([_, channels, lens @ ..], kind) = (x.dims(), self.rng.random_range(0..14));
+        let ([_, channels, lens @ ..], kind) = (x.dims(), self.rng.random_range(0..16));
         let window @ Window { taps, stride, dilation, padding } = self.window(lens, kind > 3);
         let (weight, bias, groups) = self.filters(channels, &taps, kind == 3);
         let sizes = [self.up_to(11), self.up_to(11)];
@@ -190,6 +190,18 @@ impl Builder<'_> {
                 vec![x.clone().tanh(), x.clone() * x.mean_dim(self.up_to(3))],
                 self.up_to(3),
             ),
+            13 => {
+                let options = InterpolateOptions::new(InterpolateMode::Bilinear);
+                module::interpolate(
+                    x,
+                    options.with_align_corners(self.rng.random()).with_output_size(sizes),
+                )
+            }
+            14 => {
+                let grid = self.shaped([sizes[0], sizes[1], 2]).unsqueeze::<4>() * 3.0;
+                let grid = grid + x.clone().mean_dims(&[1, 2, 3]).tanh() * 0.3;
+                x.grid_sample_2d(grid, InterpolateMode::Bilinear)
+            }
             _ => x.clone().sin() * self.shaped([channels, 1, 1]).unsqueeze() + x,
         }
     }

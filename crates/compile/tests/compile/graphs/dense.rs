@@ -44,19 +44,20 @@ impl Builder<'_> {
     }
 
     pub(super) fn step(&mut self, x: Tensor<3>) -> Tensor<3> {
-        match self.rng.random_range(0..6) {
+        match self.rng.random_range(0..7) {
             0 => self.unary(x),
             1 => self.binary(x),
             2 => self.reduction(x),
             3 => self.movement(x),
             4 => self.indexed(x),
+            5 => self.ordered(x),
             _ => self.layer(x),
         }
     }
 
     pub(super) fn unary(&mut self, x: Tensor<3>) -> Tensor<3> {
         let positive = |x: Tensor<3>| x.square() + 0.5;
-        match self.rng.random_range(0..20) {
+        match self.rng.random_range(0..24) {
             0 => relu(x - 0.1),
             1 => x.tanh(),
             2 => sigmoid(x),
@@ -76,6 +77,10 @@ impl Builder<'_> {
             16 => -(x - 0.1).abs().log1p(),
             17 => x.clone() * (x - 0.1).sign() / 1.5,
             18 => x.clone() * stop_gradient(x.tanh()),
+            19 => x.atan().sinh(),
+            20 => (x.tanh() * 0.7).asin().tan().cosh(),
+            21 => (x.tanh() * 0.9).atanh().asinh(),
+            22 => (positive(x.clone()) + 1.0).acosh() * (x.sin() * 0.8).acos(),
             _ => {
                 let y = x.clone().tanh() * 2.3 + 0.17;
                 let whole = y.clone().int().float().cast(x.dtype());
@@ -87,7 +92,7 @@ impl Builder<'_> {
     fn binary(&mut self, x: Tensor<3>) -> Tensor<3> {
         let y = self.partner(&x);
         let full = y.clone().expand(x.dims());
-        match self.rng.random_range(0..9) {
+        match self.rng.random_range(0..11) {
             0 => x + y,
             1 => y - x,
             2 => x * y.clone() + y,
@@ -96,6 +101,8 @@ impl Builder<'_> {
             5 => x.min_pair(full),
             6 => x.clone().mask_where(x.clone().greater_equal(y).bool_and(x.lower_elem(0.9)), full),
             7 => x.clone().mask_fill(x.clone().greater(y).bool_xor(x.greater_elem(0.3)), 0.4),
+            8 => x.atan2(full.square() + 0.5),
+            9 => (x.tanh() - 1.1).remainder(sigmoid(full) + 2.2),
             _ => {
                 let mask = x.clone().lower_equal(y).bool_not().bool_or(x.clone().is_nan());
                 let count = mask.clone().any_dim(2).float()
@@ -120,6 +127,26 @@ impl Builder<'_> {
             }
             7 if axis > 0 => x.mean_dim(axis),
             _ => x.clone() + x.clone().gather(axis, x.argmin(axis)) * 0.5,
+        }
+    }
+
+    /// Sorts and cumulative operations. The slope keeps elements from tying, where Burn's order is unspecified.
+    fn ordered(&mut self, x: Tensor<3>) -> Tensor<3> {
+        let (axis, mut line) = (self.axis(), [1; 3]);
+        let len = x.dims()[axis];
+        line[axis] = len;
+        let slope = Tensor::arange(0..len as i64, &x.device()).float().cast(x.dtype());
+        let x = x + slope.reshape(line) * 0.013;
+        match self.rng.random_range(0..9) {
+            0 => x.sort(axis),
+            1 => x.clone().sin().gather(axis, x.argsort_descending(axis)),
+            2 if axis > 0 => x.topk(len.div_ceil(2), axis),
+            3 => x.cumsum(axis) / (len as f64).sqrt(),
+            4 => x.sin().cumprod(axis),
+            5 => x.clone() + (x.sin() * 0.3 + 1.0).prod_dim(axis).tanh(),
+            6 => x.cummax(axis),
+            7 => x.cummin(axis),
+            _ => x.clone() - x.median(axis) * 0.5,
         }
     }
 
@@ -151,7 +178,7 @@ impl Builder<'_> {
         lean[axis] = count;
         let (each, list) =
             (self.indices(lean, len, &x).expand(shape), self.indices([count], len, &x));
-        match self.rng.random_range(0..4) {
+        match self.rng.random_range(0..6) {
             0 => x.gather(axis, each),
             1 => x.select(axis, (list * 2 + 1).clamp_max(len as i32 - 1)),
             2 => x.clone().scatter(
@@ -160,6 +187,19 @@ impl Builder<'_> {
                 x.gather(axis, each).sin(),
                 IndexingUpdateOp::Add,
             ),
+            3 => {
+                // Burn defines these only for indices that differ.
+                use IndexingUpdateOp::{Assign, Max, Min, Mul};
+                let update = *[Assign, Max, Min, Mul].choose(&mut self.rng).unwrap();
+                let order = self.indices(x.dims(), 1 << 20, &x).argsort(axis);
+                let picks = (x.clone().narrow(axis, 0, count.min(len)) + 0.3).cos() * 0.9;
+                x.scatter(axis, order.narrow(axis, 0, count.min(len)), picks, update)
+            }
+            4 if axis > 0 => {
+                let windows = x.unfold::<4, _>(axis, count.min(len), self.rng.random_range(1..4));
+                windows.clone().sin().narrow(3, 0, 1).squeeze_dim(3)
+                    + windows.mean_dim(3).squeeze_dim(3)
+            }
             _ => x.clone().select_assign(
                 axis,
                 list.clone(),
