@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d, mse_loss
+from torch.nn.functional import max_pool2d, mse_loss, one_hot
 
 from bench.timing import median_seconds
 from bench.update import mlp
@@ -65,6 +65,71 @@ def c51(scale: int) -> Model:
 
     inputs, action = torch.randn(rows, 4), torch.randint(actions, (rows, 1, 1))
     return Model(network, loss, (inputs, action, torch.randn(rows, atoms).softmax(1)))
+
+
+def tqc(scale: int) -> Model:
+    """TQC's quantile Huber loss, towards the next state's pooled quantiles less the top four."""
+    twins = nn.ModuleList([mlp([23, 64, 64, 25], nn.ReLU) for _ in range(2)])
+
+    def loss(inputs: Tensor, next_quantiles: Tensor, rewards: Tensor) -> Tensor:
+        targets = rewards + next_quantiles.sort(1).values[:, :46] * 0.99
+        quantiles = torch.stack([critic(inputs) for critic in twins], 1)
+        levels = (torch.arange(25) + 0.5) / 25
+
+        errors = targets[:, None, None] - quantiles[..., None]
+        sizes = errors.abs()
+        huber = torch.where(sizes > 1, sizes - 0.5, errors.square() * 0.5)
+        weights = (levels[:, None] - (errors < 0).float()).abs()
+        return (weights * huber).mean()
+
+    return Model(twins, loss, tuple(torch.randn(scale * 256, width) for width in [23, 50, 1]))
+
+
+def dreamer(scale: int) -> Model:
+    """A world model with categorical latents, and an actor and a critic on its states."""
+    rows, steps, width, classes = scale * 64, 32, 64, 8
+    encoder, cell = mlp([16, width, width], nn.SiLU), nn.GRUCell(width + 4, width)
+    posterior, prior = nn.Linear(2 * width, width), nn.Linear(width, width)
+    decoder, actor, critic = (mlp([2 * width, width, outputs], nn.SiLU) for outputs in [16, 4, 1])
+
+    def draw(logits: Tensor) -> Tensor:
+        """One-hot samples by Gumbel-max, with the gradient of their probabilities."""
+        logits = logits.view(rows, -1, classes)
+        choices = (logits - (-torch.rand_like(logits).log()).log()).argmax(2)
+        probs = logits.softmax(2)
+        return (one_hot(choices, classes) + probs - probs.detach()).flatten(1)
+
+    def lambda_returns(rewards: Tensor, values: Tensor) -> Tensor:
+        immediate = rewards[:, :-1] + values[:, 1:] * (0.99 * 0.05)
+        returns = [values[:, -1]]
+        for step in reversed(immediate.unbind(1)):
+            returns.append(step + returns[-1] * (0.99 * 0.95))
+        return torch.stack(returns[::-1], 1)
+
+    def loss(observations: Tensor, actions: Tensor, rewards: Tensor) -> Tensor:
+        embeddings, taken = encoder(observations), one_hot(actions, 4).float()
+        hidden, latent, history = torch.zeros(rows, width), torch.zeros(rows, width), []
+        for embedding, action in zip(embeddings.unbind(1), taken.unbind(1), strict=True):
+            hidden = cell(torch.cat([latent, action], 1), hidden)
+            logits = posterior(torch.cat([hidden, embedding], 1))
+            latent = draw(logits)
+            history.append((hidden, latent, logits))
+        hidden, latent, logits = (torch.stack(each, 1) for each in zip(*history, strict=True))
+        states = torch.cat([hidden, latent], 2)
+        log_q, log_p = (it.view(-1, classes).log_softmax(1) for it in [logits, prior(hidden)])
+        divergence: Tensor = (log_q.exp() * (log_q - log_p)).sum(1).mean()
+        world_loss = mse_loss(decoder(states), observations) + divergence
+
+        values = critic(states.detach()).squeeze(2)
+        returns = lambda_returns(rewards, values.detach())
+        low, high = returns.quantile(torch.tensor([0.05, 0.95]))
+        advantages = (returns - values.detach()) / (high - low).clamp(min=1)
+        log_pi: Tensor = (actor(states.detach()).log_softmax(2) * taken).sum(2)
+        return world_loss + mse_loss(values, returns) - (log_pi * advantages).mean()
+
+    network = nn.ModuleList([encoder, cell, posterior, prior, decoder, actor, critic])
+    actions, rewards = torch.randint(4, (rows, steps)), torch.randn(rows, steps)
+    return Model(network, loss, (torch.randn(rows, steps, 16), actions, rewards))
 
 
 def recurrent(scale: int, *, with_resets: bool) -> Model:
@@ -133,6 +198,8 @@ MODELS: dict[str, Callable[[int], Model]] = {
     "plain": plain,
     "small-critics": partial(critics, 64, nn.SiLU),
     "c51": c51,
+    "tqc": tqc,
+    "dreamer": dreamer,
     "wide-critics": partial(critics, 256, nn.ReLU),
     "lstm": partial(recurrent, with_resets=False),
     "lstm-resets": partial(recurrent, with_resets=True),

@@ -144,6 +144,8 @@ pub(super) const CASES: &[Case] = &[
     model("model: small-critics", &["small-critics"]),
     model("model: c51", &["c51"]),
     model("model: wide-critics", &["wide-critics"]),
+    model("model: tqc", &["tqc"]),
+    model("model: dreamer", &["dreamer"]),
     Case {
         contenders: &[Rust("stoke")],
         ..duel("model: first call of PPO's update", "first-call", &[], 1)

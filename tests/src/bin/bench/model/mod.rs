@@ -1,5 +1,6 @@
 //! Models as researchers write them, in Burn's own layers. `tests/python/bench/model.py` has their twins.
 
+mod dreamer;
 mod networks;
 
 use std::cell::RefCell;
@@ -16,6 +17,7 @@ use stoke_optim::{AdamW, AdamWConfig};
 use stoke_rng::Rng;
 
 use crate::update::{normal, time_learning};
+use dreamer::Dreamer;
 use networks::{Activation, Images, Layers, RecurrentPolicy, Transformer};
 
 #[derive(Debug, Args)]
@@ -41,6 +43,8 @@ enum Name {
     SmallCritics,
     WideCritics,
     C51,
+    Tqc,
+    Dreamer,
     Lstm,
     LstmResets,
     Images,
@@ -79,6 +83,17 @@ impl Model {
                 let action = normal([128, 1]).greater_elem(0.0).int().reshape([-1, 1, 1]);
                 let batch = (normal([128, 4]), action, softmax(normal([128, 101]), 1));
                 self.update(Layers::new(&[4, 120, 84, 2 * 101], false, device), loss, batch)
+            }
+            Name::Tqc => {
+                let critics = [(); 2].map(|()| Layers::new(&[23, 64, 64, 25], false, device));
+                let batch = (normal([256, 23]), normal([256, 50]), normal([256, 1]));
+                self.update(critics, tqc_loss, batch)
+            }
+            Name::Dreamer => {
+                let observations = normal([64, 32 * 16]).reshape([0, 32, 16]);
+                let actions = normal([64 * 32, 4]).argmax(1).reshape([-1, 32]);
+                let batch = (observations, actions, normal([64, 32]));
+                self.update(Dreamer::new(device), Dreamer::loss, batch)
             }
             Name::Lstm | Name::LstmResets => {
                 type Batch = (Tensor<3>, Option<Tensor<2>>, Tensor<2, Int>, Tensor<2>, Tensor<2>);
@@ -139,6 +154,24 @@ impl Model {
         ensure!(has_compiled == must_compile, "the update {whole}, and its loss {loss}");
         Ok(seconds)
     }
+}
+
+/// TQC's quantile Huber loss, towards the next state's pooled quantiles without the four highest.
+fn tqc_loss(
+    critics: &[Layers; 2],
+    (x, next_quantiles, rewards): (Tensor<2>, Tensor<2>, Tensor<2>),
+) -> Tensor<1> {
+    let targets = rewards + next_quantiles.sort(1).narrow(1, 0, 46) * 0.99;
+    let quantiles = critics.iter().map(|critic| critic.forward(x.clone(), relu));
+    let quantiles = Tensor::stack::<3>(quantiles.collect(), 1);
+    let levels = (Tensor::arange(0..25, &x.device()).float() + 0.5) / 25.0;
+
+    let errors = targets.reshape([0, 1, 1, -1]) - quantiles.unsqueeze_dim::<4>(3);
+    let sizes = errors.clone().abs();
+    let huber =
+        (errors.clone().square() * 0.5).mask_where(sizes.clone().greater_elem(1.0), sizes - 0.5);
+    let weights = (levels.reshape([1, 1, -1, 1]) - errors.lower_elem(0.0).float()).abs();
+    (weights * huber).mean()
 }
 
 fn mse<const D: usize>(prediction: Tensor<D>, target: Tensor<D>) -> Tensor<1> {
