@@ -18,6 +18,8 @@ const FEWEST_USES: usize = 32;
 const TILE_USES: usize = 72;
 /// The elements of a weight that does not stay in the cache, and by whose columns threads can share a product.
 pub(super) const LARGE_WEIGHT: usize = 1 << 18;
+/// The elements of a tile's largest value, where element-wise work dominates. A dozen such stay in the cache.
+const TILE_ELEMENTS: usize = 1 << 14;
 /// The start of a kernel takes as long as reading this many weights.
 const STEP_COST: usize = 64;
 /// Each tile has steps of its own in the plan.
@@ -68,8 +70,12 @@ pub(super) fn lanes(graph: &Graph, nodes: &[(&Node, bool)], rows: usize) -> Vec<
         _ if reads > 8 * distinct => TILE_USES / 4,
         _ => TILE_USES,
     };
-    let height =
+    let mut height =
         (uses * (reads + STEP_COST * nodes.len()) * rows).div_ceil(products.max(total / 2));
+    if 2 * products < total {
+        let largest = nodes.iter().fold(1, |most, (node, _)| len(&node.shape).max(most));
+        height = height.min((TILE_ELEMENTS * rows).div_ceil(largest));
+    }
     // Each lane's sums have to be added to the others'.
     let worth = (total / LANE_WORK).min(total / (1024 * sums.max(1))).min(rows.div_ceil(height));
     let lanes = 1 << worth.clamp(2, MOST_LANES).ilog2();
