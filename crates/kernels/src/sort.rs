@@ -41,7 +41,7 @@ pub fn argsort(out: &mut [f32], values: &[f32], [len, inner]: [usize; 2], descen
             for col in 0..inner {
                 let line = values[col..].iter().step_by(inner).zip(0..);
                 keys.clear();
-                keys.extend(line.map(|(&x, place)| i64::from(sign * key(x)) << 32 | place));
+                keys.extend(line.map(|(&x, place)| (i64::from(sign * key(x)) << 32) | place));
                 keys.sort_unstable();
                 for (out, &key) in out[col..].iter_mut().step_by(inner).zip(&*keys) {
                     *out = key as u32 as f32;
@@ -63,9 +63,9 @@ fn key(x: f32) -> i32 {
 fn ranks(keys: &[i32; LONGEST_COUNTED], len: usize, first: usize) -> [u32; MAX_LANES] {
     let (own, mut ranks) = (&keys[first..first + MAX_LANES], [0; MAX_LANES]);
     for (lead, &other) in (-(first as i32)..).zip(&keys[..len]) {
-        for lane in 0..MAX_LANES {
+        for (lane, (rank, &own)) in ranks.iter_mut().zip(own).enumerate() {
             // An equal key goes before if it came earlier.
-            ranks[lane] += u32::from(other < own[lane] + i32::from(lead < lane as i32));
+            *rank += u32::from(other < own + i32::from(lead < lane as i32));
         }
     }
     ranks

@@ -123,7 +123,7 @@ def dreamer(scale: int) -> Model:
         values = critic(states.detach()).squeeze(2)
         returns = lambda_returns(rewards, values.detach())
         low, high = returns.quantile(torch.tensor([0.05, 0.95]))
-        advantages = (returns - values.detach()) / (high - low).clamp(min=1)
+        advantages: Tensor = (returns - values.detach()) / (high - low).clamp(min=1)
         log_pi: Tensor = (actor(states.detach()).log_softmax(2) * taken).sum(2)
         return world_loss + mse_loss(values, returns) - (log_pi * advantages).mean()
 

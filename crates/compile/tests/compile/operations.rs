@@ -11,10 +11,11 @@ use burn::tensor::ops::{
 };
 use burn::tensor::{Int, Tensor, TensorData, module, s};
 use safetensors::SafeTensors;
-use stoke_compile::{Compiled, Status, stop_gradient};
+use stoke_compile::{Compiled, Grads, Status, stop_gradient};
 use stoke_nn::ops::{one_hot, quantile};
+use stoke_rng::Rng;
 
-use crate::{device, floats};
+use crate::{assert_close, assert_same_grads, device, floats, normal};
 
 type Pair = [Param<Tensor<4>>; 2];
 
@@ -211,6 +212,28 @@ fn a_shift_of_images_repeats_no_index() {
     });
     let is_large = |line: &str| line.contains("[2, 3, ") && line.contains("Broadcast");
     assert!(!plan.lines().any(is_large), "{plan}");
+}
+
+#[test]
+fn indices_that_are_broadcast_in_any_way_gather_as_in_eager_burn() {
+    let (rng, shape) = (&mut Rng::new(0), [3, 2, 35, 4]);
+    let mut table = Param::from_tensor(normal(shape, rng));
+    for (axis, kept) in (0..4).flat_map(|axis| (0..16).map(move |kept| (axis, kept))) {
+        let lean: [_; 4] =
+            std::array::from_fn(|at| if kept & (1 << at) > 0 { shape[at] } else { 1 });
+        let indices = (normal(lean, rng).abs() * 2.0).int().clamp_max(shape[axis] as i32 - 1);
+        let function = |table: &Param<Tensor<4>>, indices: Tensor<4, Int>| {
+            let picks = table.val().gather(axis, indices.expand(shape));
+            ((picks.clone() * table.val()).sum(), picks)
+        };
+        let mut compiled = Compiled::new(function);
+        let ((_, found), grads) = compiled.loss(&mut table, indices.clone());
+        assert_eq!(*compiled.status(), Status::Compiled);
+        let ((loss, expected), what) =
+            (function(&table, indices), format!("{lean:?} along {axis}"));
+        assert_close(&what, found, expected);
+        assert_same_grads(&what, &grads, &Grads::of(&table, &loss.backward()));
+    }
 }
 
 #[test]
