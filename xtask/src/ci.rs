@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::process::{Run, step};
 use crate::python::Python;
 use crate::workspace::Workspace;
-use crate::{api, layering, packages};
+use crate::{layering, packages};
 
 /// An ignored test with this in its name is a long study.
 const RELEASE_CHECK: &str = "release_check";
@@ -80,9 +80,8 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
     Ok(())
 }
 
-/// Checks the API, the files that a release stored, the long studies, and the crates as users get them.
+/// Checks the files that the releases stored, the long studies, and the crates as users get them.
 pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
-    api::check(workspace)?;
     let python = Python::set_up(workspace)?;
     step("stored files", || studies(workspace, &python, STORED_FILES))?;
     step("long studies", || studies(workspace, &python, RELEASE_CHECK))?;

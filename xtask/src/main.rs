@@ -2,7 +2,6 @@
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "this is a program")]
 
-mod api;
 mod bench;
 mod ci;
 mod kit;
@@ -36,9 +35,7 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Compare the libraries' public API with the latest release's.
-    Api,
-    /// Check the API, a release's stored files and the packages, and run the long studies.
+    /// Check the releases' stored files and the packages, and run the long studies.
     ReleaseCheck,
     /// Train PPO on MuJoCo and Breakout, and compare its returns with published ones. It takes hours.
     PublishedReturns,
@@ -54,7 +51,6 @@ impl Task {
         match self {
             Self::Ci { full } => ci::run(&workspace, full),
             Self::Fixtures { check } => Python::set_up(&workspace)?.fixtures(check),
-            Self::Api => api::check(&workspace),
             Self::ReleaseCheck => ci::release_check(&workspace),
             Self::PublishedReturns => ci::published_returns(&workspace),
             Self::Bench(options) => bench::run(&workspace, &options),

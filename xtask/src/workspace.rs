@@ -59,13 +59,8 @@ impl Workspace {
     /// Finds the workspace around the current folder. No path is compiled in, since checkouts that
     /// share a target folder can share this binary.
     pub(crate) fn find() -> Result<Self> {
-        Self::around(Path::new("."))
-    }
-
-    /// The workspace that `folder` belongs to.
-    pub(crate) fn around(folder: &Path) -> Result<Self> {
         let args = ["metadata", "--no-deps", "--format-version=1"];
-        let json = Command::new("cargo").args(args).current_dir(folder).read()?;
+        let json = Command::new("cargo").args(args).read()?;
         serde_json::from_str(&json).context("cannot read the output of `cargo metadata`")
     }
 
