@@ -143,9 +143,6 @@ impl<Q: QFunction + Module> Dqn<Q> {
     fn act_and_learn(&mut self) -> Result<DqnStats> {
         let Self { config, actions, learner, update, acting, experience, unread } = self;
         let before = experience.collector().steps();
-        if before == 0 {
-            learner.target.hard_update(&learner.policy.0)?;
-        }
         let (episodes, updates) = experience
             .collect(&acting.bind(&learner.policy), |steps, rng| {
                 ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
@@ -219,11 +216,6 @@ impl<Q: QFunction + Module> Dqn<Q> {
     /// The network, in training mode. Act with `Greedy(network.valid())`.
     pub fn network(&self) -> &Q {
         &self.learner.policy.0
-    }
-
-    /// The network, for loading weights into before the first step, which copies them to the target.
-    pub fn network_mut(&mut self) -> &mut Q {
-        &mut self.learner.policy.0
     }
 }
 

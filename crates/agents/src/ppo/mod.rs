@@ -96,7 +96,7 @@ impl<P: Policy + Module> Ppo<P> {
     /// # Errors
     ///
     /// As [`Ppo::new`], or if the number of ranks does not divide `num_envs` and `batch_size`.
-    pub fn distributed(
+    fn distributed(
         config: PpoConfig,
         policy: P,
         mut envs: Box<dyn VecEnv>,

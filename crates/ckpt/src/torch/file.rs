@@ -15,7 +15,7 @@ use crate::{DType, Error};
 /// The tensors, and the plain values.
 pub(super) fn read(path: &Path) -> io::Result<(Tensors, Value)> {
     let mut start = Vec::new();
-    open_regular(path)?.take(262).read_to_end(&mut start)?;
+    open_regular(path)?.take(9).read_to_end(&mut start)?;
     let neither = |error| {
         invalid(format!("it is neither safetensors nor a whole file of torch.save: {error}"))
     };
@@ -23,7 +23,6 @@ pub(super) fn read(path: &Path) -> io::Result<(Tensors, Value)> {
         // A header's length is far below 2^32, and JSON follows it.
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => (read_safetensors(path)?, Value::Null),
         [b'P', b'K', ..] => saved::read_zip(open_regular(path)?).map_err(neither)?,
-        _ if start.ends_with(b"ustar") => saved::read_tar(path).map_err(neither)?,
         _ => saved::read_stream(open_regular(path)?).map_err(neither)?,
     };
     if tensors.is_empty() { Err(invalid("it holds no tensor")) } else { Ok((tensors, values)) }

@@ -2,18 +2,15 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pytorch_reader::{DType as TorchType, PytorchReader};
 use serde_json::Value;
 use zip::ZipArchive;
 
 use super::pickle::{Object, Pickle};
 use super::storage::{MAX_BYTES, Reference, Storage};
 use super::unfold::unfold;
-use super::{Lazy, Tensors, invalid, reader_at};
-use crate::DType;
+use super::{Tensors, invalid, reader_at};
 
 const SB3_POLICY: &str = "policy.pth";
 /// The most bytes of a file in Stable-Baselines3's zip, which is unpacked in memory.
@@ -110,18 +107,4 @@ pub(super) fn read_stream(source: impl Source) -> io::Result<(Tensors, Value)> {
         start += 8 + len as u64;
     }
     unfold(&pickle, &storages)
-}
-
-/// Before PyTorch 0.1.10, as torchvision's first models are. These hold nothing but a state dict.
-pub(super) fn read_tar(path: &Path) -> io::Result<(Tensors, Value)> {
-    let lazy = |tensor: pytorch_reader::Tensor| {
-        let (key, dtype, shape, read) = tensor.into_parts();
-        macro_rules! same_name {
-            ($($name:ident)*) => { match dtype { $(TorchType::$name => DType::$name,)* } };
-        }
-        let dtype = same_name!(Bool U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64);
-        (key, Lazy::new(dtype, shape, read))
-    };
-    let tensors = PytorchReader::new(path).map_err(invalid)?.into_tensors();
-    Ok((tensors.into_values().map(lazy).collect(), Value::Null))
 }

@@ -94,33 +94,21 @@ impl<'a> Rollout<'a> {
     ///
     /// If there is no row, or one is out of range.
     pub fn minibatch(&self, rows: &[usize], normalize: bool) -> Result<Minibatch> {
-        self.sequence_minibatch(rows, 1, normalize)
-    }
-
-    /// `length` steps from each of the transitions `firsts`, step by step, with the memory that the policy
-    /// had before them. A sequence may run across the end of an episode.
-    ///
-    /// # Errors
-    ///
-    /// If the minibatch would be empty, or a sequence runs past the end of the rollout.
-    pub fn sequence_minibatch(
-        &self,
-        firsts: &[usize],
-        length: usize,
-        normalize: bool,
-    ) -> Result<Minibatch> {
-        let only = self.minibatches(firsts, firsts.len(), length, normalize)?.next();
+        let only = self.minibatches(rows, rows.len(), 1, normalize)?.next();
         only.unwrap_or_else(|| Err(no_transition())).map(Selection::gather)
     }
 
-    /// An epoch: the [minibatches](Self::sequence_minibatch) of `size` of `firsts` at a time.
+    /// An epoch of minibatches, each of which starts from `size` of the transitions `firsts`.
+    ///
+    /// A minibatch holds `length` steps from each of its transitions, step by step, with the memory that the policy
+    /// had before them. A sequence may run across the end of an episode.
     ///
     /// The rollout goes up to a GPU only once, and each epoch then uploads its order alone. With a
     /// [preprocessor](crate::Collector::with_preprocessor), which may be random, each minibatch goes up by itself.
     ///
     /// # Errors
     ///
-    /// As [`sequence_minibatch`](Self::sequence_minibatch).
+    /// If a minibatch would be empty, or a sequence runs past the end of the rollout.
     pub fn minibatches(
         &self,
         firsts: &[usize],

@@ -114,7 +114,8 @@ fn a_sequence_has_its_first_memory_its_starts_and_its_masks() {
     let rollout = storage.finish(&policy, 1.0, 1.0).unwrap();
     assert_eq!(rollout.sequences(2), [0, 1, 4, 5]);
 
-    let batch = rollout.sequence_minibatch(&[4, 1], 2, false).unwrap();
+    let sequences = |firsts: &[usize]| rollout.minibatches(firsts, 2, 2, false)?.next().unwrap();
+    let batch = sequences(&[4, 1]).unwrap().gather();
     assert_eq!(floats(batch.input.memory().unwrap()), [2.0, 0.0]);
     assert_eq!(floats(batch.input.starts().unwrap()), [0.0, 1.0, 1.0, 0.0]);
     assert_eq!(floats(batch.actions), [0.0, 0.0, 0.0, 1.0]);
@@ -122,5 +123,5 @@ fn a_sequence_has_its_first_memory_its_starts_and_its_masks() {
         floats(batch.input.action_mask().unwrap().float()),
         [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 1.0]
     );
-    assert!(rollout.sequence_minibatch(&[8], 2, false).is_err());
+    assert!(sequences(&[8]).is_err());
 }
