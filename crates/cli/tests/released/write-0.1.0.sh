@@ -1,32 +1,6 @@
 #!/usr/bin/env bash
-# Writes the folders that tests/cli/released.rs opens: `write.sh STOKE FOLDER`.
-#
-# 0.1.0/ comes from the `stoke` of commit d542496. Those files stand for what users have stored, so
-# they are never written again. A release that changes a format gets a folder of its own.
-set -euo pipefail
-# Each background job gets a process group, so that a signal reaches a sweep's trials too.
-set -m
-stoke=$(realpath "$1")
-mkdir "$2"
-cd "$2"
-
-# The high learning rate takes the weights far from their start, so that a test can tell them apart.
-common=(--device cpu --threads 1 --seed 1 --set 'policy.hidden=[8,8]' --set num_envs=2
-    --set batch_size=32 --set lr=0.01 --set lr_decay=constant --set run_epochs=1
-    --set log_every=512 --set eval_episodes=4)
-ppo=("${common[@]}" --set rollout_steps=32 --set update_epochs=2 --set clip_range_decay=constant)
-off_policy=("${common[@]}" --set buffer_size=600 --set learning_starts=100 --set train_every=8
-    --set gradient_steps=1)
-
-# Runs `stoke`, and sends it SIGTERM as soon as the file $1 exists.
-stop_at() {
-    "$stoke" "${@:2}" &
-    until [[ -e $1 ]]; do kill -0 $!; done
-    kill -TERM -- -$!
-    local code=0
-    wait $! || code=$?
-    ((code == 143))
-}
+# Writes 0.1.0/, with the `stoke` of commit d542496.
+source "$(dirname "$0")/common.sh"
 
 "$stoke" train ppo Pendulum-v1 "${ppo[@]}" --steps 1920 --out ppo-normalized \
     --set normalize_observations=true --set normalize_returns=true
@@ -66,4 +40,4 @@ stop_at sweep/trial_0001/checkpoints/agent_versions/agent_epoch_00001.safetensor
 [[ ! -e sweep/trial_0001/.run_is_over ]]
 "$stoke" sweep sweep.yaml --dry-run >sweep-trials.jsonl
 
-find . \( -name plots -o -name tensorboard \) -prune -exec rm -r {} +
+prune

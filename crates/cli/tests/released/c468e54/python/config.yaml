@@ -1,0 +1,57 @@
+algo: ppo
+env: "gym:Pendulum-v1"
+env_kwargs:
+  g: 5
+env_wrappers: [gymnasium.wrappers.TimeAwareObservation, {gymnasium.wrappers.ClipReward: {max_reward: 0, min_reward: -4}}]
+env_workers: 1
+atari: null
+seed: 1
+device: cpu
+threads: 1
+ranks: 1
+rank_timeout_seconds: 3600
+init_from: null
+run_epochs: 1
+keep_versions_every: 1
+keep_versions: null
+checkpoint_every_seconds: 600.0
+log_every: 512
+eval_every: null
+eval_episodes: 4
+eval_max_steps: 100000
+eval_sample: false
+eval_epsilon: 0.0
+wandb_project: null
+steps: 1920
+num_envs: 2
+rollout_steps: 32
+batch_size: 32
+sequence_length: 16
+update_epochs: 2
+lr: 0.01
+lr_decay: constant
+weight_decay: 0.0
+gamma: 0.9
+gae_lambda: 0.95
+clip_range: 0.2
+clip_range_decay: constant
+clip_range_vf: null
+normalize_advantage: true
+ent_coef: 0.0
+vf_coef: 0.5
+max_grad_norm: 0.5
+target_kl: null
+normalize_observations: true
+normalize_bytes: true
+normalize_returns: false
+compile: true
+policy:
+  hidden: [8, 8]
+  critic_hidden: null
+  lstm: null
+  uniform_lstm: true
+  activation: relu
+  layer_norm: false
+  orthogonal_init: true
+  initial_std: 2.0
+  critic_dropout: 0.0
