@@ -15,7 +15,7 @@ use super::{ActorCritic, Choices};
 use crate::error::{Result, require};
 use crate::settings;
 
-/// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies, but for `uniform_lstm`.
+/// The settings of an [`ActorCritic`]. The defaults are those of SB3's policies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -27,7 +27,7 @@ pub struct ActorCriticConfig {
     pub critic_hidden: Option<Vec<usize>>,
     /// The size of an LSTM before the actor's MLP and of another before the critic's: at most 4,096.
     pub lstm: Option<usize>,
-    /// Whether the LSTMs start as PyTorch's and sb3-contrib's do, and not by [`init_lstm`]. The command sets it.
+    /// Whether the LSTMs start as PyTorch's and sb3-contrib's do, and not by [`init_lstm`].
     pub uniform_lstm: bool,
     /// The activation after each hidden layer.
     pub activation: Activation,
@@ -47,7 +47,7 @@ impl Default for ActorCriticConfig {
             hidden: None,
             critic_hidden: None,
             lstm: None,
-            uniform_lstm: false,
+            uniform_lstm: true,
             activation: Activation::Tanh,
             layer_norm: false,
             orthogonal_init: true,

@@ -19,9 +19,7 @@ impl Agent for Ppo {
     type Policy = ActorCritic;
 
     fn preset(env: &str) -> PpoConfig {
-        let mut config = PpoConfig::preset(env);
-        (config.normalize_bytes, config.policy.uniform_lstm) = (true, true);
-        config
+        PpoConfig::preset(env)
     }
 
     fn check(config: &PpoConfig) -> AgentResult<()> {

@@ -54,7 +54,7 @@ pub struct PpoConfig {
     /// Whether observations get a running mean of 0 and deviation of 1. Evaluation then needs the
     /// statistics: pass `agent.envs().normalization()` to `Normalize::frozen`.
     pub normalize_observations: bool,
-    /// Whether that includes bytes that are no image, such as Atari's RAM. It is on in a new run of the command.
+    /// Whether that includes bytes that are no image, such as Atari's RAM.
     pub normalize_bytes: bool,
     /// Whether rewards are divided by the running deviation of the discounted return.
     pub normalize_returns: bool,
@@ -87,7 +87,7 @@ impl Default for PpoConfig {
             max_grad_norm: 0.5,
             target_kl: None,
             normalize_observations: false,
-            normalize_bytes: false,
+            normalize_bytes: true,
             normalize_returns: false,
             compile: true,
             policy: ActorCriticConfig::default(),

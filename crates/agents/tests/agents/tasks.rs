@@ -3,7 +3,7 @@
 use burn::module::Module;
 use burn::tensor::Device;
 use rand::RngExt;
-use stoke_agents::{Agent, Dqn, DqnConfig, Greedy, Ppo, PpoConfig};
+use stoke_agents::{Dqn, DqnConfig, Greedy, Ppo, PpoConfig};
 use stoke_backend::Stateful;
 use stoke_ckpt::{Checkpoint, Writer, digest};
 use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
@@ -192,22 +192,15 @@ fn only_the_lstm_recalls() {
     assert!(score(&quiz, with(None)) < 0.7);
 }
 
-/// PyTorch's LSTM of 16 starts within ±1/4, and `init_lstm` gives the forget gate a bias of 1.
+/// PyTorch's LSTM of 16 starts within ±1/4.
 #[test]
-fn the_commands_lstms_start_as_pytorchs_and_the_default_ones_as_released() {
-    let largest = |config: PpoConfig| {
-        let agent = agent(&quiz(), |own| {
-            own.policy = config.policy;
-            own.policy.lstm = Some(16);
-        });
-        let lstms = agent.policy().state_dict().into_iter();
-        let values = lstms.filter(|(path, _)| path.starts_with("lstms.")).flat_map(|(_, entry)| {
-            entry.as_tensor().unwrap().to_data().unwrap().iter::<f32>().collect::<Vec<_>>()
-        });
-        values.fold(0.0, f32::max)
-    };
-    assert!((0.24..=0.25).contains(&largest(<Ppo as Agent>::preset("CartPole-v1"))));
-    assert_eq!(largest(PpoConfig::default()), 1.0);
+fn lstms_start_as_pytorchs() {
+    let agent = agent(&quiz(), |config| config.policy.lstm = Some(16));
+    let lstms = agent.policy().state_dict().into_iter();
+    let values = lstms.filter(|(path, _)| path.starts_with("lstms.")).flat_map(|(_, entry)| {
+        entry.as_tensor().unwrap().to_data().unwrap().iter::<f32>().collect::<Vec<_>>()
+    });
+    assert!((0.24..=0.25).contains(&values.fold(0.0, f32::max)));
 }
 
 #[test]

@@ -10,7 +10,8 @@ use crate::{Error, Result};
 pub struct NormalizeConfig {
     /// Whether to bring each element of an observation to mean 0 and variance 1.
     pub observations: bool,
-    /// Whether that includes a Box of `u8` that is no [image](stoke_spaces::Pixels::is_image), such as Atari's RAM.
+    /// Whether that includes a Box of `u8` that is no [image](stoke_spaces::Pixels::is_image), such as Atari's RAM;
+    /// true by default.
     pub bytes: bool,
     /// Whether to divide rewards by the standard deviation of the discounted return.
     pub returns: bool,
@@ -22,7 +23,7 @@ pub struct NormalizeConfig {
 
 impl Default for NormalizeConfig {
     fn default() -> Self {
-        Self { observations: false, bytes: false, returns: false, gamma: 0.99, clip: 10.0 }
+        Self { observations: false, bytes: true, returns: false, gamma: 0.99, clip: 10.0 }
     }
 }
 
@@ -55,10 +56,23 @@ impl NormalizeConfig {
     }
 }
 
+/// A [`NormalizeConfig`] as stored statistics have it. Those without the key `bytes` left bytes as they were.
+#[derive(Deserialize)]
+#[serde(remote = "NormalizeConfig", deny_unknown_fields)]
+struct StoredConfig {
+    observations: bool,
+    #[serde(default)]
+    bytes: bool,
+    returns: bool,
+    gamma: f64,
+    clip: f64,
+}
+
 /// The settings and statistics of a [`Normalize`](crate::Normalize), to save with an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Normalization {
+    #[serde(deserialize_with = "StoredConfig::deserialize")]
     pub(super) config: NormalizeConfig,
     /// For each leaf, its path and, if it is normalised, its moments.
     pub(super) observations: Vec<(String, Option<Moments>)>,
@@ -118,7 +132,9 @@ impl Normalization {
         let kinds = |this: &Self| this.observations.iter().map(|leaf| leaf.1.is_some()).collect();
         let [found_kinds, own_kinds]: [Vec<bool>; 2] = [self, own].map(kinds);
         let mut moments = self.observations.iter().flat_map(|leaf| &leaf.1).chain([&self.returns]);
-        let problem = if self.config != own.config {
+        // `bytes` counts only where it decides whether a leaf is normalised.
+        let bytes = if found_kinds == own_kinds { own.config.bytes } else { self.config.bytes };
+        let problem = if (NormalizeConfig { bytes, ..self.config }) != own.config {
             format!("it was normalised with {:?}, not {:?}", self.config, own.config)
         } else if found != expected || found_kinds != own_kinds {
             format!("its statistics have the paths and sizes {found:?}, not {expected:?}")

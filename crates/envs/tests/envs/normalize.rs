@@ -1,5 +1,5 @@
 use serde_json::json;
-use stoke_envs::{Error, Normalize, NormalizeConfig, Registry, SyncVecEnv, VecEnv};
+use stoke_envs::{Error, Normalization, Normalize, NormalizeConfig, Registry, SyncVecEnv, VecEnv};
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::support::{Script, reloaded};
@@ -82,18 +82,20 @@ fn steps_follow_the_running_moments_and_episodes_stay_raw() {
 fn images_and_discrete_leaves_pass_through() {
     let space = Space::dict([
         ("cell", Space::discrete(9).unwrap()),
-        ("image", Space::uniform_box(0_u8, 255, &[1, 1, 1]).unwrap()),
+        ("image", Space::uniform_box(0_u8, 255, &[1, 36, 36]).unwrap()),
+        ("ram", Space::uniform_box(0_u8, 255, &[2]).unwrap()),
         ("size", Space::uniform_box(0_i32, 99, &[1]).unwrap()),
     ]);
     let env = Script::new(space.unwrap(), |count, _, out| {
         out.sample_mut().get_mut("cell")?.set(&[count as i64])?;
-        Ok(out.sample_mut().get_mut("image")?.set(&[200_u8])?)
+        Ok(out.sample_mut().get_mut("image")?.set(&[200_u8; 36 * 36])?)
     });
     let mut envs = Normalize::new(vector(vec![Script { length: 1, ..env }]), config()).unwrap();
     envs.reset(0).unwrap();
     let last = envs.step(&wait(&envs)).unwrap().final_observations().clone();
     assert_eq!(last.get("cell").unwrap().as_slice::<i64>().unwrap(), [1]);
-    assert_eq!(last.get("image").unwrap().as_slice::<u8>().unwrap(), [200]);
+    assert_eq!(last.get("image").unwrap().as_slice::<u8>().unwrap(), [200; 36 * 36]);
+    assert_eq!(last.get("ram").unwrap().dtype(), DType::F32);
     assert_eq!(last.get("size").unwrap().dtype(), DType::F32);
     envs.observation_space().check_batch(&last).unwrap();
 }
@@ -124,6 +126,35 @@ fn statistics_are_saved_over_envs_that_cannot_save() {
     assert_ne!(copy.normalization(), envs.normalization());
     assert!(!copy.restore(&reloaded(&envs.save())).unwrap());
     assert_eq!(copy.normalization(), envs.normalization());
+}
+
+#[test]
+fn statistics_that_were_stored_without_bytes_leave_them_raw() {
+    let stored = |moments| {
+        json!({
+            "config": {"observations": true, "returns": true, "gamma": 0.5, "clip": 10.0},
+            "observations": [["", moments]],
+            "returns": {"count": 1.0, "mean": [0.0], "variance": [1.0]},
+        })
+    };
+    let of_bytes: Normalization = serde_json::from_value(stored(json!(null))).unwrap();
+    let ram = || {
+        let space = Space::uniform_box(0_u8, 255, &[1]).unwrap();
+        vector(vec![Script::new(space, |_, _, out| out.set(&[200_u8]))])
+    };
+    let mut frozen = Normalize::frozen(ram(), of_bytes.clone()).unwrap();
+    assert_eq!(frozen.reset(0).unwrap().observations().as_slice::<u8>().unwrap(), [200]);
+    let error = Normalize::new(ram(), config()).unwrap().set_normalization(&of_bytes).unwrap_err();
+    assert!(error.to_string().contains("bytes: false"), "{error}");
+
+    // Where there are no bytes, the statistics fit the default settings.
+    let moments = json!({"count": 9.0, "mean": [10.0], "variance": [4.0]});
+    let of_floats: Normalization = serde_json::from_value(stored(moments)).unwrap();
+    let mut envs = Normalize::new(vector(vec![seesaw()]), config()).unwrap();
+    envs.reset(0).unwrap();
+    envs.set_normalization(&of_floats).unwrap();
+    let seen = envs.last_step().observations().as_slice::<f32>().unwrap()[0];
+    assert!((seen - 1.0).abs() < 1e-5, "{seen}");
 }
 
 #[test]
