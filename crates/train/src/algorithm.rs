@@ -30,6 +30,8 @@ pub(crate) struct Algorithm {
     pub(crate) name: &'static str,
     pub(crate) description: &'static str,
     pub(crate) runs_on_ranks: bool,
+    /// Every setting for an env, unchecked, as a JSON object.
+    pub(crate) preset: fn(&str) -> Result<Value>,
     /// Lays the layers over the preset for an env.
     pub(crate) resolve: fn(&Layers, &str) -> Result<Halves>,
 }
@@ -40,9 +42,15 @@ impl Algorithm {
             name: A::NAME,
             description: A::DESCRIPTION,
             runs_on_ranks: A::RUNS_ON_RANKS,
+            preset: preset::<A>,
             resolve: resolve::<A>,
         }
     }
+}
+
+fn preset<A: Agent>(env: &str) -> Result<Value> {
+    let preset = Configured::<A>::new(A::preset(env))?;
+    Ok(RunSettings::preset(A::NAME, env, preset.steps).beside(&preset.fields))
 }
 
 fn resolve<A: Agent>(layers: &Layers, env: &str) -> Result<Halves> {

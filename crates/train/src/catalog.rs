@@ -1,6 +1,9 @@
 //! The algorithms and envs that a run's settings may name.
 
+use std::path::{self, PathBuf};
+
 use anyhow::{Context, anyhow};
+use serde_json::Value;
 use stoke_agents::{Agent, Dqn, Ppo, Sac};
 use stoke_envs::Registry;
 use stoke_run::config::Layers;
@@ -16,8 +19,6 @@ use crate::settings::Settings;
 pub struct Catalog {
     algorithms: Vec<Algorithm>,
     envs: Registry,
-    /// For the runs of a folder of seeds or a sweep that release 0.1.0 began.
-    pub(crate) has_first_presets: bool,
 }
 
 impl Catalog {
@@ -25,7 +26,7 @@ impl Catalog {
     pub fn builtin() -> Self {
         let algorithms =
             vec![Algorithm::of::<Ppo>(), Algorithm::of::<Sac>(), Algorithm::of::<Dqn>()];
-        Self { algorithms, envs: Registry::builtin(), has_first_presets: false }
+        Self { algorithms, envs: Registry::builtin() }
     }
 
     /// Adds an algorithm.
@@ -87,12 +88,24 @@ impl Catalog {
     }
 
     pub(crate) fn resolve_new(&self, layers: &Layers) -> anyhow::Result<Settings> {
-        let plain = self.resolve(layers)?;
-        let file = plain.run.init_from.as_deref().filter(|_| !self.has_first_presets);
+        self.resolve_over(&Layers::new(), layers)
+    }
+
+    /// A new run's settings: the preset, then `defaults`, then what the file of `init_from` implies, then `layers`.
+    pub(crate) fn resolve_over(
+        &self,
+        defaults: &Layers,
+        layers: &Layers,
+    ) -> anyhow::Result<Settings> {
+        let plain = self.resolve(defaults.clone().extend(layers))?;
+        // Defaults that name the file are those of a run that began from it.
+        let applied = defaults.get::<Option<PathBuf>>("init_from")?.flatten();
+        let file =
+            plain.run.init_from.as_deref().filter(|file| path::absolute(file).ok() != applied);
         // The run itself tells of a file that cannot be opened.
         let Some(Ok(origin)) = file.map(Origin::open) else { return Ok(plain) };
-        let (mut all, doubts) = origin.settings(&self.preset_of(&plain)?.to_json(), layers)?;
-        Ok(Settings { doubts, ..self.resolve(all.extend(layers))? })
+        let (implied, doubts) = origin.settings(&plain.to_json(), layers)?;
+        Ok(Settings { doubts, ..self.resolve(defaults.clone().extend(&implied).extend(layers))? })
     }
 
     pub(crate) fn resolve_stored(&self, layers: &Layers) -> anyhow::Result<Settings> {
@@ -100,33 +113,30 @@ impl Catalog {
         self.resolve(first_release::newer_settings(&algo)?.extend(layers))
     }
 
-    /// The preset that `settings` were laid over.
-    pub(crate) fn preset_of(&self, settings: &Settings) -> anyhow::Result<Settings> {
-        let mut names = Layers::new();
-        self.resolve(names.set_value("algo", settings.algo())?.set_value("env", settings.env())?)
+    /// Every setting of an algorithm's preset for an env, as a JSON object.
+    pub(crate) fn preset(&self, algo: &str, env: &str) -> anyhow::Result<Value> {
+        (self.algorithm(algo)?.preset)(env)
     }
 
     pub(crate) fn resolve(&self, layers: &Layers) -> anyhow::Result<Settings> {
         let algo: String = layers.get("algo")?.context("the settings have no `algo`")?;
         let env: String = layers.get("env")?.context("the settings have no `env`")?;
-        let names = |wanted: fn(&Algorithm) -> bool| -> Vec<_> {
-            self.algorithms.iter().filter(|it| wanted(it)).map(|it| it.name).collect()
-        };
-        let algorithm = self.algorithms.iter().find(|it| it.name.eq_ignore_ascii_case(&algo));
-        let algorithm = algorithm.with_context(|| {
-            format!("`algo` is {algo:?}, and this program has only {}", names(|_| true).join(", "))
-        })?;
-        let mut all = match self.has_first_presets {
-            true => first_release::preset(algorithm, &env)?,
-            false => Layers::new(),
-        };
-        let (run, recipe) = (algorithm.resolve)(all.extend(layers), &env)?;
+        let (run, recipe) = (self.algorithm(&algo)?.resolve)(layers, &env)?;
+        let on_ranks = self.algorithms.iter().filter(|algorithm| algorithm.runs_on_ranks);
         Ok(Settings {
             run,
             recipe,
             registry: self.envs.clone(),
-            on_ranks: names(|it| it.runs_on_ranks),
+            on_ranks: on_ranks.map(|algorithm| algorithm.name).collect(),
             doubts: Vec::new(),
+        })
+    }
+
+    fn algorithm(&self, name: &str) -> anyhow::Result<&Algorithm> {
+        let found = self.algorithms.iter().find(|known| known.name.eq_ignore_ascii_case(name));
+        found.with_context(|| {
+            let names: Vec<_> = self.algorithms().map(|(name, _)| name).collect();
+            format!("`algo` is {name:?}, and this program has only {}", names.join(", "))
         })
     }
 }

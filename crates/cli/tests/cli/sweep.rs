@@ -157,8 +157,46 @@ fn a_folder_keeps_to_one_sweep() {
     fs::write(sandbox.path().join("s.yaml"), sandbox.read("s.yaml").replace("cpu", "auto"))
         .unwrap();
     sandbox.fails(sweep, 2, "`sweep.parameters.device.value` was \"cpu\" and is now \"auto\"");
-    fs::write(sandbox.path().join("out/plan.json"), r#"{"format": 2}"#).unwrap();
-    sandbox.fails(sweep, 2, "format version 2");
+    fs::write(sandbox.path().join("out/plan.json"), r#"{"format": 3, "defaults": 0}"#).unwrap();
+    sandbox.fails(sweep, 2, "format version 3");
+}
+
+/// Makes a folder's plan what a release with another discount in its presets would have stored.
+fn store_gamma(sandbox: &Sandbox, folder: &str, gamma: f64) {
+    let file = format!("{folder}/plan.json");
+    let mut manifest: Value = serde_json::from_str(&sandbox.read(&file)).unwrap();
+    for defaults in manifest["defaults"].as_array_mut().unwrap() {
+        defaults["gamma"] = gamma.into();
+    }
+    fs::write(sandbox.path().join(file), manifest.to_string()).unwrap();
+}
+
+#[test]
+fn a_sweep_keeps_the_preset_of_an_env_that_no_trial_has_had_yet() {
+    let envs = "env: {values: [CartPole-v1, Pendulum-v1]}";
+    let sandbox = sandbox("method: grid", &["algo: {value: PPO}", envs, "steps: {value: 400}"]);
+    let first = sandbox.output("sweep s.yaml --count 1 --out out");
+    assert!(first.status.success() && !text(&first.stderr).contains("keeps the settings"));
+    store_gamma(&sandbox, "out", 0.5);
+
+    let said = text(&sandbox.output("sweep s.yaml --out out").stderr);
+    assert!(said.contains("keeps the settings") && said.contains("`gamma` was 0.5"), "{said}");
+    let config = sandbox.read("out/trial_0001/config.yaml");
+    for line in ["env: Pendulum-v1", "gamma: 0.5", "log_every: 2", "normalize_bytes: true"] {
+        assert!(config.lines().any(|own| own == line), "{config} lacks {line}");
+    }
+}
+
+#[test]
+fn seeds_are_refused_without_a_setting_that_they_began_with() {
+    let sandbox = Sandbox::new();
+    let quick = QUICK.map(|(key, value)| format!("--set {key}={value}")).join(" ");
+    let train = format!("train ppo CartPole-v1 {quick} --steps 32 --seeds 0 --out out");
+    sandbox.run(&format!("{train} --set gamma=0.5"));
+    sandbox.fails(&train, 2, "`gamma` was 0.5 and is now 0.98");
+    // Had the preset given that discount, it would stay.
+    store_gamma(&sandbox, "out", 0.5);
+    sandbox.run(&train);
 }
 
 #[test]

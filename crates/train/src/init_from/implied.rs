@@ -24,7 +24,7 @@ struct Implied {
 }
 
 impl Origin {
-    /// Layers to go between the `preset` and the `user`'s, with what to warn of.
+    /// Layers to go between the `preset` and the `user`'s, with what to warn of. The preset may hold the user's values.
     pub(crate) fn settings(&self, preset: &Value, user: &Layers) -> Result<(Layers, Vec<String>)> {
         let Implied { known, unknown, differences } = match &self.contents {
             Contents::Checkpoint(checkpoint) => of_checkpoint(checkpoint)?,

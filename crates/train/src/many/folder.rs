@@ -11,14 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stoke_ckpt::write_atomic;
 
-use crate::catalog::Catalog;
+use super::defaults::Defaults;
+use super::format_1;
 use crate::changes::{Change, changes};
 
-const FORMAT: u64 = 1;
-/// Raise it when a released preset changes, and keep the old ones for the folders that began with them.
-const PRESETS: u64 = 1;
+const FORMAT: u64 = 2;
 const MANIFEST: &str = "plan.json";
-const TRIAL: &str = "trial_";
+pub(super) const TRIAL: &str = "trial_";
+/// The file in a trial's folder that holds its number and parameters.
+pub(super) const TRIAL_FILE: &str = "trial.json";
 const SEED: &str = "seed_";
 
 /// Locked until this value is dropped or the process dies.
@@ -28,30 +29,33 @@ pub(super) struct Folder {
     lock: Handle,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Manifest {
     format: u64,
-    /// The edition of the presets. Release 0.1.0 wrote none.
-    #[serde(default)]
-    presets: u64,
-    /// All else that decides what the runs are.
+    /// What was asked for. Going on with the folder must ask for the same.
     #[serde(default)]
     plan: Value,
+    #[serde(default)]
+    defaults: Defaults,
 }
 
 impl Folder {
-    /// Starts `plan` in `path`, or goes on with it there. A folder with another plan is refused, unless each
-    /// change `is_harmless`.
+    /// Starts `plan` in `path`, or goes on with it there, and stores `defaults`. A folder with another plan is
+    /// refused, unless each change `is_harmless`.
     pub(super) fn open(
         path: PathBuf,
         plan: Value,
+        defaults: &Defaults,
         is_harmless: &dyn Fn(&Change) -> bool,
     ) -> Result<Self> {
-        is_started(&path, &plan, is_harmless)?;
+        started(&path, &plan, is_harmless)?;
         let lock = lock(&path)?;
         // A rival may have come and gone before the lock was taken.
-        if !is_started(&path, &plan, is_harmless)? {
-            write_json(&path.join(MANIFEST), &Manifest { format: FORMAT, presets: PRESETS, plan })?;
+        let stored = started(&path, &plan, is_harmless)?;
+        let plan = stored.as_ref().map_or(plan, |stored| stored.plan.clone());
+        let manifest = Manifest { format: FORMAT, plan, defaults: defaults.clone() };
+        if stored.as_ref() != Some(&manifest) {
+            write_json(&path.join(MANIFEST), &manifest)?;
         }
         Ok(Self { path, lock: Handle::from_file(lock)? })
     }
@@ -77,12 +81,27 @@ impl Folder {
     }
 }
 
-/// `catalog` with the presets that the runs in `folder` began with, so that later ones match them.
-pub(super) fn catalog_for(folder: &Path, catalog: &Catalog) -> Result<Catalog> {
-    let manifest = read_json::<Manifest>(&folder.join(MANIFEST))?;
-    let mut catalog = catalog.clone();
-    catalog.has_first_presets = manifest.is_some_and(|it| it.presets == 0);
-    Ok(catalog)
+/// The defaults that the runs in `folder` began with. A new folder has none.
+pub(super) fn stored_defaults(folder: &Path) -> Result<Defaults> {
+    match read_manifest(folder)? {
+        Some(Manifest { format: 1, plan, .. }) => format_1::defaults(folder, &plan),
+        manifest => Ok(manifest.map(|manifest| manifest.defaults).unwrap_or_default()),
+    }
+}
+
+fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u64,
+    }
+    let file = folder.join(MANIFEST);
+    let Some(Version { format }) = read_json(&file)? else { return Ok(None) };
+    ensure!(
+        format <= FORMAT,
+        "{} has format version {format}, and this release reads up to version {FORMAT}",
+        folder.display()
+    );
+    read_json(&file)
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
@@ -116,10 +135,14 @@ fn lock(folder: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Whether `plan` was started in the folder. It is an error if anything else was.
-fn is_started(folder: &Path, plan: &Value, is_harmless: &dyn Fn(&Change) -> bool) -> Result<bool> {
+/// The folder's manifest, if `plan` was started there. It is an error if anything else was.
+fn started(
+    folder: &Path,
+    plan: &Value,
+    is_harmless: &dyn Fn(&Change) -> bool,
+) -> Result<Option<Manifest>> {
     let shown = folder.display();
-    let Some(Manifest { format, plan: recorded, .. }) = read_json(&folder.join(MANIFEST))? else {
+    let Some(stored) = read_manifest(folder)? else {
         let mut names = fs::read_dir(folder).into_iter().flatten().flatten();
         let holds_runs = names.any(|entry| {
             let name = entry.file_name();
@@ -128,16 +151,14 @@ fn is_started(folder: &Path, plan: &Value, is_harmless: &dyn Fn(&Change) -> bool
             name == ".format" || is_ours && entry.path().is_dir()
         });
         ensure!(!holds_runs, "{shown} already holds a run; choose another folder with --out");
-        return Ok(false);
+        return Ok(None);
     };
-    ensure!(
-        format <= FORMAT,
-        "{shown} has format version {format}, and this release reads up to version {FORMAT}"
-    );
-    if let Some(change) = changes(&recorded, plan).into_iter().find(|change| !is_harmless(change)) {
+    if let Some(change) =
+        changes(&stored.plan, plan).into_iter().find(|change| !is_harmless(change))
+    {
         bail!(
             "{shown} was started with other settings: {change}; choose another folder with --out"
         );
     }
-    Ok(true)
+    Ok(Some(stored))
 }

@@ -1,6 +1,8 @@
 //! Many runs in one folder: one for each seed, or for each trial of a sweep.
 
+mod defaults;
 mod folder;
+mod format_1;
 mod pool;
 mod ranking;
 mod score;

@@ -29,6 +29,7 @@ pub struct Search {
 impl Search {
     /// A search in `folder`, which is not written to yet. Each trial's parameters are laid over `shared`. One of the
     /// two names the `algo` and the `env`. The `seed` of `shared` is that of the search too, and is 0 if it has none.
+    /// A folder keeps the presets that it began with.
     ///
     /// # Errors
     ///
@@ -40,8 +41,8 @@ impl Search {
         folder: impl Into<PathBuf>,
     ) -> Result<Self> {
         let path = folder.into();
-        let base = folder::catalog_for(&path, catalog)
-            .and_then(|catalog| Base::new(catalog, shared))
+        let base = folder::stored_defaults(&path)
+            .and_then(|defaults| Base::new(catalog, defaults, shared, &config))
             .map_err(bad_input)?;
         base.check(&config).map_err(bad_input)?;
         Ok(Self { base, config, path })
@@ -87,7 +88,7 @@ impl Search {
         }
         plan.insert("sweep".into(), file.into());
         let is_harmless = |change: &Change| change.path.starts_with("sweep.metric");
-        Folder::open(self.path.clone(), plan.into(), &is_harmless)
+        Folder::open(self.path.clone(), plan.into(), &self.base.defaults, &is_harmless)
     }
 
     fn trials(
@@ -152,7 +153,7 @@ impl Search {
 
 /// A trial that was started before stays as it was: `bayes` might now choose another.
 fn next_trial(sweep: &mut Sweep, run: &Path) -> anyhow::Result<Option<Trial>> {
-    let file = run.join("trial.json");
+    let file = run.join(folder::TRIAL_FILE);
     let (saved, fresh) = (folder::read_json::<Trial>(&file)?, sweep.ask());
     if let (None, Some(fresh)) = (&saved, &fresh) {
         folder::write_json(&file, fresh)?;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 use stoke_run::config::Layers;
 
-use super::folder::{Folder, catalog_for};
+use super::defaults::warn_of_kept;
+use super::folder::{Folder, stored_defaults};
 use super::pool::{Jobs, Pool};
 use super::score;
 use crate::catalog::Catalog;
@@ -23,20 +24,29 @@ pub struct SeedRuns {
 
 impl SeedRuns {
     /// Starts them in `folder` with the [settings](Catalog::settings) of `layers`, or goes on with them there.
+    /// A folder keeps the preset that it began with.
     ///
     /// # Errors
     ///
     /// If the settings are wrong, the env cannot be made, or the folder is in use or holds runs with other settings.
     pub fn open(catalog: &Catalog, layers: &Layers, folder: impl Into<PathBuf>) -> Result<Self> {
         let open = |path: PathBuf| -> anyhow::Result<Self> {
-            let catalog = catalog_for(&path, catalog)?;
-            let settings = catalog.resolve_new(layers)?.for_new_run(1)?;
+            let mut defaults = stored_defaults(&path)?;
+            if let (Some(algo), Some(env)) =
+                (layers.get::<String>("algo")?, layers.get::<String>("env")?)
+            {
+                defaults.add_preset(catalog, &algo, &env);
+            }
+            let settings = defaults.resolve(catalog, layers)?;
             settings.envs().for_training(1)?;
             settings.warn_of_doubts();
-            let preset = plan(&catalog.preset_of(&settings)?)?;
-            // A setting that a later release has added, at its default.
-            let is_harmless = |it: &Change| it.old.is_none() && it.new == at(&preset, &it.path);
-            let folder = Folder::open(path, plan(&settings)?, &is_harmless)?;
+            let unchanged = plan(&catalog.resolve(&defaults.beneath(layers)?)?)?;
+            // A setting that a later release has added, at the value that leaves the runs as they were.
+            let is_harmless = |change: &Change| {
+                change.old.is_none() && change.new == at(&unchanged, &change.path)
+            };
+            let folder = Folder::open(path, plan(&settings)?, &defaults, &is_harmless)?;
+            warn_of_kept(catalog, layers, &settings);
             Ok(Self { settings, folder })
         };
         open(folder.into()).map_err(bad_input)

@@ -1,9 +1,11 @@
 //! From a trial to a run's settings.
 
 use anyhow::{Result, anyhow, bail, ensure};
+use serde_json::Value;
 use stoke_run::config::Layers;
 use stoke_sweep::{SweepConfig, Trial};
 
+use super::defaults::{Defaults, warn_of_kept};
 use crate::catalog::Catalog;
 use crate::foreign_keys::is_unknown_key;
 use crate::settings::Settings;
@@ -17,25 +19,44 @@ const CHECKED_ENVS: usize = 4;
 #[derive(Debug)]
 pub(super) struct Base {
     catalog: Catalog,
+    pub(super) defaults: Defaults,
     /// With the seed.
     pub(super) shared: Layers,
     pub(super) seed: u64,
 }
 
 impl Base {
-    pub(super) fn new(catalog: Catalog, shared: &Layers) -> Result<Self> {
+    /// Adds a preset to `defaults` for each algorithm and env that a trial may have and that they lack.
+    pub(super) fn new(
+        catalog: &Catalog,
+        mut defaults: Defaults,
+        shared: &Layers,
+        config: &SweepConfig,
+    ) -> Result<Self> {
         let (seed, mut shared) = (shared.get("seed")?.unwrap_or(0), shared.clone());
         shared.set_value("seed", &seed)?;
-        Ok(Self { catalog, shared, seed })
+        let envs = names("env", &shared, config)?;
+        for algo in names("algo", &shared, config)? {
+            for env in &envs {
+                defaults.add_preset(catalog, &algo, env);
+            }
+        }
+        Ok(Self { catalog: catalog.clone(), defaults, shared, seed })
     }
 
     pub(super) fn has_one_algorithm(&self) -> bool {
         matches!(self.shared.get::<String>("algo"), Ok(Some(_)))
     }
 
-    /// The preset, then what the trials share, then the trial.
+    /// The folder's defaults, then what the trials share, then the trial.
     pub(super) fn settings(&self, trial: &Trial) -> Result<Settings> {
-        self.catalog.resolve_new(&self.layers(trial)?)?.for_new_run(1)
+        self.defaults.resolve(&self.catalog, &self.layers(trial)?)
+    }
+
+    /// [`settings`](Self::settings) without what the file of `init_from` implies, which stays closed.
+    fn plain_settings(&self, trial: &Trial) -> Result<Settings> {
+        let layers = self.layers(trial)?;
+        self.catalog.resolve(self.defaults.beneath(&layers)?.extend(&layers))?.for_new_run(1)
     }
 
     fn layers(&self, trial: &Trial) -> Result<Layers> {
@@ -53,15 +74,18 @@ impl Base {
         let (mut valid, mut first_error) = (Vec::new(), None);
         for trial in std::iter::from_fn(|| sweep.ask()).take(CHECKED_TRIALS) {
             self.check_arguments(&trial)?;
-            // This leaves the file of `init_from` closed.
-            match self.layers(&trial).and_then(|it| self.catalog.resolve(&it)?.for_new_run(1)) {
-                Ok(_) if valid.is_empty() => valid.push(self.settings(&trial)?),
+            match self.plain_settings(&trial) {
+                Ok(_) if valid.is_empty() => {
+                    let settings = self.settings(&trial)?;
+                    settings.warn_of_doubts();
+                    warn_of_kept(&self.catalog, &self.layers(&trial)?, &settings);
+                    valid.push(settings);
+                }
                 Ok(settings) => valid.push(settings),
                 Err(error) if is_unknown_key(&error) => return Err(error),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
-        valid.first().into_iter().for_each(Settings::warn_of_doubts);
         valid.dedup_by(|a, b| a.run.env == b.run.env && a.run.env_kwargs == b.run.env_kwargs);
         for settings in valid.iter().take(CHECKED_ENVS) {
             match settings.envs().for_training(1) {
@@ -91,4 +115,13 @@ impl Base {
         }
         Ok(())
     }
+}
+
+/// Each name that a trial may have for `key`, which is `algo` or `env`.
+fn names(key: &str, shared: &Layers, config: &SweepConfig) -> Result<Vec<String>> {
+    let file = serde_json::to_value(config)?;
+    let parameter = &file["parameters"][key];
+    let values = parameter["values"].as_array().into_iter().flatten().chain([&parameter["value"]]);
+    let of_trials = values.filter_map(Value::as_str).map(str::to_owned);
+    Ok(shared.get(key)?.into_iter().chain(of_trials).collect())
 }
