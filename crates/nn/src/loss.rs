@@ -86,13 +86,3 @@ pub fn clipped_surrogate(
     let clipped = ratio.clone().clamp(1.0 - clip, 1.0 + clip);
     -minimum(ratio * advantage.clone(), clipped * advantage).mean()
 }
-
-/// The sum of the tensors' means, each times its weight, as `[1]`. It joins the terms of a loss.
-///
-/// # Panics
-///
-/// If there is no term.
-pub fn weighted_means<const D: usize>(terms: &[(Tensor<D>, f64)]) -> Tensor<1> {
-    let means = terms.iter().map(|(values, weight)| values.clone().mean() * *weight);
-    means.reduce(Tensor::add).expect("weighted_means: there is no term")
-}
