@@ -12,9 +12,9 @@ use crate::{Error, Frame, Result, VecEnv, VecStep, leaves};
 /// Normalises a vector env's observations and rewards, as Stable-Baselines3's `VecNormalize` does.
 ///
 /// Every `Box` leaf that is not `u8` becomes `f32`, in final observations too. So does a leaf of `u8` that is no
-/// image, unless [`NormalizeConfig::bytes`] is off. All other leaves pass through, [`Episode`](crate::Episode)s keep their raw
-/// returns, and paused envs do not count. A value that is not finite would spoil the statistics for good, so it is
-/// an error.
+/// image, unless [`NormalizeConfig::bytes`] is off. All other leaves pass through, [`Episode`](crate::Episode)s keep
+/// their raw returns, and paused envs do not count. A value that is not finite would spoil the statistics for good, so
+/// it is an error.
 ///
 /// ```
 /// use stoke_envs::{Normalize, NormalizeConfig, Registry, VecEnv};
