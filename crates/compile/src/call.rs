@@ -20,22 +20,19 @@ use crate::status::Refusal;
 #[derive(Clone, Copy)]
 pub(crate) enum Mode<'a> {
     /// To record its forward pass on this capture device.
-    Record(&'a Device, Extras),
+    Record(&'a Device, Copying),
     /// To get its outputs and gradients.
     Run,
     /// To get those, and see what else it does.
     Trial,
 }
 
-/// What the modules may hold that makes a copy of them slow.
+/// How the modules are copied for a recording.
 #[derive(Clone, Copy)]
-pub(crate) struct Extras {
-    pub(crate) running_state: bool,
-    pub(crate) plain_tensors: bool,
-}
-
-impl Extras {
-    pub(crate) const ANY: Self = Self { running_state: true, plain_tensors: true };
+pub(crate) enum Copying {
+    /// By a clone, which serves for those that hold no `RunningState` and no tensor in a plain field.
+    Quick,
+    Deep,
 }
 
 /// What a call on copies of the modules gave.
@@ -173,14 +170,14 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
     ) -> Result<Rehearsal, Refusal> {
         let attempt = || {
             let mut trained = match mode {
-                Mode::Record(_, Extras { running_state: false, .. }) => {
+                Mode::Record(_, Copying::Quick) => {
                     slots::map(self.modules.trained().clone(), |_| true, |_, old| stand_in(&old))
                 }
                 _ => with_tensors(self.modules.trained(), stand_in),
             };
             let mut read = slots::map(self.modules.read(), |_| true, |_, old| stand_in(&old));
             let mut inputs = inputs.map(stand_in);
-            if let Mode::Record(device, Extras { plain_tensors: true, .. }) = mode {
+            if let Mode::Record(device, Copying::Deep) = mode {
                 // This moves the tensors that are plain fields, with their values.
                 (trained, read) = (trained.to_device(device), read.to_device(device));
             }

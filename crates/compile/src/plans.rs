@@ -10,7 +10,7 @@ use stoke_host::Array;
 use crate::Snapshot;
 use crate::budget::{Budget, Cost};
 use crate::bundle::Packed;
-use crate::call::{Call, Extras};
+use crate::call::{Call, Copying};
 use crate::check;
 use crate::plan::Workspace;
 use crate::program::{Program, Replayed};
@@ -133,9 +133,9 @@ impl Plans {
             self.first_trial = Some(Trial::ordinary(call, inputs)?);
         }
         self.state.read(call, inputs);
-        let (running_state, plain_tensors) = (self.has_running_state, self.state.shows_a_tensor());
-        let Recording { trace, data } =
-            Recording::with(call, inputs, Extras { running_state, plain_tensors })?;
+        let is_deep = self.has_running_state || self.state.shows_a_tensor();
+        let copying = if is_deep { Copying::Deep } else { Copying::Quick };
+        let Recording { trace, data } = Recording::with(call, inputs, copying)?;
         self.state.add(&data.scalars);
 
         let fits = |entry: &Entry| entry.fingerprint == fingerprint && entry.trace == trace;
@@ -197,7 +197,7 @@ impl Plans {
 
         let mut entry = Entry {
             fingerprint,
-            routes: trace.routes(),
+            routes: trace.routes(&trial.leaves),
             trace,
             workspace: program.plan.workspace(),
             program: Arc::new(program),

@@ -16,6 +16,8 @@ use crate::status::Refusal;
 #[derive(Debug)]
 pub(crate) struct Trial {
     pub(crate) after: Rehearsal,
+    /// The node of each slot and input that was tracked.
+    pub(crate) leaves: Vec<Option<u64>>,
     /// Those from the first output to each slot and input.
     pub(crate) routes: Vec<Routes>,
     /// What Stoke's `Dropout` drew from, as it was before.
@@ -56,6 +58,6 @@ impl Trial {
         let after =
             with_generator(&mut used, || call.rehearse(inputs, &mut new_leaf, Mode::Trial))?;
         let routes = Routes::on_tape(&after.tape, &leaves);
-        Ok(Self { after, routes, has_drawn: used != generator, generator })
+        Ok(Self { after, leaves, routes, has_drawn: used != generator, generator })
     }
 }

@@ -10,6 +10,7 @@ mod integer;
 mod layer;
 mod numeric;
 mod operation;
+mod placeholders;
 mod relative;
 mod resample;
 mod routes;
@@ -20,16 +21,15 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
-use burn::backend::ir::{OperationIr, ScalarIr};
-use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
-use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::backend::ir::{CustomOpIr, OperationIr, ScalarIr, TensorIr};
 use burn::tensor::{DType, Device, Shape, TensorData};
 use stoke_backend::random::Draw;
 
 use crate::bundle::Packed;
-use crate::call::{Call, Extras, Mode};
+use crate::call::{Call, Copying, Mode};
 use crate::graph::EXACT_LIMIT;
 use crate::status::Refusal;
+use placeholders::Placeholders;
 pub(crate) use routes::Routes;
 pub(crate) use translate::{Numbers, Translation};
 
@@ -48,10 +48,11 @@ pub(crate) struct Recording {
 /// Tensors are numbered in the order in which they turn up, and a scalar operand is its place in `scalars`.
 #[derive(Debug, Default, PartialEq, Hash)]
 pub(crate) struct Trace {
-    /// The first make the placeholders of the modules' slots and of the inputs.
-    operations: Vec<OperationIr>,
-    slots: usize,
+    /// The placeholders of the modules' slots, and then of the inputs.
+    sources: Vec<TensorIr>,
+    /// How many of those are inputs.
     inputs: usize,
+    operations: Vec<OperationIr>,
     /// The value of each scalar that is a layer's setting. The others are [`Data::scalars`].
     scalars: Vec<Option<ScalarIr>>,
     /// The number, shape and dtype of each of [`Data::tensors`].
@@ -74,36 +75,33 @@ pub(crate) struct Data {
 
 impl Recording {
     pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
-        Self::with(call, inputs, Extras::ANY)
+        Self::with(call, inputs, Copying::Deep)
     }
 
-    /// For modules that hold no more than these `extras`.
-    pub(crate) fn with(call: &dyn Call, inputs: &Packed, extras: Extras) -> Result<Self, Refusal> {
+    pub(crate) fn with(
+        call: &dyn Call,
+        inputs: &Packed,
+        copying: Copying,
+    ) -> Result<Self, Refusal> {
         let idle = || IDLE_DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
         let device = idle().pop().unwrap_or_else(Device::capture);
-        let (mut sources, mut outcome) = (0, None);
+        let mut outcome = None;
         let captured = device.capture_scope(|scope| {
-            let settings = device.settings();
-            // A placeholder has no values, so that none can be read back and taken for a constant.
-            let mut placeholder = |like: &DispatchTensor| {
-                let (shape, device) = (like.shape(), device.as_dispatch());
-                sources += 1;
-                match like.dtype() {
-                    DType::Bool(_) => Dispatch::bool_empty(shape, device, settings.bool_dtype),
-                    it if it.is_float() => {
-                        Dispatch::float_empty(shape, device, settings.float_dtype)
-                    }
-                    _ => Dispatch::int_empty(shape, device, settings.int_dtype),
-                }
-            };
-            outcome = Some(call.rehearse(inputs, &mut placeholder, Mode::Record(&device, extras)));
+            let (mut placeholders, mode) =
+                (Placeholders::new(&device), Mode::Record(&device, copying));
+            outcome = Some(call.rehearse(inputs, &mut |tensor| placeholders.like(tensor), mode));
+            placeholders.declare();
             scope.complete([], [])
         });
         idle().push(device);
         let rehearsal = outcome.expect("the scope has run")?;
         let captured = captured.map_err(|_| Refusal::Unrecordable)?;
-        let (operations, inputs) = (captured.graph.operations, inputs.tensors.len());
-        let trace = Trace { operations, slots: sources - inputs, inputs, ..Trace::default() };
+        let mut operations = captured.graph.operations;
+        let Some(OperationIr::Custom(CustomOpIr { outputs: sources, .. })) = operations.pop()
+        else {
+            unreachable!("the placeholders are declared last")
+        };
+        let trace = Trace { sources, inputs: inputs.tensors.len(), operations, ..Trace::default() };
         relative::recording(trace, captured.values, rehearsal).ok_or(Refusal::Unrecordable)
     }
 

@@ -20,9 +20,10 @@ pub(super) fn recording(
     values: BTreeMap<TensorId, TensorData>,
     rehearsal: Rehearsal,
 ) -> Option<Recording> {
-    let first = trace.operations.first()?.outputs().next()?.id.value();
+    let first = trace.sources.first()?.id.value();
     let mut walk = Walk { first, ..Walk::default() };
-    walk.numbers.reserve(trace.operations.len());
+    walk.numbers.reserve(trace.sources.len() + trace.operations.len());
+    trace.sources.iter_mut().for_each(|source| walk.visit_tensor_mut(source));
     for at in 0..trace.operations.len() {
         walk.is_setting = has_setting(&trace.operations, at);
         let operation = &mut trace.operations[at];
@@ -109,7 +110,7 @@ fn has_setting(operations: &[OperationIr], at: usize) -> bool {
     match &operations[at] {
         // The epsilon of Burn's `GroupNorm`, which has no operation of its own.
         OperationIr::NumericFloat(_, AddScalar(_)) => matches!(
-            &operations[at - 1..],
+            &operations[at.saturating_sub(1)..],
             [
                 OperationIr::NumericFloat(_, MeanDim(_)),
                 _,

@@ -3,7 +3,7 @@
 //! A `detach` takes routes away, and an operation that a recording does not show, such as Burn's `Dropout`, makes
 //! some longer. Neither depends on any value, so neither can hide behind a small weight or a large loss.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{AddAssign, Mul};
 
 use burn::backend::ir::{BaseOperationIr, OperationIr, TensorIr};
@@ -41,12 +41,24 @@ impl Routes {
 }
 
 impl Trace {
-    /// The routes from the first output to each slot and input, if the function did nothing but what was recorded.
-    pub(crate) fn routes(&self) -> Vec<Routes> {
+    /// The routes from the first output to each slot and input that is among `leaves`, if the function did nothing but what was
+    /// recorded.
+    pub(crate) fn routes(&self, leaves: &[Option<u64>]) -> Vec<Routes> {
+        let is_float = |tensor: &&TensorIr| tensor.dtype.is_float();
+        let mut tracked: HashSet<_> =
+            (0..).zip(leaves).filter_map(|(at, leaf)| leaf.and(Some(at))).collect();
+        let mut nodes = Vec::new();
+        for operation in self.operations.iter().filter(|it| !is_stop_gradient(it)) {
+            if operation.inputs().any(|input| tracked.contains(&input.id.value())) {
+                tracked
+                    .extend(operation.outputs().filter(is_float).map(|output| output.id.value()));
+                nodes.push(operation);
+            }
+        }
+
         let mut reached: HashMap<_, _> =
             self.outputs.first().map(|&loss| (loss as u64, Routes::STAY)).into_iter().collect();
-        let is_float = |tensor: &&TensorIr| tensor.dtype.is_float();
-        for operation in self.operations.iter().rev().filter(|it| !is_stop_gradient(it)) {
+        for operation in nodes.into_iter().rev() {
             let output = operation.outputs().find(is_float);
             let Some(&so_far) = output.and_then(|it| reached.get(&it.id.value())) else { continue };
             let inside = compound::routes(operation).unwrap_or_else(|| {
@@ -56,8 +68,8 @@ impl Trace {
                 *reached.entry(input.value()).or_default() += so_far * routes;
             }
         }
-        let sources = 0..(self.slots + self.inputs) as u64;
-        sources.map(|source| reached.get(&source).copied().unwrap_or_default()).collect()
+        reached.retain(|tensor, _| tracked.contains(tensor));
+        (0..leaves.len() as u64).map(|at| reached.get(&at).copied().unwrap_or_default()).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use burn::backend::ir::{FloatOperationIr, NumericOperationIr, OperationIr};
+use burn::backend::ir::{FloatOperationIr, NumericOperationIr, OperationIr, TensorIr};
 use burn::tensor::{DType, TensorId};
 use stoke_kernels::Reduction;
 
@@ -44,8 +44,7 @@ impl Translation {
             data_lens: Vec::new(),
             sources: 0,
         };
-        let (slots, rest) = trace.operations.split_at(trace.slots);
-        let (inputs, operations) = rest.split_at(trace.inputs);
+        let (slots, inputs) = trace.sources.split_at(trace.sources.len() - trace.inputs);
 
         let slots = it.sources_for(slots);
         for scalar in &trace.scalars {
@@ -61,7 +60,7 @@ impl Translation {
             it.define(id(*number), *dtype, value);
         }
         let inputs = it.sources..it.sources + it.sources_for(inputs).len();
-        operations.iter().try_for_each(|operation| it.translate(operation))?;
+        trace.operations.iter().try_for_each(|operation| it.translate(operation))?;
 
         let value = |number: usize| it.values[&id(number)];
         let outputs = trace.outputs.iter().map(|&output| value(output)).collect();
@@ -92,13 +91,13 @@ impl Translator<'_> {
     }
 
     /// Makes a source of each placeholder.
-    fn sources_for(&mut self, placeholders: &[OperationIr]) -> Vec<Value> {
-        let mut values = Vec::new();
-        for tensor in placeholders.iter().flat_map(OperationIr::outputs) {
-            values.push(self.source(&tensor.shape));
-            self.values.extend(values.last().map(|&value| (tensor.id, value)));
-        }
-        values
+    fn sources_for(&mut self, placeholders: &[TensorIr]) -> Vec<Value> {
+        let source = |tensor: &TensorIr| {
+            let value = self.source(&tensor.shape);
+            self.values.insert(tensor.id, value);
+            value
+        };
+        placeholders.iter().map(source).collect()
     }
 
     /// The next scalar or tensor of the call's data.

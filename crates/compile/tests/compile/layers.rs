@@ -169,7 +169,7 @@ fn every_distribution_compiles() {
             ),
             squashed.log_prob(noise.tanh()) + log_density + actions.sum_dim(1).squeeze_dim(1),
         ];
-        loss::weighted_means(&terms.map(|term| (term, 0.5)))
+        terms.map(|term| term.mean() * 0.5).into_iter().reduce(Tensor::add).unwrap()
     });
 }
 

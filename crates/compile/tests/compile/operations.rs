@@ -185,14 +185,12 @@ fn scatters() {
 }
 
 #[test]
-#[ignore = "the check refuses gradients that differ from eager Burn's"]
 fn scatters_to_the_same_index_twice() {
     check("repeated_mul", |x, y| y.clone().scatter(2, repeated(&y), coarse(x), Mul));
     check("repeated_max", |x, y| coarse(y.clone()).scatter(2, repeated(&y), coarse(x), Max));
 }
 
 #[test]
-#[ignore = "the check refuses gradients that differ from eager Burn's"]
 fn a_grouped_conv1d_whose_stride_leaves_an_element_over() {
     check("grouped_conv1d", |x, y| {
         let weight = y.reshape([-1]).narrow(0, 0, 36).reshape([6, 2, 3]);

@@ -154,8 +154,8 @@ fn a_captured_tensor_runs_eagerly() {
 
 #[test]
 fn an_operation_without_a_kernel_is_named() {
-    let cross = |x: Tensor<2>| x.clone().narrow(1, 0, 3).cross(x.narrow(1, 1, 3), 1);
-    assert_eager(move |net, x| net.loss(x.clone()) + cross(x).mean(), Net::new(0), "`Cross`");
+    let odd = |net: &Net, x: Tensor<2>| net.loss(x.int().bitwise_and_scalar(1).float());
+    assert_eager(odd, Net::new(0), "`BitwiseAndScalar`");
     assert_eager(|net, x| net.loss(x.cast(DType::F64).cast(DType::F32)), Net::new(0), "f64");
 }
 
