@@ -1,12 +1,23 @@
 //! What layers and `stoke-compile` agree on about the device that records. For Stoke's own crates only.
 
 use burn::backend::ops::FloatTensorOps;
-use burn::backend::{Dispatch, DispatchTensorKind};
-use burn::tensor::Tensor;
+use burn::backend::{BackendTensor, Dispatch, DispatchTensor, DispatchTensorKind};
+use burn::tensor::{Tensor, TensorId};
 
 /// Whether operations on this tensor are being recorded. It has no autodiff then, even in training.
 pub fn is_recorded<const D: usize>(tensor: &Tensor<D>) -> bool {
-    matches!(stoke_host::dispatch(tensor).kind, DispatchTensorKind::Capture(_))
+    recorded_id(stoke_host::dispatch(tensor)).is_some()
+}
+
+/// The id by which a recording knows the tensor, if it is being recorded.
+pub fn recorded_id(tensor: &DispatchTensor) -> Option<TensorId> {
+    use BackendTensor::{Bool, Float, Int};
+    match &tensor.kind {
+        DispatchTensorKind::Capture(Float(tensor) | Int(tensor) | Bool(tensor)) => {
+            Some(tensor.id())
+        }
+        _ => None,
+    }
 }
 
 /// The same values, through which no gradient flows back.

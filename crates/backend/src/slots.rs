@@ -169,3 +169,24 @@ impl ModuleMapper for Mapper<'_> {
     map_slot!(map_int, Tensor<D, Int>);
     map_slot!(map_bool, Tensor<D, Bool>);
 }
+
+/// Gives each slot a new parameter of the same id, which holds `new(old tensor)`. Unlike [`map`], this clones no tensor.
+pub fn replace<M: Module>(module: M, new: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor) -> M {
+    module.map(&mut Replacer(new))
+}
+
+struct Replacer<'a>(&'a mut dyn FnMut(&DispatchTensor) -> DispatchTensor);
+
+macro_rules! replace_slot {
+    ($method:ident, $tensor:ty) => {
+        fn $method<const D: usize>(&mut self, param: Param<$tensor>) -> Param<$tensor> {
+            Param::initialized(param.id, Tensor::from_dispatch((self.0)(dispatch(&param))))
+        }
+    };
+}
+
+impl ModuleMapper for Replacer<'_> {
+    replace_slot!(map_float, Tensor<D>);
+    replace_slot!(map_int, Tensor<D, Int>);
+    replace_slot!(map_bool, Tensor<D, Bool>);
+}

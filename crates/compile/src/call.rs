@@ -5,8 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use burn::backend::{DispatchTensor, TensorMetadata};
 use burn::module::{Module, ParamId};
-use burn::tensor::{Device, Tensor};
-use stoke_backend::recording::stop_gradient;
+use burn::tensor::{Device, Tensor, TensorId};
+use stoke_backend::recording::{recorded_id, stop_gradient};
 use stoke_backend::slots::{self, Fingerprint, has_running_state};
 use stoke_backend::{Grads, Role, walk};
 use stoke_host::Tape;
@@ -42,6 +42,8 @@ pub(crate) struct Rehearsal {
     pub(crate) grads: Grads,
     /// The tensors of the trained copy afterwards.
     pub(crate) slots: Vec<DispatchTensor>,
+    /// What a recording has in their place.
+    pub(crate) recorded_slots: Vec<Option<TensorId>>,
     /// The nodes of a trial's backward pass.
     pub(crate) tape: Tape,
     /// Whether a trial changed a plain field of the trained copy.
@@ -50,8 +52,8 @@ pub(crate) struct Rehearsal {
 
 impl Rehearsal {
     fn new(outputs: Packed, has_changed_a_field: bool) -> Self {
-        let (grads, slots, tape) = Default::default();
-        Self { outputs, grads, slots, tape, has_changed_a_field }
+        let (grads, slots, recorded_slots, tape) = Default::default();
+        Self { outputs, grads, slots, recorded_slots, tape, has_changed_a_field }
     }
 }
 
@@ -171,11 +173,11 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         let attempt = || {
             let mut trained = match mode {
                 Mode::Record(_, Copying::Quick) => {
-                    slots::map(self.modules.trained().clone(), |_| true, |_, old| stand_in(&old))
+                    slots::replace(self.modules.trained().clone(), stand_in)
                 }
                 _ => with_tensors(self.modules.trained(), stand_in),
             };
-            let mut read = slots::map(self.modules.read(), |_| true, |_, old| stand_in(&old));
+            let mut read = slots::replace(self.modules.read(), stand_in);
             let mut inputs = inputs.map(stand_in);
             if let Mode::Record(device, Copying::Deep) = mode {
                 // This moves the tensors that are plain fields, with their values.
@@ -186,7 +188,7 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
             let outputs = self.on(&trained, &read, &mut inputs).map_err(|_| Refusal::Failed)?;
             let mut after = Rehearsal::new(outputs, fields() != before);
             if let Mode::Record(..) = mode {
-                slots::visit(&trained, |tensor| after.slots.push(tensor.clone()));
+                slots::visit(&trained, |tensor| after.recorded_slots.push(recorded_id(tensor)));
                 return Ok(after);
             }
             (after.grads, after.tape) = match (mode, after.outputs.tensors.front()) {

@@ -7,9 +7,9 @@ use burn::backend::ir::{
     FloatOperationIr, IrVisitorMut, ModuleOperationIr, NumericOperationIr, OperationIr, PadModeIr,
     RandomOpIr, ScalarIr, TensorIr, TensorStatus,
 };
-use burn::backend::{BackendTensor, DispatchTensor, DispatchTensorKind};
 use burn::tensor::{TensorData, TensorId};
 use stoke_backend::random::Draw;
+use stoke_backend::recording::recorded_id;
 
 use super::{Data, Recording, Trace};
 use crate::call::Rehearsal;
@@ -35,13 +35,14 @@ pub(super) fn recording(
     }
 
     let known = walk.count;
-    let mut number = |tensor: &DispatchTensor| {
-        let id = id(tensor)?;
+    let mut number = |id: Option<TensorId>| {
+        let id = id?;
         walk.number(id).filter(|&number| number < known || values.contains_key(&id))
     };
-    trace.outputs = rehearsal.outputs.tensors.iter().map(&mut number).collect::<Option<_>>()?;
-    for (slot, tensor) in rehearsal.slots.iter().enumerate() {
-        trace.buffers.extend(Some((slot, number(tensor)?)).filter(|&(_, new)| new != slot));
+    let outputs = rehearsal.outputs.tensors.iter().map(recorded_id);
+    trace.outputs = outputs.map(&mut number).collect::<Option<_>>()?;
+    for (slot, id) in rehearsal.recorded_slots.into_iter().enumerate() {
+        trace.buffers.extend(Some((slot, number(id)?)).filter(|&(_, new)| new != slot));
     }
     for (id, tensor) in values {
         if let Some(number) = walk.known(id) {
@@ -132,16 +133,6 @@ fn as_random(operation: &mut OperationIr) -> Option<&mut RandomOpIr> {
     match operation {
         OperationIr::Float(_, FloatOperationIr::Random(op))
         | OperationIr::NumericInt(_, NumericOperationIr::IntRandom(op)) => Some(op),
-        _ => None,
-    }
-}
-
-fn id(tensor: &DispatchTensor) -> Option<TensorId> {
-    use BackendTensor::{Bool, Float, Int};
-    match &tensor.kind {
-        DispatchTensorKind::Capture(Float(tensor) | Int(tensor) | Bool(tensor)) => {
-            Some(tensor.id())
-        }
         _ => None,
     }
 }
