@@ -140,7 +140,7 @@ impl Plans {
 
         let fits = |entry: &Entry| entry.fingerprint == fingerprint && entry.trace == trace;
         let Some(at) = self.entries.iter().position(fits) else {
-            return self.compile(fingerprint, Recording { trace, data }, call, inputs);
+            return self.compile(fingerprint, Recording { trace, data }, call, inputs, is_pure);
         };
         self.promote(at);
         let entry = &mut self.entries[0];
@@ -186,10 +186,15 @@ impl Plans {
         Recording { trace, data }: Recording,
         call: &dyn Call,
         inputs: &Packed,
+        is_pure: bool,
     ) -> Result<(), Refusal> {
         self.first_trial = None;
         self.budget.spend(Cost::Plan)?;
-        let translation = Translation::of(&trace, Numbers::Sources)?;
+        let mut numbers = Vec::new();
+        data.write(&mut numbers)?;
+        // A pure function's numbers never change, so its plan may fold them.
+        let kind = if is_pure { Numbers::Fixed(&numbers) } else { Numbers::Sources };
+        let translation = Translation::of(&trace, kind)?;
         let mut program = Program::new(translation, &call.trained_slots());
         let trial = Trial::of(call, inputs)?;
         program.complete(&trial.after);
@@ -202,10 +207,9 @@ impl Plans {
             workspace: program.plan.workspace(),
             program: Arc::new(program),
             watch: Watch::default(),
-            data: Data::default(),
-            numbers: Vec::new(),
+            data,
+            numbers,
         };
-        entry.set_data(data)?;
         entry.check(call, inputs, &self.tensors, trial)?;
         entry.watch.learn(&self.state);
         self.entries.truncate(MOST_PLANS - 1);

@@ -143,7 +143,8 @@ impl fmt::Display for Refusal {
             Self::Unrecordable => f.write_str(
                 "it cannot be recorded, most likely because it reads a value back, as `into_scalar` and Burn's \
                  `one_hot` do, or uses a tensor that it has captured. Return the value as an output, use the \
-                 `one_hot` of `stoke-nn`, or pass the tensor as an input",
+                 `one_hot` of `stoke-nn`, or pass the tensor as an input. If it calls `backward`, note that Burn has no \
+                 second derivatives",
             ),
             Self::Random("Dropout") => {
                 f.write_str("Burn's `Dropout` leaves no trace in a recording. Use that of `stoke-nn`")

@@ -1,5 +1,7 @@
 //! Reductions along the middle axis of `[outer, len, inner]`.
 
+use std::hint::select_unpredictable;
+
 use pulp::Simd;
 
 use crate::isa::{Isa, vectorize};
@@ -18,6 +20,23 @@ pub enum Reduction {
     Max,
     /// The place of the first NaN, or else of the first that is largest.
     ArgMax,
+}
+
+/// Evaluates `$short` with `$N` as a constant if `$len` is from 2 to 8, as a row of logits often is. The compiler then works
+/// on many rows at once.
+macro_rules! with_short_len {
+    ($len:expr, $N:ident => $short:expr, _ => $other:expr) => {
+        with_short_len!($len, [2 3 4 5 6 7 8], $N, $short, $other)
+    };
+    ($len:expr, [$($each:literal)*], $N:ident, $short:expr, $other:expr) => {
+        match $len {
+            $($each => {
+                const $N: usize = $each;
+                $short
+            })*
+            _ => $other,
+        }
+    };
 }
 
 /// Writes `[outer, inner]`. No length is zero.
@@ -44,8 +63,8 @@ pub fn reduce(
                 column_extremes(simd, out, values, reduction == Reduction::ArgMax);
             }
         }),
-        Reduction::Max => extremes(out, values, [len, inner], |_, largest| largest),
-        Reduction::ArgMax => extremes(out, values, [len, inner], |place, _| place as f32),
+        Reduction::Max => extremes::<false>(out, values, [len, inner]),
+        Reduction::ArgMax => extremes::<true>(out, values, [len, inner]),
     }
 }
 
@@ -85,10 +104,21 @@ fn sums<S: Simd, const PRODUCTS: bool>(
             *out += row_sum::<S, PRODUCTS>(simd, a, b);
         }
     } else {
-        for at in 0..len {
-            for (out, (a, b)) in out.iter_mut().zip(parts.clone()) {
-                *out += if PRODUCTS { a[at] * b[at] } else { a[at] };
+        with_short_len!(len, N => short_sums::<N, PRODUCTS>(out, a, b), _ => {
+            for at in 0..len {
+                for (out, (a, b)) in out.iter_mut().zip(parts.clone()) {
+                    *out += if PRODUCTS { a[at] * b[at] } else { a[at] };
+                }
             }
+        });
+    }
+}
+
+#[inline(always)]
+fn short_sums<const N: usize, const PRODUCTS: bool>(out: &mut [f32], a: &[f32], b: &[f32]) {
+    for (out, (a, b)) in out.iter_mut().zip(a.as_chunks::<N>().0.iter().zip(b.as_chunks::<N>().0)) {
+        for at in 0..N {
+            *out += if PRODUCTS { a[at] * b[at] } else { a[at] };
         }
     }
 }
@@ -184,23 +214,30 @@ fn column_extremes<S: Simd>(simd: S, out: &mut [f32], values: &[f32], wants_plac
     }
 }
 
-fn extremes(
-    out: &mut [f32],
-    values: &[f32],
-    [len, inner]: [usize; 2],
-    pick: impl Fn(usize, f32) -> f32,
-) {
-    for (out, values) in out.chunks_exact_mut(inner).zip(values.chunks_exact(len * inner)) {
-        for (col, out) in out.iter_mut().enumerate() {
-            let (mut place, mut largest) = (0, values[col]);
-            for at in 1..len {
-                let x = values[at * inner + col];
-                // The data decide, so a branch would be mispredicted half of the time.
-                let wins = !largest.is_nan() & (x.is_nan() | (x > largest));
-                place = std::hint::select_unpredictable(wins, at, place);
-                largest = values[place * inner + col];
-            }
-            *out = pick(place, largest);
+/// Writes the largest values, or with `PLACES` where they are.
+fn extremes<const PLACES: bool>(out: &mut [f32], values: &[f32], [len, inner]: [usize; 2]) {
+    with_short_len!(if inner == 1 { len } else { 0 }, N => vectorize!(Isa::current(), |_simd| {
+        for (out, row) in out.iter_mut().zip(values.as_chunks::<N>().0) {
+            *out = extreme::<PLACES>(N, |at| row[at]);
         }
+    }), _ => {
+        for (out, values) in out.chunks_exact_mut(inner).zip(values.chunks_exact(len * inner)) {
+            for (col, out) in out.iter_mut().enumerate() {
+                *out = extreme::<PLACES>(len, |at| values[at * inner + col]);
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn extreme<const PLACES: bool>(len: usize, value: impl Fn(usize) -> f32) -> f32 {
+    let (mut place, mut largest) = (0, value(0).to_bits());
+    for at in 1..len {
+        let (x, best) = (value(at), f32::from_bits(largest));
+        // The data decide, so a branch would be mispredicted half of the time. Only integers are chosen without one.
+        let wins = !best.is_nan() & (x.is_nan() | (x > best));
+        place = select_unpredictable(wins, at as i32, place);
+        largest = select_unpredictable(wins, x.to_bits(), largest);
     }
+    if PLACES { place as f32 } else { f32::from_bits(largest) }
 }
