@@ -68,7 +68,7 @@ impl<F> Compiled<F> {
     /// each operation.
     ///
     /// A plain field, a cell or a static that changes all the same is missed until the function is next recorded, at
-    /// most 2,048 calls later. That call panics.
+    /// most 4,096 calls later. That call panics.
     #[must_use]
     pub fn assume_pure(mut self, is_pure: bool) -> Self {
         self.cache.is_pure = is_pure;

@@ -13,10 +13,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::bundle::Packed;
 use crate::call::Call;
 
-/// The calls from one check to the next. One costs about as much as twenty calls.
-const INTERVAL: u64 = 2048;
+/// The calls from one check to the next. One costs up to forty calls.
+const INTERVAL: u64 = 4096;
 /// How often a number may get a check of its own within one interval.
-const MOST_CHANGES: u8 = 8;
+const MOST_CHANGES: u8 = 16;
 /// How many checked states are remembered.
 const MOST_STATES: usize = 64;
 

@@ -68,7 +68,7 @@ fn numbers_that_change_at_every_call_need_no_new_plan_and_few_checks() {
         assert_close("loss", found, loss(&module, batch(8)) * progress);
         assert_eq!(*compiled.status(), Status::Compiled);
     }
-    assert!(runs.eager.get() <= 12, "{} checks", runs.eager.get());
+    assert!(runs.eager.get() <= 20, "{} checks", runs.eager.get());
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_detach_that_nothing_announces_is_an_error_at_the_next_check() {
         let hidden = net.first.forward(x);
         net.loss(if is_cut.get() { hidden.detach() } else { hidden })
     });
-    for calls in 0..=2048 {
+    for calls in 0..=4096 {
         is_cut.set(calls > 300);
         compiled.loss(&mut net, batch(2));
     }
