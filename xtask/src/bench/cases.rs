@@ -75,9 +75,10 @@ const fn with_rltools(name: &'static str, job: &'static str, threads: usize) -> 
     Case { name, job, args: &["Pendulum-v1"], threads, rounds: 7, contenders: &[Train, Rltools] }
 }
 
-/// An update of a model, beside stock Burn and beside PyTorch, both eager and compiled.
+/// An update of a model, beside the same with `assume_pure`, beside stock Burn, and beside PyTorch, both eager and compiled.
 const fn model(name: &'static str, args: &'static [&'static str]) -> Case {
-    let contenders = &[Rust("stoke"), Rust("burn"), Python("torch"), Python("torch.compile")];
+    let contenders =
+        &[Rust("stoke"), Rust("pure"), Rust("burn"), Python("torch"), Python("torch.compile")];
     Case { contenders, ..duel(name, "model", args, 1) }
 }
 

@@ -33,6 +33,8 @@ pub(crate) struct Model {
 enum Contender {
     /// Compiled.
     Stoke,
+    /// The same, with the promise that the loss is pure.
+    Pure,
     /// The same program with compiling turned off.
     Burn,
 }
@@ -137,8 +139,9 @@ impl Model {
         loss: impl Fn(&M, I) -> Tensor<1>,
         batch: I,
     ) -> Result<f64> {
-        let (compiles, device) = (self.contender == Contender::Stoke, model.devices().remove(0));
-        let loss = RefCell::new(Compiled::new(loss).with_compiling(compiles));
+        let (compiles, device) = (self.contender != Contender::Burn, model.devices().remove(0));
+        let loss = Compiled::new(loss).with_compiling(compiles);
+        let loss = RefCell::new(loss.assume_pure(self.contender == Contender::Pure));
         let step = |(model, optim): &mut (M, AdamW), batch: I| {
             let (loss, grads) = loss.borrow_mut().loss(&mut *model, batch);
             optim.step(model, grads).map(|()| loss)
