@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use burn::backend::Dispatch;
+use burn::backend::ops::{FloatTensorOps, IntTensorOps};
 use burn::tensor::{DType, Distribution, Shape, Tensor};
 use rand::Rng as _;
 use stoke_host::{Array, Buffer};
@@ -82,7 +84,18 @@ impl Draw {
         matches!(self.kind, Kind::Mask { .. })
     }
 
-    /// Draws it for the `cpu` device. Integers come as floats.
+    /// Draws it as plain Burn does on the `cpu` device. `None` means that it holds integers that no `f32` does.
+    pub fn eagerly(&self) -> Option<Array> {
+        let (device, shape) = (crate::device("cpu").ok()?, self.shape.clone());
+        let (dtypes, device) = (device.settings(), device.as_dispatch());
+        stoke_host::as_floats(&match self.kind {
+            Kind::Mask { .. } => return Some(self.on_host()),
+            Kind::Floats(it) => Dispatch::float_random(shape, it, device, dtypes.float_dtype),
+            Kind::Integers(it) => Dispatch::int_random(shape, it, device, dtypes.int_dtype),
+        })
+    }
+
+    /// Draws it for a plan. Integers come as floats.
     pub fn on_host(&self) -> Array {
         Buffer::fill(self.shape.clone(), |values| {
             GENERATOR.with_borrow_mut(|rng| match rng {
@@ -120,7 +133,7 @@ fn fill_mask(values: &mut [f32], keep: f64, rng: &mut Rng) {
 }
 
 /// Four draws of the `cpu` device's generator, which has no way to give its bits.
-fn seed_from_host() -> u64 {
+pub fn seed_from_host() -> u64 {
     let device = crate::device("cpu").expect("a tensor lies there");
     let draws = Tensor::<1>::random([4], Distribution::Default, (&device, DType::F32)).into_data();
     draws.iter::<f32>().fold(0, |seed, draw| seed << 16 | u64::from((draw * 65536.0) as u16))

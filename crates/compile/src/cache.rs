@@ -8,7 +8,7 @@ use burn::tensor::Device;
 use crate::Snapshot;
 use crate::bundle::Packed;
 use crate::call::Call;
-use crate::gpu::launch::Launcher;
+use crate::gpu::{self, launch::Launcher};
 use crate::notice::Notices;
 use crate::plans::Plans;
 use crate::program::Replayed;
@@ -45,6 +45,7 @@ impl Cache {
         });
         let outcome = match self.verdict.clone() {
             Some(verdict) => Err(verdict),
+            None if gpu::is_inside() => Err(Refusal::Inside),
             None if is_on_gpu => {
                 // Those are for another device.
                 self.plans = Plans::default();

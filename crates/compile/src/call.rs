@@ -202,7 +202,10 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
             slots::visit(&trained.valid(), |tensor| after.slots.push(tensor.clone()));
             Ok(after)
         };
-        panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Refusal::Unrecordable))
+        panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(match mode {
+            Mode::Record(..) => Refusal::Unrecordable,
+            _ => Refusal::Failed,
+        }))
     }
 }
 

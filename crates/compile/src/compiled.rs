@@ -83,8 +83,8 @@ impl<F> Compiled<F> {
     ///
     /// # Panics
     ///
-    /// If one of the checks that go on at intervals finds a `detach` that was switched on by something that neither
-    /// the modules nor the inputs show. Use [`stop_gradient`](crate::stop_gradient), which every call sees.
+    /// If one of the checks that go on at intervals finds a `detach` that was switched on by a static, a captured cell or a
+    /// number that keeps changing. Use [`stop_gradient`](crate::stop_gradient), which every call sees.
     ///
     /// ```
     /// # use burn::nn::{Linear, LinearConfig};
@@ -161,7 +161,7 @@ impl<F> Compiled<F> {
     }
 
     /// The [`forward`](Self::forward) pass for inputs of the shapes of `example`, with the weights and
-    /// all else that the function reads as they are now. `None` means that it does not compile.
+    /// all else that the function reads as they are now. `None` means that it does not compile, or draws random numbers.
     pub fn snapshot<M, I, O>(&mut self, modules: M, example: I) -> Option<Snapshot>
     where
         M: Modules<F, I, Output = O> + Reads,

@@ -53,6 +53,7 @@ impl Notices {
 }
 
 /// Through `tracing`, or on the standard error of a program that has no subscriber.
+#[expect(clippy::print_stderr, reason = "a fallback must not go unseen")]
 fn warn(message: fmt::Arguments) {
     match tracing::dispatcher::get_default(|dispatch| dispatch.is::<NoSubscriber>()) {
         true => eprintln!("warning: {message}"),

@@ -11,20 +11,16 @@ use crate::Snapshot;
 use crate::budget::{Budget, Cost};
 use crate::bundle::Packed;
 use crate::call::{Call, Copying};
-use crate::check;
+use crate::check::{self, Check};
 use crate::plan::Workspace;
 use crate::program::{Program, Replayed};
-use crate::record::{Data, Numbers, Recording, Routes, Trace, Translation};
+use crate::record::{Data, Numbers, Recording, Trace, Translation};
 use crate::status::Refusal;
 use crate::trial::Trial;
 use crate::watch::{State, Watch};
 
 /// The most plans that are kept. Past that, the one that was used longest ago makes room.
 const MOST_PLANS: usize = 16;
-/// How many trials a function with a random branch gets to take the one that was recorded.
-const MOST_TRIALS: usize = 32;
-/// How often a function is recorded again to find such a branch, before it is refused, and before it is an error.
-const LOOKS: [usize; 2] = [16, 1024];
 
 #[derive(Debug, Default)]
 pub(crate) struct Plans {
@@ -44,7 +40,6 @@ pub(crate) struct Plans {
 struct Entry {
     fingerprint: Fingerprint,
     trace: Trace,
-    routes: Vec<Routes>,
     program: Arc<Program>,
     workspace: Workspace,
     watch: Watch,
@@ -147,12 +142,12 @@ impl Plans {
         entry.set_data(data)?;
         if entry.watch.recognize(&self.state).is_none() {
             self.budget.spend(Cost::Check)?;
-            entry.check(call, inputs, &self.tensors, Trial::of(call, inputs)?)?;
+            entry.check(call, inputs, &self.tensors, false)?;
             entry.watch.learn(&self.state);
             return Ok(());
         }
         self.budget.earn();
-        if entry.watch.is_due() { entry.check_again(call, inputs) } else { Ok(()) }
+        if entry.watch.is_due() { entry.check(call, inputs, &self.tensors, true) } else { Ok(()) }
     }
 
     fn gather(&mut self, call: &dyn Call, inputs: &Packed) -> Result<Fingerprint, Refusal> {
@@ -189,6 +184,9 @@ impl Plans {
         is_pure: bool,
     ) -> Result<(), Refusal> {
         self.first_trial = None;
+        if !is_pure && trace.is_mostly_copying() {
+            return Err(Refusal::LargeTensor);
+        }
         self.budget.spend(Cost::Plan)?;
         let mut numbers = Vec::new();
         data.write(&mut numbers)?;
@@ -196,21 +194,25 @@ impl Plans {
         let kind = if is_pure { Numbers::Fixed(&numbers) } else { Numbers::Sources };
         let translation = Translation::of(&trace, kind)?;
         let mut program = Program::new(translation, &call.trained_slots());
-        let trial = Trial::of(call, inputs)?;
+        let (tensors, is_late) = (&self.tensors[..], false);
+        let check = Check {
+            call,
+            inputs,
+            tensors,
+            trace: &trace,
+            data: &data,
+            numbers: &numbers,
+            program: &program,
+            is_late,
+        };
+        let (trial, newer) = check.run()?;
         program.complete(&trial.after);
         tracing::debug!("compiled a function:\n{}", program.plan.listing);
 
-        let mut entry = Entry {
-            fingerprint,
-            routes: trace.routes(&trial.leaves),
-            trace,
-            workspace: program.plan.workspace(),
-            program: Arc::new(program),
-            watch: Watch::default(),
-            data,
-            numbers,
-        };
-        entry.check(call, inputs, &self.tensors, trial)?;
+        let (workspace, program, watch) =
+            (program.plan.workspace(), Arc::new(program), Watch::default());
+        let mut entry = Entry { fingerprint, trace, program, workspace, watch, data, numbers };
+        newer.map_or(Ok(()), |data| entry.set_data(data))?;
         entry.watch.learn(&self.state);
         self.entries.truncate(MOST_PLANS - 1);
         self.entries.insert(0, entry);
@@ -224,73 +226,26 @@ impl Entry {
         self.data.write(&mut self.numbers)
     }
 
-    /// Whether the function does in eager Burn what was recorded.
+    /// Whether the function still does in eager Burn what was recorded.
     fn check(
         &mut self,
         call: &dyn Call,
         inputs: &Packed,
         tensors: &[Array],
-        mut trial: Trial,
+        is_late: bool,
     ) -> Result<(), Refusal> {
-        let trained = call.trained_slots();
-        for _ in 0..MOST_TRIALS {
-            let routes = check::routes(&self.routes, &trial, &trained, inputs.tensors.len());
-            let sources = (tensors, &self.numbers[..], &self.data);
-            let values = check::values(&self.program, sources, &trial, &trained);
-            let refusal = match (routes.clone(), values) {
-                (Ok(()), Ok(())) => return self.cover_trial(call, inputs),
-                // Burn's `BatchNorm` fails both, and its buffers tell the cause.
-                (_, Err(refusal @ Refusal::Buffer(_))) | (Err(refusal), _) | (_, Err(refusal)) => {
-                    refusal
-                }
-            };
-            // A function that draws on the host does something else in each run, and no fault shows in that.
-            match self.other_recording(call, inputs, LOOKS[0])? {
-                Some(other) if other.trace != self.trace => trial = Trial::of(call, inputs)?,
-                Some(other) if routes.is_ok() => return self.set_data(other.data),
-                _ => return Err(refusal),
-            }
-        }
-        Err(Refusal::Unsteady)
-    }
-
-    /// The check of a plan that has been in use, in a state that looks the same.
-    fn check_again(&mut self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
-        let (trial, trained) = (Trial::of(call, inputs)?, call.trained_slots());
-        let Err(refusal) = check::routes(&self.routes, &trial, &trained, inputs.tensors.len())
-        else {
-            return self.cover_trial(call, inputs);
-        };
-        for _ in 0..LOOKS[1] {
-            if Recording::of(call, inputs)?.trace != self.trace {
-                return Ok(());
-            }
-        }
-        Err(Refusal::Late(Box::new(refusal)))
+        let Self { trace, data, numbers, program, .. } = &*self;
+        let (_, newer) =
+            Check { call, inputs, tensors, trace, data, numbers, program, is_late }.run()?;
+        newer.map_or(Ok(()), |data| self.set_data(data))
     }
 
     /// Whether a function that was promised to be pure still does what was recorded.
     fn audit(&self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
-        match self.other_recording(call, inputs, 1)? {
-            Some(_) => Err(Refusal::Late(Box::new(Refusal::Impure))),
-            None => Ok(()),
+        let Recording { trace, data } = Recording::of(call, inputs)?;
+        match trace == self.trace && data.is_same(&self.data) {
+            true => Ok(()),
+            false => Err(Refusal::Late(Box::new(Refusal::Impure))),
         }
-    }
-
-    /// A recording that differs from the call's own, if one of so many does.
-    fn other_recording(
-        &self,
-        call: &dyn Call,
-        inputs: &Packed,
-        looks: usize,
-    ) -> Result<Option<Recording>, Refusal> {
-        let is_same = |it: &Recording| it.trace == self.trace && it.data.is_same(&self.data);
-        let mut recordings = (0..looks).map(|_| Recording::of(call, inputs));
-        recordings.find(|it| !it.as_ref().is_ok_and(is_same)).transpose()
-    }
-
-    /// A trial has other draws than the call. If the function has kept a tensor of it, a placeholder takes its place.
-    fn cover_trial(&self, call: &dyn Call, inputs: &Packed) -> Result<(), Refusal> {
-        if self.data.draws.is_empty() { Ok(()) } else { Recording::of(call, inputs).map(drop) }
     }
 }

@@ -61,7 +61,7 @@ pub(crate) enum Refusal {
     OddTensor,
     /// A replay met a number that it cannot answer for.
     OutOfRange,
-    /// The function returned an error.
+    /// The function returned an error, or panicked in eager Burn.
     Failed,
     /// Its calls keep needing new plans or checks.
     Unsettled,
@@ -72,8 +72,11 @@ pub(crate) enum Refusal {
     Random(&'static str),
     /// The gradient of this parameter has other routes than were recorded.
     Gradient(String),
-    /// Some routes are longer than were recorded.
+    /// It takes more from the device's generator than was recorded.
     Unseen,
+    /// Other threads kept that from being checked.
+    Contended,
+    LargeTensor,
     Output(usize),
     Buffer(String),
     ChangesItself,
@@ -108,7 +111,14 @@ impl Refusal {
         use Refusal::*;
         matches!(
             self,
-            Elsewhere | OddTensor | OutOfRange | Failed | Unsettled | Inside | Unfamiliar
+            Elsewhere
+                | OddTensor
+                | OutOfRange
+                | Failed
+                | Unsettled
+                | Contended
+                | Inside
+                | Unfamiliar
         )
     }
 
@@ -130,10 +140,11 @@ impl fmt::Display for Refusal {
                 "plans take only tensors that are not empty, and hold `f32`s, booleans or integers below 2^24",
             ),
             Self::OutOfRange => f.write_str("an index is out of range, or an integer reaches 2^24"),
-            Self::Failed => f.write_str("it returned an error while it was recorded or checked"),
+            Self::Failed => f.write_str("it failed while it was recorded or checked"),
             Self::Unsettled => f.write_str(
                 "its calls are too seldom alike for compiling to pay. Pad the batches to a few shapes, and keep \
-                 the modules and the ranges of slices the same. On a GPU, pass numbers that change as tensors",
+                 the ranges of slices and the text of the modules' plain fields the same. On a GPU, pass numbers that \
+                 change as tensors",
             ),
             Self::Unsupported(what) => write!(
                 f,
@@ -159,13 +170,21 @@ impl fmt::Display for Refusal {
                  in a recording. Use `stop_gradient`, or pass the module by `&`"
             ),
             Self::Unseen => f.write_str(
-                "it runs operations that leave no trace in a recording, as Burn's `Dropout` does. Use the \
-                 layers of `stoke-nn`",
+                "it draws random numbers that leave no trace in a recording, as Burn's `Dropout` does. Use that \
+                 of `stoke-nn`, and no branch on `is_autodiff`",
+            ),
+            Self::Contended => f.write_str(
+                "other threads drew from the device's generator while its own draws were checked",
+            ),
+            Self::LargeTensor => f.write_str(
+                "a module has a large tensor in a plain field, which each recording would copy. Make that a \
+                 frozen `Param`, or use `assume_pure`",
             ),
             Self::Output(at) => write!(
                 f,
-                "its plan differs from eager Burn in output {at}, most likely because of Burn's `Dropout` \
-                 or `BatchNorm`. Use the layers of `stoke-nn`"
+                "its plan differs from eager Burn in output {at}, most likely because of a branch on \
+                 `is_autodiff`, as in Burn's `Dropout` and `BatchNorm`. Use the layers of `stoke-nn`, on inputs that \
+                 have autodiff"
             ),
             Self::Buffer(path) => write!(
                 f,
@@ -176,14 +195,14 @@ impl fmt::Display for Refusal {
                 "it changes a cell in its module, which a plan would not. Change that between calls",
             ),
             Self::Unsteady => f.write_str(
-                "it takes another branch each time that it runs, so its plan cannot be checked. Choose the \
-                 branch outside, and pass that as an input",
+                "it takes a random branch that its check could not follow. Choose the branch outside, and pass \
+                 that as an input",
             ),
             Self::Impure => f.write_str(
                 "it reads something that has changed, though it was promised to be pure. Remove `assume_pure`",
             ),
             Self::Late(cause) => cause.fmt(f),
-            Self::Inside => f.write_str("it is part of an `Update`"),
+            Self::Inside => f.write_str("it is part of an `Update`, or of another compiled function"),
             Self::Unfamiliar => f.write_str("a graph is recorded once the same call comes again"),
             Self::RunningState => {
                 f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")

@@ -3,16 +3,17 @@
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchAutodiffContext, DispatchTensor, TensorMetadata};
 use stoke_backend::slots::Fingerprint;
-use stoke_backend::{random, walk, with_generator};
-use stoke_host::Tape;
+use stoke_backend::{AnyTensor, random, walk, with_generator};
+use stoke_host::{Array, Tape};
 use stoke_rng::Rng;
 
 use crate::bundle::Packed;
 use crate::call::{Call, Mode, Rehearsal};
+use crate::gpu;
 use crate::record::Routes;
 use crate::status::Refusal;
 
-/// A call with its own weights and inputs, on copies of the modules and of the caller's generator.
+/// A call on copies of the modules and of the caller's generator.
 #[derive(Debug)]
 pub(crate) struct Trial {
     pub(crate) after: Rehearsal,
@@ -28,16 +29,23 @@ pub(crate) struct Trial {
 impl Trial {
     /// One to be held against a recording. Its layers are not fused, and its inputs are tracked too, so that the routes show
     /// what is done to them before they meet a weight.
-    pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
-        stoke_host::unfused(|| Self::run(call, inputs, true))
+    ///
+    /// The floats among `tensors` take the place of the slots' and inputs' own.
+    pub(crate) fn of(call: &dyn Call, inputs: &Packed, tensors: &[Array]) -> Result<Self, Refusal> {
+        stoke_host::unfused(|| Self::run(call, inputs, tensors, true))
     }
 
     /// One that computes just what an eager call would.
     pub(crate) fn ordinary(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
-        Self::run(call, inputs, false)
+        Self::run(call, inputs, &[], false)
     }
 
-    fn run(call: &dyn Call, inputs: &Packed, tracks_inputs: bool) -> Result<Self, Refusal> {
+    fn run(
+        call: &dyn Call,
+        inputs: &Packed,
+        tensors: &[Array],
+        tracks_inputs: bool,
+    ) -> Result<Self, Refusal> {
         // This is known without a run, whose draws would leave a trace in the device's generator.
         if let Some(layer) = call.random_layer() {
             return Err(Refusal::Random(layer));
@@ -45,7 +53,9 @@ impl Trial {
         let (mut slots, mut leaves) = (0, Vec::new());
         call.scan(&mut Fingerprint::default(), &mut |_| slots += 1);
         let mut new_leaf = |old: &DispatchTensor| {
-            let mut new = walk::revalue(old.clone(), |values| values);
+            let given = tensors.get(leaves.len()).filter(|_| old.dtype().is_float());
+            let given = given.map(|values| AnyTensor::detached(values.clone().into_dispatch()));
+            let mut new = walk::revalue(old.clone(), |own| given.unwrap_or(own));
             let has_autodiff = new.autodiff != DispatchAutodiffContext::Disabled;
             if leaves.len() >= slots && has_autodiff && new.dtype().is_float() {
                 new = Dispatch::float_set_require_grad(new, tracks_inputs);
@@ -55,8 +65,8 @@ impl Trial {
         };
         let generator = random::generator().unwrap_or_else(|| Rng::new(0));
         let mut used = generator.clone();
-        let after =
-            with_generator(&mut used, || call.rehearse(inputs, &mut new_leaf, Mode::Trial))?;
+        let run = || gpu::inside(|| call.rehearse(inputs, &mut new_leaf, Mode::Trial));
+        let after = with_generator(&mut used, run)?;
         let routes = Routes::on_tape(&after.tape, &leaves);
         Ok(Self { after, leaves, routes, has_drawn: used != generator, generator })
     }

@@ -17,6 +17,10 @@ use crate::call::Call;
 const INTERVAL: u64 = 4096;
 /// How often a number may get a check of its own within one interval.
 const MOST_CHANGES: u8 = 16;
+/// A whole number that stays for this many calls, as a count of epochs does, gets a check at every change.
+const LONG_STAY: u64 = 8;
+/// The bits of a normal `f64` are no less than this, which tells them from a count.
+const LEAST_FRACTION: u64 = 1 << 52;
 /// How many checked states are remembered.
 const MOST_STATES: usize = 64;
 
@@ -45,19 +49,31 @@ impl State {
     }
 
     /// Shows `each` every number, after a hash of the words before it, and returns the hash of all words.
+    ///
+    /// A whole number is itself, and any other is at least [`LEAST_FRACTION`] unless it is zero. A list counts as one.
     fn for_numbers(&self, mut each: impl FnMut(u64, u64)) -> u64 {
-        let is_of_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
-        let (text, mut place, mut start, mut at) = (self.text.as_bytes(), 0, 0, 0);
-        for word in text.split(|byte| !is_of_word(byte)) {
-            if let [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = word {
-                place = xxh3_64_with_seed(&text[start..at], place);
-                let is_zero = word.iter().all(|byte| b"-0.".contains(byte));
-                each(place, if is_zero { 0 } else { xxh3_64_with_seed(word, 0) });
+        let is_of_word = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
+        let (mut place, mut start, mut at, mut pending) = (0, 0, 0, None);
+        for word in self.text.split(|letter: char| letter.is_ascii() && !is_of_word(letter)) {
+            if let [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = word.as_bytes() {
+                let (before, is_zero) =
+                    (&self.text[start..at], word.trim_matches(['-', '0', '.']).is_empty());
+                let hash = |seed| xxh3_64_with_seed(word.as_bytes(), seed) | LEAST_FRACTION;
+                pending = Some(match pending {
+                    Some(0) if before == ", " && is_zero => 0,
+                    Some(list) if before == ", " => hash(list),
+                    finished => {
+                        finished.into_iter().for_each(|number| each(place, number));
+                        place = xxh3_64_with_seed(before.as_bytes(), place);
+                        if is_zero { 0 } else { word.parse().unwrap_or_else(|_| hash(0)) }
+                    }
+                });
                 start = at + word.len();
             }
             at += word.len() + 1;
         }
-        place = xxh3_64_with_seed(&text[start..], place);
+        pending.into_iter().for_each(|number| each(place, number));
+        place = xxh3_64_with_seed(&self.text.as_bytes()[start..], place);
         (1..).zip(&self.numbers).for_each(|(at, &number)| each(place.wrapping_add(at), number));
         place
     }
@@ -75,10 +91,12 @@ pub(crate) struct Watch {
     calls: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Number {
     value: u64,
     changes: u8,
+    /// The call at which it last changed.
+    since: u64,
 }
 
 impl Number {
@@ -101,9 +119,14 @@ impl Watch {
     /// Notes that a state has been checked, and returns its hash.
     pub(crate) fn learn(&mut self, state: &State) -> u64 {
         state.for_numbers(|place, value| {
-            let number = self.numbers.entry(place).or_insert(Number { value, changes: 0 });
-            number.changes = number.changes.saturating_add((number.value != value).into());
-            number.value = value;
+            let now = Number { value, changes: 0, since: self.calls };
+            let number = self.numbers.entry(place).or_insert(now);
+            if number.value != value && !number.keeps_changing() {
+                let is_slow_count =
+                    value < LEAST_FRACTION && self.calls >= number.since + LONG_STAY;
+                let changes = if is_slow_count { 0 } else { number.changes + 1 };
+                *number = Number { changes, ..now };
+            }
         });
         let digest = self.digest(state);
         if self.checked.len() == MOST_STATES {

@@ -52,17 +52,16 @@ impl Launcher {
         packed: &mut Packed,
         is_pure: bool,
     ) -> Result<Replayed, Refusal> {
-        if super::is_inside() {
-            return Err(Refusal::Inside);
-        }
         let (mut fingerprint, mut sources) = (Fingerprint::default(), Vec::new());
         call.scan(&mut fingerprint, &mut |tensor| sources.push(without_autodiff(tensor)));
         super::add_inputs(&mut fingerprint, &mut sources, packed);
         self.budget.admit()?;
+        let mut own_digest = None;
         if !is_pure {
             // The first run is an ordinary one, so that a function which keeps a tensor never finds a placeholder.
             std::mem::replace(&mut self.has_run, true).then_some(()).ok_or(Refusal::Unfamiliar)?;
-            fingerprint.add(self.digest(call, packed)?);
+            fingerprint.add(*own_digest.insert(Recording::of(call, packed)?.digest()));
+            fingerprint.add(self.state_digest(call, packed));
         }
 
         if let Some(Meaning { routes, digest, .. }) = self.graphs.meaning(fingerprint) {
@@ -70,43 +69,55 @@ impl Launcher {
             if self.watch.is_due() {
                 if is_pure && Recording::of(call, packed)?.digest() != *digest {
                     return Err(Refusal::Late(Box::new(Refusal::Impure)));
-                } else if !is_pure && Trial::of(call, packed)?.routes != *routes {
+                } else if !is_pure && Trial::of(call, packed, &[])?.routes != *routes {
+                    steady_digest(call, packed, 1024)?;
                     return Err(Refusal::Late(Box::new(Refusal::NoGraph(OTHER_ROUTES.into()))));
                 }
             }
         } else if self.graphs.is_familiar(fingerprint) {
             self.budget.spend(Cost::Plan)?;
-            self.graphs.record_call(fingerprint, call, (&sources, packed))?;
+            let digest = steady_digest(call, packed, if is_pure { 1 } else { 64 })?;
+            if own_digest.is_some_and(|own| own != digest) {
+                return Err(Refusal::Unsteady);
+            }
+            self.graphs.record_call((fingerprint, digest), call, (&sources, packed))?;
         } else {
             self.budget.spend(Cost::Miss)?;
         }
         self.graphs.replay_into(fingerprint, &sources, packed).ok_or(Refusal::Unfamiliar)
     }
 
-    /// A hash of all that the call reads besides tensors, which a graph holds fixed.
-    fn digest(&mut self, call: &dyn Call, inputs: &Packed) -> Result<u64, Refusal> {
-        let recording = Recording::of(call, inputs)?;
+    /// A hash of the modules' plain fields, which may switch a `detach` that the graph holds fixed.
+    fn state_digest(&mut self, call: &dyn Call, inputs: &Packed) -> u64 {
         self.state.read(call, inputs);
-        let state = self.watch.recognize(&self.state);
-        Ok(recording.digest() ^ state.unwrap_or_else(|| self.watch.learn(&self.state)))
+        self.watch.recognize(&self.state).unwrap_or_else(|| self.watch.learn(&self.state))
     }
+}
+
+/// The digest that so many recordings all have. A graph is made from other runs than its call's, so none may differ.
+fn steady_digest(call: &dyn Call, inputs: &Packed, runs: usize) -> Result<u64, Refusal> {
+    let digest = || Recording::of(call, inputs).map(|recording| recording.digest());
+    let first = digest()?;
+    for _ in 1..runs {
+        (digest()? == first).then_some(()).ok_or(Refusal::Unsteady)?;
+    }
+    Ok(first)
 }
 
 impl Graphs<Meaning> {
     fn record_call(
         &mut self,
-        fingerprint: Fingerprint,
+        (fingerprint, digest): (Fingerprint, u64),
         call: &dyn Call,
         (sources, packed): (&[DispatchTensor], &Packed),
     ) -> Result<(), Refusal> {
         if call.has_running_state() {
             return Err(Refusal::RunningState);
         }
-        let Trial { routes, after, .. } = Trial::of(call, packed)?;
+        let Trial { routes, after, .. } = Trial::of(call, packed, &[])?;
         if after.has_changed_a_field {
             return Err(Refusal::ChangesItself);
         }
-        let digest = Recording::of(call, packed)?.digest();
         let slots = call.trained_slots().into_iter().enumerate();
         let buffers: Vec<_> = slots.filter(|(_, slot)| slot.is_buffer).map(|(at, _)| at).collect();
         self.record(fingerprint, (sources, 0), |sources| {

@@ -25,7 +25,7 @@ const TOLERANCE: f64 = 1e-4;
 
 thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
 
-/// Runs `f` as a part of a larger graph, so that the compiled functions in it record none of their own.
+/// Runs `f` as a part of a larger function, so that the compiled functions in it run in plain Burn.
 pub(crate) fn inside<T>(f: impl FnOnce() -> T) -> T {
     struct Scope(bool);
     impl Drop for Scope {

@@ -21,7 +21,7 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
-use burn::backend::ir::{CustomOpIr, OperationIr, ScalarIr, TensorIr};
+use burn::backend::ir::{BaseOperationIr, CustomOpIr, OperationIr, ScalarIr, TensorIr};
 use burn::tensor::{DType, Device, Shape, TensorData};
 use stoke_backend::random::Draw;
 
@@ -110,6 +110,25 @@ impl Recording {
         let mut hasher = DefaultHasher::new();
         (&self.trace, self.data.digest()).hash(&mut hasher);
         hasher.finish()
+    }
+}
+
+impl Trace {
+    /// Whether its plain tensors take longer to copy, which Burn does for each recording, than its operations take in eager Burn.
+    pub(crate) fn is_mostly_copying(&self) -> bool {
+        /// Eager Burn's overhead for one operation, in elements that are copied meanwhile.
+        const OVERHEAD: usize = 2048;
+        let copied = self.tensors.iter().map(|(_, shape, _)| shape.num_elements());
+        let is_free = |operation: &&OperationIr| {
+            matches!(
+                operation,
+                OperationIr::Init(_) | OperationIr::BaseFloat(BaseOperationIr::Reshape(_))
+            )
+        };
+        let results =
+            self.operations.iter().filter(|it| !is_free(it)).flat_map(OperationIr::outputs);
+        let computed = results.map(|result| OVERHEAD + result.shape.num_elements());
+        copied.sum::<usize>() > OVERHEAD + computed.sum::<usize>()
     }
 }
 

@@ -93,6 +93,38 @@ fn a_field_that_switches_a_detach_on_is_seen_beside_one_that_keeps_changing() {
 }
 
 #[test]
+fn a_count_of_epochs_that_switches_a_detach_on_is_seen_at_once() {
+    let mut module = Normalized { detaches_from: 30.0, ..Normalized::new() };
+    let mut compiled = Compiled::new(Normalized::loss);
+    for calls in 0..=300 {
+        module.step = calls / 10;
+        let status = call(&mut compiled, Normalized::loss, &mut module, batch(2));
+        assert_eq!(status == COMPILED, calls < 300, "{status}");
+    }
+}
+
+#[test]
+fn a_history_in_a_plain_field_needs_few_checks() {
+    #[derive(Module, Debug)]
+    struct Logging {
+        net: Net,
+        #[module(skip)]
+        returns: Vec<f32>,
+    }
+    let (runs, mut module) = (Runs::default(), Logging { net: Net::new(0), returns: Vec::new() });
+    let mut compiled = Compiled::new(|it: &Logging, x: Tensor<2>| {
+        runs.count(&x);
+        it.net.loss(x)
+    });
+    for calls in 0..200 {
+        module.returns.push(calls as f32 - 0.5);
+        compiled.loss(&mut module, batch(2));
+        assert_eq!(*compiled.status(), Status::Compiled);
+    }
+    assert!(runs.eager.get() <= 20, "{} checks", runs.eager.get());
+}
+
+#[test]
 #[should_panic(expected = "some results since then were wrong: a `detach`")]
 fn a_detach_that_nothing_announces_is_an_error_at_the_next_check() {
     let (is_cut, mut net) = (Cell::new(false), Net::new(0));
@@ -156,8 +188,8 @@ fn calls_that_are_never_alike_are_left_to_eager_burn_until_they_settle() {
         assert_close("sum", compiled.forward(&net, (x.clone(), rows)), expected);
     }
     assert!(compiled.status().to_string().contains("Pad the batches"), "{}", compiled.status());
-    // Sixteen plans and eight more recordings, and one eager run before the first.
-    assert_eq!((runs.recorded.get(), runs.eager.get()), (24, 1001));
+    // Two recordings for each of sixteen plans and eight more, and one eager run before the first.
+    assert_eq!((runs.recorded.get(), runs.eager.get()), (40, 1001));
 
     (0..100).for_each(|_| drop(compiled.forward(&net, (x.clone(), 500))));
     assert_eq!(*compiled.status(), Status::Compiled);
@@ -178,7 +210,8 @@ fn a_pure_function_is_recorded_only_for_new_plain_inputs() {
             net.loss(batch(8)) * factor,
         );
     }
-    assert_eq!(runs.recorded.get(), 2);
+    // Each check ends with a recording of its own.
+    assert_eq!(runs.recorded.get(), 4);
 }
 
 #[test]

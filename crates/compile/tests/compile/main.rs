@@ -12,10 +12,26 @@ mod operations;
 mod soundness;
 mod traps;
 
+use std::process::Command;
+
 use burn::tensor::{Device, Tensor, TensorData};
 use stoke_backend::AnyTensor;
 use stoke_compile::Grads;
 use stoke_rng::Rng;
+
+/// Runs the current test again in a process of its own, and gives what it wrote to its standard error. In that process it gives `None`.
+fn rerun_alone() -> Option<String> {
+    const IS_ALONE: &str = "STOKE_TEST_IS_ALONE";
+    if std::env::var_os(IS_ALONE).is_some() {
+        return None;
+    }
+    let mut test = Command::new(std::env::current_exe().unwrap());
+    test.args(["--nocapture", "--exact", std::thread::current().name().unwrap()]);
+    let output = test.env(IS_ALONE, "").output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{said}");
+    Some(said)
+}
 
 fn device() -> Device {
     Device::flex().autodiff()

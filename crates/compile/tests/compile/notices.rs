@@ -1,6 +1,5 @@
 //! What a function says when it is not compiled.
 
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -8,8 +7,8 @@ use burn::nn::{Linear, LinearConfig};
 use burn::tensor::{DType, Device, Tensor};
 use stoke_compile::{Compiled, Status};
 
-use crate::device;
 use crate::net::{Net, batch};
+use crate::{device, rerun_alone};
 
 fn count_warnings(work: impl FnOnce()) -> usize {
     // The subscriber asks for a writer once for each event.
@@ -46,15 +45,11 @@ fn a_trap_warns_once_and_turning_off_never() {
 
 #[test]
 fn a_program_without_a_subscriber_is_told_once() {
-    const CHILD: &str = "STOKE_TEST_CHILD";
-    if std::env::var_os(CHILD).is_some() {
+    let Some(said) = rerun_alone() else {
         let function = |net: &Net, x: Tensor<2>| net.loss(x.cast(DType::F64).cast(DType::F32));
         let mut compiled = Compiled::new(function);
         return (1..5).for_each(|rows| drop(compiled.loss(&mut Net::new(0), batch(rows))));
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--nocapture", "a_program_without_a_subscriber"]).env(CHILD, "");
-    let said = String::from_utf8(child.output().unwrap().stderr).unwrap();
+    };
     let [line] = said.lines().collect::<Vec<_>>()[..] else { panic!("{said}") };
     for part in ["notices.rs", "runs eagerly", "f64", "pass it as an input"] {
         assert!(line.contains(part), "{line}");

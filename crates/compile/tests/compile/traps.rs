@@ -4,14 +4,17 @@ use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
 
 use burn::module::{Module, Param};
-use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear, LinearConfig};
+use burn::nn::{
+    BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear, LinearConfig, PositionalEncoding,
+    PositionalEncodingConfig,
+};
 use burn::tensor::activation::relu;
 use burn::tensor::{DType, Device, Int, Tensor};
 use stoke_backend::{Stateful, deep_clone};
 use stoke_compile::{Compiled, Status, stop_gradient};
 
 use crate::net::{COMPILED, Net, assert_eager, batch, call};
-use crate::{assert_close, device, floats};
+use crate::{assert_close, device, floats, rerun_alone};
 
 #[test]
 fn a_detach_is_caught_and_stop_gradient_compiles() {
@@ -53,9 +56,10 @@ fn a_detach_behind_a_zeroed_layer_of_a_module_that_is_only_read_is_caught() {
     assert!(compiled.status().to_string().contains("stop_gradient"), "{}", compiled.status());
 }
 
-/// One test, because the device's generator is shared by the process.
 #[test]
 fn dropout_is_caught_and_draws_as_it_does_eagerly() {
+    // The device's generator is shared by the process.
+    let None = rerun_alone() else { return };
     let loss = |(net, dropout): &(Net, Dropout), x: Tensor<2>| net.loss(dropout.forward(x));
     for probability in [0.5, 1e-6, 0.0] {
         let mut module = (Net::new(0), DropoutConfig::new(probability).init());
@@ -366,4 +370,46 @@ fn a_module_that_changes_its_own_cell_runs_eagerly() {
         );
     }
     assert!(compiled.status().to_string().contains("cell"), "{}", compiled.status());
+}
+
+#[test]
+fn a_move_to_the_same_device_compiles() {
+    let loss = |net: &Net, x: Tensor<2>| {
+        let device = net.first.weight.device();
+        net.loss(net.first.forward(x.to_device(&device)).to_device(&device))
+    };
+    assert_eq!(call(&mut Compiled::new(loss), loss, &mut Net::new(0), batch(8)), COMPILED);
+}
+
+#[test]
+fn a_branch_on_autodiff_is_caught_behind_a_zero_and_beside_a_draw() {
+    let shift = |x: &Tensor<2>| if x.is_autodiff() { x.ones_like() } else { x.zeros_like() };
+    let mut zeroed = Net::new(0);
+    zeroed.first.weight = zeroed.first.weight.map(|weight| weight.zeros_like().require_grad());
+    assert_eager(move |net, x| net.first.forward(shift(&x)).mean(), zeroed, "is_autodiff");
+
+    let mut compiled = Compiled::new(|net: &Net, x: Tensor<2>| {
+        net.loss(shift(&x) + x.random_like(Default::default()))
+    });
+    compiled.loss(&mut Net::new(0), batch(8));
+    assert!(compiled.status().to_string().contains("is_autodiff"), "{}", compiled.status());
+}
+
+#[test]
+fn a_compiled_function_may_call_another() {
+    let inner = RefCell::new(Compiled::new(|net: &Net, x: Tensor<2>| net.last.forward(x)));
+    let loss = |net: &Net, x| net.loss(stop_gradient(inner.borrow_mut().forward(net, x)));
+    assert_eq!(call(&mut Compiled::new(loss), loss, &mut Net::new(0), batch(8)), COMPILED);
+}
+
+#[test]
+fn a_table_that_costs_more_to_copy_than_to_use_runs_eagerly_unless_it_is_pure() {
+    let encoding = PositionalEncodingConfig::new(16).init(&device());
+    for is_pure in [false, true] {
+        let mut compiled = Compiled::new(PositionalEncoding::forward).assume_pure(is_pure);
+        let x = batch(8).reshape([1, 2, 16]);
+        assert_close("encoded", compiled.forward(&encoding, x.clone()), encoding.forward(x));
+        let expected = if is_pure { COMPILED } else { "large tensor" };
+        assert!(compiled.status().to_string().contains(expected), "{}", compiled.status());
+    }
 }

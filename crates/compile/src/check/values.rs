@@ -1,22 +1,24 @@
-//! Holds a plan against a [`Trial`], since a recording can miss what a function does.
+//! Compares a plan's outputs and buffers with a trial's.
 //!
-//! The gradients are compared by their [`Routes`], which no value can hide. The outputs and buffers are compared by
-//! value. How far those may differ is measured: the plan runs again with its sources jittered, which shows what
-//! rounding can do to each result.
+//! Both run on perturbed weights, for a zeroed layer would hide whatever lies behind it. How far they may differ is
+//! measured: the plan runs again with its sources jittered, which shows what rounding can do to each result.
 
 use burn::backend::{DispatchTensor, TensorMetadata};
 use rand::RngExt;
 use stoke_backend::random::Draw;
+use stoke_backend::slots::Fingerprint;
 use stoke_backend::with_generator;
 use stoke_host::Array;
 use stoke_rng::Rng;
 
+use super::Check;
 use crate::call::Slot;
 use crate::program::Program;
-use crate::record::{Data, Routes};
 use crate::status::Refusal;
 use crate::trial::Trial;
 
+/// How far a trial moves the weights, as a share of their usual size.
+const PERTURBATION: f32 = 0.3;
 /// The relative size of the jitter: about a hundred roundings.
 const JITTER: f32 = 1e-5;
 /// How often it is tried. Each time turns a near tie the other way with a chance of one half.
@@ -24,55 +26,66 @@ const JITTERS: usize = 16;
 /// The share of a result's norm by which the two may differ in any case.
 const TOLERANCE: f64 = 1e-5;
 
-/// Whether the gradient flows in eager Burn as it was recorded. The routes of `inputs` come last.
-pub(crate) fn routes(
-    recorded: &[Routes],
-    trial: &Trial,
-    trained: &[Slot],
-    inputs: usize,
-) -> Result<(), Refusal> {
-    if trial.after.has_changed_a_field {
-        return Err(Refusal::ChangesItself);
-    }
-    let pairs = || recorded.iter().zip(&trial.routes);
-    let parameters = || pairs().zip(trained).filter(|(_, slot)| slot.is_trainable);
-    if let Some((_, slot)) = parameters().find(|((a, b), _)| a.count != b.count) {
-        return Err(Refusal::Gradient(slot.path.clone()));
-    }
-    // A `detach` of what depends on no parameter is harmless, so an input may have fewer routes.
-    let mut all = parameters().map(|(pair, _)| pair).chain(pairs().rev().take(inputs));
-    match all.any(|(a, b)| a.count == b.count && a.lengths != b.lengths) {
-        true => Err(Refusal::Unseen),
-        false => Ok(()),
+/// The call's tensors with the weights moved, and ones for an input of zeros. They stay if the plan could not run on those.
+pub(super) fn perturbed(check: &Check, seed: u64) -> Vec<Array> {
+    let (rng, mut are_floats) = (&mut Rng::new(seed), Vec::new());
+    let mut note = |tensor: &DispatchTensor| are_floats.push(tensor.dtype().is_float());
+    check.call.scan(&mut Fingerprint::default(), &mut note);
+    check.inputs.tensors.iter().for_each(note);
+
+    let move_one = |(at, (tensor, is_float)): (usize, (&Array, bool))| match is_float {
+        true if at < check.program.slots => moved(tensor, rng),
+        true if tensor.values().iter().all(|&x| x == 0.0) => {
+            Array::from_vec(vec![1.0; tensor.values().len()], tensor.dims())
+        }
+        _ => tensor.clone(),
+    };
+    let tensors: Vec<_> = check.tensors.iter().zip(are_floats).enumerate().map(move_one).collect();
+    let draws = with_generator(rng, || check.data.draws.iter().map(Draw::on_host).collect());
+    match replay(check.program, &[tensors.clone(), draws].concat(), check.numbers) {
+        Some(_) => tensors,
+        None => check.tensors.to_vec(),
     }
 }
 
-/// Whether the plan gives the outputs and buffers of eager Burn. `tensors` are those of the modules and the inputs.
-pub(crate) fn values(
+/// Each element moves away from zero, so that what has to be positive stays so.
+fn moved(weight: &Array, rng: &mut Rng) -> Array {
+    let fan = weight.values().len() / weight.dims().last().unwrap_or(&1);
+    let size = PERTURBATION / (fan.max(4) as f32).sqrt();
+    let moved = weight.values().iter().map(|&x| {
+        let noise = size * rng.random_range(-1.0..1.0);
+        x + if x == 0.0 { noise } else { noise.copysign(x) }
+    });
+    Array::from_vec(moved.collect(), weight.dims())
+}
+
+/// Whether the trial left the slots alone that the plan does.
+pub(super) fn kept_buffers(
     program: &Program,
-    (tensors, numbers, data): (&[Array], &[f32], &Data),
+    tensors: &[Array],
     trial: &Trial,
     trained: &[Slot],
 ) -> Result<(), Refusal> {
-    let after = &trial.after;
-    for (slot, (before, now)) in tensors.iter().zip(&after.slots).enumerate() {
+    for (slot, (before, now)) in tensors.iter().zip(&trial.after.slots).enumerate() {
         if !program.buffers.contains(&slot) && !is_unchanged(before, now) {
             return Err(Refusal::Buffer(trained[slot].path.clone()));
         }
     }
+    Ok(())
+}
+
+/// Whether the plan gives the trial's outputs and buffers. `tensors` are its weights, inputs and draws.
+pub(super) fn agree(
+    &Check { program, numbers, .. }: &Check,
+    tensors: Vec<Array>,
+    Trial { after, .. }: &Trial,
+    trained: &[Slot],
+) -> Result<(), Refusal> {
     let shapes = after.outputs.tensors.iter().map(TensorMetadata::shape);
     if !shapes.eq(program.shapes[..program.dtypes.len()].iter().cloned()) {
         return Err(Refusal::Output(0));
     }
-    // Burn's own draws cannot be repeated.
-    if !data.draws.iter().all(Draw::is_mask) {
-        return Ok(());
-    }
-    let mut tensors = tensors.to_vec();
-    let masks = || tensors.extend(data.draws.iter().map(Draw::on_host));
-    with_generator(&mut trial.generator.clone(), masks);
     let Some(mut results) = Results::new(program, tensors, numbers) else { return Ok(()) };
-
     for (at, output) in after.outputs.tensors.iter().enumerate() {
         results.agree(at, output).then_some(()).ok_or(Refusal::Output(at))?;
     }
