@@ -235,9 +235,12 @@ impl Entry {
         is_late: bool,
     ) -> Result<(), Refusal> {
         let Self { trace, data, numbers, program, .. } = &*self;
-        let (_, newer) =
-            Check { call, inputs, tensors, trace, data, numbers, program, is_late }.run()?;
-        newer.map_or(Ok(()), |data| self.set_data(data))
+        match (Check { call, inputs, tensors, trace, data, numbers, program, is_late }).run() {
+            Ok((_, newer)) => newer.map_or(Ok(()), |data| self.set_data(data)),
+            // The next check will do, and an eager call in between would change the bits of the run.
+            Err(Refusal::Contended) if is_late => Ok(()),
+            Err(refusal) => Err(refusal),
+        }
     }
 
     /// Whether a function that was promised to be pure still does what was recorded.

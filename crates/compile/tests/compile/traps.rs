@@ -86,7 +86,7 @@ fn dropout_is_caught_and_draws_as_it_does_eagerly() {
     // A layer that no module holds, on an input or behind a weight, however little it does.
     for (probability, weight) in [(0.1, 1.0), (1e-9, 1.0), (0.5, 0.0)] {
         let dropout = DropoutConfig::new(probability).init();
-        let functions: [&dyn Fn(&Net, Tensor<2>) -> Tensor<1>; 2] =
+        let functions: [&dyn Fn(&Net, Tensor<2>) -> _; 2] =
             [&|net, x| net.loss(x.clone()) + net.loss(dropout.forward(x)) * weight, &|net, x| {
                 net.loss(x.clone()) + dropout.forward(net.first.forward(x)).mean() * weight
             }];
