@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -19,6 +20,8 @@ pub struct Checkpoint {
     file: Mutex<File>,
     header: Header,
     data_start: u64,
+    /// The parts that have been handed out.
+    asked: Mutex<BTreeSet<String>>,
 }
 
 impl Checkpoint {
@@ -79,7 +82,13 @@ impl Checkpoint {
         let path = path.as_ref();
         let file = open_regular(path).map_err(Error::io("open", path))?;
         let (header, data_start) = Header::read_verified(&file, path)?;
-        Ok(Self { path: path.into(), file: Mutex::new(file), header, data_start })
+        Ok(Self {
+            path: path.into(),
+            file: Mutex::new(file),
+            header,
+            data_start,
+            asked: Mutex::default(),
+        })
     }
 
     /// The file that was opened, which may be the backup.
@@ -89,7 +98,7 @@ impl Checkpoint {
 
     /// Every part, sorted by name.
     pub fn parts(&self) -> impl ExactSizeIterator<Item = Part<'_>> {
-        self.header.parts.iter().map(|(name, info)| Part { checkpoint: self, name, info })
+        self.header.parts.iter().map(|(name, info)| self.hand_out(name, info))
     }
 
     /// Whether there is a part of this name.
@@ -111,7 +120,18 @@ impl Checkpoint {
             let (path, part) = (self.path.clone(), name.clone());
             return Err(Error::NewerPart { path, part, found: info.version, supported });
         }
-        Ok(Part { checkpoint: self, name, info })
+        Ok(self.hand_out(name, info))
+    }
+
+    /// The names of the parts that nothing has asked for yet, as a restore that forgot one leaves them.
+    pub fn unread_parts(&self) -> Vec<&str> {
+        let asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        self.header.parts.keys().filter(|name| !asked.contains(*name)).map(String::as_str).collect()
+    }
+
+    fn hand_out<'a>(&'a self, name: &'a str, info: &'a PartInfo) -> Part<'a> {
+        self.asked.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        Part { checkpoint: self, name, info }
     }
 
     fn read_at(&self, offset: usize, buffer: &mut [u8]) -> io::Result<()> {

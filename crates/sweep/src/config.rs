@@ -89,7 +89,7 @@ impl SweepConfig {
         self.metric.as_ref().map(|metric| metric.name.as_str())
     }
 
-    /// The metric's `goal`. As in W&B, it is to minimise unless the file says otherwise.
+    /// The metric's `goal`. As in W&B, it is to minimise unless the file says otherwise, which it must for a return.
     pub fn goal(&self) -> Goal {
         self.metric.as_ref().map_or(Goal::Minimize, |metric| metric.goal)
     }
@@ -159,11 +159,23 @@ impl Method {
     }
 }
 
+/// Whether a metric of this name is one that nobody minimises without saying so.
+fn is_of_returns(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["return", "reward", "ep_rew", "success"].iter().any(|word| name.contains(word))
+}
+
 impl Metric {
     fn read(value: Value) -> Reading<Self> {
         let mut fields = Fields::of(value, "{name: loss, goal: minimize}")?;
         let name = fields.text("name")?.ok_or("`name` is missing")?;
         let goal = match fields.text("goal")?.map(|goal| goal.trim().to_lowercase()).as_deref() {
+            None if is_of_returns(&name) => {
+                return Err(format!(
+                    "`{name}` has no `goal`, and the default would pick the lowest. Add `goal: maximize`, or `goal: minimize`"
+                )
+                .into());
+            }
             None | Some("minimize" | "minimise") => Goal::Minimize,
             Some("maximize" | "maximise") => Goal::Maximize,
             Some(other) => {

@@ -51,7 +51,8 @@ impl Run {
     /// # Errors
     ///
     /// [`ErrorKind::Over`] if it is complete and gets no more steps. Else, if the folder holds no run, is in use or
-    /// has no whole checkpoint. The run is unchanged then.
+    /// has no whole checkpoint, if `steps` was lowered below those taken, or if the agent does not restore all that it saved.
+    /// The run is unchanged then.
     pub fn resume(
         catalog: &Catalog,
         folder: impl AsRef<Path>,
@@ -83,7 +84,18 @@ impl Run {
         let checkpoint =
             Checkpoint::open_if_present(folder.path().join(STATE_FILE)).map_err(failed)?;
         match &checkpoint {
-            Some(checkpoint) => restore(&mut training, checkpoint, catalog).map_err(failed)?,
+            Some(checkpoint) => {
+                let planned = restore(&mut training, checkpoint, catalog).map_err(failed)?;
+                let (total, taken) = (training.settings.steps(), training.steps());
+                // A last rollout may have gone past the plan.
+                if total < taken.min(planned) {
+                    return Err(bad_input(anyhow!(
+                        "the run is at step {taken}, and `steps` is its total, so it cannot be {total}. To train for \
+                         that many more, pass --steps {}",
+                        taken + total
+                    )));
+                }
+            }
             None => {
                 run_files::ensure_never_saved(&folder).map_err(bad_input)?;
                 training.load_initial_weights().map_err(bad_input)?;
@@ -109,11 +121,12 @@ impl Run {
     ///
     /// # Errors
     ///
-    /// If a new run's folder holds one already, or the agent, an env or the disk fails. The last checkpoint stays.
+    /// If a new run's folder holds one already or any of its files, or the agent, an env or the disk fails. The last checkpoint stays.
     pub fn train(self, shutdown: &Shutdown, mut watch: impl FnMut(Event)) -> Result<Outcome> {
         let Self { training, home } = self;
         let (folder, checkpoint) = match home {
             Home::New(path) => {
+                run_files::ensure_nothing_to_lose(&path).map_err(bad_input)?;
                 (RunFolder::create(path, &training.settings.to_yaml()?).map_err(bad_input)?, None)
             }
             Home::Resumed(folder, checkpoint) => (folder, checkpoint),
@@ -126,14 +139,17 @@ impl Run {
 /// The settings that no saved state depends on.
 const FREE_TO_CHANGE: [&str; 4] = ["steps", "device", "threads", "lr"];
 
+/// Returns the steps that were planned at the checkpoint.
+///
 /// If the state does not fit, the error names the settings that have changed since it was saved.
 fn restore(
     training: &mut Training,
     checkpoint: &Checkpoint,
     catalog: &Catalog,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<u64> {
     let saved = run_files::saved_settings(checkpoint, "the checkpoint's settings")?;
     let saved = catalog.resolve_stored(&saved)?.to_json();
+    let planned = saved["steps"].as_u64().unwrap_or(u64::MAX);
     let now = training.settings.to_json();
     let mut changed = changes(&saved, &now);
     changed.retain(|change| !FREE_TO_CHANGE.contains(&&change.path[..]));
@@ -151,7 +167,8 @@ fn restore(
     for change in changed.iter().filter(|it| it.path.starts_with("policy.") || it.path == "env") {
         tracing::warn!("{change}, which the saved weights were not trained for");
     }
-    Ok(())
+    training.ensure_restored(checkpoint)?;
+    Ok(planned)
 }
 
 impl fmt::Debug for Run {

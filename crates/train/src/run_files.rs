@@ -17,6 +17,37 @@ pub(crate) const SAVED_MARK: &str = ".has_saved";
 /// The part of a checkpoint that holds the policy, version 1.
 pub(crate) const POLICY: &str = "policy";
 
+/// What a run writes to its folder, besides its settings.
+const OWN_FILES: [&str; 9] = [
+    ".run_is_over",
+    SAVED_MARK,
+    CHECKPOINTS,
+    "episodes.csv",
+    "metrics.jsonl",
+    "plots",
+    SUMMARY_FILE,
+    "summary.previous.json",
+    "tensorboard",
+];
+
+/// Refuses a folder in which a new run would replace a file. One that has a `config.yaml` is left to [`RunFolder::create`].
+///
+/// An empty folder is no obstacle, so `checkpoints` may be a link to another disk.
+pub(crate) fn ensure_nothing_to_lose(folder: &Path) -> Result<()> {
+    let is_taken = |name: &&str| match fs::read_dir(folder.join(name)) {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => folder.join(name).symlink_metadata().is_ok(),
+    };
+    let taken: Vec<_> = OWN_FILES.into_iter().filter(is_taken).collect();
+    ensure!(
+        taken.is_empty() || folder.join("config.yaml").exists(),
+        "{} holds {}, which a new run would replace; choose another folder, or put back the config.yaml of its run and resume that",
+        folder.display(),
+        taken.join(", ")
+    );
+    Ok(())
+}
+
 /// The file itself, or the last checkpoint of a run folder.
 pub(crate) fn file_or_state(path: &Path) -> PathBuf {
     if path.is_dir() { path.join(STATE_FILE) } else { path.to_owned() }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -88,6 +88,9 @@ struct Progress {
     /// Where the last step began, if a stop broke off its evaluation. Its row and its epoch are still to come then.
     #[serde(default)]
     unlogged_from: Option<u64>,
+    /// The agent's steps when this was saved.
+    #[serde(default)]
+    steps: Option<u64>,
 }
 
 /// Who may stop a run, and who watches it.
@@ -134,6 +137,29 @@ impl Training {
         self.progress = checkpoint.part("progress", 1)?.value()?;
         self.logger = checkpoint.part("logger", 1)?.value()?;
         self.agent.restore(checkpoint)
+    }
+
+    /// Refuses an agent that has not taken back all that it saved. It would go on with fresh parts, and cut the logs.
+    pub(crate) fn ensure_restored(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let (algo, steps) = (&self.settings.run.algo, self.steps());
+        let mut unread = checkpoint.unread_parts();
+        // The statistics stand there only for playing the policy.
+        unread.retain(|part| *part != crate::statistics::PART);
+        ensure!(
+            unread.is_empty(),
+            "cannot resume, since the `restore` of {algo} does not read what its `save` wrote: {}",
+            unread.join(", ")
+        );
+        let saved = self.progress.steps.unwrap_or(steps);
+        ensure!(
+            saved == steps,
+            "cannot resume, since the checkpoint is of step {saved}, and the `restore` of {algo} leaves it at step {steps}"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.agent.steps()
     }
 
     /// Trains until the run is over, or a signal stops it.
@@ -304,6 +330,7 @@ impl Training {
     fn save_state(&mut self, folder: &RunFolder) -> Result<()> {
         self.agent.report(&mut self.logger)?;
         self.logger.flush();
+        self.progress.steps = Some(self.agent.steps());
         folder.ensure_in_place()?;
         let mut writer = self.writer()?;
         writer.part("progress", 1)?.value(&self.progress)?;

@@ -138,7 +138,8 @@ fn a_failed_trial_is_recorded_and_the_sweep_goes_on() {
 
 #[test]
 fn a_misspelt_metric_stops_the_sweep_and_the_right_one_goes_on() {
-    let sandbox = sandbox("metric: {name: eval_return_maen}", &["steps: {values: [32, 64]}"]);
+    let sandbox =
+        sandbox("metric: {name: eval_return_maen, goal: maximize}", &["steps: {values: [32, 64]}"]);
     let sweep = "sweep s.yaml ppo CartPole-v1 --count 2 --out out";
     sandbox.fails(sweep, 1, "the nearest is `eval_return_mean`");
     assert!(!sandbox.path().join("out/trial_0001").exists());
@@ -149,7 +150,7 @@ fn a_misspelt_metric_stops_the_sweep_and_the_right_one_goes_on() {
 
 #[test]
 fn a_folder_keeps_to_one_sweep() {
-    let sandbox = sandbox("metric: {name: reward}", &["steps: {value: 32}"]);
+    let sandbox = sandbox("metric: {name: reward, goal: maximize}", &["steps: {value: 32}"]);
     let sweep = "sweep s.yaml ppo CartPole-v1 --count 1 --out out";
     sandbox.fails(sweep, 1, "no metric `reward`; it has eval_episodes, eval_return_mean");
     sandbox.fails(&format!("{sweep} --seed 1"), 2, "`seed` was 0 and is now 1");
@@ -305,4 +306,11 @@ fn seeds_are_ordinary_runs_and_end_with_their_report() {
         1,
         "1 of 1 seeds failed",
     );
+}
+
+#[test]
+fn a_return_without_a_goal_is_refused() {
+    let sandbox = sandbox("metric: {name: eval_return_mean}", &["steps: {value: 32}"]);
+    sandbox.fails("sweep s.yaml ppo CartPole-v1 --count 1 --out out", 2, "Add `goal: maximize`");
+    assert!(!sandbox.path().join("out").exists());
 }

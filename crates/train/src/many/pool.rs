@@ -79,6 +79,7 @@ impl<'a, K> Pool<'a, K> {
 
     /// Creates the run in `folder`, unless it is there.
     pub(super) fn add(&mut self, key: K, folder: PathBuf, settings: &Settings) -> Result<()> {
+        crate::run_files::ensure_nothing_to_lose(&folder)?;
         match RunFolder::create(&folder, &settings.to_yaml()?) {
             Ok(_) | Err(stoke_run::Error::HoldsRun { .. }) => {}
             Err(error) => return Err(error.into()),

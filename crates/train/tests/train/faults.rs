@@ -227,6 +227,41 @@ fn a_run_that_lost_its_checkpoints_is_refused_and_a_setting_that_cannot_change_i
 }
 
 #[test]
+fn a_new_run_replaces_no_file_of_an_old_one() {
+    let lab = Lab::new();
+    lab.train(&[ALGORITHMS[0]], 0).unwrap();
+    fs::remove_file(lab.folder.path().join("config.yaml")).unwrap();
+    let entries = fs::read_dir(lab.folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
+    let written: Vec<_> = entries.filter(|name| name != ".lock" && name != ".format").collect();
+    assert!(written.len() >= 8, "{written:?}");
+
+    for name in written {
+        let other = Lab::new();
+        fs::rename(lab.folder.path().join(&name), other.folder.path().join(&name)).unwrap();
+        let (before, error) = (other.files(), other.train(&[ALGORITHMS[0]], 0).unwrap_err());
+        assert_eq!(error.kind(), ErrorKind::BadInput);
+        assert!(error.to_string().contains(name.to_str().unwrap()), "{error}");
+        assert!(other.files() == before);
+    }
+    fs::create_dir(lab.folder.path().join("checkpoints")).unwrap();
+    lab.train(&[ALGORITHMS[0]], 0).unwrap();
+}
+
+#[test]
+fn fewer_steps_than_were_taken_are_refused() {
+    let lab = Lab::new();
+    let Outcome::Stopped { steps, .. } = lab.train(&[ALGORITHMS[0]], 2).unwrap() else {
+        panic!("it did not stop")
+    };
+    let before = lab.files();
+    let error = lab.resume(&format!("{{steps: {}}}", steps - 1)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::BadInput);
+    assert!(error.to_string().contains(&format!("the run is at step {steps}")), "{error}");
+    assert!(lab.files() == before);
+    assert!(matches!(lab.resume(&format!("{{steps: {steps}}}")).unwrap(), Outcome::Finished(_)));
+}
+
+#[test]
 fn what_cannot_fit_in_memory_is_refused_at_once() {
     for (algorithm, huge, setting) in [
         (3, "{steps: 1e15, buffer_size: 1e15}", "`buffer_size`"),

@@ -2,13 +2,13 @@
 
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
-use stoke_agents::{Agent, AgentResult, Episodes, Ppo, Start};
+use stoke_agents::{Agent, AgentResult, Episodes, Ppo, PpoConfig, Start};
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_log::Logger;
 use stoke_rng::Rng;
 use stoke_rollout::Collector;
 use stoke_spaces::Space;
-use stoke_train::{Catalog, Layers};
+use stoke_train::{Catalog, Layers, Run, Shutdown, World};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Config {
@@ -72,4 +72,77 @@ fn a_setting_with_the_name_of_one_of_the_run_is_named() {
         error.contains("`seed` is a setting of every run") && error.contains("seeded"),
         "{error}"
     );
+}
+
+/// PPO, whose `restore` asks for the saved parts only if `ASKS`, and takes nothing from them.
+struct Forgetful<const ASKS: bool>(Ppo);
+
+impl<const ASKS: bool> Agent for Forgetful<ASKS> {
+    const NAME: &'static str = "forgetful";
+    type Config = PpoConfig;
+    type Policy = <Ppo as Agent>::Policy;
+
+    fn preset(env: &str) -> PpoConfig {
+        PpoConfig::preset(env)
+    }
+    fn new_policy(
+        config: &PpoConfig,
+        observations: &Space,
+        actions: &Space,
+        device: &Device,
+        rng: &mut Rng,
+    ) -> AgentResult<Self::Policy> {
+        <Ppo as Agent>::new_policy(config, observations, actions, device, rng)
+    }
+    fn start(config: PpoConfig, start: Start) -> AgentResult<Self> {
+        Ppo::start(config, start).map(Self)
+    }
+    fn advance(&mut self, logger: &mut Logger) -> AgentResult<Episodes> {
+        self.0.advance(logger)
+    }
+    fn save<'a>(&'a self, writer: &mut Writer<'a>) -> AgentResult<()> {
+        Agent::save(&self.0, writer)
+    }
+    fn restore(&mut self, checkpoint: &Checkpoint) -> AgentResult<()> {
+        if ASKS {
+            checkpoint.parts().for_each(|_| {});
+        }
+        Ok(())
+    }
+    fn policy(&self) -> &Self::Policy {
+        Agent::policy(&self.0)
+    }
+    fn policy_mut(&mut self) -> &mut Self::Policy {
+        Agent::policy_mut(&mut self.0)
+    }
+    fn collector(&self) -> &Collector {
+        Agent::collector(&self.0)
+    }
+    fn updates(&self) -> u64 {
+        self.0.updates()
+    }
+}
+
+/// The error of resuming a finished run of this agent, which must leave it finished.
+fn error_of_resume<A: Agent>() -> String {
+    let (mut catalog, mut layers, world) = (Catalog::builtin(), Layers::new(), World::single());
+    catalog.register::<A>().unwrap();
+    let yaml = "{algo: forgetful, env: CartPole-v1, device: cpu, steps: 16, num_envs: 1, rollout_steps: 16, batch_size: 16,
+        update_epochs: 1, eval_episodes: 1, policy: {hidden: [4]}}";
+    let settings = catalog.settings(layers.text("mine", yaml).unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    Run::new(settings, folder.path(), &world).unwrap().train(&Shutdown::new(), |_| {}).unwrap();
+
+    let mut longer = Layers::new();
+    let error = Run::resume(&catalog, folder.path(), longer.set("steps=32").unwrap(), &world);
+    assert!(folder.path().join("summary.json").exists());
+    error.unwrap_err().to_string()
+}
+
+#[test]
+fn a_restore_that_forgets_a_part_or_the_step_is_refused() {
+    let unread = error_of_resume::<Forgetful<false>>();
+    assert!(unread.ends_with("what its `save` wrote: optimizer, ppo"), "{unread}");
+    let behind = error_of_resume::<Forgetful<true>>();
+    assert!(behind.contains("is of step 16") && behind.contains("at step 0"), "{behind}");
 }
