@@ -62,7 +62,7 @@ pub(crate) struct TrainArgs {
     /// The algorithm
     #[arg(ignore_case = true)]
     pub(crate) algo: String,
-    /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5 [default: asked
+    /// The environment's id, such as CartPole-v1, or gym: and any of Gymnasium's, such as gym:ALE/Pong-v5 [default: the config's, or asked
     /// for, on a terminal]
     pub(crate) env: Option<String>,
     /// A YAML or JSON file of settings, laid over the preset
@@ -92,8 +92,13 @@ pub(crate) struct TrainArgs {
 }
 
 impl TrainArgs {
-    /// The config file, then each `--set`, then the other flags.
-    pub(crate) fn layers(&self, env: &str) -> Result<Layers> {
+    /// The env of the command line, or else of `--set` or the config file.
+    pub(crate) fn named_env(&self) -> Result<Option<String>> {
+        self.env.clone().map_or_else(|| Ok(self.written()?.get("env")?), |env| Ok(Some(env)))
+    }
+
+    /// The config file, and then each `--set`.
+    fn written(&self) -> Result<Layers> {
         let mut layers = Layers::new();
         if let Some(file) = &self.config {
             layers.file(file)?;
@@ -101,6 +106,12 @@ impl TrainArgs {
         for assignment in &self.set {
             layers.set(assignment)?;
         }
+        Ok(layers)
+    }
+
+    /// The config file, then each `--set`, then the other flags.
+    pub(crate) fn layers(&self, env: &str) -> Result<Layers> {
+        let mut layers = self.written()?;
         layers.set_value("algo", &self.algo)?.set_value("env", env)?;
         if let Some(seed) = self.seed {
             layers.set_value("seed", &seed)?;

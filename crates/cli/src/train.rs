@@ -15,10 +15,11 @@ use crate::bad_input::bad_input;
 use crate::{children, console, runs};
 
 pub(crate) fn train(args: &TrainArgs, catalog: &Catalog, world: &World) -> Result<ExitCode> {
-    let env = args.env.clone().map_or_else(|| ask_for_env(catalog), Ok).map_err(bad_input)?;
+    let named = args.named_env().map_err(bad_input)?;
+    let env = named.clone().map_or_else(|| ask_for_env(catalog), Ok).map_err(bad_input)?;
     let settings = catalog.settings(&args.layers(&env).map_err(bad_input)?)?;
     let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings));
-    if args.env.is_none() && args.out.is_none() {
+    if named.is_none() && args.out.is_none() {
         let proposed = path.file_name().unwrap_or_default().to_string_lossy();
         path = path.with_file_name(Prompt::terminal()?.run_name(&proposed).map_err(bad_input)?);
     }

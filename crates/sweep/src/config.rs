@@ -173,8 +173,7 @@ impl Metric {
             None if is_of_returns(&name) => {
                 return Err(format!(
                     "`{name}` has no `goal`, and the default would pick the lowest. Add `goal: maximize`, or `goal: minimize`"
-                )
-                .into());
+                ));
             }
             None | Some("minimize" | "minimise") => Goal::Minimize,
             Some("maximize" | "maximise") => Goal::Maximize,

@@ -22,6 +22,7 @@ fn a_run_folder_plays_again_with_the_same_result() {
     assert_eq!(again["eval_return_mean"], summary["eval_return_mean"]);
     let expected = json!({
         "algo": "ppo", "env": "CartPole-v1", "seed": 3, "steps": 1024, "updates": 8, "eval_episodes": 4,
+        "compiled": true,
     });
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(&summary[key], value, "{key}");
@@ -103,4 +104,15 @@ fn a_drawn_seed_is_recorded() {
     let first = sandbox.summary("a");
     sandbox.run(&format!("{SHORT} --device cpu --seed {} --out b", first["seed"]));
     assert_eq!(sandbox.summary("b")["weights_hash"], first["weights_hash"]);
+}
+
+#[test]
+fn a_config_supplies_its_env_and_the_summary_tells_why_a_run_was_eager() {
+    let sandbox = Sandbox::new();
+    let config = "{env: Pendulum-v1, steps: 8, num_envs: 1, rollout_steps: 8, batch_size: 8, eval_episodes: 1, compile: false}";
+    fs::write(sandbox.path().join("mine.yaml"), config).unwrap();
+    sandbox.run("train ppo --config mine.yaml --seed 0");
+    let summary = sandbox.summary("runs/ppo_Pendulum-v1_0");
+    assert_eq!(summary["compiled"], false);
+    assert_eq!(summary["eager_reason"], "compiling is turned off");
 }
