@@ -200,7 +200,7 @@ impl AdamW {
     /// gradients.
     fn join(&mut self, model: &impl Module, by_slot: &[Option<&AnyTensor>]) -> Vec<[AnyTensor; 2]> {
         let (mut due, mut slots) = (BTreeMap::new(), self.binding.slots.iter().zip(by_slot));
-        Fingerprint::of(model, |value| {
+        slots::visit(model, |value| {
             if let Some((Some(bound), Some(grad))) = slots.next()
                 && !stoke_host::holds(value)
                 && grad.shape().num_elements() > 0
