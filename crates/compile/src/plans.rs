@@ -32,7 +32,7 @@ pub(crate) struct Plans {
     tensors: Vec<Array>,
     /// The function's first run.
     first_trial: Option<Trial>,
-    /// It is kept for its capacity.
+    /// The state of the current call, kept for its capacity.
     state: State,
 }
 
@@ -43,7 +43,7 @@ struct Entry {
     program: Arc<Program>,
     workspace: Workspace,
     watch: Watch,
-    /// That of the last call, also as the plan reads it.
+    /// The data of the last call, and the same as the floats that the plan reads.
     data: Data,
     numbers: Vec<f32>,
 }

@@ -19,7 +19,7 @@ pub(crate) struct Trial {
     pub(crate) after: Rehearsal,
     /// The node of each slot and input that was tracked.
     pub(crate) leaves: Vec<Option<u64>>,
-    /// Those from the first output to each slot and input.
+    /// The routes from the first output to each slot and input.
     pub(crate) routes: Vec<Routes>,
     /// What Stoke's `Dropout` drew from, as it was before.
     pub(crate) generator: Rng,
@@ -27,7 +27,7 @@ pub(crate) struct Trial {
 }
 
 impl Trial {
-    /// One to be held against a recording. Its layers are not fused, and its inputs are tracked too, so that the routes show
+    /// A trial to be held against a recording. Its layers are not fused, and its inputs are tracked too, so that the routes show
     /// what is done to them before they meet a weight.
     ///
     /// The floats among `tensors` take the place of the slots' and inputs' own.
@@ -35,7 +35,7 @@ impl Trial {
         stoke_host::unfused(|| Self::run(call, inputs, tensors, true))
     }
 
-    /// One that computes just what an eager call would.
+    /// A trial that computes just what an eager call would.
     pub(crate) fn ordinary(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
         Self::run(call, inputs, &[], false)
     }

@@ -82,9 +82,9 @@ impl State {
 /// The states in which one function has been checked.
 #[derive(Debug, Default)]
 pub(crate) struct Watch {
-    /// That of the last call, with its digest.
+    /// The state of the last call, with its digest.
     last: Option<(State, u64)>,
-    /// Their digests. The newest is last.
+    /// The digests of the checked states. The newest is last.
     checked: VecDeque<u64>,
     /// The numbers of those states, by their place.
     numbers: HashMap<u64, Number>,

@@ -47,7 +47,7 @@ pub(crate) struct Check<'a> {
 impl Check<'_> {
     /// The trial that agreed, and the call's data from one more recording.
     ///
-    /// That is the function's last run, so a tensor that it keeps is a placeholder and never a trial's.
+    /// The recording is the function's last run, so a tensor that it keeps is a placeholder and never a trial's.
     pub(crate) fn run(&self) -> Result<(Trial, Option<Data>), Refusal> {
         let trial = self.agreeing_trial()?;
         let last = self.record_until(4 * MOST_TRIALS, |it| it.trace == *self.trace)?;
@@ -114,7 +114,7 @@ impl Check<'_> {
 
     /// A trial with its draws. `None` means that it took other numbers from the device's generator than were recorded.
     ///
-    /// That generator cannot be read, so it is seeded twice alike, by a number of its own.
+    /// The device's generator cannot be read, so it is seeded twice alike, by a number of its own.
     fn seeded_trial(&self, tensors: &[Array]) -> Result<Option<(Trial, Draws)>, Refusal> {
         let _held = DEVICE_GENERATOR.lock().unwrap_or_else(PoisonError::into_inner);
         let device = stoke_backend::device("cpu").expect("plans run there");

@@ -107,7 +107,7 @@ struct Results<'a> {
     tensors: Vec<Array>,
     numbers: &'a [f32],
     exact: Vec<Vec<f32>>,
-    /// These are made only when a result is out of tolerance.
+    /// The results on jittered sources, made only when a result is out of tolerance.
     jittered: Vec<Vec<Vec<f32>>>,
 }
 

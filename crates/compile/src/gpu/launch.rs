@@ -25,9 +25,9 @@ pub(crate) struct Meaning {
     paths: Vec<Arc<str>>,
     /// Their slots.
     buffers: Vec<usize>,
-    /// Those of the gradient when the graph was recorded.
+    /// The routes of the gradient when the graph was recorded.
     routes: Vec<Routes>,
-    /// That of the function's recording then.
+    /// The digest of the function's recording then.
     digest: u64,
 }
 

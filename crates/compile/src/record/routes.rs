@@ -77,7 +77,7 @@ fn is_stop_gradient(operation: &OperationIr) -> bool {
     matches!(operation, OperationIr::BaseFloat(BaseOperationIr::Flip(op)) if op.axes.is_empty())
 }
 
-/// Side by side.
+/// Routes side by side.
 impl AddAssign for Routes {
     fn add_assign(&mut self, other: Self) {
         self.count = (self.count + other.count) % PRIME;
@@ -85,7 +85,7 @@ impl AddAssign for Routes {
     }
 }
 
-/// One after the other.
+/// Routes one after the other.
 impl Mul for Routes {
     type Output = Self;
 

@@ -77,7 +77,7 @@ struct Translator<'a> {
     graph: Graph,
     values: HashMap<TensorId, Value>,
     scalars: Vec<Value>,
-    /// Those that are left, if they are fixed.
+    /// The numbers that are left, if they are fixed.
     numbers: Numbers<'a>,
     data_lens: Vec<usize>,
     /// How many are defined so far.
