@@ -6,6 +6,7 @@ and beside other objects.
 """
 
 import os
+import pickle
 import sys
 from argparse import Namespace
 from collections import defaultdict, deque
@@ -123,10 +124,13 @@ def containers(folder: Path) -> None:
         "short": table.bfloat16(),
     }
     save_file({key: view.contiguous().clone() for key, view in views.items()}, folder / "views")
+    arrays = {key: view.detach().numpy() for key, view in views.items() if key != "short"}
+    arrays |= {"short": np.asfortranarray(table.numpy().astype(">f2"))}
     circle: list[Any] = []
     circle.append(circle)
     mixed = {
         "views": views,
+        "arrays": arrays,
         "plain": (1 << 40, np.float64(0.5), -np.inf),
         "returns": deque([1.0, 2.0], maxlen=10),
         "visits": defaultdict(int, {"a.b": 3}),
@@ -137,6 +141,10 @@ def containers(folder: Path) -> None:
     for protocol in (2, 5):
         torch.save(mixed, folder / f"mixed_{protocol}", pickle_protocol=protocol)
     torch.save(mixed, folder / "mixed_legacy", _use_new_zipfile_serialization=False)
+    (folder / "pickle").write_bytes(pickle.dumps(Namespace(arrays=arrays, rest=mixed["rest"])))
+    torch.serialization.set_crc32_options(False)
+    torch.save(mixed, folder / "mixed_unchecked")
+    torch.serialization.set_crc32_options(True)
 
     module = nn.Sequential(nn.Linear(3, 2, bias=False))
     module.register_buffer("cache", weight, persistent=False)

@@ -192,7 +192,8 @@ def training_seconds(target: Target, algo: str, arguments: str, deadline: float)
 def recipes(target: Target, deadline: float) -> Iterator[str]:
     yield "| recipe | Stoke, with its tuning | Stable-Baselines3 |\n|---|--:|--:|"
     for algo, env, steps in [("sac", "Pendulum-v1", 200)] if target.is_software else RECIPES:
-        own = partial(training_seconds, target, algo, f"{env} --steps {steps}", deadline)
+        as_rival = " --set learning_starts=100 --set tau=0.005" if algo == "sac" else ""
+        own = partial(training_seconds, target, algo, f"{env} --steps {steps}{as_rival}", deadline)
         rival = [algo, "sb3", env, "--steps", str(steps), "--device", target.torch_device]
         yield f"| {algo} {env}, {steps} steps | {attempt(race, own, [rival], deadline)} |"
 

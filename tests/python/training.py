@@ -55,9 +55,14 @@ def twins(folder: Path) -> None:
     model = nn.Sequential(nn.Linear(2, 2, bias=False), nn.Linear(2, 2, bias=False))
     groups = [{"params": layer.parameters()} for layer in reversed(list(model))]
     optimizers = {"adam": torch.optim.AdamW(groups), "sgd": torch.optim.SGD(model.parameters())}
+    optimizers["coupled"] = torch.optim.Adam(model.parameters(), weight_decay=0.1)
+    optimizers["rates"] = torch.optim.AdamW(
+        [{"params": it.parameters(), "lr": lr} for it, lr in zip(model, (1, 0.5), strict=True)]
+    )
     for gradient, weight in enumerate(model.parameters(), 1):
         weight.grad = torch.full_like(weight, gradient)
     optimizers["adam"].step()
+    optimizers["rates"].step()
     states = {name: optimizer.state_dict() for name, optimizer in optimizers.items()}
     torch.save(states | {"model": model.state_dict()}, folder / "twins")
 

@@ -84,11 +84,11 @@ fn ppo(device: &Device) {
         (config.rollout_steps, config.update_epochs) = (steps as usize, epochs as usize);
         let (counts, kernels) = settled(&mut start::<Ppo>(config, "Pendulum-v1", device), device);
         // Besides acting and the epochs' orders: the last values go up and come back, the rollout goes up, and the statistics
-        // and the gradient norm come back.
+        // come back.
         let updates = steps * epochs;
         assert_eq!(
             counts,
-            [steps + epochs + 2, steps + 3, steps + 1 + updates],
+            [steps + epochs + 2, steps + 2, steps + 1 + updates],
             "{steps} steps, {epochs} epochs"
         );
         kernels
@@ -99,12 +99,7 @@ fn ppo(device: &Device) {
     assert!(more - fewer <= 8 * 3 + 2 * 4, "8 updates took {} kernels", more - fewer);
 }
 
-fn off_policy<A: Agent>(
-    config: impl Fn(u64, u64) -> A::Config,
-    env: &str,
-    reports: u64,
-    device: &Device,
-) {
+fn off_policy<A: Agent>(config: impl Fn(u64, u64) -> A::Config, env: &str, device: &Device) {
     let mut warming_up = start::<A>(config(1000, 1), env, device);
     assert_eq!(
         settled(&mut warming_up, device),
@@ -125,7 +120,7 @@ fn off_policy<A: Agent>(
             count(device, || agent.report(&mut Logger::new()).unwrap()).0
         };
         report();
-        assert_eq!(report(), [0, reports, 0]);
+        assert_eq!(report(), [0, 1, 0]);
     }
 }
 
@@ -150,7 +145,7 @@ fn acting_and_updates_keep_their_data_on_the_device() {
         config.policy.hidden = Some(vec![4]);
         config
     };
-    off_policy::<Sac>(sac, "Pendulum-v1", 1, device);
+    off_policy::<Sac>(sac, "Pendulum-v1", device);
     let dqn = |learning_starts, gradient_steps| {
         let mut config = DqnConfig::default();
         (config.num_envs, config.train_every, config.batch_size) = (4, 4, 4);
@@ -159,5 +154,5 @@ fn acting_and_updates_keep_their_data_on_the_device() {
             (0.0, 0.0, Some(vec![4]));
         config
     };
-    off_policy::<Dqn>(dqn, "CartPole-v1", 2, device);
+    off_policy::<Dqn>(dqn, "CartPole-v1", device);
 }

@@ -68,7 +68,7 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
     step("doctests", || with_backends("test").args(["--doc", "--no-fail-fast"]).run())?;
     step("rustdoc", || {
         // `--examples` brings in the features of dev-dependencies, so clippy's build is reused.
-        let args = ["--no-deps", "--lib", "--bins", "--examples"];
+        let args = ["--no-deps", "--lib", "--examples"];
         with_backends("doc").args(args).env("RUSTDOCFLAGS", "-D warnings").run()
     })?;
 

@@ -1,27 +1,19 @@
 #![doc = include_str!("../README.md")]
 
-mod actor_critic;
-mod agent;
 mod dqn;
-mod episodes;
-mod error;
-mod experience;
-#[cfg(test)]
-mod fixture;
-mod inheritance;
-mod memory;
 mod ppo;
 mod sac;
-mod settings;
-mod status;
+mod shared;
 
-pub use actor_critic::{ActorCritic, ActorCriticConfig};
-pub use agent::{Agent, AgentResult, Start};
-pub use dqn::{Dqn, DqnConfig, DqnStats, Greedy, QFunction, QNetwork, QNetworkConfig};
-pub use episodes::Episodes;
-pub use error::{Error, Result};
-pub use experience::{Experience, ExperienceConfig};
-pub use inheritance::Inheritance;
-pub use ppo::{Ppo, PpoConfig, PpoStats};
-pub use sac::{Critics, Sac, SacActor, SacConfig, SacCritics, SacNetworksConfig, SacStats};
-pub use settings::Decay;
+pub use dqn::network::{DqnNetwork, Greedy, QFunction, QNetwork, QNetworkConfig};
+pub use dqn::{Dqn, DqnAlgorithm, DqnConfig, DqnSettings};
+pub use ppo::actor_critic::ActorCritic;
+pub use ppo::network::{ActorCriticConfig, PpoNetwork};
+pub use ppo::stats::PpoStats;
+pub use ppo::{Ppo, PpoAlgorithm, PpoConfig, PpoSettings};
+pub use sac::networks::{Critics, SacActor, SacCritics, SacNetworks, SacNetworksConfig};
+pub use sac::{Sac, SacAlgorithm, SacConfig, SacSettings};
+pub use stoke_learner::{
+    Agent, AgentResult, Decay, Episodes, Error, Experience, ExperienceConfig, Given, Inheritance,
+    Result, Start, Stats,
+};

@@ -137,6 +137,15 @@ pub enum Error {
     },
 }
 
+impl From<stoke_files::Error> for Error {
+    fn from(error: stoke_files::Error) -> Self {
+        match error {
+            stoke_files::Error::Io { action, path, cause } => Self::Io { action, path, cause },
+            stoke_files::Error::Json { reason } => Self::Json { reason },
+        }
+    }
+}
+
 impl Error {
     /// An argument for `map_err` that names the operation and its file.
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {

@@ -27,14 +27,14 @@ pub(crate) struct Header {
     pub(crate) parts: BTreeMap<String, PartInfo>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PartInfo {
     pub(crate) version: u32,
     pub(crate) json: Option<String>,
     pub(crate) arrays: BTreeMap<String, ArrayInfo>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ArrayInfo {
     pub(crate) dtype: DType,
     pub(crate) shape: Vec<usize>,

@@ -57,13 +57,15 @@
 mod checksum;
 #[cfg(feature = "tensor")]
 mod contents;
+#[cfg(test)]
+mod crash_tests;
 mod dtype;
 mod error;
+#[cfg(test)]
+mod faulty;
 mod finite;
 mod header;
-pub mod json;
 mod reader;
-mod safe;
 #[cfg(feature = "tensor")]
 mod tensor;
 #[cfg(feature = "tensor")]
@@ -77,11 +79,11 @@ pub use contents::Contents;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use reader::{Array, Checkpoint, Part};
-pub use safe::write_atomic;
+pub use stoke_files::json;
 #[cfg(feature = "tensor")]
 pub use tensor::digest;
 #[cfg(feature = "tensor")]
 pub use torch::{TorchOptimizer, Weights};
-pub use value::{load_value, read_value, save_value, write_value};
+pub use value::{load_value, read_value, save_value, write_atomic, write_value};
 pub use versions::{Best, Versions, save_import_info};
 pub use writer::{PartWriter, Writer};

@@ -2,12 +2,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 
 use crate::header::{ArrayInfo, Header, PartInfo};
-use crate::{DType, Error, Result, json, safe};
+use crate::{DType, Error, Result, json};
+use stoke_files::replace;
 
 /// An open checkpoint, every byte of which has passed the checksum.
 ///
@@ -17,11 +18,13 @@ use crate::{DType, Error, Result, json, safe};
 #[derive(Debug)]
 pub struct Checkpoint {
     path: PathBuf,
-    file: Mutex<File>,
+    file: Arc<Mutex<File>>,
     header: Header,
     data_start: u64,
     /// The parts that have been handed out.
-    asked: Mutex<BTreeSet<String>>,
+    asked: Arc<Mutex<BTreeSet<String>>>,
+    /// What the names of its parts begin with in the file, if it is a group.
+    prefix: String,
 }
 
 impl Checkpoint {
@@ -33,7 +36,7 @@ impl Checkpoint {
     /// If neither file can be used, or `path` has a newer format: going back to the backup would
     /// then throw away good work.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let backup = safe::backup_path(path.as_ref());
+        let backup = replace::backup_path(path.as_ref());
         match Self::open_strict(path) {
             Err(error @ (Error::Io { .. } | Error::Damaged { .. })) if backup.exists() => {
                 match Self::open_strict(&backup) {
@@ -84,10 +87,11 @@ impl Checkpoint {
         let (header, data_start) = Header::read_verified(&file, path)?;
         Ok(Self {
             path: path.into(),
-            file: Mutex::new(file),
+            file: Arc::new(file.into()),
             header,
             data_start,
-            asked: Mutex::default(),
+            asked: Arc::default(),
+            prefix: String::new(),
         })
     }
 
@@ -126,11 +130,29 @@ impl Checkpoint {
     /// The names of the parts that nothing has asked for yet, as a restore that forgot one leaves them.
     pub fn unread_parts(&self) -> Vec<&str> {
         let asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-        self.header.parts.keys().filter(|name| !asked.contains(*name)).map(String::as_str).collect()
+        let names = self.header.parts.keys().map(String::as_str);
+        names.filter(|name| !asked.contains(&format!("{}{name}", self.prefix))).collect()
+    }
+
+    /// The parts that [`Writer::add_group`](crate::Writer::add_group) added, as a checkpoint of their own.
+    pub fn group(&self, group: &str) -> Self {
+        let (start, mut header) = (format!("{group}/"), Header::default());
+        for (name, info) in &self.header.parts {
+            header.parts.extend(name.strip_prefix(&start).map(|name| (name.into(), info.clone())));
+        }
+        Self {
+            path: self.path.clone(),
+            file: self.file.clone(),
+            header,
+            data_start: self.data_start,
+            asked: self.asked.clone(),
+            prefix: format!("{}{start}", self.prefix),
+        }
     }
 
     fn hand_out<'a>(&'a self, name: &'a str, info: &'a PartInfo) -> Part<'a> {
-        self.asked.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        asked.insert(format!("{}{name}", self.prefix));
         Part { checkpoint: self, name, info }
     }
 
@@ -152,7 +174,7 @@ impl Checkpoint {
 /// Refuses anything but a regular file, since opening a pipe can block for ever.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
-        return Err(safe::not_a_file());
+        return Err(replace::not_a_file());
     }
     File::open(path)
 }

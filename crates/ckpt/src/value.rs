@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::safe::{self, Disk, Os};
 use crate::{Error, Result, json};
+use stoke_files::replace::{self, Disk, Os};
 
 const SUFFIX: &str = "json";
 const MAX_BYTES: u64 = 1 << 30;
@@ -74,7 +74,18 @@ pub fn write_value<T: Serialize + ?Sized>(mut out: impl Write, value: &T) -> Res
 ///
 /// If the stream fails, is longer than 1 GiB, or does not hold exactly one `T`.
 pub fn read_value<T: DeserializeOwned>(input: impl Read) -> Result<T> {
-    json::from_str(&read_text(input).map_err(|cause| Error::Stream { action: "read", cause })?)
+    let text = read_text(input).map_err(|cause| Error::Stream { action: "read", cause })?;
+    Ok(json::from_str(&text)?)
+}
+
+/// Replaces the file at `path` with `bytes`, creating its folders. Whenever the process or the machine dies, the file is whole:
+/// old or new. No backup is kept.
+///
+/// # Errors
+///
+/// If a file operation fails, or `path` names something other than a regular file.
+pub fn write_atomic(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+    Ok(stoke_files::write_atomic(path, bytes)?)
 }
 
 pub(crate) fn save_on<T: Serialize + ?Sized>(
@@ -83,7 +94,7 @@ pub(crate) fn save_on<T: Serialize + ?Sized>(
     value: &T,
 ) -> Result<()> {
     let text = encode(value).map_err(in_file("save", path))?;
-    safe::replace_on(disk, path, |out| out.write_all(text.as_bytes()))
+    Ok(replace::replace_on(disk, path, |out| out.write_all(text.as_bytes()))?)
 }
 
 pub(crate) fn load_on<T: DeserializeOwned>(disk: &impl Disk, path: &Path) -> Result<T> {
@@ -102,7 +113,7 @@ fn with_default_suffix(path: &Path) -> PathBuf {
     if path.extension().is_some() { path.into() } else { path.with_added_extension(SUFFIX) }
 }
 
-fn in_file(action: &str, path: &Path) -> impl FnOnce(Error) -> Error {
+fn in_file<E: std::fmt::Display>(action: &str, path: &Path) -> impl FnOnce(E) -> Error {
     move |error| Error::Json { reason: format!("cannot {action} {}: {error}", path.display()) }
 }
 

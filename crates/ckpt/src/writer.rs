@@ -11,8 +11,8 @@ use serde::Serialize;
 use crate::checksum::Summing;
 use crate::finite::FiniteOnly;
 use crate::header::{ArrayInfo, Header, PartInfo};
-use crate::safe::{self, Disk, Os};
 use crate::{DType, Error, Result, json};
+use stoke_files::replace::{self, Disk, Os};
 
 /// Collects the parts of a checkpoint, then streams them to a file. It copies no array.
 ///
@@ -75,6 +75,20 @@ impl<'a> Writer<'a> {
         self.parts.contains_key(name)
     }
 
+    /// Adds the parts of `other`, each as `group/name`, so that one file can hold several agents.
+    /// [`Checkpoint::group`](crate::Checkpoint::group) reads them.
+    ///
+    /// # Errors
+    ///
+    /// If `group` has a dot, or a name is taken.
+    pub fn add_group(&mut self, group: &str, other: Self) -> Result<()> {
+        for (name, PartWriter { version, json, arrays, .. }) in other.parts {
+            let part = self.part(&format!("{group}/{name}"), version)?;
+            (part.json, part.arrays) = (json, arrays);
+        }
+        Ok(())
+    }
+
     /// Writes the checkpoint to `path`, creating its folders. The file that was there becomes
     /// `NAME.bk`, unless it is damaged and there is a backup already.
     ///
@@ -130,7 +144,10 @@ impl<'a> Writer<'a> {
             fills.push((name, len, fill));
         }
         let header = header.encode(offset)?;
-        let saved = safe::write_with_backup(disk, path, |out| stream(out, &header, fills));
+        let saved = replace::write_with_backup(disk, path, crate::checksum::holds, |out| {
+            stream(out, &header, fills)
+        })
+        .map_err(Error::from);
         fault.take().map_or(saved, Err)
     }
 }

@@ -28,6 +28,11 @@ pub(crate) enum Command {
         path: PathBuf,
         /// A name that ends in .onnx or .safetensors
         out: PathBuf,
+        /// The class of agents whose policy to write [default: the first that learnt]
+        #[arg(long, value_name = "NAME")]
+        class: Option<String>,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Draw the metrics of runs, with seeds grouped into an IQM line and its interval
     Plot(PlotArgs),
@@ -54,6 +59,18 @@ impl Command {
         let matches =
             Self::command().mut_subcommands(|it| it.mut_args(with_algorithms)).get_matches();
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    /// Whether `--trust` was given.
+    pub(crate) fn trusts(&self) -> bool {
+        match self {
+            Self::Train(TrainArgs { consent, .. })
+            | Self::Resume(ResumeArgs { consent, .. })
+            | Self::Eval(EvalArgs { consent, .. })
+            | Self::Export { consent, .. }
+            | Self::Sweep(SweepArgs { consent, .. }) => consent.trust,
+            Self::Plot(_) | Self::Report(_) | Self::Ckpt(_) => false,
+        }
     }
 }
 
@@ -83,12 +100,14 @@ pub(crate) struct TrainArgs {
     #[arg(long, value_name = "FILE")]
     pub(crate) init_from: Option<PathBuf>,
     /// Train once for each seed, as in 0-9 or 1,2,7-9, and report on them; run it again to go on
-    #[arg(long, value_name = "LIST", conflicts_with = "seed", requires = "env")]
+    #[arg(long, value_name = "LIST", conflicts_with = "seed")]
     pub(crate) seeds: Option<SeedList>,
     /// Seeds to train at once [default: 1]
     #[arg(long, value_name = "N", requires = "seeds", conflicts_with = "seed")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub(crate) jobs: Option<u16>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 impl TrainArgs {
@@ -134,6 +153,8 @@ pub(crate) struct ResumeArgs {
     /// Save and stop when standard input closes, which is how a sweep stops its runs
     #[arg(long, hide = true)]
     pub(crate) stop_with_stdin: bool,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 #[derive(Debug, Args)]
@@ -161,6 +182,15 @@ pub(crate) struct SweepArgs {
     /// The sweep's folder [default: sweeps/FILE_ALGO_ENV_SEED]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Consent {
+    /// Run the Python code that stored settings name, though you have not used them before
+    #[arg(long)]
+    trust: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -220,6 +250,9 @@ pub(crate) struct EvalArgs {
     /// Take a random action with this probability, and else the likeliest [default: the run's eval_epsilon]
     #[arg(long, value_name = "P")]
     pub(crate) epsilon: Option<f64>,
+    /// Override a setting of the env or of the evaluation, as in env_kwargs.g=5 or policies.agent=random
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
     /// The device [default: the run's if this machine has it, else auto]
     #[arg(long, value_name = "D")]
     pub(crate) device: Option<String>,
@@ -229,6 +262,8 @@ pub(crate) struct EvalArgs {
     /// Also write one episode as an animated GIF
     #[arg(long, value_name = "FILE")]
     pub(crate) video: Option<PathBuf>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 #[derive(Debug, Args)]
@@ -236,6 +271,9 @@ pub(crate) struct PlotArgs {
     /// Run folders, Stable-Baselines3's monitor.csv, or folders of them
     #[arg(value_name = "DIR", required = true)]
     pub(crate) folders: Vec<PathBuf>,
+    /// Leave out a seed that failed, though others with its settings did not
+    #[arg(long)]
+    pub(crate) skip_failed: bool,
     /// Where the plots go [default: a single run's own plots folder, else ./plots]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
@@ -243,12 +281,18 @@ pub(crate) struct PlotArgs {
 
 #[derive(Debug, Default, Args)]
 pub(crate) struct ReportArgs {
-    /// Run folders or folders of them, Stable-Baselines3's monitor.csv, and JSON, CSV or TSV files of scores
+    /// Run folders, Stable-Baselines3's monitor.csv, JSON, CSV or TSV files of scores, or folders of them
     #[arg(value_name = "FILE|DIR", required = true)]
     pub(crate) paths: Vec<PathBuf>,
     /// Scale each game's scores so that a random player has 0 and a human 1
     #[arg(long, value_name = "SUITE", ignore_case = true)]
     pub(crate) normalize: Option<Suite>,
+    /// Which tasks count, where the algorithms have different ones
+    #[arg(long, ignore_case = true)]
+    pub(crate) tasks: Option<Tasks>,
+    /// Leave out a seed that failed, though others with its settings did not
+    #[arg(long)]
+    pub(crate) skip_failed: bool,
     /// The bootstrap's seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(crate) seed: u64,
@@ -268,6 +312,14 @@ pub(crate) struct ReportArgs {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum Suite {
     Atari100k,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum Tasks {
+    /// Those that every algorithm has
+    Shared,
+    /// Each algorithm's own, so the rows cannot be compared
+    All,
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -291,6 +343,18 @@ pub(crate) struct Reading {
     /// What the rows of one task are; of a run's steps, the last counts
     #[arg(long, ignore_case = true)]
     pub(crate) rows: Option<Rows>,
+    /// Read only a table's rows that have this value
+    #[arg(long = "where", value_name = "NAME=VALUE", value_parser = condition)]
+    pub(crate) conditions: Vec<(String, String)>,
+    /// Read a table without this column
+    #[arg(long, value_name = "NAME")]
+    pub(crate) ignore: Vec<String>,
+}
+
+fn condition(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').ok_or("expected a column and a value, as in metric=return")?;
+    Ok((name.trim().into(), value.trim().into()))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

@@ -1,7 +1,7 @@
 //! `stoke eval`.
 
 use anyhow::{Result, anyhow};
-use stoke_train::{Catalog, TrainedPolicy};
+use stoke_train::{Catalog, Layers, TrainedPolicy};
 
 use crate::args::EvalArgs;
 use crate::bad_input::bad_input;
@@ -24,6 +24,11 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
         )?,
         None => TrainedPolicy::load(catalog, &args.path)?,
     };
+    if !args.set.is_empty() {
+        let mut overrides = Layers::new();
+        args.set.iter().try_for_each(|it| overrides.set(it).map(drop)).map_err(bad_input)?;
+        policy.set(&overrides)?;
+    }
     if args.sample || args.epsilon.is_some() {
         policy.set_eval_sample(args.sample);
         policy.set_eval_epsilon(args.epsilon.unwrap_or(0.0));

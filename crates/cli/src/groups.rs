@@ -1,14 +1,14 @@
 //! Which runs are seeds of one experiment. Plots and reports both go by this.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 use stoke_train::{Catalog, Layers};
 
 use crate::monitor::{self, Monitor};
-use crate::runs::Found;
+use crate::runs::{self, Found};
 
 /// Each setting's value by its dotted path.
 type Flat = BTreeMap<String, String>;
@@ -28,7 +28,22 @@ pub(crate) struct Group {
     settings: Flat,
 }
 
-pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
+/// What becomes of the trials and seeds that failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Failed {
+    Keep,
+    Skip,
+    /// They are skipped only if their whole group failed, since the survivors alone would flatter it.
+    Refuse,
+}
+
+impl Failed {
+    pub(crate) fn of_flag(skip_failed: bool) -> Self {
+        if skip_failed { Self::Skip } else { Self::Refuse }
+    }
+}
+
+pub(crate) fn group(found: &Found, failed: Failed, catalog: &Catalog) -> Result<Vec<Group>> {
     let (mut groups, mut places) = (Vec::new(), HashMap::new());
     let mut add = |algo: String, env: String, settings: Flat, member| {
         let place = places.entry((algo, env, settings)).or_insert_with_key(|key| {
@@ -38,25 +53,39 @@ pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
         });
         groups[*place].members.push(member);
     };
+    let failure = |folder: &Path| runs::failure(folder).filter(|_| failed != Failed::Keep);
     let mut seen = HashMap::new();
-    for folder in &found.folders {
-        let mut layers = Layers::new();
-        layers.file(folder.join("config.yaml"))?;
-        // The catalog adds the settings that are newer than the run, if it has the algorithm.
-        let mut settings = match catalog.stored_settings(&layers) {
-            Ok(settings) => flatten(settings.to_json()),
-            Err(_) => flatten(layers.load(&Map::new())?.into()),
-        };
-        settings.retain(|key, _| key != "device" && key != "threads");
+    for folder in found.folders.iter().filter(|folder| failure(folder).is_none()) {
+        let mut settings = settings(folder, catalog)?;
         let first = *seen.entry(settings.clone()).or_insert(folder);
         if first != folder {
+            let scores = runs::score(folder).ok().zip(runs::score(first).ok());
             let (folder, first) = (folder.display(), first.display());
+            ensure!(
+                scores.is_none_or(|(own, other)| own == other),
+                "{first} and {folder} have the same settings and seed, but not the same result; name only one of them"
+            );
             tracing::warn!("{folder} is left out, for it has the settings and the seed of {first}");
             continue;
         }
         let [algo, env, _] =
             ["algo", "env", "seed"].map(|key| settings.remove(key).unwrap_or_default());
         add(algo, env, settings, Member::Folder(folder.clone()));
+    }
+    let seedless = |settings: &Flat| {
+        Flat::from_iter(settings.clone().into_iter().filter(|(key, _)| key != "seed"))
+    };
+    let survivors: HashSet<_> = seen.keys().map(seedless).collect();
+    for folder in &found.folders {
+        let Some(cause) = failure(folder) else { continue };
+        let is_missed = settings(folder, catalog)
+            .is_ok_and(|own| !seen.contains_key(&own) && survivors.contains(&seedless(&own)));
+        let folder = folder.display();
+        ensure!(
+            !is_missed || failed == Failed::Skip,
+            "{folder} failed, and the other seeds alone would flatter their settings; `--skip-failed` leaves it out. The cause: {cause}"
+        );
+        tracing::warn!("{folder} failed, and is left out: {cause}");
     }
     for run in monitor::read_all(&found.monitors)? {
         let is_taken = seen.keys().any(|settings| settings.get("algo") == Some(&run.algorithm()));
@@ -68,6 +97,19 @@ pub(crate) fn group(found: &Found, catalog: &Catalog) -> Result<Vec<Group>> {
         name_variants(groups.iter_mut().filter(|group| group.algo == algo).collect(), catalog);
     }
     Ok(groups)
+}
+
+/// A run's settings, without those that say only where it ran.
+fn settings(folder: &Path, catalog: &Catalog) -> Result<Flat> {
+    let mut layers = Layers::new();
+    layers.file(folder.join("config.yaml"))?;
+    // The catalog adds the settings that are newer than the run, if it has the algorithm.
+    let mut settings = match catalog.stored_settings(&layers) {
+        Ok(settings) => flatten(settings.to_json()),
+        Err(_) => flatten(layers.load(&Map::new())?.into()),
+    };
+    settings.retain(|key, _| key != "device" && key != "threads");
+    Ok(settings)
 }
 
 fn flatten(settings: Value) -> Flat {

@@ -33,6 +33,10 @@ use bad_input::{bad_input, is_bad_input};
 /// so `main` must come here with the same catalog whatever its arguments are.
 pub fn run(catalog: &Catalog) -> ExitCode {
     let command = Command::read(catalog);
+    let catalog = &mut catalog.clone();
+    if command.trusts() {
+        catalog.trust_stored_code();
+    }
     console::show_warnings();
     let report = |error: anyhow::Error| {
         console::note(format_args!("error: {error:#}"));
@@ -72,8 +76,10 @@ fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCo
         Command::Resume(args) => train::resume(&args, catalog, world),
         Command::Sweep(args) => sweep::command(&args, catalog),
         Command::Ckpt(command) => ckpt::command(&command).map(done),
-        Command::Export { path, out } => {
-            TrainedPolicy::load(catalog, path)?.export(&out)?;
+        Command::Export { path, out, class, .. } => {
+            let mut policy = TrainedPolicy::load(catalog, path)?;
+            class.iter().try_for_each(|class| policy.choose_class(class))?;
+            policy.export(&out)?;
             Ok(console::result(format_args!("wrote {}", out.display())).map(done)?)
         }
         Command::Plot(args) => plot::command(&args, catalog).map(done),

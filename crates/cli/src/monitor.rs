@@ -7,12 +7,12 @@ use serde::Deserialize;
 use stoke_log::Logger;
 use stoke_log::plot::Curves;
 
-use crate::text::{self, RUN_WORDS, names_a_run};
+use crate::text;
 
 const SUFFIX: &str = "monitor.csv";
 const MAX_MIB: u64 = 256;
 /// A score is the mean return of so many last episodes, as Stable-Baselines3's `ep_rew_mean` is.
-pub(crate) const SCORED_EPISODES: usize = 100;
+const SCORED_EPISODES: usize = 100;
 /// Episodes are averaged to at most so many points of a curve.
 const MAX_POINTS: usize = 500;
 
@@ -25,7 +25,7 @@ pub(crate) struct Monitor {
     episodes: Vec<Episode>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone)]
 struct Episode {
     r: f64,
     l: u32,
@@ -70,16 +70,8 @@ fn read(file: &Path) -> Result<Monitor> {
     let (first, table) = text.split_once('\n').unwrap_or((&text, ""));
     let header = first.strip_prefix('#').and_then(|json| serde_json::from_str(json).ok());
     let Header { t_start, env_id } =
-        header.context("a monitor's first line is `#` and a JSON object with `t_start`")?;
-    let mut episodes = Vec::new();
-    // The empty line stands for the first, so that errors count rightly.
-    let table = format!("\n{table}");
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(table.as_bytes());
-    for episode in reader.deserialize() {
-        let Episode { r, l, t } = episode?;
-        ensure!(r.is_finite(), "episode {} has the return {r}", episodes.len() + 1);
-        episodes.push(Episode { r, l, t: t_start + t });
-    }
+        header.with_context(|| format!("a monitor's first line is `#` and a JSON object with `t_start`, and this is `{first:.80}`"))?;
+    let episodes = episodes(table, t_start)?;
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let own = name.strip_suffix(SUFFIX).unwrap_or(&name).trim_end_matches(['.', '_']);
     let place = file.with_file_name(if own.parse::<u32>().is_ok() { "" } else { own });
@@ -87,15 +79,47 @@ fn read(file: &Path) -> Result<Monitor> {
     Ok(Monitor { place, env, episodes })
 }
 
+/// The rows below a monitor's first line, with times that never fall.
+fn episodes(table: &str, mut start: f64) -> Result<Vec<Episode>> {
+    let rows = text::rows(table, b',').map(|(line, row)| (line + 1, row));
+    let mut rows = rows.filter(|(_, row)| !row.as_slice().is_empty());
+    let Some((line, header)) = rows.next() else { return Ok(Vec::new()) };
+    let column = |name: &str| {
+        header.iter().position(|it| it == name).with_context(|| {
+            format!(
+                "line {line}: no column is `{name}` in `{:.80}`",
+                Vec::from_iter(&header).join(",")
+            )
+        })
+    };
+    let (r, l, t) = (column("r")?, column("l")?, column("t")?);
+    let (mut episodes, mut clock) = (Vec::new(), 0.0);
+    for (line, row) in rows {
+        let (cells, columns) = (row.len(), header.len());
+        ensure!(cells == columns, "line {line} has {cells} cells, and the header {columns}");
+        let number = |column: usize, what: &str, fits: fn(&f64) -> bool| {
+            let (name, cell) = (&header[column], &row[column]);
+            let wrong = || format!("line {line}, column `{name}`: `{cell:.40}` is not {what}");
+            cell.parse().ok().filter(fits).with_context(wrong)
+        };
+        let r = number(r, "a finite return", |it| it.is_finite())?;
+        let l = number(l, "a whole number of steps", |it| f64::from(*it as u32) == *it)?;
+        let t = number(t, "a time in seconds", |it| it.is_finite())?;
+        // A job that appends to the file starts its clock again.
+        if t < clock {
+            start += clock;
+        }
+        clock = t;
+        episodes.push(Episode { r, l: l as u32, t: start + t });
+    }
+    Ok(episodes)
+}
+
 impl Monitor {
     /// A monitor has no settings, so runs are alike if their places are, but for the env's id and the run's number.
     pub(crate) fn algorithm(&self) -> String {
         let plain = |part: &std::ffi::OsStr| {
-            let part = part.to_string_lossy().replace(&self.env.replace('/', "-"), "");
-            let number = RUN_WORDS[..3].iter().filter_map(|word| part.rfind(word));
-            let end = [0].into_iter().chain(number).find(|&at| names_a_run(&part[at..]));
-            let part = part[..end.unwrap_or(part.len())].trim_matches(['_', '-', '.', '/']);
-            (!part.is_empty()).then(|| part.to_owned())
+            text::without_run(&part.to_string_lossy().replace(&self.env.replace('/', "-"), ""))
         };
         let parts: Vec<_> = self.place.iter().filter_map(plain).collect();
         if parts.is_empty() { "monitor".into() } else { parts.join("/") }

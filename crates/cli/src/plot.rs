@@ -7,7 +7,7 @@ use stoke_train::Catalog;
 use crate::args::PlotArgs;
 use crate::bad_input::bad_input;
 use crate::console;
-use crate::groups::{Group, Member, group};
+use crate::groups::{Failed, Group, Member, group};
 use crate::runs::Found;
 
 pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
@@ -35,22 +35,24 @@ pub(crate) fn command(args: &PlotArgs, catalog: &Catalog) -> Result<()> {
 }
 
 fn find(args: &PlotArgs, catalog: &Catalog) -> Result<Vec<Group>> {
-    let mut found = Found::at(&args.folders)?;
+    let found = Found::at(&args.folders)?;
     // Whoever names one run wants to see it, all the more if it failed.
-    if found.folders != args.folders {
-        found = found.without_failed();
-    }
+    let failed = if found.folders == args.folders {
+        Failed::Keep
+    } else {
+        Failed::of_flag(args.skip_failed)
+    };
     if let Some(file) = found.files.first() {
         anyhow::bail!("{} is neither a folder of runs nor a monitor.csv", file.display());
     }
-    let groups = group(&found, catalog)?;
+    let groups = group(&found, failed, catalog)?;
     ensure!(!groups.is_empty(), "every run has failed");
     Ok(groups)
 }
 
 fn curves(member: &Member) -> Result<Curves> {
     match member {
-        Member::Folder(folder) => Ok(Curves::read(folder.join("metrics.jsonl"))?),
+        Member::Folder(folder) => Curves::read(folder.join("metrics.jsonl")).map_err(bad_input),
         Member::Monitor(monitor) => Ok(monitor.curves()),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use stoke_train::{Catalog, SeedRuns};
 
 use crate::args::{ReportArgs, TrainArgs};
@@ -16,7 +16,8 @@ pub(crate) fn command(
     SeedList(seeds): &SeedList,
     catalog: &Catalog,
 ) -> Result<ExitCode> {
-    let env = args.env.as_deref().unwrap_or_default();
+    let env = args.named_env().and_then(|env| env.context("name an env for --seeds"));
+    let env = &*env.map_err(bad_input)?;
     let (layers, algo) = (args.layers(env).map_err(bad_input)?, args.algo.to_ascii_lowercase());
     let default = || Path::new("runs").join(runs::name([&*algo, env, "seeds"]));
     let folder = args.out.clone().unwrap_or_else(default);

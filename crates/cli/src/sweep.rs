@@ -5,7 +5,7 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use stoke_sweep::{Goal, Sweep, SweepConfig};
 use stoke_train::{Catalog, Layers, Ranking, Search};
@@ -18,7 +18,10 @@ use crate::{children, console, runs, table};
 const DEFAULT_COUNT: u64 = 20;
 
 pub(crate) fn command(args: &SweepArgs, catalog: &Catalog) -> Result<ExitCode> {
-    let config = SweepConfig::from_file(&args.file).map_err(bad_input)?;
+    let config = SweepConfig::from_file(&args.file).map_err(|error| match error {
+        stoke_sweep::Error::Config(_) => bad_input(error),
+        _ => bad_input(anyhow!("{}: {error}", args.file.display())),
+    })?;
     let folder = args.out.clone().unwrap_or_else(|| default_folder(args));
     let mut shared = Layers::new();
     shared.set_value("seed", &args.seed)?;

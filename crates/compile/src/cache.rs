@@ -4,6 +4,7 @@ use std::panic::Location;
 
 use burn::backend::TensorMetadata;
 use burn::tensor::Device;
+use stoke_backend::Error;
 
 use crate::Snapshot;
 use crate::bundle::Packed;
@@ -13,6 +14,7 @@ use crate::notice::Notices;
 use crate::plans::Plans;
 use crate::program::Replayed;
 use crate::status::{Refusal, Status};
+use crate::update::UpdateCall;
 
 #[derive(Debug)]
 pub(crate) struct Cache {
@@ -35,13 +37,13 @@ impl Cache {
     /// The kernels of the last call, if it replayed a plan.
     pub(crate) fn listing(&self) -> Option<&str> {
         let program = self.plans.program().filter(|_| self.status == Status::Compiled)?;
-        Some(&program.plan.listing)
+        Some(&program.plans().next()?.listing)
     }
 
     /// Replays the call, and replaces the inputs in `packed` by its outputs. `None` leaves it to eager Burn.
     pub(crate) fn replay(&mut self, call: &dyn Call, packed: &mut Packed) -> Option<Replayed> {
         let is_on_gpu = packed.tensors.front().is_some_and(|input| {
-            !stoke_host::holds(input) && stoke_host::has_graphs(&Device::new(input.device()))
+            !stoke_host::holds(input) && stoke_graphs::has_graphs(&Device::new(input.device()))
         });
         let outcome = match self.verdict.clone() {
             Some(verdict) => Err(verdict),
@@ -58,6 +60,26 @@ impl Cache {
             _ => None,
         };
         self.settle(outcome).or(first_results)
+    }
+
+    /// Makes an update, and replaces the inputs in `packed` by its outputs. `None` leaves it to eager Burn.
+    pub(crate) fn update(
+        &mut self,
+        call: &UpdateCall,
+        packed: &mut Packed,
+    ) -> Option<Result<(), Error>> {
+        let outcome = match self.verdict.clone() {
+            Some(verdict) => Err(verdict),
+            None if gpu::is_inside() => Err(Refusal::Inside),
+            None if call.survey.is_stepped_by_hand => Err(Refusal::StrayStep),
+            None => self.plans.update(call, packed, self.is_pure && !call.survey.has_values),
+        };
+        if let Err(Refusal::Interrupted(cause)) = outcome {
+            self.plans.end_call();
+            return Some(Err(Error::Update(cause)));
+        }
+        self.settle(outcome)?.into_iter().for_each(|remark| self.refuse(remark));
+        Some(Ok(()))
     }
 
     pub(crate) fn snapshot(&mut self, call: &dyn Call, inputs: &Packed) -> Option<Snapshot> {

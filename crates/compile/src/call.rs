@@ -4,65 +4,86 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 
 use burn::backend::{DispatchTensor, TensorMetadata};
-use burn::module::{Module, ParamId};
-use burn::tensor::{Device, Tensor, TensorId};
-use stoke_backend::recording::{recorded_id, stop_gradient};
-use stoke_backend::slots::{self, Fingerprint, has_running_state};
-use stoke_backend::{Grads, Role, walk};
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use stoke_backend::Grads;
 use stoke_host::Tape;
+use stoke_reflect::recording::{recorded_id, stop_gradient};
+use stoke_reflect::slots::{self, Fingerprint, has_running_state};
+use stoke_reflect::tensors::{self, Copying, Slot};
 
 use crate::bundle::{Bundle, Packed, without_autodiff};
-use crate::layers;
 use crate::modules::Modules;
+use crate::record::Journal;
 use crate::status::Refusal;
 
 /// What a call on copies of the modules is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Mode<'a> {
     /// To record its forward pass on this capture device.
-    Record(&'a Device, Copying),
+    Record { device: &'a Device, is_deep: bool },
     /// To get its outputs and gradients.
     Run,
     /// To get those, and see what else it does.
     Trial,
 }
 
-/// How the modules are copied for a recording.
-#[derive(Clone, Copy)]
-pub(crate) enum Copying {
-    /// By a clone, which serves for those that hold no `RunningState` and no tensor in a plain field.
-    Quick,
-    Deep,
+impl<'a> Mode<'a> {
+    pub(crate) fn copying(self) -> Copying<'a> {
+        match self {
+            Self::Record { is_deep: false, .. } => Copying::Quick,
+            Self::Record { device, .. } => Copying::DeepOn(device),
+            Self::Run | Self::Trial => Copying::Deep,
+        }
+    }
+
+    /// Runs `attempt`, and turns a panic into a refusal.
+    pub(crate) fn shield<T>(
+        self,
+        attempt: impl FnOnce() -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(match self {
+            Self::Record { .. } => Refusal::Unrecordable,
+            Self::Run | Self::Trial => Refusal::Failed,
+        }))
+    }
 }
 
 /// What a call on copies of the modules gave.
 #[derive(Debug)]
 pub(crate) struct Rehearsal {
+    /// An update's are followed by its losses.
     pub(crate) outputs: Packed,
-    pub(crate) grads: Grads,
-    /// The tensors of the trained copy afterwards.
+    /// The backward passes, in order.
+    pub(crate) passes: Vec<Pass>,
+    /// The tensors afterwards, of all [`Call::slots`].
     pub(crate) slots: Vec<DispatchTensor>,
-    /// What a recording has in their place.
-    pub(crate) recorded_slots: Vec<Option<TensorId>>,
-    /// The nodes of a trial's backward pass.
-    pub(crate) tape: Tape,
-    /// Whether a trial changed a plain field of the trained copy.
+    /// What a recording saw the call change.
+    pub(crate) journal: Journal,
+    /// Whether a trial changed a plain field of a module.
     pub(crate) has_changed_a_field: bool,
 }
 
 impl Rehearsal {
-    fn new(outputs: Packed, has_changed_a_field: bool) -> Self {
-        let (grads, slots, recorded_slots, tape) = Default::default();
-        Self { outputs, grads, slots, recorded_slots, tape, has_changed_a_field }
+    pub(crate) fn new(outputs: Packed, has_changed_a_field: bool) -> Self {
+        let (passes, slots, journal) = Default::default();
+        Self { outputs, passes, slots, journal, has_changed_a_field }
+    }
+
+    /// The gradients of a function with one loss.
+    pub(crate) fn take_grads(&mut self) -> Grads {
+        self.passes.pop().map(|pass| pass.grads).unwrap_or_default()
     }
 }
 
-/// One slot of the trained module.
-pub(crate) struct Slot {
-    pub(crate) path: String,
-    pub(crate) id: ParamId,
-    pub(crate) is_trainable: bool,
-    pub(crate) is_buffer: bool,
+/// One backward pass in eager Burn.
+#[derive(Debug, Default)]
+pub(crate) struct Pass {
+    pub(crate) grads: Grads,
+    /// Its nodes, in a trial.
+    pub(crate) tape: Tape,
+    /// The node of each tensor whose routes are compared, if it was tracked.
+    pub(crate) leaves: Vec<Option<u64>>,
 }
 
 pub(crate) trait Call {
@@ -72,7 +93,18 @@ pub(crate) trait Call {
     /// Adds the `Debug` form of the modules.
     fn describe(&self, text: &mut String);
 
-    fn trained_slots(&self) -> Vec<Slot>;
+    /// The slots that the call may change. They come first in a scan.
+    fn slots(&self) -> Vec<Slot>;
+
+    /// Whether it is an `Update`, whose losses are those of its optimisers' steps.
+    fn is_update(&self) -> bool {
+        false
+    }
+
+    /// The device on which its graph runs as Burn's operations, unless it runs on the CPU's kernels.
+    fn gpu(&self) -> Option<&Device> {
+        None
+    }
 
     /// One of Burn's layers that draw random numbers, if the trained module has one at work.
     fn random_layer(&self) -> Option<&'static str>;
@@ -138,22 +170,12 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         self.modules.describe(text);
     }
 
-    fn trained_slots(&self) -> Vec<Slot> {
-        let mut slots = Vec::new();
-        walk::visit(self.modules.trained(), |leaf, _| {
-            let (path, is_trainable) = (leaf.place.path().to_owned(), leaf.role == Role::Trainable);
-            slots.push(Slot {
-                path,
-                id: leaf.id,
-                is_trainable,
-                is_buffer: leaf.role == Role::Buffer,
-            });
-        });
-        slots
+    fn slots(&self) -> Vec<Slot> {
+        Slot::all_of(self.modules.trained())
     }
 
     fn random_layer(&self) -> Option<&'static str> {
-        layers::random_layer(self.modules.trained())
+        tensors::random_layer(self.modules.trained())
     }
 
     fn has_running_state(&self) -> bool {
@@ -170,51 +192,41 @@ impl<F, M: Modules<F, I>, I: Bundle, O: Bundle, E> Call for Typed<'_, F, M, I, O
         stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
         mode: Mode,
     ) -> Result<Rehearsal, Refusal> {
-        let attempt = || {
-            let mut trained = match mode {
-                Mode::Record(_, Copying::Quick) => {
-                    slots::replace(self.modules.trained().clone(), stand_in)
-                }
-                _ => with_tensors(self.modules.trained(), stand_in),
-            };
+        mode.shield(|| {
+            let trained = tensors::copy(self.modules.trained(), stand_in, mode.copying());
             let mut read = slots::replace(self.modules.read(), stand_in);
+            if let Copying::DeepOn(device) = mode.copying() {
+                read = read.to_device(device);
+            }
             let mut inputs = inputs.map(stand_in);
-            if let Mode::Record(device, Copying::Deep) = mode {
-                // This moves the tensors that are plain fields, with their values.
-                (trained, read) = (trained.to_device(device), read.to_device(device));
-            }
+            let recorded_ids = || {
+                let mut ids = Vec::new();
+                if let Mode::Record { .. } = mode {
+                    slots::visit(&trained, |tensor| ids.push(recorded_id(tensor)));
+                }
+                ids
+            };
             let fields = || matches!(mode, Mode::Trial).then(|| format!("{trained:?}"));
-            let before = fields();
+            let (fields_before, ids_before) = (fields(), recorded_ids());
             let outputs = self.on(&trained, &read, &mut inputs).map_err(|_| Refusal::Failed)?;
-            let mut after = Rehearsal::new(outputs, fields() != before);
-            if let Mode::Record(..) = mode {
-                slots::visit(&trained, |tensor| after.recorded_slots.push(recorded_id(tensor)));
-                return Ok(after);
-            }
-            (after.grads, after.tape) = match (mode, after.outputs.tensors.front()) {
-                (Mode::Trial, Some(loss)) => Tape::backward(loss.clone())
+            let mut after = Rehearsal::new(outputs, fields() != fields_before);
+            let loss = after.outputs.tensors.front();
+            let (grads, tape) = match mode {
+                Mode::Record { .. } => {
+                    after.journal = Journal::of_loss(loss, &ids_before, &recorded_ids())?;
+                    return Ok(after);
+                }
+                Mode::Trial => loss
+                    .and_then(|loss| Tape::backward(loss.clone()))
                     .map(|(all, tape)| (Grads::of(&trained, &all), tape))
                     .unwrap_or_default(),
-                _ => (gradients(&trained, &after.outputs), Tape::default()),
+                Mode::Run => (gradients(&trained, &after.outputs), Tape::default()),
             };
+            after.passes.push(Pass { grads, tape, leaves: Vec::new() });
             after.outputs = after.outputs.map(without_autodiff);
             // A running statistic shows its new value only in the `valid()` form.
             slots::visit(&trained.valid(), |tensor| after.slots.push(tensor.clone()));
             Ok(after)
-        };
-        panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(match mode {
-            Mode::Record(..) => Refusal::Unrecordable,
-            _ => Refusal::Failed,
-        }))
+        })
     }
-}
-
-/// A copy in the same mode that shares no buffer with `module`, with `stand_in` of each of its tensors.
-fn with_tensors<M: Module>(
-    module: &M,
-    stand_in: &mut dyn FnMut(&DispatchTensor) -> DispatchTensor,
-) -> M {
-    let (copy, mut tensors) = (layers::with_flags_of(module.valid(), module), Vec::new());
-    slots::visit(module, |tensor| tensors.push(stand_in(tensor)));
-    slots::map(copy, |_| true, |slot, _| tensors[slot].clone())
 }

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use burn::backend::{DispatchTensor, TensorMetadata};
-use stoke_backend::{Grads, slots};
+use stoke_backend::Grads;
+use stoke_reflect::slots;
 
 use crate::bundle::{Bundle, Packed};
 use crate::cache::Cache;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use burn::backend::DispatchTensor;
 use burn::module::Module;
-use stoke_backend::slots::Fingerprint;
+use stoke_reflect::slots::Fingerprint;
 
 /// One to four modules by reference, which the function `F` takes in this order, before its inputs `I`.
 ///

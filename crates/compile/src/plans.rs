@@ -1,22 +1,25 @@
-//! The plans of one function on the `cpu` device, and the choice of one for a call.
+//! The plans of one function, and the choice of one for a call.
 
 use std::sync::Arc;
 
-use burn::backend::DispatchTensor;
-use stoke_backend::random::Draw;
-use stoke_backend::slots::Fingerprint;
+use burn::backend::{DispatchTensor, TensorMetadata};
+use burn::tensor::DType;
 use stoke_host::Array;
+use stoke_reflect::random::Draw;
+use stoke_reflect::slots::Fingerprint;
 
 use crate::Snapshot;
 use crate::budget::{Budget, Cost};
 use crate::bundle::Packed;
-use crate::call::{Call, Copying};
+use crate::call::Call;
 use crate::check::{self, Check};
+use crate::gpu::update::UpdateGraphs;
 use crate::plan::Workspace;
-use crate::program::{Program, Replayed};
+use crate::program::{Holder, Kernels, Program, Replayed, Results};
 use crate::record::{Data, Numbers, Recording, Trace, Translation};
 use crate::status::Refusal;
 use crate::trial::Trial;
+use crate::update::UpdateCall;
 use crate::watch::{State, Watch};
 
 /// The most plans that are kept. Past that, the one that was used longest ago makes room.
@@ -41,7 +44,9 @@ struct Entry {
     fingerprint: Fingerprint,
     trace: Trace,
     program: Arc<Program>,
-    workspace: Workspace,
+    /// What the program works in: these on the `cpu` device, and the next on a GPU.
+    workspaces: Vec<Workspace>,
+    graphs: UpdateGraphs,
     watch: Watch,
     /// The data of the last call, and the same as the floats that the plan reads.
     data: Data,
@@ -62,10 +67,40 @@ impl Plans {
         is_pure: bool,
     ) -> Result<Replayed, Refusal> {
         self.prepare(call, packed, is_pure)?;
-        let Entry { program, workspace, data, numbers, .. } = &mut self.entries[0];
-        self.tensors.extend(data.draws.iter().map(Draw::on_host));
-        let sources = program.sources_of(&self.tensors, numbers);
-        program.replay(workspace, &sources, data, packed).ok_or(Refusal::OutOfRange)
+        let mut replayed = Replayed::default();
+        self.execute(packed, &mut replayed).map(|()| replayed)
+    }
+
+    /// Makes an update, and replaces the inputs in `packed` by its outputs. On a GPU, it may return why that was not one launch.
+    pub(crate) fn update(
+        &mut self,
+        call: &UpdateCall,
+        packed: &mut Packed,
+        is_pure: bool,
+    ) -> Result<Option<Refusal>, Refusal> {
+        self.prepare(call, packed, is_pure)?;
+        self.first_trial = None;
+        let Entry { program, graphs, data, numbers, .. } = &mut self.entries[0];
+        let (values, state) = (std::mem::take(&mut data.values), &mut call.state());
+        let remark = match call.gpu() {
+            Some(device) => graphs.run(program, state, packed, (data, numbers), device)?,
+            None => self.execute(packed, state).map(|()| None)?,
+        };
+        state.set_values(values);
+        Ok(remark)
+    }
+
+    /// Runs the first entry on the CPU's kernels.
+    fn execute(&mut self, packed: &mut Packed, holder: &mut dyn Holder) -> Result<(), Refusal> {
+        let Entry { program, workspaces, data, numbers, .. } = &mut self.entries[0];
+        let mut given: Results<_> = self.tensors.drain(program.slots..).collect();
+        given.extend(data.draws.iter().map(Draw::on_host));
+        let mut kernels = Kernels { workspaces, numbers, given: &given };
+        packed.set_outputs(
+            program.execute(&mut kernels, &mut self.tensors, &data.rates, holder)?,
+            data,
+        );
+        Ok(())
     }
 
     pub(crate) fn snapshot(
@@ -87,14 +122,15 @@ impl Plans {
     ///
     /// A function whose recording has panicked may not run again, as when that has poisoned a lock.
     pub(crate) fn first_results(&mut self, packed: &mut Packed) -> Option<Replayed> {
-        let Trial { after, has_drawn, .. } = self.first_trial.take()?;
+        let Trial { mut after, has_drawn, .. } = self.first_trial.take()?;
         let is_unchanged = |(before, now)| check::is_unchanged(before, now);
         if has_drawn || after.has_changed_a_field {
             return None;
         }
         self.tensors.iter().zip(&after.slots).all(is_unchanged).then(|| {
+            let grads = after.take_grads();
             *packed = after.outputs;
-            Replayed { grads: after.grads, buffers: Default::default() }
+            Replayed { grads, buffers: Default::default() }
         })
     }
 
@@ -129,8 +165,7 @@ impl Plans {
         }
         self.state.read(call, inputs);
         let is_deep = self.has_running_state || self.state.shows_a_tensor();
-        let copying = if is_deep { Copying::Deep } else { Copying::Quick };
-        let Recording { trace, data } = Recording::with(call, inputs, copying)?;
+        let Recording { trace, data } = Recording::with(call, inputs, is_deep)?;
         self.state.add(&data.scalars);
 
         let fits = |entry: &Entry| entry.fingerprint == fingerprint && entry.trace == trace;
@@ -156,7 +191,14 @@ impl Plans {
         }
         let (mut fingerprint, mut refusal) = (Fingerprint::default(), None);
         self.tensors.clear();
+        let mut is_empty = true;
         let mut take = |tensor: &DispatchTensor| match stoke_host::as_floats(tensor) {
+            _ if call.gpu().is_some() => {
+                let (dtype, shape) = (tensor.dtype(), tensor.shape());
+                let is_odd = dtype.is_float() && dtype != DType::F32 || shape.contains(&0);
+                (refusal, is_empty) =
+                    (refusal.take().or(is_odd.then_some(Refusal::OddTensor)), false);
+            }
             Some(values) if !values.dims().contains(&0) => self.tensors.push(values),
             _ => refusal = Some(Refusal::of_tensor(tensor)),
         };
@@ -165,7 +207,8 @@ impl Plans {
             fingerprint.add_tensor(input);
             take(input);
         }
-        let refusal = refusal.or(self.tensors.is_empty().then_some(Refusal::Elsewhere));
+        let refusal =
+            refusal.or((is_empty && self.tensors.is_empty()).then_some(Refusal::Elsewhere));
         refusal.map_or(Ok(fingerprint), Err)
     }
 
@@ -193,7 +236,7 @@ impl Plans {
         // A pure function's numbers never change, so its plan may fold them.
         let kind = if is_pure { Numbers::Fixed(&numbers) } else { Numbers::Sources };
         let translation = Translation::of(&trace, kind)?;
-        let mut program = Program::new(translation, &call.trained_slots());
+        let mut program = Program::new(translation, call)?;
         let (tensors, is_late) = (&self.tensors[..], false);
         let check = Check {
             call,
@@ -207,11 +250,12 @@ impl Plans {
         };
         let (trial, newer) = check.run()?;
         program.complete(&trial.after);
-        tracing::debug!("compiled a function:\n{}", program.plan.listing);
+        program.plans().for_each(|plan| tracing::debug!("compiled a function:\n{}", plan.listing));
 
-        let (workspace, program, watch) =
-            (program.plan.workspace(), Arc::new(program), Watch::default());
-        let mut entry = Entry { fingerprint, trace, program, workspace, watch, data, numbers };
+        let (workspaces, program) = (program.workspaces(), Arc::new(program));
+        let (graphs, watch) = Default::default();
+        let mut entry =
+            Entry { fingerprint, trace, program, workspaces, graphs, watch, data, numbers };
         newer.map_or(Ok(()), |data| entry.set_data(data))?;
         entry.watch.learn(&self.state);
         self.entries.truncate(MOST_PLANS - 1);

@@ -25,7 +25,8 @@ impl Snapshot {
     /// `tensors` are those of the modules, and then the inputs.
     pub(crate) fn new(program: Arc<Program>, mut tensors: Vec<Array>, numbers: Vec<f32>) -> Self {
         let input_lens = tensors.drain(program.slots..).map(|it| it.values().len()).collect();
-        Self { workspace: program.plan.workspace(), program, weights: tensors, numbers, input_lens }
+        let workspace = program.workspaces().remove(0);
+        Self { workspace, program, weights: tensors, numbers, input_lens }
     }
 
     /// Runs the pass on the elements of each input tensor, in the order of the bundle and row by row, and
@@ -37,9 +38,9 @@ impl Snapshot {
         if !inputs.iter().map(|input| input.len()).eq(self.input_lens.iter().copied()) {
             return None;
         }
-        let sources = self.program.sources(&self.weights, &self.numbers, inputs.iter().copied());
+        let sources = self.program.sources(&self.weights, &self.numbers, |at| inputs[at], &[]);
         let mut outputs = Sources::new();
-        let result = self.program.plan.replay(&mut self.workspace, &sources)?;
+        let result = self.program.plans().next()?.replay(&mut self.workspace, &sources)?;
         outputs.extend((0..self.program.dtypes.len()).map(result));
         Some(read(&outputs))
     }

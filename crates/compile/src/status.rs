@@ -22,8 +22,8 @@ pub enum Status {
 pub struct Reason(Refusal);
 
 impl Reason {
-    /// Whether nothing is amiss: compiling is off, the device has no plans or graphs, an [`Update`](crate::Update) is
-    /// not promised to be pure, or a graph has the call in it or is yet to be recorded.
+    /// Whether nothing is amiss: compiling is off, the device has no plans or graphs, an update has the call
+    /// in it, or a graph is yet to be recorded.
     pub fn is_expected(&self) -> bool {
         self.0.is_expected()
     }
@@ -90,9 +90,10 @@ pub(crate) enum Refusal {
     /// A hardware graph is recorded only for a call that comes again.
     Unfamiliar,
     RunningState,
-    DeviceWithoutGraphs,
-    /// An update that may read anything has to run.
-    NotPromised,
+    /// An update steps an optimiser in a way that cannot be recorded.
+    StrayStep,
+    /// An update failed with this message when it had changed its state, so eager Burn cannot take it over.
+    Interrupted(String),
     /// There is no hardware graph, for this reason.
     NoGraph(String),
 }
@@ -124,10 +125,7 @@ impl Refusal {
 
     pub(crate) fn is_expected(&self) -> bool {
         use Refusal::*;
-        matches!(
-            self,
-            TurnedOff | Elsewhere | DeviceWithoutGraphs | NotPromised | Inside | Unfamiliar
-        )
+        matches!(self, TurnedOff | Elsewhere | Inside | Unfamiliar)
     }
 }
 
@@ -207,9 +205,11 @@ impl fmt::Display for Refusal {
             Self::RunningState => {
                 f.write_str("a graph cannot update the statistics of Burn's `BatchNorm`. Use that of `stoke-nn`")
             }
-            Self::DeviceWithoutGraphs => f.write_str("only `wgpu` and `cuda` have graphs"),
-            Self::NotPromised => f.write_str("an update is one launch only with `assume_pure`"),
-            Self::NoGraph(reason) => f.write_str(reason),
+            Self::StrayStep => f.write_str(
+                "it steps an optimiser by hand, or a module that it does not carry or has just changed. Put each \
+                 module with its optimiser in a `Trained`, carry that, and call `minimize`",
+            ),
+            Self::NoGraph(reason) | Self::Interrupted(reason) => f.write_str(reason),
         }
     }
 }

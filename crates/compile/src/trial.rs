@@ -2,9 +2,10 @@
 
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Dispatch, DispatchAutodiffContext, DispatchTensor, TensorMetadata};
-use stoke_backend::slots::Fingerprint;
-use stoke_backend::{AnyTensor, random, walk, with_generator};
+use stoke_backend::{AnyTensor, with_generator};
 use stoke_host::{Array, Tape};
+use stoke_reflect::slots::Fingerprint;
+use stoke_reflect::{random, walk};
 use stoke_rng::Rng;
 
 use crate::bundle::Packed;
@@ -17,25 +18,23 @@ use crate::status::Refusal;
 #[derive(Debug)]
 pub(crate) struct Trial {
     pub(crate) after: Rehearsal,
-    /// The node of each slot and input that was tracked.
-    pub(crate) leaves: Vec<Option<u64>>,
-    /// The routes from the first output to each slot and input.
-    pub(crate) routes: Vec<Routes>,
+    /// For each backward pass, the routes from its loss to its leaves.
+    pub(crate) routes: Vec<Vec<Routes>>,
     /// What Stoke's `Dropout` drew from, as it was before.
     pub(crate) generator: Rng,
     pub(crate) has_drawn: bool,
 }
 
 impl Trial {
-    /// A trial to be held against a recording. Its layers are not fused, and its inputs are tracked too, so that the routes show
+    /// A trial to be held against a recording. Its layers are not fused, and the inputs of a loss are tracked too, so that the routes show
     /// what is done to them before they meet a weight.
     ///
     /// The floats among `tensors` take the place of the slots' and inputs' own.
     pub(crate) fn of(call: &dyn Call, inputs: &Packed, tensors: &[Array]) -> Result<Self, Refusal> {
-        stoke_host::unfused(|| Self::run(call, inputs, tensors, true))
+        stoke_host::unfused(|| Self::run(call, inputs, tensors, !call.is_update()))
     }
 
-    /// A trial that computes just what an eager call would.
+    /// A trial that computes just what an eager call would, but for an update's optimiser steps.
     pub(crate) fn ordinary(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
         Self::run(call, inputs, &[], false)
     }
@@ -66,8 +65,12 @@ impl Trial {
         let generator = random::generator().unwrap_or_else(|| Rng::new(0));
         let mut used = generator.clone();
         let run = || gpu::inside(|| call.rehearse(inputs, &mut new_leaf, Mode::Trial));
-        let after = with_generator(&mut used, run)?;
-        let routes = Routes::on_tape(&after.tape, &leaves);
-        Ok(Self { after, leaves, routes, has_drawn: used != generator, generator })
+        let mut after = with_generator(&mut used, run)?;
+        if !call.is_update() {
+            after.passes[0].leaves = leaves;
+        }
+        let routes =
+            after.passes.iter().map(|pass| Routes::on_tape(&pass.tape, &pass.leaves)).collect();
+        Ok(Self { after, routes, has_drawn: used != generator, generator })
     }
 }

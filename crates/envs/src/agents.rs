@@ -26,6 +26,25 @@ pub fn agent_class(agent: &str) -> Result<&str> {
     }
 }
 
+/// How the agents of a game fall into classes, each with its own spaces.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Classes {
+    /// The agents that are each a class of their own.
+    pub apart: Vec<String>,
+}
+
+impl Classes {
+    /// An agent's class: its name without the number at its end, as [`agent_class`] has it, or `agent` if it is only a number.
+    pub fn of<'a>(&self, agent: &'a str) -> &'a str {
+        let stem = agent.trim_end_matches(|c: char| c.is_ascii_digit());
+        if stem == agent || self.apart.iter().any(|name| name == agent) {
+            return agent;
+        }
+        Some(stem.strip_suffix('_').unwrap_or(stem)).filter(|it| !it.is_empty()).unwrap_or("agent")
+    }
+}
+
 /// Shuffles agents, each only among the places of agents with its own policy.
 ///
 /// The order depends only on the seed and on which places share a policy, so every process gets

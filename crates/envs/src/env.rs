@@ -1,7 +1,7 @@
 use serde_json::Value;
 use stoke_spaces::{Sample, Space};
 
-use crate::{Error, Frame, Observation, Result};
+use crate::{Call, Error, Frame, Observation, Result};
 
 /// An environment, with Gymnasium's `reset` and `step`.
 ///
@@ -42,6 +42,16 @@ pub trait Env: Send {
         Err(Error::InvalidState("the env cannot restore a state".into()))
     }
 
+    /// Answers a [`Call`], as from a [curriculum](crate::EnvSchedule). Answer [`Call::Get`] for every name that you take, with
+    /// null for a method, and let [`save`](Self::save) hold what a call changes.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::no_such_name`], or if a value does not fit.
+    fn call(&mut self, call: &Call) -> Result<Value> {
+        Err(Error::no_such_name(call))
+    }
+
     /// A picture of the env as it is, or `None` if it has none to give.
     fn render(&mut self) -> Result<Option<Frame>> {
         Ok(None)
@@ -71,6 +81,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn restore(&mut self, state: &Value) -> Result<()> {
         (**self).restore(state)
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Value> {
+        (**self).call(call)
     }
 
     fn render(&mut self) -> Result<Option<Frame>> {

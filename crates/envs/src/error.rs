@@ -51,7 +51,7 @@ pub enum Error {
     /// An env's action mask has the wrong length.
     #[error("expected an action mask of {expected} entries, found {found}")]
     MaskLength {
-        /// The action space's flat size.
+        /// The action space's [`mask_size`](stoke_spaces::Space::mask_size).
         expected: usize,
         /// The mask's length.
         found: usize,
@@ -85,6 +85,11 @@ impl Error {
     /// Wraps an env's own error or message.
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Other(error.into())
+    }
+
+    /// The error of an env that has no attribute or method of the name that `call` gives.
+    pub fn no_such_name(call: &crate::Call) -> Self {
+        Self::InvalidConfig(format!("the env has no attribute {}", call.name()))
     }
 
     #[cold]

@@ -84,6 +84,7 @@
 
 mod agents;
 mod atari;
+mod call;
 mod check;
 mod classic;
 mod config;
@@ -96,25 +97,26 @@ mod normalize;
 mod observation;
 mod pair;
 mod registry;
+mod schedule;
 mod state;
 mod vector;
 mod wrappers;
 
-pub use agents::{agent_class, shuffled_within_classes};
+pub use agents::{Classes, agent_class, shuffled_within_classes};
 pub use atari::AtariConfig;
+pub use call::Call;
 pub use check::{CheckReport, check_env};
 pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
-pub use config::EnvConfig;
+pub use config::{EnvConfig, ReplayLimits};
 pub use env::{Env, Step};
 pub use error::{Error, Result};
 pub use frame::Frame;
 pub use gym::PythonWrapper;
-#[doc(hidden)]
-pub use normalize::Moments;
-pub use normalize::{Normalization, Normalize, NormalizeConfig};
+pub use normalize::{Moments, Normalization, Normalize, NormalizeConfig, Scaling};
 pub use observation::{Info, Observation};
 pub use pair::EnvPair;
 pub use registry::Registry;
+pub use schedule::{EnvSchedule, Scheduled};
 pub use vector::{Episode, SyncVecEnv, ThreadedVecEnv, VecEnv, VecStep};
 pub use wrappers::{
     ChannelOrder, ClipAction, EpisodeStatistics, FrameStack, RescaleAction, TimeLimit,

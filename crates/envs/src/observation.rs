@@ -54,7 +54,8 @@ impl Observation {
         self.mask.get()
     }
 
-    /// Says which actions the agent may choose next: entry `i` allows action `start + i`.
+    /// Says which actions the agent may choose next: entry `i` allows action `start + i` of a Discrete, and
+    /// [`Space::mask_size`] has the other spaces. Unless the episode is over, it must allow one.
     ///
     /// The mask is for the policy. What a forbidden action does is up to the env.
     pub fn set_action_mask(&mut self, allowed: &[bool]) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::classic::factories;
-use crate::gym::is_bridged;
+use crate::gym::Kind;
 use crate::{Env, EnvConfig, Error, Result, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
 
 const LIMIT: &str = "max_episode_steps";
@@ -14,8 +14,8 @@ type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>> + Send + Sync>;
 
 /// Makes envs by id. It is a plain value: there is no global registry.
 ///
-/// An id that begins with `gym:` names a Gymnasium env, and one with `pettingzoo:` a parallel env of PettingZoo's. Both run in
-/// Python. A vector env of the latter has a row for each [agent](VecEnv::agents) of each copy.
+/// An id that begins with `gym:` names a Gymnasium env, one with `vector:` a vector env of Gymnasium's kind, one with `envpool:` a task
+/// of EnvPool's, and one with `pettingzoo:` a parallel env of PettingZoo's. All run in Python. A vector env of the last has a row for each [agent](VecEnv::agents) of each copy.
 ///
 /// Every registered env takes the keyword argument `max_episode_steps`, which puts a [`TimeLimit`]
 /// around it. For a built-in env this replaces the usual limit, and -1 removes it.
@@ -74,9 +74,10 @@ impl Registry {
         id: &str,
         factory: impl Fn(&EnvConfig) -> Result<E> + Send + Sync + 'static,
     ) -> Result<()> {
-        if is_bridged(id) {
+        if Kind::split(id).is_some() {
             return Err(Error::InvalidConfig(format!(
-                "cannot register {id:?}: ids that begin with \"gym:\" or \"pettingzoo:\" name Python's envs"
+                "cannot register {id:?}: ids that begin with \"gym:\", \"vector:\", \"envpool:\" or \
+                 \"pettingzoo:\" name Python's envs"
             )));
         }
         if self.factories.contains_key(id) {
@@ -103,7 +104,7 @@ impl Registry {
 
     /// Makes one env with the given settings.
     pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>> {
-        if is_bridged(&config.id) {
+        if config.is_python() {
             return crate::gym::make(config);
         }
         self.factory(&config.id)?(config)
@@ -113,7 +114,7 @@ impl Registry {
     /// [`workers`](EnvConfig::workers), a registered env gets a [`ThreadedVecEnv`].
     pub fn make_vec_with(&self, config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
         vector::check_env_count(num_envs)?;
-        if is_bridged(&config.id) {
+        if config.is_python() {
             return crate::gym::make_vec(config, num_envs);
         }
         let factory = self.factory(&config.id)?;
@@ -154,6 +155,7 @@ fn erase<E: Env + 'static>(
             return Err(Error::InvalidConfig(problem));
         }
         let mut config = config.clone();
+        config.kwargs.values_mut().for_each(tuples_to_lists);
         let limit = match config.kwargs.remove(LIMIT) {
             None | Some(Value::Null) => default_limit,
             Some(value) if value == -1 => None,
@@ -171,6 +173,18 @@ fn erase<E: Env + 'static>(
             None => Box::new(env),
         })
     })
+}
+
+/// Turns each `{python/tuple: [..]}` into its list, which is all that an env in Rust needs of it.
+fn tuples_to_lists(value: &mut Value) {
+    if let Some(items) = value.get_mut("python/tuple") {
+        *value = items.take();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(tuples_to_lists),
+        Value::Object(members) => members.values_mut().for_each(tuples_to_lists),
+        _ => {}
+    }
 }
 
 impl fmt::Debug for Registry {

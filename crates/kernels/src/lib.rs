@@ -12,7 +12,6 @@
 //! Every function panics if the lengths of its slices disagree. Callers check shapes first.
 
 mod activation;
-pub mod conv;
 mod helper;
 mod index;
 mod isa;

@@ -58,7 +58,7 @@ impl<'a> LayerGrads<'a> {
 }
 
 /// `len` values of a reused buffer, whatever they were.
-pub(crate) fn grown(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
+fn grown(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
     if buffer.len() < len {
         buffer.resize(len, 0.0);
     }

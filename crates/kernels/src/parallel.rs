@@ -29,16 +29,6 @@ pub(crate) fn part<R>(isa: Isa, f: impl FnOnce() -> R) -> R {
     isa.scope(f)
 }
 
-/// Calls `f` on each of `parts`, which take long enough to repay the waking of a thread.
-pub(crate) fn for_each<T: Send>(parts: Vec<T>, f: impl Fn(T) + Sync) {
-    let isa = Isa::current();
-    if parts.len() == 1 || threads() == 1 {
-        parts.into_iter().for_each(|item| part(isa, || f(item)));
-    } else {
-        parts.into_par_iter().with_max_len(1).for_each(|item| part(isa, || f(item)));
-    }
-}
-
 /// Calls `f` on each of `parts` with its number, from rayon's threads. Each call stays on its own thread.
 pub fn spread<T: Send>(parts: &mut [T], f: impl Fn(usize, &mut T) + Sync) {
     let isa = Isa::current();

@@ -78,7 +78,7 @@ impl Csv {
         if columns.len() + 2 < width {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "two columns have one name"));
         }
-        stoke_ckpt::write_atomic(path, new).map_err(io::Error::other)?;
+        stoke_files::write_atomic(path, new).map_err(io::Error::other)?;
         let mut file = File::options().write(true).open(path)?;
         file.seek(SeekFrom::End(0))?;
         Ok(Self { records: Records::new(file, path)?, columns })

@@ -10,7 +10,7 @@ pub(crate) fn flatten(
     prefix: &str,
     value: &(impl Serialize + ?Sized),
 ) -> Result<Vec<(String, f64)>, String> {
-    let text = stoke_ckpt::json::to_string(value).map_err(|error| error.to_string())?;
+    let text = stoke_files::json::to_string(value).map_err(|error| error.to_string())?;
     let mut found = Vec::new();
     Field { path: prefix.trim_end_matches('/').into(), found: &mut found }
         .deserialize(&mut serde_json::Deserializer::from_str(&text))

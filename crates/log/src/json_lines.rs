@@ -38,7 +38,7 @@ impl JsonLines {
         }
         let path = path.as_ref();
         let is_later =
-            |line: &str| stoke_ckpt::json::from_str(line).is_ok_and(|line: Line| line.step > step);
+            |line: &str| stoke_files::json::from_str(line).is_ok_and(|line: Line| line.step > step);
         let file = crate::rewind(path, is_later).map_err(|error| named("resume", path, error))?;
         Records::new(file, path).map(Self)
     }
@@ -60,7 +60,7 @@ impl JsonLines {
 
 impl Sink for JsonLines {
     fn write(&mut self, row: &Row) -> io::Result<()> {
-        let line = stoke_ckpt::json::to_string(&Flat(row)).map_err(io::Error::other)? + "\n";
+        let line = stoke_files::json::to_string(&Flat(row)).map_err(io::Error::other)? + "\n";
         self.0.append(line.as_bytes())
     }
 

@@ -38,7 +38,7 @@
 //! A logger is a serde value. It saves everything but its sinks, so attach those again.
 //!
 //! ```
-//! use stoke_ckpt::json;
+//! use stoke_files::json;
 //! use stoke_log::Logger;
 //!
 //! let mut logger = Logger::new();
@@ -47,7 +47,7 @@
 //! let mut restored: Logger = json::from_str(&json::to_string(&logger)?)?;
 //! restored.push("return", 30);
 //! assert_eq!(restored.step(256, 1).get("return").map(|metric| metric.value()), Some(20.0));
-//! # Ok::<(), stoke_ckpt::Error>(())
+//! # Ok::<(), stoke_files::Error>(())
 //! ```
 
 mod csv;

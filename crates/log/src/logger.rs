@@ -9,7 +9,7 @@ use crate::{Histogram, Image, Media, Number, Row, Sink};
 /// Gathers values by key, and turns them into rows for its sinks.
 ///
 /// It serialises without its sinks and its media, which the history does not keep either. Use a
-/// format that keeps NaN and infinity, such as a checkpoint's value or [`stoke_ckpt::json`].
+/// format that keeps NaN and infinity, such as a checkpoint's value or [`stoke_files::json`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logger {
     pending: Tallies,
@@ -112,9 +112,19 @@ impl Logger {
         Image::new(pixels, shape).map(|image| self.show(key, Media::Image(image)))
     }
 
+    /// Puts `prefix` before every key that `work` logs, as for one agent of several.
+    pub fn prefixed<T>(&mut self, prefix: &str, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.pending.prefix.len();
+        self.pending.prefix.push_str(prefix);
+        let result = work(self);
+        self.pending.prefix.truncate(outer);
+        result
+    }
+
     fn show(&mut self, key: &str, media: Media) {
-        self.media.retain(|(own, _)| own != key);
-        self.media.push((key.to_owned(), media));
+        let key = format!("{}{key}", self.pending.prefix);
+        self.media.retain(|(own, _)| *own != key);
+        self.media.push((key, media));
     }
 
     /// Closes the row, gives it to the sinks and returns it. A key that got no value since the last

@@ -54,9 +54,10 @@ fn is_torn(line: &[u8]) -> bool {
 
 fn parse(line: &[u8]) -> Result<Row, String> {
     let text = str::from_utf8(line).map_err(|_| "it is not UTF-8")?;
-    stoke_ckpt::json::from_str(text)
-        .map(|Line(row)| row)
-        .map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))
+    stoke_files::json::from_str(text).map(|Line(row)| row).map_err(|error| {
+        let why = error.to_string().replace(" at line 1 column ", " at column ");
+        format!("`{text:.40}` is not a row of numbers: {why}")
+    })
 }
 
 struct Line(Row);
@@ -85,7 +86,7 @@ impl<'de> Visitor<'de> for LineVisitor {
                 _ => metrics.push(Metric { value: map.next_value()?, key, std: None }),
             }
         }
-        let step = step.ok_or_else(|| A::Error::missing_field("step"))?;
+        let step = step.ok_or_else(|| A::Error::custom("the row has no `step`"))?;
         Ok(Line(Row { step, epoch, metrics: join_stds(metrics), media: Vec::new() }))
     }
 }

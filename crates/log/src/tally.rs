@@ -17,13 +17,24 @@ pub(crate) struct Tallies {
     tallies: Vec<(String, Tally)>,
     #[serde(skip)]
     positions: HashMap<String, usize, BuildHasherDefault<KeyHasher>>,
+    /// What goes before each key.
+    #[serde(skip)]
+    pub(crate) prefix: String,
 }
 
 impl Tallies {
     #[inline]
     pub(crate) fn of(&mut self, key: &str) -> &mut Tally {
-        let position = self.positions.get(key).copied().unwrap_or_else(|| self.insert(key));
+        let position = match self.prefix.is_empty() {
+            true => self.position(key),
+            false => self.position(&format!("{}{key}", self.prefix)),
+        };
         &mut self.tallies[position].1
+    }
+
+    #[inline]
+    fn position(&mut self, key: &str) -> usize {
+        self.positions.get(key).copied().unwrap_or_else(|| self.insert(key))
     }
 
     #[cold]

@@ -4,9 +4,9 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use burn::tensor::{Tensor, activation};
 use serde::{Deserialize, Serialize};
-use stoke_backend::recording::is_recorded;
 use stoke_host::{dispatch, holds};
 use stoke_kernels::Activation as Kernel;
+use stoke_reflect::recording::is_recorded;
 
 /// An element-wise activation function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub enum Activation {
     Silu,
     /// `x Φ(x)`, with the exact normal distribution function.
     Gelu,
+    /// `x tanh(ln(1 + exp x))`.
+    Mish,
 }
 
 impl Activation {
@@ -48,6 +50,7 @@ impl Activation {
             Self::Gelu if is_recorded(&x) || holds(dispatch(&x)) => activation::gelu(x),
             // On GPUs, Burn's own has the gradient of the tanh approximation.
             Self::Gelu => x.clone() * ((x * FRAC_1_SQRT_2).erf() + 1.0) * 0.5,
+            Self::Mish => activation::mish(x),
         }
     }
 
@@ -59,7 +62,7 @@ impl Activation {
             Self::LeakyRelu => Some(Kernel::LeakyRelu),
             Self::Tanh => Some(Kernel::Tanh),
             Self::Elu => Some(Kernel::Elu),
-            Self::Silu | Self::Gelu => None,
+            Self::Silu | Self::Gelu | Self::Mish => None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use burn::module::{Flag, Module, Param};
 use burn::tensor::Tensor;
 use burn::tensor::module::batch_norm;
-use stoke_backend::recording::is_recorded;
+use stoke_reflect::recording::is_recorded;
 
 use crate::estimate::Estimate;
 use crate::ops::constant;

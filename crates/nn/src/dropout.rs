@@ -2,8 +2,8 @@
 
 use burn::module::{Flag, Module, Param};
 use burn::tensor::Tensor;
-use stoke_backend::random::dropout_mask;
-use stoke_backend::recording::is_recorded;
+use stoke_reflect::random::dropout_mask;
+use stoke_reflect::recording::is_recorded;
 
 /// Burn's `Dropout`, in a form that compiles and that draws from your generator.
 ///

@@ -20,7 +20,9 @@ mod target;
 pub use activation::Activation;
 pub use batch_norm::BatchNorm;
 pub use dropout::Dropout;
-pub use encoder::{DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig};
+pub use encoder::{
+    DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig, ObservationEncoder, ObservationPart,
+};
 pub use error::{Error, Result};
 pub use init::{Init, init_lstm, init_lstm_uniform};
 pub use mlp::{Mlp, MlpConfig, SpectralLayers};

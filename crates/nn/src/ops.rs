@@ -1,7 +1,7 @@
 //! What critics and losses do besides their layers.
 
 use burn::tensor::{IndexingUpdateOp, Int, Tensor, TensorData};
-pub use stoke_backend::recording::stop_gradient;
+pub use stoke_reflect::recording::stop_gradient;
 use stoke_rng::Rng;
 
 /// The columns of `left` and then those of `right`, as of an observation and an action.

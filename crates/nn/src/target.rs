@@ -2,15 +2,17 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
-use burn::backend::DispatchTensor;
 use burn::module::{
     Content, Devices, Module, ModuleDisplay, ModuleDisplayDefault, ModuleMapper, ModuleVisitor,
+    ParamId,
 };
 use burn::tensor::Device;
-use stoke_backend::slots::{self, Fingerprint};
-use stoke_backend::{AnyTensor, Mismatch, Role, Stateful, deep_clone, walk};
-use stoke_host::Array;
+use stoke_backend::{Carried, Carrier, Mismatch, Role, Stateful, deep_clone};
+use stoke_reflect::blend::Source;
+use stoke_reflect::slots::{self, Fingerprint};
+use stoke_reflect::{rehearsal, walk};
 
 use crate::Result;
 use crate::error::require;
@@ -36,6 +38,7 @@ pub struct Target<M> {
     /// Taken only during an update, so that the tensors have one owner and change in place.
     network: Option<M>,
     binding: Option<Binding>,
+    origins: Arc<[ParamId]>,
 }
 
 /// What is known of the online network of the last update, which was found to fit.
@@ -45,17 +48,17 @@ struct Binding {
     is_buffer: Vec<bool>,
 }
 
-/// A tensor of the online network.
-#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation in every update")]
-enum Source {
-    Host(Array),
-    Elsewhere(AnyTensor),
-}
-
 impl<M: Module> Target<M> {
     /// A copy of `online`.
     pub fn new(online: &M) -> Self {
-        Self { network: Some(deep_clone(&online.valid())), binding: None }
+        let mut origins = Vec::new();
+        walk::visit(online, |leaf, _| origins.push(leaf.id));
+        Self { network: Some(deep_clone(&online.valid())), binding: None, origins: origins.into() }
+    }
+
+    /// The ids of the parameters and buffers that it was copied from, in the order of the fields.
+    pub fn origins(&self) -> &[ParamId] {
+        &self.origins
     }
 
     /// Sets each parameter to `tau * online + (1 - tau) * target`, and copies the buffers. Nothing is
@@ -75,8 +78,22 @@ impl<M: Module> Target<M> {
             // Running statistics are one update late until `valid` brings them up to date.
             sources = gather(&online.valid()).1;
         }
+        let recorded = rehearsal::observer().and_then(|observer| {
+            let [own, theirs] = [&**self, online].map(|network| {
+                let mut tensors = Vec::new();
+                slots::visit(network, |tensor| tensors.push(tensor.clone()));
+                tensors
+            });
+            let all = own.into_iter().zip(theirs).zip(&binding.is_buffer);
+            let all: Vec<_> =
+                all.map(|((own, theirs), &is_buffer)| (own, theirs, is_buffer)).collect();
+            observer.blend(&all, tau)
+        });
         let weight = |slot: usize| if binding.is_buffer[slot] { 1.0 } else { tau };
-        let blend = |slot: usize, old| sources[slot].blend_into(old, weight(slot));
+        let blend = |slot: usize, old| match &recorded {
+            Some(new) => new[slot].clone(),
+            None => sources[slot].blend_into(old, weight(slot)),
+        };
         self.network = self.network.take().map(|target| slots::map(target, |_| true, blend));
         self.binding = Some(binding);
         Ok(())
@@ -113,41 +130,19 @@ impl<M: Module> Target<M> {
     }
 
     fn with(self, change: impl FnOnce(M) -> M) -> Self {
-        Self { network: self.network.map(change), binding: None }
+        Self { network: self.network.map(change), binding: None, origins: self.origins }
     }
 }
 
 fn gather(module: &impl Module) -> (Fingerprint, Vec<Source>) {
     let mut sources = Vec::with_capacity(16);
-    let fingerprint = Fingerprint::of(module, |tensor| {
-        let elsewhere = || Source::Elsewhere(AnyTensor::detached(tensor.clone()));
-        sources.push(Array::of(tensor).map_or_else(elsewhere, Source::Host));
-    });
+    let fingerprint = Fingerprint::of(module, |tensor| sources.push(Source::of(tensor)));
     (fingerprint, sources)
 }
 
-impl Source {
-    /// Moves `target` the fraction `weight` of the way to this.
-    fn blend_into(&self, mut target: DispatchTensor, weight: f64) -> DispatchTensor {
-        let source = match (self, stoke_host::values_mut(&mut target)) {
-            (Self::Host(source), Some(values)) => {
-                match weight {
-                    1.0 => values.copy_from_slice(source.values()),
-                    _ => stoke_kernels::lerp(values, source.values(), weight as f32),
-                }
-                return target;
-            }
-            (Self::Host(source), None) => AnyTensor::detached(source.clone().into_dispatch()),
-            (Self::Elsewhere(source), _) => source.clone(),
-        };
-        walk::revalue(target, |target| {
-            let (source, shape) = (source.like(&target), target.shape());
-            if weight == 1.0 {
-                return source;
-            }
-            let target = target.flat();
-            AnyTensor::from_flat((source.flat() - target.clone()) * weight + target, shape)
-        })
+impl<M: Module + 'static> Carried for Target<M> {
+    fn carry(&mut self, carrier: &mut Carrier) {
+        self.network.iter_mut().for_each(|network| carrier.module(network));
     }
 }
 
@@ -162,7 +157,7 @@ impl<M> Deref for Target<M> {
 impl<M: Module> Clone for Target<M> {
     fn clone(&self) -> Self {
         // Unlike `clone`, this gives running statistics storage of their own.
-        Self { network: self.network.valid(), binding: None }
+        Self { network: self.network.valid(), binding: None, origins: self.origins.clone() }
     }
 }
 

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use burn::backend::DispatchTensor;
 use burn::module::Module;
 use burn::tensor::{DType, Device, Shape};
-use stoke_backend::norm::{self, Scalar};
-use stoke_backend::slots::{self, Fingerprint};
-use stoke_backend::{AnyTensor, Carried, Carrier, Grads, Mismatch, Role, walk};
+use stoke_backend::{AnyTensor, Grads, Mismatch, Role};
+use stoke_reflect::norm::{self, Scalar};
+use stoke_reflect::slots::{self, Fingerprint};
+use stoke_reflect::{rehearsal, walk};
 
 use crate::bank::Bank;
 use crate::binding::{Binding, Trainable};
@@ -28,8 +29,8 @@ pub struct AdamW {
     paths: BTreeMap<String, usize>,
     pub(crate) steps: u64,
     /// The parameters off the host that the last step changed.
-    banks: Vec<Bank>,
-    grad_norm: Option<Scalar>,
+    pub(crate) banks: Vec<Bank>,
+    pub(crate) grad_norm: Option<Scalar>,
     binding: Binding,
 }
 
@@ -37,11 +38,11 @@ pub struct AdamW {
 #[derive(Clone, Debug)]
 pub(crate) struct ParamState {
     pub(crate) path: String,
-    /// Unless a bank has them.
+    /// The moments, unless a [`Bank`] holds them.
     pub(crate) moments: Option<Moments>,
     /// The steps in which it had a gradient.
     pub(crate) steps: u64,
-    assigned: Assigned,
+    pub(crate) assigned: Assigned,
     place: Placement,
 }
 
@@ -136,6 +137,9 @@ impl AdamW {
     /// If no parameter has a gradient, if the model or the gradients do not fit the optimiser, or if
     /// the schedule gives a factor that is negative or not finite. Nothing is changed then.
     pub fn step<M: Module>(&mut self, model: &mut M, grads: Grads) -> Result<()> {
+        if rehearsal::observer().is_some() {
+            return Err(Error::Rehearsed);
+        }
         let (fingerprint, keep_leaves) = self.scan(model);
         let known =
             (fingerprint == self.binding.fingerprint).then(|| self.by_slot(&grads)).flatten();
@@ -359,32 +363,5 @@ impl AdamW {
     /// device.
     pub fn grad_norm(&self) -> Option<f64> {
         self.grad_norm.as_ref().map(Scalar::read)
-    }
-}
-
-impl Carried for AdamW {
-    fn carry(&mut self, carrier: &mut Carrier) {
-        carrier.count(&mut self.steps);
-        self.params.iter_mut().for_each(|param| carrier.count(&mut param.steps));
-        // A graph holds these as constants.
-        let AdamWConfig { betas, eps, max_grad_norm, .. } = self.config;
-        let decays = self.params.iter().map(|param| param.assigned.weight_decay);
-        let constants = [betas.0, betas.1, eps, max_grad_norm.unwrap_or(f64::NAN)];
-        constants.into_iter().chain(decays).for_each(|it| carrier.setting(it.to_bits()));
-        let factor = carrier.is_preparing().then(|| self.config.schedule.factor(self.steps));
-        if factor.is_some_and(|factor| !(0.0..f64::INFINITY).contains(&factor)) {
-            // No graph is for this, so an ordinary step gets to report it.
-            carrier.setting(self.steps);
-        }
-        for bank in &mut self.banks {
-            let first = &self.params[bank.members[0]];
-            factor.inspect(|factor| {
-                bank.set_lr(first.assigned.lr.unwrap_or(self.config.lr) * factor)
-            });
-            bank.carry(carrier, first.steps);
-        }
-        if let Some(Scalar::Device(norm)) = &mut self.grad_norm {
-            carrier.tensor(&mut **norm);
-        }
     }
 }

@@ -1,8 +1,9 @@
 //! AdamW in Burn's own operations, on flat buffers. So its launches do not grow with the number of tensors.
 
 use burn::tensor::{DType, Shape, Tensor};
-use stoke_backend::norm::Scalar;
-use stoke_backend::{AnyTensor, Carrier};
+use stoke_backend::AnyTensor;
+use stoke_reflect::carry::Piece;
+use stoke_reflect::norm::Scalar;
 
 use crate::rule::{Moments, Rule};
 
@@ -39,7 +40,7 @@ impl Bank {
         let mean = AnyTensor::join(moments.iter().map(|it| it.mean.clone()));
         let square = AnyTensor::join(moments.into_iter().map(|it| it.square));
         let number = |value: f64| Tensor::full([1], value, (&mean.device(), DType::F32));
-        let clock = (stoke_host::has_graphs(&mean.device()) && mean.dtype() != DType::F64)
+        let clock = (stoke_graphs::has_graphs(&mean.device()) && mean.dtype() != DType::F64)
             .then(|| Clock { steps: number(steps as f64), lr: number(0.0), known_lr: 0.0 });
         Self { members, parts, mean, square, clock }
     }
@@ -72,16 +73,16 @@ impl Bank {
     }
 
     /// `steps` are those that the members have taken.
-    pub(crate) fn carry(&mut self, carrier: &mut Carrier, steps: u64) {
-        self.members.iter().for_each(|&member| carrier.setting(member as u64));
-        carrier.tensor(&mut self.mean);
-        carrier.tensor(&mut self.square);
+    pub(crate) fn show(&mut self, each: &mut dyn FnMut(Piece), steps: u64) {
+        self.members.iter().for_each(|&member| each(Piece::Setting(member as u64)));
+        each(Piece::Tensor(&mut self.mean));
+        each(Piece::Tensor(&mut self.square));
         match &mut self.clock {
             Some(Clock { steps, lr, .. }) => {
-                [steps, lr].into_iter().for_each(|it| carrier.tensor(it))
+                [steps, lr].map(Piece::Tensor).into_iter().for_each(each)
             }
-            // No graph holds for two steps of such a bank.
-            None => carrier.setting(steps),
+            // The count is a constant of the step then, so no graph serves for two steps.
+            None => each(Piece::Setting(steps)),
         }
     }
 

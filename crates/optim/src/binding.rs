@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::Module;
-use stoke_backend::slots::Fingerprint;
-use stoke_backend::{Role, walk};
+use stoke_backend::Role;
+use stoke_reflect::slots::Fingerprint;
+use stoke_reflect::walk;
 
 /// It holds for as long as the model has this fingerprint.
 #[derive(Clone, Debug, Default)]

@@ -31,6 +31,12 @@ pub enum Error {
     /// The model or its gradients are not those that the optimiser was made for.
     #[error("the optimiser does not fit the model or its gradients: {0}")]
     Mismatch(#[from] stoke_backend::Mismatch),
+    /// A step was asked for while an `Update` was only recorded or checked.
+    #[error("only `Trained::minimize` can step an optimiser in a recorded update")]
+    Rehearsed,
+    /// An `Update` failed.
+    #[error(transparent)]
+    Backend(#[from] stoke_backend::Error),
 }
 
 /// Refuses a setting that is negative or not finite.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use burn::module::Module;
-use stoke_backend::{Role, walk};
+use stoke_backend::Role;
+use stoke_reflect::walk;
 
 use crate::error::non_negative;
 use crate::{Error, Group, ParamSettings, Result};

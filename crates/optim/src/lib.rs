@@ -3,6 +3,7 @@
 mod adamw;
 mod bank;
 mod binding;
+mod carried;
 mod config;
 mod error;
 mod grouping;
@@ -10,6 +11,7 @@ mod groups;
 mod rule;
 mod schedule;
 mod state;
+mod trained;
 
 pub use adamw::AdamW;
 pub use config::AdamWConfig;
@@ -18,3 +20,4 @@ pub use grouping::Grouping;
 pub use groups::{Group, ParamSettings};
 pub use schedule::{Schedule, Scheduler};
 pub use stoke_backend::Grads;
+pub use trained::{AnyError, Loss, Trained};

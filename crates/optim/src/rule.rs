@@ -1,8 +1,8 @@
 //! AdamW's rule, and its kernel for one parameter on the host.
 
 use stoke_backend::AnyTensor;
-use stoke_backend::norm::Scalar;
 use stoke_host::Array;
+use stoke_reflect::norm::Scalar;
 
 /// The running mean and mean square of a parameter's gradient.
 #[derive(Clone, Debug)]

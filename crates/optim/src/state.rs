@@ -20,6 +20,22 @@ impl Stateful for AdamW {
         state
     }
 
+    fn fixed_settings(&self) -> StateDict {
+        let (mut settings, (first, second)) = (StateDict::new(), self.config.betas);
+        for param in self.params() {
+            for (field, value) in [
+                ("betas.0", first),
+                ("betas.1", second),
+                ("eps", self.config.eps),
+                ("weight_decay", param.weight_decay),
+                ("lr", param.lr),
+            ] {
+                settings.insert(format!("state.{}.{field}", param.path), Entry::Float(value));
+            }
+        }
+        settings
+    }
+
     fn load_partial(&mut self, state: &StateDict) -> Result<()> {
         self.state_dict().check_partial(state)?;
         let mut mismatch = Mismatch::default();

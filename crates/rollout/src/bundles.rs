@@ -7,7 +7,7 @@ use stoke_nn::distribution::{
 };
 
 use crate::{
-    ActionDistribution, Minibatch, PolicyInput, PolicyOutput, ReplayBatch, ReplaySequences,
+    ActionDistribution, Joint, Minibatch, PolicyInput, PolicyOutput, ReplayBatch, ReplaySequences,
 };
 
 macro_rules! by_fields {
@@ -55,11 +55,16 @@ impl Bundle for ActionDistribution {
             Self::Bernoulli(inner) => (2, inner.logits().clone()).pack(packed),
             Self::Gaussian(inner) => (3, moments(&inner)).pack(packed),
             Self::SquashedGaussian(inner) => (4, moments(inner.unsquashed())).pack(packed),
+            Self::Joint(inner) => (5, inner.parts().to_vec()).pack(packed),
         }
     }
 
     fn unpack(packed: &mut Packed) -> Self {
-        let (kind, first): (usize, _) = Bundle::unpack(packed);
+        let kind = usize::unpack(packed);
+        if kind == 5 {
+            return Joint::new(Bundle::unpack(packed)).expect("they were packed as one").into();
+        }
+        let first = Bundle::unpack(packed);
         let distribution = match kind {
             0 => Categorical::new(first).map(Self::from),
             1 => MultiCategorical::new(first, &Vec::unpack(packed)).map(Self::from),

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use stoke_envs::{Episode, Frame, Normalization, VecEnv};
+use stoke_envs::{Call, Episode, Frame, Normalization, VecEnv};
 use stoke_rng::derive_seed;
 use stoke_spaces::Batch;
 
-use crate::actions::{Limits, flat_width, unflatten};
-use crate::deciding::{Answer, Question};
-use crate::draw::Chosen;
+use crate::acting::actions::{Limits, flat_width, unflatten};
+use crate::acting::deciding::{Answer, Question};
+use crate::acting::draw::Chosen;
+use crate::acting::seen::Seen;
 use crate::finite::{check_observations, check_rewards, first_fault};
-use crate::host::gather_into;
-use crate::seen::Seen;
+use crate::read_back::gather_into;
 use crate::{
     ActionChoice, ActionDistribution, Error, Policy, Preprocessor, Result, Storage, Transitions,
 };
@@ -125,6 +125,15 @@ impl Collector {
         Ok(self.envs.set_normalization(statistics)?)
     }
 
+    /// Gives a call to every env, and returns their results.
+    ///
+    /// # Errors
+    ///
+    /// If the envs lack the name, or one fails.
+    pub fn call(&mut self, call: &Call) -> Result<Vec<serde_json::Value>> {
+        Ok(self.envs.call(call)?)
+    }
+
     /// A picture of one env, if it can draw itself.
     ///
     /// # Errors
@@ -173,6 +182,11 @@ impl Collector {
             return self.restart();
         }
         (self.memory, self.starts) = (state.memory.clone(), state.starts.clone());
+        let size = self.memory.len() / count;
+        for &env in self.envs.last_step().restarted() {
+            self.starts[env] = true;
+            self.memory[env * size..][..size].fill(0.0);
+        }
         self.is_checked = false;
         self.find_active();
         Ok(())
@@ -332,7 +346,7 @@ impl Collector {
         }
         action_masks.clear();
         if self.active.iter().any(|&env| last.action_mask(env).is_some()) {
-            let all = vec![true; self.envs.action_space().flat_size()];
+            let all = vec![true; self.envs.action_space().mask_size()];
             let masks = self.active.iter().map(|&env| last.action_mask(env).unwrap_or(&all));
             masks.for_each(|mask| action_masks.extend(mask));
         }

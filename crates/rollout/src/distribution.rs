@@ -6,12 +6,12 @@ use stoke_nn::distribution::{
 };
 use stoke_rng::Rng;
 
-use crate::{Error, Result};
+use crate::{Error, Joint, Result};
 
 /// A batch of distributions over flat actions.
 ///
 /// A flat action is a row of floats, `[batch, width]`: the index from 0 of each choice for a Discrete or
-/// a MultiDiscrete space, and the elements for a MultiBinary or a Box.
+/// a MultiDiscrete space, and the elements for a MultiBinary or a Box. That of a Dict or a Tuple is those of its leaves, end to end.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "a box would cost an allocation in every step")]
@@ -27,6 +27,8 @@ pub enum ActionDistribution {
     /// For a bounded Box space. Actions from -1 to 1 are stretched to the bounds on their way to the
     /// environment, and stored as they were drawn.
     SquashedGaussian(SquashedGaussian),
+    /// For a Dict or a Tuple.
+    Joint(Joint),
 }
 
 impl ActionDistribution {
@@ -41,9 +43,9 @@ impl ActionDistribution {
             (unmasked, None) => Ok(unmasked),
             (Self::Categorical(inner), Some(allowed)) => Ok(inner.with_mask(allowed)?.into()),
             (Self::MultiCategorical(inner), Some(allowed)) => Ok(inner.with_mask(allowed)?.into()),
-            _ => {
-                Err(Error::Invalid("only Discrete and MultiDiscrete actions can be masked".into()))
-            }
+            (Self::Bernoulli(inner), Some(allowed)) => Ok(inner.with_mask(allowed)?.into()),
+            (Self::Joint(inner), Some(allowed)) => Ok(inner.with_mask(&allowed)?.into()),
+            _ => Err(Error::Invalid("the actions of a Box cannot be masked".into())),
         }
     }
 
@@ -55,6 +57,9 @@ impl ActionDistribution {
             Self::Bernoulli(inner) => inner.sample(rng),
             Self::Gaussian(inner) => inner.sample(rng),
             Self::SquashedGaussian(inner) => inner.sample(rng),
+            Self::Joint(inner) => {
+                Tensor::cat(inner.parts().iter().map(|part| part.sample(rng)).collect(), 1)
+            }
         }
     }
 
@@ -66,6 +71,7 @@ impl ActionDistribution {
             Self::Bernoulli(inner) => inner.mode(),
             Self::Gaussian(inner) => inner.mode(),
             Self::SquashedGaussian(inner) => inner.mode(),
+            Self::Joint(inner) => Tensor::cat(inner.parts().iter().map(Self::mode).collect(), 1),
         }
     }
 
@@ -81,6 +87,7 @@ impl ActionDistribution {
             Self::Bernoulli(inner) => inner.log_prob(actions),
             Self::Gaussian(inner) => inner.log_prob(actions),
             Self::SquashedGaussian(inner) => inner.log_prob(actions),
+            Self::Joint(inner) => inner.log_prob(actions),
         }
     }
 
@@ -92,6 +99,26 @@ impl ActionDistribution {
             Self::Bernoulli(inner) => Some(inner.entropy()),
             Self::Gaussian(inner) => Some(inner.entropy()),
             Self::SquashedGaussian(_) => None,
+            Self::Joint(inner) => inner.entropy(),
+        }
+    }
+
+    /// The shape of its flat actions.
+    pub(crate) fn shape(&self) -> [usize; 2] {
+        match self {
+            Self::Categorical(inner) => [inner.logits().dims()[0], 1],
+            Self::MultiCategorical(inner) => {
+                let choices = inner.choices();
+                [choices.first().map_or(0, |it| it.logits().dims()[0]), choices.len()]
+            }
+            Self::Bernoulli(inner) => inner.logits().dims(),
+            Self::Gaussian(inner) => inner.mean().dims(),
+            Self::SquashedGaussian(inner) => inner.unsquashed().mean().dims(),
+            Self::Joint(inner) => inner
+                .parts()
+                .iter()
+                .map(Self::shape)
+                .fold([0, 0], |[_, total], [rows, width]| [rows, total + width]),
         }
     }
 }
@@ -105,4 +132,4 @@ macro_rules! from_variants {
         }
     )*};
 }
-from_variants!(Categorical MultiCategorical Bernoulli Gaussian SquashedGaussian);
+from_variants!(Categorical MultiCategorical Bernoulli Gaussian SquashedGaussian Joint);

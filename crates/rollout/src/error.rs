@@ -44,19 +44,6 @@ pub enum Error {
         /// The steps that the collector had taken.
         step: u64,
     },
-    /// Something would not fit in memory.
-    #[error("{what} would take {:.1} GB, and this process can have {:.1} GB; lower {setting}", *.bytes as f64 / 1e9, *.limit as f64 / 1e9)]
-    #[non_exhaustive]
-    Memory {
-        /// What it is.
-        what: &'static str,
-        /// The setting that decides its size.
-        setting: &'static str,
-        /// Its size.
-        bytes: u64,
-        /// The least of the machine's memory with its swap, and the limits on this process.
-        limit: u64,
-    },
 }
 
 pub(crate) fn fraction(name: &str, value: f64) -> Result<f32> {

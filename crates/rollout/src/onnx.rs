@@ -3,9 +3,10 @@
 use burn::module::Module;
 use burn::tensor::{BoolStore, DType, Device, Int, Tensor, TensorData};
 use stoke_compile::onnx::{self, Port};
-use stoke_envs::Normalization;
-use stoke_spaces::{DType as Element, Space};
+use stoke_envs::{Normalization, Scaling};
+use stoke_spaces::{DType as Element, ForeignDType, Space};
 
+use crate::acting::actions::{Limits, flat_width, parts};
 use crate::{ActionDistribution, Error, Policy, PolicyInput, Result};
 
 const MASK: &str = "action_mask";
@@ -19,8 +20,8 @@ const RESERVED: [&str; 4] = ["action", "memory", "next_memory", MASK];
 /// | `observation` | in the space's own dtype and shape; a Dict has a port for each dotted key, and a Tuple `observation.0` and so on |
 /// | `memory` | for a recurrent policy: zeros at an episode's start, and then the last `next_memory` |
 /// | `action_mask` | [if asked for](Self::with_action_mask): whether each action is allowed |
-/// | `action` | the first output: a member of the action space |
-/// | `next_memory` | the second, for a recurrent policy |
+/// | `action` | the first output: a member of the action space; a Dict or a Tuple has `action.KEY` for each leaf |
+/// | `next_memory` | the last, for a recurrent policy |
 ///
 /// ```
 /// # use burn::{module::Module, tensor::Device};
@@ -37,12 +38,13 @@ pub struct OnnxExport<'a> {
     actions: &'a Space,
     statistics: Option<&'a Normalization>,
     has_mask: bool,
+    unused_keys: &'a [String],
 }
 
 impl<'a> OnnxExport<'a> {
     /// For the spaces of the env itself, before any normalisation.
     pub fn new(observations: &'a Space, actions: &'a Space) -> Self {
-        Self { observations, actions, statistics: None, has_mask: false }
+        Self { observations, actions, statistics: None, has_mask: false, unused_keys: &[] }
     }
 
     /// Normalises the observations as the policy's training did.
@@ -57,15 +59,23 @@ impl<'a> OnnxExport<'a> {
         Self { has_mask, ..self }
     }
 
+    /// Gives no port to these keys of the observation, which the policy's actions do not depend on, as only its critic sees them.
+    #[must_use]
+    pub fn without_keys(self, unused_keys: &'a [String]) -> Self {
+        Self { unused_keys, ..self }
+    }
+
     /// The bytes of an `.onnx` file, for a policy that lives on `device`.
     ///
     /// # Errors
     ///
     /// If the policy or the statistics do not fit the spaces, or the policy does not compile.
     pub fn to_bytes<P: Policy + Module>(&self, policy: &P, device: &Device) -> Result<Vec<u8>> {
-        let mut leaves = self.observations.leaves();
-        leaves.retain(|(_, leaf)| leaf.flat_size() > 0);
-        let classes = self.actions.flat_size();
+        let mut all = self.observations.leaves();
+        all.retain(|(_, leaf)| leaf.flat_size() > 0);
+        let is_used = |path: &str| !self.unused_keys.iter().any(|key| Space::is_within(path, key));
+        let leaves: Vec<_> = all.iter().filter(|(path, _)| is_used(path)).collect();
+        let classes = self.actions.mask_size();
         let own_mask = leaves.iter().position(|(path, leaf)| {
             path == MASK && leaf.flat_size() == classes && choices(leaf).is_empty()
         });
@@ -77,7 +87,11 @@ impl<'a> OnnxExport<'a> {
         };
         let inputs = leaves.iter().map(|(path, leaf)| port(name(path), leaf));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let mut outputs = vec![port("action".into(), self.actions)?];
+        let outputs = self.actions.leaves().into_iter().map(|(path, leaf)| match self.actions {
+            Space::Dict(_) | Space::Tuple(_) => port(format!("action.{path}"), leaf),
+            _ => port("action".into(), leaf),
+        });
+        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
         let memory = (policy.memory_size() > 0).then(|| {
             outputs.push(Port::new("next_memory", DType::F32, &[policy.memory_size()]));
             inputs.push(Port::new("memory", DType::F32, &[policy.memory_size()]));
@@ -91,10 +105,16 @@ impl<'a> OnnxExport<'a> {
         });
 
         let act = |policy: &P, given: Vec<Tensor<2>>| {
-            let encode = |((path, leaf), raw): (&(String, &Space), &Tensor<2>)| {
-                self.encode(path, leaf, raw.clone())
+            let encode = |(path, leaf): &(String, &Space)| match leaves
+                .iter()
+                .position(|(used, _)| used == path)
+            {
+                Some(at) => self.encode(path, leaf, given[at].clone()),
+                None => {
+                    Ok(Tensor::zeros([given[0].dims()[0], leaf.flat_size()], &given[0].device()))
+                }
             };
-            let encoded = leaves.iter().zip(&given).map(encode).collect::<Result<_>>()?;
+            let encoded = all.iter().map(encode).collect::<Result<_>>()?;
             let mut input = PolicyInput::new(Tensor::cat(encoded, 1));
             if let Some(memory) = memory.map(|at| given[at].clone()) {
                 let starts = Tensor::zeros([memory.dims()[0], 1], &memory.device());
@@ -104,7 +124,7 @@ impl<'a> OnnxExport<'a> {
                 input = input.with_action_mask(given[at].clone().greater_elem(0.5));
             }
             let output = policy.forward(&input)?;
-            Ok([self.decode(&output.distribution)?].into_iter().chain(output.memory).collect())
+            Ok(self.decode(&output.distribution)?.into_iter().chain(output.memory).collect())
         };
         onnx::export(policy, device, &inputs, &outputs, act)
             .map_err(|error| Error::Invalid(error.to_string()))
@@ -130,45 +150,61 @@ impl<'a> OnnxExport<'a> {
         // What an `f32` loses of a mean is much, to an element that hardly varies.
         let rest = mean.iter().map(|&mean| mean - f64::from(mean as f32));
         let centered = raw.clone() - rows_of(mean.to_vec(), &raw) - rows_of(rest, &raw);
-        let deviations = variance.iter().map(|variance| (variance + Normalization::EPSILON).sqrt());
-        let clip = statistics.config().clip;
+        let Scaling { clip, epsilon } = statistics.scaling();
+        let deviations = variance.iter().map(|variance| (variance + epsilon).sqrt());
         Ok((centered / rows_of(deviations, &raw)).clamp(-clip, clip))
     }
 
-    /// The likeliest actions, as the env takes them.
-    fn decode(&self, distribution: &ActionDistribution) -> Result<Tensor<2>> {
-        let (mut flat, space) = (distribution.mode(), self.actions);
-        if flat.dims()[1] != crate::actions::flat_width(space) {
+    /// The likeliest actions in each leaf.
+    fn decode(&self, distribution: &ActionDistribution) -> Result<Vec<Tensor<2>>> {
+        let (flat, space) = (distribution.mode(), self.actions);
+        if flat.dims()[1] != flat_width(space) {
             return Err(Error::Invalid(format!("the policy's actions do not fit {space}")));
         }
-        let (low, high) = match space {
-            Space::Box(bounds) => (bounds.low(), bounds.high()),
-            Space::MultiBinary(_) => return Ok(flat),
-            _ => return Ok(rows_of(choices(space).iter().map(|it| it.0), &flat) + flat),
-        };
-        if let ActionDistribution::SquashedGaussian(_) = distribution {
-            crate::actions::Limits::of(space).stretch(space, &mut [])?;
-            let halved = |sign: f64| low.iter().zip(&high).map(move |(a, b)| (b + sign * a) / 2.0);
-            flat = rows_of(halved(1.0), &flat) + rows_of(halved(-1.0), &flat) * flat;
+        let is_squashed = matches!(distribution, ActionDistribution::SquashedGaussian(_));
+        if is_squashed {
+            Limits::of(space).stretch(space, &mut [])?;
         }
-        let [low, high] = [low, high].map(|bounds| rows_of(bounds, &flat));
-        Ok(flat.max_pair(low).min_pair(high))
+        let leaves = parts(space).map(|(leaf, columns)| {
+            as_taken(leaf, flat.clone().narrow(1, columns.start, columns.len()), is_squashed)
+        });
+        Ok(leaves.collect())
     }
 }
 
-/// In Gymnasium's dtype.
+/// One leaf's flat actions, as the env takes them.
+fn as_taken(leaf: &Space, mut flat: Tensor<2>, is_squashed: bool) -> Tensor<2> {
+    let (low, high) = match leaf {
+        Space::Box(bounds) => (bounds.low(), bounds.high()),
+        Space::MultiBinary(_) => return flat,
+        _ => return rows_of(choices(leaf).iter().map(|it| it.0), &flat) + flat,
+    };
+    if is_squashed {
+        let halved = |sign: f64| low.iter().zip(&high).map(move |(a, b)| (b + sign * a) / 2.0);
+        flat = rows_of(halved(1.0), &flat) + rows_of(halved(-1.0), &flat) * flat;
+    }
+    let [low, high] = [low, high].map(|bounds| rows_of(bounds, &flat));
+    flat.max_pair(low).min_pair(high)
+}
+
+/// A leaf's port, in the dtype that it has in Gymnasium.
 fn port(name: String, leaf: &Space) -> Result<Port> {
     macro_rules! same_name {
-        ($dtype:expr; $($name:ident)*) => { match $dtype { $(Element::$name => DType::$name,)* _ => DType::F32 } };
+        ($dtype:expr, $kind:ident; $($name:ident)*) => { match $dtype { $($kind::$name => DType::$name,)* _ => DType::F32 } };
     }
     let (dtype, shape) = match leaf {
         Space::Discrete(_) => (DType::I64, &[][..]),
         Space::MultiDiscrete(space) => (DType::I64, space.shape()),
         Space::MultiBinary(space) => (DType::I8, space.shape()),
         Space::Box(space) => {
-            (same_name!(space.dtype(); F64 U8 U16 U32 U64 I8 I16 I32 I64), space.shape())
+            (same_name!(space.dtype(), Element; F64 U8 U16 U32 U64 I8 I16 I32 I64), space.shape())
         }
         _ => return Err(Error::Invalid(format!("a policy cannot act in {leaf}"))),
+    };
+    let dtype = match leaf.foreign_dtype() {
+        Some(ForeignDType::Bool) => DType::Bool(BoolStore::Native),
+        Some(own) => same_name!(own, ForeignDType; F16 U8 U16 U32 U64 I8 I16 I32),
+        None => dtype,
     };
     Ok(Port::new(name, dtype, shape))
 }

@@ -1,9 +1,10 @@
 //! What acts in an environment.
 
 use burn::tensor::{Bool, Tensor};
+use stoke_nn::Recurrent;
 use stoke_spaces::Batch;
 
-use crate::draw::OnHost;
+use crate::acting::draw::OnHost;
 use crate::{ActionDistribution, Error, Preprocessor, Result};
 
 /// Maps observations, memory, episode starts and an action mask to a distribution over actions, and
@@ -133,7 +134,34 @@ impl PolicyInput {
         self.memory.as_ref().map(|pair| pair[1].clone())
     }
 
-    /// Which actions are allowed, `[batch, classes]`, if an env has said so.
+    /// Passes `features`, `[batch, _]`, through a recurrent layer whose memory is one tensor, such as a GRU. It returns the
+    /// outputs, `[batch, _]`, and the new memory.
+    ///
+    /// # Errors
+    ///
+    /// If the input has no memory, as when the policy's `memory_size` is 0.
+    pub fn unroll(
+        &self,
+        layer: &impl Recurrent<Memory = Tensor<2>>,
+        features: Tensor<2>,
+    ) -> Result<(Tensor<2>, Tensor<2>)> {
+        let no_memory = || {
+            Error::Invalid(
+                "a recurrent policy needs a `memory_size`, and an input with a memory".into(),
+            )
+        };
+        let (memory, starts) = self.memory().zip(self.starts()).ok_or_else(no_memory)?;
+        let ([rows, width], sequences) = (features.dims(), memory.dims()[0]);
+        let time = rows / sequences.max(1);
+        let (outputs, memory) = layer.unroll(
+            features.reshape([time, sequences, width]),
+            starts.reshape([time, sequences]),
+            memory,
+        );
+        Ok((outputs.flatten(0, 1), memory))
+    }
+
+    /// Which actions are allowed, `[batch, mask_size]` of their [space](stoke_spaces::Space::mask_size), if an env has said so.
     pub fn action_mask(&self) -> Option<Tensor<2, Bool>> {
         self.action_mask.as_deref().cloned()
     }

@@ -21,7 +21,7 @@ pub enum Error {
     },
     /// A file could not be replaced.
     #[error(transparent)]
-    Write(#[from] stoke_ckpt::Error),
+    Write(#[from] stoke_files::Error),
     /// A new run was to start where there is one.
     #[error("{path} already holds a run; resume it, or choose another folder")]
     #[non_exhaustive]

@@ -3,7 +3,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
-use stoke_ckpt::write_atomic;
+use stoke_files::write_atomic;
 
 use crate::{Error, Result};
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use stoke_rng::Rng;
 
 use crate::array::{Array, checked_size, write_list};
+use crate::foreign::Foreign;
 use crate::number::Numbers;
 use crate::values::{Values, typed};
 use crate::{DType, Element, Error, Result};
@@ -19,6 +20,7 @@ pub struct BoxSpace {
     // Each bound has `size` values, or a single one if all are equal.
     low: Values,
     high: Values,
+    pub(crate) foreign_dtype: Foreign,
 }
 
 impl BoxSpace {
@@ -49,7 +51,8 @@ impl BoxSpace {
                 return invalid(format!("no number lies in {low:?}..={high:?}, at element {i}"));
             }
         }
-        Ok(Self { shape: shape.to_vec(), size, low: compact(low), high: compact(high) })
+        let (low, high) = (compact(low), compact(high));
+        Ok(Self { shape: shape.to_vec(), size, low, high, foreign_dtype: Foreign::default() })
     }
 
     /// The dimensions of a sample; none for a scalar.
@@ -164,6 +167,8 @@ struct Saved {
     shape: Vec<usize>,
     low: Numbers,
     high: Numbers,
+    #[serde(default, skip_serializing_if = "Foreign::is_none")]
+    foreign_dtype: Foreign,
 }
 
 impl Serialize for BoxSpace {
@@ -172,19 +177,21 @@ impl Serialize for BoxSpace {
             numbers if numbers.len() == 1 => Numbers::One(numbers[0]),
             numbers => Numbers::Many(numbers),
         });
-        Saved { dtype: self.dtype(), shape: self.shape.clone(), low, high }.serialize(serializer)
+        let (shape, foreign_dtype) = (self.shape.clone(), self.foreign_dtype);
+        Saved { dtype: self.dtype(), shape, low, high, foreign_dtype }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for BoxSpace {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Saved { dtype, shape, low, high } = Saved::deserialize(deserializer)?;
+        let Saved { dtype, shape, low, high, foreign_dtype } = Saved::deserialize(deserializer)?;
         let read = |name, bound: Numbers| {
             Values::from_numbers(dtype, bound.as_slice())
                 .map_err(|problem| de::Error::custom(format_args!("{name}: {problem}")))
         };
         let (low, high) = (read("low", low)?, read("high", high)?);
         typed!(&low, low => high.as_slice().and_then(|high| Self::new(low, high, &shape)))
+            .map(|space| Self { foreign_dtype, ..space })
             .map_err(de::Error::custom)
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use stoke_rng::Rng;
 
 use crate::array::Array;
+use crate::foreign::Foreign;
 use crate::{Error, Result, Sample, Space};
 
 /// The `n` integers from `start` upwards.
@@ -13,6 +14,8 @@ use crate::{Error, Result, Sample, Space};
 pub struct Discrete {
     pub(crate) n: usize,
     pub(crate) start: i64,
+    #[serde(skip_serializing_if = "Foreign::is_none")]
+    pub(crate) foreign_dtype: Foreign,
 }
 
 impl Discrete {
@@ -28,7 +31,7 @@ impl Discrete {
         } else if start.checked_add(n as i64 - 1).is_none() {
             format!("{n} values from {start} do not fit in an i64")
         } else {
-            return Ok(Self { n, start });
+            return Ok(Self { n, start, foreign_dtype: Foreign::default() });
         };
         Err(Error::InvalidSpace(problem))
     }
@@ -103,12 +106,14 @@ struct Saved {
     n: usize,
     #[serde(default)]
     start: i64,
+    #[serde(default)]
+    foreign_dtype: Foreign,
 }
 
 impl TryFrom<Saved> for Discrete {
     type Error = Error;
 
     fn try_from(saved: Saved) -> Result<Self> {
-        Self::with_start(saved.n, saved.start)
+        Ok(Self { foreign_dtype: saved.foreign_dtype, ..Self::with_start(saved.n, saved.start)? })
     }
 }

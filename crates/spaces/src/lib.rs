@@ -106,6 +106,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod action_mask;
 mod array;
 mod batch;
 mod box_space;
@@ -114,6 +115,7 @@ mod decoding;
 mod discrete;
 mod encoding;
 mod error;
+mod foreign;
 mod image;
 mod keys;
 mod leading;
@@ -135,6 +137,7 @@ pub use box_space::BoxSpace;
 pub use composite::{DictSpace, TupleSpace};
 pub use discrete::Discrete;
 pub use error::{Error, Result};
+pub use foreign::ForeignDType;
 pub use image::Pixels;
 pub use multi_binary::MultiBinary;
 pub use multi_discrete::MultiDiscrete;

@@ -3,6 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::array::{Array, checked_size, write_list};
+use crate::foreign::Foreign;
 use crate::{Discrete, Error, Result, Space};
 
 /// Arrays of `i64` whose elements are each one of a run of integers: Gymnasium's `MultiDiscrete`.
@@ -14,6 +15,8 @@ pub struct MultiDiscrete {
     shape: Vec<usize>,
     #[serde(skip)]
     flat_size: usize,
+    #[serde(skip_serializing_if = "Foreign::is_none")]
+    pub(crate) foreign_dtype: Foreign,
 }
 
 impl MultiDiscrete {
@@ -42,7 +45,13 @@ impl MultiDiscrete {
                 return invalid(format!("nvec adds up to more than {max} features"));
             }
         }
-        Ok(Self { nvec: nvec.to_vec(), start: start.to_vec(), shape: shape.to_vec(), flat_size })
+        Ok(Self {
+            nvec: nvec.to_vec(),
+            start: start.to_vec(),
+            shape: shape.to_vec(),
+            flat_size,
+            foreign_dtype: Foreign::default(),
+        })
     }
 
     /// Each element's number of values, in row-major order.
@@ -67,7 +76,12 @@ impl MultiDiscrete {
 
     /// Each element's own space.
     pub(crate) fn elements(&self) -> impl Iterator<Item = Discrete> + Clone {
-        self.nvec.iter().zip(&self.start).map(|(&n, &start)| Discrete { n, start })
+        let foreign_dtype = self.foreign_dtype;
+        self.nvec.iter().zip(&self.start).map(move |(&n, &start)| Discrete {
+            n,
+            start,
+            foreign_dtype,
+        })
     }
 
     pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
@@ -102,13 +116,16 @@ struct Saved {
     nvec: Vec<usize>,
     start: Option<Vec<i64>>,
     shape: Option<Vec<usize>>,
+    #[serde(default)]
+    foreign_dtype: Foreign,
 }
 
 impl TryFrom<Saved> for MultiDiscrete {
     type Error = Error;
 
-    fn try_from(Saved { nvec, start, shape }: Saved) -> Result<Self> {
+    fn try_from(Saved { nvec, start, shape, foreign_dtype }: Saved) -> Result<Self> {
         let start = start.unwrap_or_else(|| vec![0; nvec.len()]);
-        Self::new(&nvec, &start, &shape.unwrap_or_else(|| vec![nvec.len()]))
+        let shape = shape.unwrap_or_else(|| vec![nvec.len()]);
+        Ok(Self { foreign_dtype, ..Self::new(&nvec, &start, &shape)? })
     }
 }

@@ -112,6 +112,11 @@ impl Space {
         leaves
     }
 
+    /// Whether the dotted `path` of a [leaf](Self::leaves) is `key`, or lies under it.
+    pub fn is_within(path: &str, key: &str) -> bool {
+        path.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// The number of features in an encoded sample: Gymnasium's `flatdim`.
     #[inline]
     pub fn flat_size(&self) -> usize {

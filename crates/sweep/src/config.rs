@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 
 use crate::fields::{Fields, Numeral, Reading, expected};
 use crate::grid::Grid;
@@ -29,8 +29,8 @@ const PASSED_OVER: [&str; 9] = [
 /// A checked sweep file: W&B's, in YAML or JSON, or a bare map of parameters.
 ///
 /// `method`, `metric`, `parameters` and `run_cap` take effect. `program`, `command`, `name` and the
-/// like are passed over, and any other key, such as `early_terminate`, gets a warning through
-/// `tracing`. It serialises as a sweep file of the keys that take effect.
+/// like are passed over, `early_terminate` with a warning through `tracing`, and any other key is an
+/// error. It serialises as a sweep file of the keys that take effect.
 #[derive(Clone, Debug)]
 pub struct SweepConfig {
     document: Map<String, Value>,
@@ -69,7 +69,7 @@ impl SweepConfig {
     ///
     /// # Errors
     ///
-    /// If the file is unreadable, malformed or past a [limit](stoke_run::config#limits), or if a key
+    /// If the file is unreadable, malformed or past a [limit](stoke_config#limits), or if a key
     /// or a parameter is wrong. The message names it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(Layers::new().file(path)?)
@@ -103,7 +103,7 @@ impl SweepConfig {
     }
 
     fn read(layers: &Layers) -> Result<Self> {
-        let document = effective_keys(layers.load(&Map::new())?);
+        let document = effective_keys(layers.load(&Map::new())?)?;
         let given = |key| document.get(key).filter(|value| !value.is_null());
         let missing = || Error::key("parameters", "the sweep has none");
         let parameters = parameter::read_all(given("parameters").ok_or_else(missing)?.clone())?;
@@ -126,20 +126,25 @@ impl Serialize for SweepConfig {
 }
 
 /// Keeps the keys that take effect, and puts a bare map under `parameters`.
-fn effective_keys(mut document: Map<String, Value>) -> Map<String, Value> {
+fn effective_keys(mut document: Map<String, Value>) -> Result<Map<String, Value>> {
     let is_bare = !document.contains_key("parameters")
         && !document.get("method").is_some_and(Value::is_string);
     if is_bare {
-        return Map::from_iter([("parameters".into(), document.into())]);
+        return Ok(Map::from_iter([("parameters".into(), document.into())]));
     }
-    document.retain(|key, _| {
-        let takes_effect = ACTED_ON.contains(&key.as_str());
-        if !takes_effect && !PASSED_OVER.contains(&key.as_str()) {
-            tracing::warn!("the sweep's key `{}` has no effect", key.escape_debug());
-        }
-        takes_effect
-    });
-    document
+    if document.remove("early_terminate").is_some() {
+        tracing::warn!(
+            "the sweep's key `early_terminate` has no effect: every trial runs to its end"
+        );
+    }
+    document.retain(|key, _| !PASSED_OVER.contains(&key.as_str()));
+    match document.keys().find(|key| !ACTED_ON.contains(&key.as_str())) {
+        Some(key) => Err(Error::key(
+            key,
+            format!("a sweep has no such key; those that take effect are {}", ACTED_ON.join(", ")),
+        )),
+        None => Ok(document),
+    }
 }
 
 fn read_run_cap(value: &Value) -> Result<u64> {

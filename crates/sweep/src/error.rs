@@ -7,7 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The file is unreadable or malformed, or a trial does not fit the settings.
     #[error(transparent)]
-    Config(#[from] stoke_run::config::Error),
+    Config(#[from] stoke_config::Error),
     /// A key at the top of the file is wrong or missing.
     #[error("invalid `{}`: {reason}", key.escape_debug())]
     #[non_exhaustive]

@@ -136,11 +136,11 @@ fn real(name: &str, fields: &mut Fields) -> Reading<Distribution> {
             bounds(fields).map(|(min, max)| Shape::Uniform { min, max })?
         }
         "log_uniform" => {
-            let (min, max) = bounds(fields)?;
+            let (min, max) = exponents(name, fields)?;
             Shape::LogUniform { min: min.float(), max: max.float() }
         }
         "inv_log_uniform" => {
-            let (min, max) = bounds(fields)?;
+            let (min, max) = exponents(name, fields)?;
             Shape::LogUniform { min: -max.float(), max: -min.float() }
         }
         // The inverse of a log-uniform number is log-uniform too.
@@ -162,6 +162,18 @@ fn real(name: &str, fields: &mut Fields) -> Reading<Distribution> {
     let q = rounded.map(|_| scale(fields, "q")).transpose()?;
     check_range(shape, q)?;
     Ok(Distribution::Real { shape, q })
+}
+
+/// Bounds that are exponents of e. Small positive ones that are decades apart, as 1e-4 and 1e-2 are, were meant as values.
+fn exponents(name: &str, fields: &mut Fields) -> Reading<(Numeral, Numeral)> {
+    let (min, max) = bounds(fields)?;
+    let (low, high) = (min.float(), max.float());
+    if low > 0.0 && high <= 1.0 && high / low > 9.0 {
+        return Err(format!(
+            "the bounds of `{name}` are exponents of e, so {low} and {high} give values near 1; use `{name}_values`"
+        ));
+    }
+    Ok((min, max))
 }
 
 /// Refuses a distribution that could draw a number which JSON cannot hold.

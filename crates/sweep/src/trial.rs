@@ -1,7 +1,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 
 use crate::Result;
 
@@ -47,7 +47,7 @@ impl Trial {
         root
     }
 
-    /// Lays the values over `preset`, by the rules of [`stoke_run::config`]. A parameter named
+    /// Lays the values over `preset`, by the rules of [`stoke_config`]. A parameter named
     /// `optimizer.lr` sets the same field as `lr` nested in `optimizer`.
     ///
     /// # Errors

@@ -7,20 +7,21 @@ use anyhow::{Context, Result, bail, ensure};
 use burn::module::Module;
 use burn::tensor::Device;
 use serde_json::{Map, Value};
-use stoke_agents::{Agent, AgentResult, Episodes, Start};
 use stoke_ckpt::{Checkpoint, Writer, json};
 use stoke_compile::Status;
-use stoke_envs::VecEnv;
+use stoke_config::{self as config, Layers};
+use stoke_learner::{Agent, AgentResult, Episodes, Start};
 use stoke_log::Logger;
 use stoke_rng::Rng;
-use stoke_rollout::{Collector, Policy};
-use stoke_run::config::{self, Layers};
+use stoke_rollout::Collector;
 
+use crate::classes::SharedCast;
 use crate::foreign_keys;
 use crate::init_from::Origin;
 use crate::network::Network;
 use crate::run_files::POLICY;
 use crate::run_settings::RunSettings;
+use crate::spaces::Spaces;
 
 /// Both halves of a run's settings.
 type Halves = (RunSettings, Arc<dyn Recipe>);
@@ -78,16 +79,13 @@ fn own<T>(result: AgentResult<T>) -> Result<T> {
 pub(crate) trait Recipe: Send + Sync {
     fn steps(&self) -> u64;
     fn num_envs(&self) -> usize;
+    fn is_on_policy(&self) -> bool;
     fn fields(&self) -> &Map<String, Value>;
     fn to_yaml(&self, run: &RunSettings) -> Result<String>;
     fn start(&self, start: Start) -> Result<Box<dyn Learner>>;
-    /// The checkpoint's policy for these envs, in evaluation mode.
-    fn load(
-        &self,
-        envs: &dyn VecEnv,
-        device: &Device,
-        from: &Checkpoint,
-    ) -> Result<Box<dyn Network>>;
+    /// The checkpoint's policy for these spaces, in evaluation mode.
+    fn load(&self, spaces: &Spaces, device: &Device, from: &Checkpoint)
+    -> Result<Box<dyn Network>>;
 }
 
 struct Configured<A: Agent> {
@@ -115,6 +113,10 @@ impl<A: Agent> Recipe for Configured<A> {
         self.fields.get("num_envs").and_then(Value::as_u64).map_or(1, |count| count as usize)
     }
 
+    fn is_on_policy(&self) -> bool {
+        A::IS_ON_POLICY
+    }
+
     fn fields(&self) -> &Map<String, Value> {
         &self.fields
     }
@@ -129,11 +131,11 @@ impl<A: Agent> Recipe for Configured<A> {
 
     fn load(
         &self,
-        envs: &dyn VecEnv,
+        spaces: &Spaces,
         device: &Device,
         from: &Checkpoint,
     ) -> Result<Box<dyn Network>> {
-        let (observations, actions) = (envs.observation_space(), envs.action_space());
+        let Spaces { observations, actions, .. } = spaces;
         let mut policy =
             own(A::new_policy(&self.config, observations, actions, device, &mut Rng::new(0)))?;
         from.part(POLICY, 1)?.load_into(&mut policy)?;
@@ -141,16 +143,23 @@ impl<A: Agent> Recipe for Configured<A> {
     }
 }
 
-/// An agent at work.
+/// The episodes that ended in an advance. Where several classes of agent learn, each list has its class.
+pub(crate) type Ended = Vec<(Option<String>, Episodes)>;
+
+/// An agent at work, or one for each class of a game. The policy and the collector are then those of the first.
 pub(crate) trait Learner {
-    fn advance(&mut self, logger: &mut Logger) -> Result<Episodes>;
+    fn advance(&mut self, logger: &mut Logger) -> Result<Ended>;
     fn report(&mut self, logger: &mut Logger) -> Result<()>;
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
     fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
     fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>;
-    fn init_from(&mut self, file: &Path) -> Result<()>;
-    /// In evaluation mode.
-    fn policy(&self) -> Box<dyn Policy>;
+    /// Reads what a run starts from if it has no checkpoint.
+    fn begin(&mut self, init_from: Option<&Path>) -> Result<()>;
+    /// The policies of all classes, if the game has several.
+    fn cast(&self) -> Option<&SharedCast> {
+        None
+    }
+    fn policy(&self) -> &dyn Network;
     fn digest(&self) -> Result<String>;
     fn collector(&self) -> &Collector;
     fn steps(&self) -> u64;
@@ -159,12 +168,12 @@ pub(crate) trait Learner {
 }
 
 impl<A: Agent> Learner for A {
-    fn advance(&mut self, logger: &mut Logger) -> Result<Episodes> {
+    fn advance(&mut self, logger: &mut Logger) -> Result<Ended> {
         let before = Agent::steps(self);
         let episodes = own(Agent::advance(self, logger))?;
         let is_stuck = Agent::steps(self) == before && !Agent::collector(self).active().is_empty();
         ensure!(!is_stuck, "{} took no env step in `advance`, so its run would never end", A::NAME);
-        Ok(episodes)
+        Ok(vec![(None, episodes)])
     }
 
     fn report(&mut self, logger: &mut Logger) -> Result<()> {
@@ -186,12 +195,12 @@ impl<A: Agent> Learner for A {
         own(Agent::restore(self, checkpoint))
     }
 
-    fn init_from(&mut self, file: &Path) -> Result<()> {
-        Origin::open(file)?.load_into(self)
+    fn begin(&mut self, init_from: Option<&Path>) -> Result<()> {
+        init_from.map_or(Ok(()), |file| Origin::open(file)?.load_into(self))
     }
 
-    fn policy(&self) -> Box<dyn Policy> {
-        Box::new(Agent::policy(self).valid())
+    fn policy(&self) -> &dyn Network {
+        Agent::policy(self)
     }
 
     fn digest(&self) -> Result<String> {

@@ -5,8 +5,8 @@ use std::path::{self, PathBuf};
 use anyhow::{Context, anyhow};
 use serde_json::Value;
 use stoke_agents::{Agent, Dqn, Ppo, Sac};
+use stoke_config::Layers;
 use stoke_envs::Registry;
-use stoke_run::config::Layers;
 
 use crate::algorithm::Algorithm;
 use crate::error::{Result, bad_input};
@@ -19,6 +19,7 @@ use crate::settings::Settings;
 pub struct Catalog {
     algorithms: Vec<Algorithm>,
     envs: Registry,
+    trusts_stored_code: bool,
 }
 
 impl Catalog {
@@ -26,7 +27,7 @@ impl Catalog {
     pub fn builtin() -> Self {
         let algorithms =
             vec![Algorithm::of::<Ppo>(), Algorithm::of::<Sac>(), Algorithm::of::<Dqn>()];
-        Self { algorithms, envs: Registry::builtin() }
+        Self { algorithms, envs: Registry::builtin(), trusts_stored_code: false }
     }
 
     /// Adds an algorithm.
@@ -64,6 +65,21 @@ impl Catalog {
     /// The envs, to register your own.
     pub fn envs_mut(&mut self) -> &mut Registry {
         &mut self.envs
+    }
+
+    /// Lets stored settings name code, as the command's `--trust` does. Without this, a stored run gets an env that
+    /// [names code](stoke_envs::EnvConfig::names_code) only if this user has made one with the same settings before.
+    pub fn trust_stored_code(&mut self) {
+        self.trusts_stored_code = true;
+    }
+
+    /// The algorithms that run on several ranks.
+    pub(crate) fn on_ranks(&self) -> Vec<&'static str> {
+        self.algorithms.iter().filter(|it| it.runs_on_ranks).map(|it| it.name).collect()
+    }
+
+    pub(crate) fn needs_consent(&self) -> bool {
+        !self.trusts_stored_code
     }
 
     /// Lays `layers` over the preset of the `algo` and the `env` that they name. Between the two go the
@@ -110,7 +126,9 @@ impl Catalog {
 
     pub(crate) fn resolve_stored(&self, layers: &Layers) -> anyhow::Result<Settings> {
         let algo = layers.get::<String>("algo")?.unwrap_or_default();
-        self.resolve(first_release::newer_settings(&algo)?.extend(layers))
+        let env = layers.get::<String>("env")?.unwrap_or_default();
+        let settings = self.resolve(first_release::newer_settings(&algo, &env)?.extend(layers))?;
+        Ok(Settings { needs_consent: self.needs_consent(), ..settings })
     }
 
     /// Every setting of an algorithm's preset for an env, as a JSON object.
@@ -122,13 +140,12 @@ impl Catalog {
         let algo: String = layers.get("algo")?.context("the settings have no `algo`")?;
         let env: String = layers.get("env")?.context("the settings have no `env`")?;
         let (run, recipe) = (self.algorithm(&algo)?.resolve)(layers, &env)?;
-        let on_ranks = self.algorithms.iter().filter(|algorithm| algorithm.runs_on_ranks);
         Ok(Settings {
             run,
             recipe,
-            registry: self.envs.clone(),
-            on_ranks: on_ranks.map(|algorithm| algorithm.name).collect(),
+            catalog: self.clone(),
             doubts: Vec::new(),
+            needs_consent: false,
         })
     }
 

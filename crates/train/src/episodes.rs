@@ -13,7 +13,7 @@ pub(crate) struct EpisodeLog(BufWriter<File>);
 
 impl EpisodeLog {
     /// Goes on after `step`, or creates the file.
-    pub(crate) fn resume(path: &Path, step: u64) -> Result<Self> {
+    pub(crate) fn resume(path: &Path, step: u64, has_classes: bool) -> Result<Self> {
         let is_later = |line: &str| {
             line.split(',')
                 .next()
@@ -22,13 +22,21 @@ impl EpisodeLog {
         };
         let mut file = stoke_log::rewind(path, is_later).context(CANNOT_WRITE)?;
         if file.stream_position()? == 0 {
-            file.write_all(b"step,return,length\n").context(CANNOT_WRITE)?;
+            let class = if has_classes { ",class" } else { "" };
+            writeln!(file, "step,return,length{class}").context(CANNOT_WRITE)?;
         }
         Ok(Self(BufWriter::new(file)))
     }
 
-    pub(crate) fn write(&mut self, step: u64, episode: &Episode) -> Result<()> {
-        writeln!(self.0, "{step},{},{}", episode.total_reward, episode.length).context(CANNOT_WRITE)
+    pub(crate) fn write(
+        &mut self,
+        step: u64,
+        episode: &Episode,
+        class: Option<&str>,
+    ) -> Result<()> {
+        let class = class.map(|class| format!(",{class}")).unwrap_or_default();
+        writeln!(self.0, "{step},{},{}{class}", episode.total_reward, episode.length)
+            .context(CANNOT_WRITE)
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {

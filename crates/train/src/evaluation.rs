@@ -1,58 +1,49 @@
 //! Evaluation: along a run, at its end, and of a policy that is loaded from it.
 
-use std::fmt;
-
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
 use burn::tensor::Device;
-use serde::Serialize;
-use stoke_envs::Normalization;
-use stoke_metrics::RunningMoments;
+use stoke_envs::{Normalization, VecEnv};
 use stoke_rng::{Rng, derive_seed};
-use stoke_rollout::{ActionChoice, Collector, Played, Policy, evaluate_within};
+use stoke_rollout::{ActionChoice, Collector, Playing, Policy, play_episodes};
 
+use crate::classes::{Lineup, Manner, SharedCast, Table};
 use crate::envs::as_trained;
+use crate::scores::{Evaluation, LIKELIEST};
 use crate::settings::Settings;
+use crate::spaces::Spaces;
 
 /// The stream of the run's seed that evaluation draws from, apart from training's.
 const SEED_STREAM: u64 = 1;
 /// That of its actions, if they are drawn.
 const ACTION_STREAM: u64 = 2;
-const LIKELIEST: &str = "likeliest";
 /// The most environments that play an evaluation side by side.
 const MOST_ENVS: usize = 10;
 
-/// The returns of a policy. It is serialised with the keys of `summary.json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Evaluation {
-    /// The episodes played.
-    #[serde(rename = "eval_episodes")]
-    pub episodes: usize,
-    /// The mean of their returns.
-    #[serde(rename = "eval_return_mean")]
-    pub mean: f64,
-    /// The standard deviation of their returns.
-    #[serde(rename = "eval_return_std")]
-    pub std: f64,
-    /// How actions were taken: `likeliest`, `sampled`, or as in `epsilon-greedy 0.05`.
-    #[serde(rename = "eval_actions")]
-    pub actions: String,
-    /// Those that were cut at `eval_max_steps`.
-    #[serde(rename = "eval_episodes_cut", skip_serializing_if = "is_zero")]
-    pub cut: usize,
+/// How an evaluation takes its actions.
+#[derive(Clone, Copy)]
+pub(crate) enum Acting {
+    Likeliest,
+    Sampled,
+    EpsilonGreedy(f64),
 }
 
-fn is_zero(count: &usize) -> bool {
-    *count == 0
-}
+impl Acting {
+    pub(crate) fn choice(self, rng: &mut Rng) -> ActionChoice<'_> {
+        match self {
+            Self::Likeliest => ActionChoice::Mode,
+            Self::Sampled => ActionChoice::Sample(rng),
+            Self::EpsilonGreedy(epsilon) => ActionChoice::EpsilonGreedy(epsilon, rng),
+        }
+    }
 
-impl fmt::Display for Evaluation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { episodes, mean, std, actions, .. } = self;
-        write!(f, "evaluation return {mean:.2} ± {std:.2} over {episodes} episodes")?;
-        if actions == LIKELIEST { Ok(()) } else { write!(f, " ({actions})") }
+    fn name(self) -> String {
+        match self {
+            Self::Likeliest => LIKELIEST.into(),
+            Self::Sampled => "sampled".into(),
+            Self::EpsilonGreedy(epsilon) => format!("epsilon-greedy {epsilon}"),
+        }
     }
 }
 
@@ -60,15 +51,46 @@ impl fmt::Display for Evaluation {
 #[derive(Clone, Copy)]
 pub(crate) struct Evaluator<'a> {
     pub(crate) settings: &'a Settings,
+    pub(crate) spaces: &'a Spaces,
     pub(crate) statistics: Option<&'a Normalization>,
     pub(crate) device: &'a Device,
+    /// It plays in the policy's place, in a game of several classes.
+    pub(crate) cast: Option<&'a SharedCast>,
 }
 
 impl Evaluator<'_> {
-    pub(crate) fn collector(&self, envs: usize, renders: bool) -> Result<Collector> {
-        let envs =
-            as_trained(self.settings.envs().for_evaluation(envs, renders)?, self.statistics)?;
-        Ok(Collector::new(envs, self.device, derive_seed(self.settings.seed(), SEED_STREAM))?)
+    /// `envs` after their reset, with what acts in them.
+    pub(crate) fn seat<'a>(
+        &self,
+        envs: Box<dyn VecEnv>,
+        policy: &'a impl Policy,
+        acting: Acting,
+        rng: &'a mut Rng,
+    ) -> Result<Box<dyn Playing + 'a>> {
+        let seed = derive_seed(self.settings.seed(), SEED_STREAM);
+        let Some(lineup) = Lineup::of(&self.settings.run, envs.agents())? else {
+            self.spaces.ensure_fit(&Spaces::of(&*envs))?;
+            let collector = Collector::new(as_trained(envs, self.statistics)?, self.device, seed)?;
+            return Ok(Box::new((collector, policy, acting.choice(rng))));
+        };
+        let cast = self.cast.context("the game has several classes, and the run has one policy")?;
+        let mut table = Table::new(envs, lineup.clone(), cast.clone(), Manner::Evaluation(acting))?;
+        cast.lock().check(&lineup, &table.spaces)?;
+        table.reset(seed)?;
+        Ok(Box::new(table))
+    }
+
+    /// Makes an env now if evaluation has its own settings, so that a fault in them is known before training.
+    pub(crate) fn check_envs(&self) -> Result<()> {
+        let run = &self.settings.run;
+        if run.eval_env_kwargs.is_empty() && run.eval_env_wrappers.is_none() {
+            return Ok(());
+        }
+        let fits = |envs: Box<dyn VecEnv>| match Lineup::of(run, envs.agents())?.zip(self.cast) {
+            Some((lineup, cast)) => cast.lock().check(&lineup, &lineup.spaces(&*envs)?),
+            None => self.spaces.ensure_fit(&Spaces::of(&*envs)),
+        };
+        self.settings.envs().for_evaluation(1, false).and_then(fits).context("in evaluation")
     }
 
     /// `None` means that `watch`, which sees how many episodes are done, has broken off.
@@ -78,38 +100,41 @@ impl Evaluator<'_> {
         episodes: usize,
         watch: impl FnMut(usize) -> ControlFlow<()>,
     ) -> Result<Option<Evaluation>> {
+        let (run, rng) = (&self.settings.run, &mut self.rng());
+        let acting = match (run.eval_sample, run.eval_epsilon) {
+            (true, _) => Acting::Sampled,
+            (false, 0.0) => Acting::Likeliest,
+            (false, epsilon) => Acting::EpsilonGreedy(epsilon),
+        };
+        let make = |count| self.settings.envs().for_evaluation(count, false);
         // Some simulators can exist only once.
-        let collector = match self.collector(episodes.min(MOST_ENVS), false) {
-            Err(_) if episodes > 1 => self.collector(1, false)?,
+        let envs = match make(episodes.min(MOST_ENVS)) {
+            Err(_) if episodes > 1 => make(1)?,
             several => several?,
         };
-        let limit = self.settings.run.eval_max_steps;
-        let rng = &mut Rng::new(derive_seed(self.settings.seed(), ACTION_STREAM));
-        let (choice, actions) =
-            match (self.settings.run.eval_sample, self.settings.run.eval_epsilon) {
-                (true, _) => (ActionChoice::Sample(rng), "sampled".into()),
-                (false, 0.0) => (ActionChoice::Mode, LIKELIEST.into()),
-                (false, epsilon) => {
-                    (ActionChoice::EpsilonGreedy(epsilon, rng), format!("epsilon-greedy {epsilon}"))
-                }
-            };
-        let played = evaluate_within(policy, collector, choice, episodes, limit, watch)
-            .context("in evaluation")?;
-        let Some(Played { episodes: ended, cut, .. }) = played else { return Ok(None) };
-        let episodes = ended.len() + cut.len();
-        if !cut.is_empty() {
+        let (lineup, limit) = (Lineup::of(run, envs.agents())?, run.eval_max_steps);
+        let playing = &mut *self.seat(envs, policy, acting, rng)?;
+        let played = play_episodes(playing, episodes, limit, watch).context("in evaluation")?;
+        let Some(played) = played else { return Ok(None) };
+        if !played.cut.is_empty() {
             tracing::warn!(
-                "{} of {episodes} evaluation episodes were cut after {limit} steps; give the env a time limit with \
+                "{} of {} evaluation episodes were cut after {limit} steps; give the env a time limit with \
                  `env_kwargs.max_episode_steps`, or raise `eval_max_steps`",
-                cut.len()
+                played.cut.len(),
+                played.episodes.len() + played.cut.len()
             );
         }
-        let returns: RunningMoments =
-            ended.iter().map(|it| it.total_reward).chain(cut.iter().copied()).collect();
-        let (mean, std) = returns
-            .mean()
-            .zip(returns.population_std())
-            .context("the env has no task to be evaluated on")?;
-        Ok(Some(Evaluation { episodes, mean, std, actions, cut: cut.len() }))
+        let evaluation = match lineup.zip(self.cast) {
+            Some((lineup, cast)) => {
+                Evaluation::by_class(&played, &acting.name(), &lineup, &cast.lock().first)
+            }
+            None => Evaluation::of(&played, &acting.name(), |_| true),
+        };
+        evaluation.context("the env has no task to be evaluated on").map(Some)
+    }
+
+    /// The generator of its actions.
+    pub(crate) fn rng(&self) -> Rng {
+        Rng::new(derive_seed(self.settings.seed(), ACTION_STREAM))
     }
 }

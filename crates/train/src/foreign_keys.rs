@@ -2,7 +2,7 @@
 
 use anyhow::anyhow;
 use serde_json::Value;
-use stoke_run::config::Error;
+use stoke_config::Error;
 
 use crate::changes::at;
 

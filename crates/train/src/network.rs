@@ -2,10 +2,15 @@
 
 use anyhow::Result;
 use burn::module::Module;
-use stoke_ckpt::Weights;
-use stoke_rollout::Policy;
+use stoke_ckpt::{PartWriter, Weights};
+use stoke_rollout::{CompiledPolicy, Policy};
 
-pub(crate) trait Network: Policy {
+pub(crate) trait Network: Policy + Send {
+    /// A copy in evaluation mode.
+    fn copy(&self) -> Box<dyn Network>;
+    fn save(&self, part: &mut PartWriter) -> Result<()>;
+    /// A copy in evaluation mode, which acts through compiled plans unless `compiles` is false.
+    fn acting(&self, compiles: bool) -> Box<dyn Policy>;
     fn weights(&self) -> Result<Weights>;
     #[cfg(feature = "onnx")]
     fn onnx(
@@ -15,7 +20,20 @@ pub(crate) trait Network: Policy {
     ) -> Result<Vec<u8>>;
 }
 
-impl<P: Policy + Module> Network for P {
+impl<P: Policy + Module + 'static> Network for P {
+    fn copy(&self) -> Box<dyn Network> {
+        Box::new(self.valid())
+    }
+
+    fn save(&self, part: &mut PartWriter) -> Result<()> {
+        Ok(part.state(self).map(drop)?)
+    }
+
+    fn acting(&self, compiles: bool) -> Box<dyn Policy> {
+        let plans = CompiledPolicy::new().with_compiling(compiles).assume_pure(self.is_pure());
+        Box::new(plans.own(self.valid()))
+    }
+
     fn weights(&self) -> Result<Weights> {
         Ok(Weights::of(self)?)
     }

@@ -5,22 +5,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use stoke_ckpt::{Checkpoint, Writer};
+use stoke_config::Layers;
 use stoke_dist::{Reduction, World};
 use stoke_log::Logger;
 use stoke_run::Shutdown;
-use stoke_run::config::Layers;
 
 use crate::catalog::Catalog;
 use crate::error::failed;
 use crate::run_settings::RANK_TIMEOUT_SECONDS;
 use crate::settings::Settings;
 
-/// What rank 0 tells the others to run: the settings as YAML, and the checkpoint to start from.
-type Orders = Option<(String, Option<PathBuf>)>;
+/// What rank 0 tells the others to run: the settings as YAML, whether their code needs consent, and the checkpoint to start from.
+type Orders = Option<(String, bool, Option<PathBuf>)>;
 
 /// Starts the other ranks' [`follow`].
 pub(crate) fn start(world: &World, settings: &Settings, from: Option<PathBuf>) -> Result<()> {
-    let orders = (settings.to_yaml()?, from);
+    let orders = (settings.to_yaml()?, settings.needs_consent, from);
     Ok(world.broadcast::<Orders>(Some(orders)).map(drop)?)
 }
 
@@ -53,13 +53,15 @@ pub fn follow(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> crate::e
 
 fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<u8> {
     world.exit_after_waiting(Duration::from_secs(RANK_TIMEOUT_SECONDS));
-    let Some((yaml, checkpoint)) = world.broadcast::<Orders>(None)? else { return Ok(0) };
+    let Some((yaml, needs_consent, checkpoint)) = world.broadcast::<Orders>(None)? else {
+        return Ok(0);
+    };
     let settings = catalog.resolve(Layers::new().text("rank 0's settings", &yaml)?)?;
-    let (mut agent, _) = settings.start(world)?;
-    match (checkpoint, &settings.run.init_from) {
-        (Some(path), _) => agent.restore(&Checkpoint::open(path)?)?,
-        (None, Some(file)) => agent.init_from(file)?,
-        (None, None) => {}
+    let settings = Settings { needs_consent, ..settings };
+    let (mut agent, ..) = settings.start(world)?;
+    match checkpoint {
+        Some(path) => agent.restore(&Checkpoint::open(path)?)?,
+        None => agent.begin(settings.run.init_from.as_deref())?,
     }
     while !settings.is_finished(&*agent) {
         agent.advance(&mut Logger::new())?;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use stoke_ckpt::Checkpoint;
+use stoke_config::Layers;
 use stoke_dist::World;
-use stoke_run::config::Layers;
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::catalog::Catalog;
@@ -51,7 +51,7 @@ impl Run {
     /// # Errors
     ///
     /// [`ErrorKind::Over`] if it is complete and gets no more steps. Else, if the folder holds no run, is in use or
-    /// has no whole checkpoint, if `steps` was lowered below those taken, or if the agent does not restore all that it saved.
+    /// has no whole checkpoint, if its env names code that is not [trusted](Catalog::trust_stored_code), if `steps` was lowered below those taken, or if the agent does not restore all that it saved.
     /// The run is unchanged then.
     pub fn resume(
         catalog: &Catalog,

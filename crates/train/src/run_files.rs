@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use stoke_ckpt::{Checkpoint, Versions};
+use stoke_config::Layers;
 use stoke_run::RunFolder;
-use stoke_run::config::Layers;
 
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
 pub(crate) const STATE_FILE: &str = "checkpoints/state.safetensors";

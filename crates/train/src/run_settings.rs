@@ -1,11 +1,14 @@
 //! The settings that are the run's, and not its algorithm's.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use stoke_envs::{AtariConfig, PythonWrapper};
+use stoke_envs::{AtariConfig, EnvConfig, EnvSchedule, PythonWrapper, ReplayLimits};
+
+use crate::classes::Role;
 
 pub(crate) const RANK_TIMEOUT_SECONDS: u64 = 3600;
 
@@ -17,7 +20,12 @@ pub(crate) struct RunSettings {
     pub(crate) env_kwargs: Map<String, Value>,
     pub(crate) env_wrappers: Vec<PythonWrapper>,
     pub(crate) env_workers: Option<usize>,
+    pub(crate) env_schedule: EnvSchedule,
+    pub(crate) env_replay_steps: u64,
     pub(crate) atari: Option<AtariConfig>,
+    pub(crate) policies: BTreeMap<String, Role>,
+    pub(crate) share_policy: bool,
+    pub(crate) past_opponents: f64,
     pub(crate) seed: u64,
     pub(crate) device: String,
     pub(crate) threads: Option<usize>,
@@ -34,7 +42,12 @@ pub(crate) struct RunSettings {
     pub(crate) eval_max_steps: u64,
     pub(crate) eval_sample: bool,
     pub(crate) eval_epsilon: f64,
+    pub(crate) eval_env_kwargs: Map<String, Value>,
+    pub(crate) eval_env_wrappers: Option<Vec<PythonWrapper>>,
     pub(crate) wandb_project: Option<String>,
+    /// Whether the run has yet to begin. A stored one keeps the env that it has, even one that is refused now.
+    #[serde(skip)]
+    pub(crate) is_new: bool,
 }
 
 impl RunSettings {
@@ -43,8 +56,13 @@ impl RunSettings {
             algo: algo.into(),
             env: env.into(),
             env_kwargs: Map::new(),
-            env_wrappers: Vec::new(),
+            env_wrappers: preset_wrappers(env),
             env_workers: None,
+            env_schedule: EnvSchedule::default(),
+            env_replay_steps: ReplayLimits::default().steps,
+            policies: BTreeMap::new(),
+            share_policy: false,
+            past_opponents: 0.0,
             // As Stable-Baselines3's wrappers: clipped rewards, and a lost life ends the episode.
             atari: AtariConfig::applies_to(env).then(AtariConfig::atari100k),
             seed: stoke_rng::random_seed(),
@@ -62,8 +80,15 @@ impl RunSettings {
             eval_max_steps: 100_000,
             eval_sample: false,
             eval_epsilon: 0.0,
+            eval_env_kwargs: Map::new(),
+            eval_env_wrappers: None,
             wandb_project: None,
-            eval_episodes: if env.starts_with("gym:") { 10 } else { 100 },
+            is_new: false,
+            eval_episodes: if EnvConfig::new(env).is_python() && !has_agents(env) {
+                10
+            } else {
+                100
+            },
         }
     }
 
@@ -71,6 +96,11 @@ impl RunSettings {
     pub(crate) fn beside(&self, fields: &Map<String, Value>) -> Value {
         let own = stoke_ckpt::json::to_value(self).ok().and_then(|it| it.as_object().cloned());
         own.into_iter().flatten().chain(fields.clone()).collect()
+    }
+
+    /// Whether the agents of each class have a policy of their own.
+    pub(crate) fn is_by_class(&self) -> bool {
+        has_agents(&self.env) && !self.share_policy
     }
 
     /// Refuses settings that would have no effect. A stored run may have them.
@@ -104,6 +134,16 @@ impl RunSettings {
             !self.eval_sample || epsilon == 0.0,
             "set `eval_sample` or `eval_epsilon`, but not both"
         );
+        let share = self.past_opponents;
+        ensure!(
+            (0.0..=1.0).contains(&share),
+            "`past_opponents` must be from 0 to 1, but is {share}"
+        );
+        ensure!(
+            self.is_by_class() || (self.policies.is_empty() && share == 0.0),
+            "`policies` and `past_opponents` need a `pettingzoo:` env, and `share_policy: false`"
+        );
+        self.env_schedule.calls().context("in `env_schedule`")?;
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),
             ("env_workers", self.env_workers.map(|workers| workers as u64), 1024),
@@ -125,4 +165,15 @@ impl RunSettings {
         }
         Ok(())
     }
+}
+
+/// Whether the env of this id is a game with several agents.
+pub(crate) fn has_agents(env: &str) -> bool {
+    env.starts_with("pettingzoo:")
+}
+
+/// The wrappers that an env's presets expect. MiniGrid's observations hold a text, which this one encodes, as in RL Baselines3 Zoo.
+fn preset_wrappers(env: &str) -> Vec<PythonWrapper> {
+    let is_minigrid = env.starts_with("gym:") && env.contains(":MiniGrid-");
+    Vec::from_iter(is_minigrid.then(|| PythonWrapper::new("minigrid.wrappers.FlatObsWrapper")))
 }

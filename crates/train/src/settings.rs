@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use burn::tensor::Device;
-use stoke_agents::Start;
 use stoke_dist::World;
-use stoke_envs::Registry;
+use stoke_envs::VecEnv;
+use stoke_learner::Start;
+use stoke_rng::Rng;
 
 use crate::algorithm::{Learner, Recipe};
+use crate::catalog::Catalog;
+use crate::classes::{League, Lineup};
 use crate::envs::Envs;
 use crate::error::{Result, failed};
 use crate::run_settings::RunSettings;
+use crate::spaces::Spaces;
 
 /// A run's settings, from [`Catalog::settings`](crate::Catalog::settings). The run's own keys and its algorithm's
 /// share the top level.
@@ -21,11 +25,11 @@ use crate::run_settings::RunSettings;
 pub struct Settings {
     pub(crate) run: RunSettings,
     pub(crate) recipe: Arc<dyn Recipe>,
-    pub(crate) registry: Registry,
-    /// The algorithms that run on several ranks.
-    pub(crate) on_ranks: Vec<&'static str>,
+    pub(crate) catalog: Catalog,
     /// Where they may not suit the file of `init_from`.
     pub(crate) doubts: Vec<String>,
+    /// Whether they were stored, by anyone, so that the code which they name needs the user's consent.
+    pub(crate) needs_consent: bool,
 }
 
 impl Settings {
@@ -68,29 +72,38 @@ impl Settings {
         self.run.beside(self.recipe.fields())
     }
 
+    /// Whether evaluation is compiled, which an algorithm's setting `compile` can turn off.
+    pub(crate) fn compiles(&self) -> bool {
+        self.recipe.fields().get("compile") != Some(&false.into())
+    }
+
     pub(crate) fn warn_of_doubts(&self) {
         self.doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
     }
 
     pub(crate) fn envs(&self) -> Envs<'_> {
-        Envs { run: &self.run, registry: &self.registry }
+        Envs { run: &self.run, registry: self.catalog.envs(), needs_consent: self.needs_consent }
     }
 
     /// For a run that has not begun, and may be resumed from another working folder.
     pub(crate) fn for_new_run(mut self, ranks: usize) -> anyhow::Result<Self> {
         self.run.init_from = self.run.init_from.map(std::path::absolute).transpose()?;
-        self.run.ranks = ranks;
+        self.run.policies.values_mut().try_for_each(|role| role.make_absolute())?;
+        (self.run.ranks, self.run.is_new) = (ranks, true);
         self.run.check_new()?;
         Ok(self)
     }
 
-    /// This rank's agent at its first step, and its device.
-    pub(crate) fn start(&self, world: &World) -> anyhow::Result<(Box<dyn Learner>, Device)> {
-        let ranks = world.size();
+    /// This rank's agent at its first step, its device, and its envs' spaces.
+    pub(crate) fn start(
+        &self,
+        world: &World,
+    ) -> anyhow::Result<(Box<dyn Learner>, Device, Spaces)> {
+        let (ranks, on_ranks) = (world.size(), self.catalog.on_ranks());
         ensure!(
-            ranks == 1 || self.on_ranks.contains(&self.algo()),
+            ranks == 1 || on_ranks.contains(&self.algo()),
             "only {} runs on several ranks, and there are {ranks}",
-            self.on_ranks.join(" or ")
+            on_ranks.join(" or ")
         );
         if let Some(threads) = self.run.threads
             && rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().is_err()
@@ -111,9 +124,27 @@ impl Settings {
         let device = device.autodiff();
         let rng = stoke_backend::seed(&device, self.run.seed);
         let envs = self.envs().for_training(self.recipe.num_envs().div_ceil(ranks))?;
-        let mut start = Start::new(envs, device.clone(), rng);
+        let (agent, spaces) = match Lineup::of(&self.run, envs.agents())? {
+            Some(lineup) => League::start(self, lineup, envs, &device, rng, world)?,
+            None => self.start_agent(envs, &device, rng, world)?,
+        };
+        Ok((agent, device, spaces))
+    }
+
+    /// The algorithm's agent in `envs`, and their spaces.
+    pub(crate) fn start_agent(
+        &self,
+        envs: Box<dyn VecEnv>,
+        device: &Device,
+        rng: Rng,
+        world: &World,
+    ) -> anyhow::Result<(Box<dyn Learner>, Spaces)> {
+        let spaces = Spaces::of(&*envs);
+        let mut start = Start::new(self.envs().scheduled(envs)?, device.clone(), rng);
         start.world = world.clone();
-        Ok((self.recipe.start(start)?, device))
+        let agent = self.recipe.start(start)?;
+        let spaces = spaces.with_mask_of(agent.collector().envs());
+        Ok((agent, spaces))
     }
 
     /// Whether the steps are taken, or every env has run out of tasks. One rank of several cannot end alone.

@@ -4,40 +4,49 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use burn::tensor::Device;
-use stoke_ckpt::Checkpoint;
-use stoke_envs::{Normalization, Observation};
-use stoke_rollout::{ActionChoice, Player};
+use stoke_config::Layers;
+use stoke_envs::Observation;
+use stoke_rollout::{ActionChoice, Player, Policy};
 use stoke_spaces::{Batch, Sample};
 
 use crate::catalog::Catalog;
-use crate::envs::as_trained;
+use crate::changes::changes;
+use crate::classes::{Cast, SharedCast};
 use crate::error::{Result, bad_input, failed};
-use crate::evaluation::{Evaluation, Evaluator};
-use crate::network::Network;
-use crate::run_files::{file_or_state, saved_settings};
+use crate::evaluation::{Acting, Evaluator};
+use crate::frozen::{self, Frozen};
 use crate::run_settings::RunSettings;
+use crate::scores::Evaluation;
 use crate::settings::Settings;
-use crate::{export, statistics, video};
+use crate::trust::Reach;
+use crate::{export, video};
+
+/// The settings that an evaluation depends on, besides those that begin with `eval_`.
+const OF_EVALUATION: [&str; 7] =
+    ["env", "env_kwargs", "env_wrappers", "env_workers", "atari", "policies", "seed"];
 
 /// A run's policy with its settings and its normalisation. It acts on raw observations.
 pub struct TrainedPolicy {
     settings: Settings,
-    device: Device,
-    statistics: Option<Normalization>,
-    player: Player<Box<dyn Network>>,
-    /// One observation as the env gives it, and as the policy sees it.
-    rows: [Batch; 2],
+    own: Frozen,
+    cast: Option<SharedCast>,
+    player: Player<Box<dyn Policy>>,
+}
+
+fn player(own: &Frozen) -> Player<Box<dyn Policy>> {
+    let policy = own.network().acting(own.settings.compiles());
+    Player::new(policy, &own.seen, &own.spaces.actions, &own.device)
 }
 
 impl TrainedPolicy {
     /// From a run folder or one of its checkpoints. It lives on the run's device if this machine has that, and else
-    /// on the best one here. One env is made for a moment, for its spaces.
+    /// on the best one here. It makes no env, unless the checkpoint is of a release that stored no spaces.
     ///
     /// # Errors
     ///
-    /// If there is no whole checkpoint, or `catalog` lacks its algorithm or env.
+    /// If there is no whole checkpoint, or `catalog` lacks its algorithm.
     pub fn load(catalog: &Catalog, path: impl AsRef<Path>) -> Result<Self> {
         Self::open(catalog, path.as_ref(), None).map_err(failed)
     }
@@ -52,28 +61,76 @@ impl TrainedPolicy {
     }
 
     fn open(catalog: &Catalog, path: &Path, device: Option<Device>) -> anyhow::Result<Self> {
-        let file = file_or_state(path);
-        let (name, checkpoint) = (file.display().to_string(), Checkpoint::open_if_present(&file)?);
-        let checkpoint =
-            checkpoint.ok_or_else(|| bad_input(anyhow!("there is no checkpoint at {name}")))?;
-        let settings = catalog.stored_settings(&saved_settings(&checkpoint, &name)?)?;
-        let device = device.or_else(|| stoke_backend::device(&settings.run.device).ok());
-        let device = device.map_or_else(stoke_backend::auto_device, Ok).map_err(bad_input)?;
-        let statistics = statistics::of_checkpoint(&checkpoint)?;
-
-        let envs = settings.envs().for_evaluation(1, false)?;
-        let raw = Batch::zeros(envs.observation_space(), 1);
-        // As in training, the network is made for the raw observations.
-        let policy = settings.recipe.load(&*envs, &device, &checkpoint)?;
-        let envs = as_trained(envs, statistics.as_ref())?;
-        let player = Player::new(policy, envs.observation_space(), envs.action_space(), &device);
-        let rows = [raw, Batch::zeros(envs.observation_space(), 1)];
-        Ok(Self { settings, device, statistics, player, rows })
+        let checkpoint = frozen::open(path)?;
+        let own = Frozen::load(catalog, &checkpoint, device)?;
+        let cast = Cast::load(catalog, &checkpoint, &own.device)?.map(SharedCast::from);
+        Ok(Self { settings: own.settings.clone(), player: player(&own), own, cast })
     }
 
     /// Those of its run.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Makes this the policy of `class`, in a game of several. At first it is that of the first class that learnt.
+    ///
+    /// # Errors
+    ///
+    /// If the run has no policy for that class.
+    pub fn choose_class(&mut self, class: &str) -> Result<()> {
+        let one = || bad_input(anyhow!("the run has one policy, and no classes"));
+        let mut cast = self.cast.as_ref().ok_or_else(one)?.lock();
+        let Some(side) = cast.sides.get(class) else {
+            let known = Vec::from_iter(cast.sides.keys().cloned()).join(", ");
+            return Err(bad_input(anyhow!(
+                "the run has policies for {known}, and not for {class}"
+            )));
+        };
+        self.own = side.present.copy().map_err(failed)?;
+        (self.player, cast.first) = (player(&self.own), class.into());
+        Ok(())
+    }
+
+    /// Lays `overrides` over the run's settings, to evaluate in another env, with another seed or against other `policies`. They
+    /// count as your own, so they may name code.
+    ///
+    /// # Errors
+    ///
+    /// If one is impossible, or has no effect on an evaluation.
+    pub fn set(&mut self, overrides: &Layers) -> Result<()> {
+        self.settings = self.overridden(overrides).map_err(bad_input)?;
+        let mut casts = self.cast.iter().map(SharedCast::lock);
+        casts
+            .try_for_each(|mut it| it.add_runs(&self.settings, &self.own.device))
+            .map_err(bad_input)
+    }
+
+    fn overridden(&self, overrides: &Layers) -> anyhow::Result<Settings> {
+        let (old, mut layers) = (&self.settings, Layers::new());
+        layers.text("the run's settings", &old.to_yaml()?)?.extend(overrides);
+        let mut new = old.catalog.resolve(&layers)?;
+        for change in changes(&old.to_json(), &new.to_json()) {
+            let (path, mut names) = (&change.path, change.path.split('.'));
+            let is_hidden = match names.next().unwrap_or_default() {
+                "env_kwargs" => {
+                    names.next().is_some_and(|it| new.run.eval_env_kwargs.contains_key(it))
+                }
+                "env_wrappers" => new.run.eval_env_wrappers.is_some(),
+                key => {
+                    let counts = key.starts_with("eval_") || OF_EVALUATION.contains(&key);
+                    ensure!(
+                        counts && key != "eval_every",
+                        "`{path}` has no effect on an evaluation"
+                    );
+                    false
+                }
+            };
+            ensure!(!is_hidden, "`eval_{path}` takes the place of `{path}`, so set that");
+        }
+        let stored = old.envs().code().filter(|_| old.needs_consent);
+        new.needs_consent =
+            stored.is_some_and(|code| code.ensure_allowed().ok() != Some(Reach::WorkingFolder));
+        Ok(new)
     }
 
     /// Replaces the run's `eval_sample`: whether [`evaluate`](Self::evaluate) draws its actions.
@@ -92,15 +149,11 @@ impl TrainedPolicy {
     ///
     /// If the observation is of another space.
     pub fn act(&mut self, observation: &Observation) -> Result<Sample> {
-        let [raw, seen] = &mut self.rows;
+        let mut raw = Batch::zeros(&self.own.spaces.observations, 1);
         raw.write_row(0, observation.sample())
             .context("the observation does not fit the run's env")
             .map_err(bad_input)?;
-        match &self.statistics {
-            Some(statistics) => statistics.apply(raw, seen).map_err(failed)?,
-            None => seen.clone_from(raw),
-        }
-        let seen = seen.to_sample(0).map_err(failed)?;
+        let seen = self.own.normalized(raw).map_err(failed)?.to_sample(0).map_err(failed)?;
         self.player.act(&seen, observation.action_mask(), ActionChoice::Mode).map_err(failed)
     }
 
@@ -114,7 +167,8 @@ impl TrainedPolicy {
     ///
     /// # Errors
     ///
-    /// If `episodes` is not from 1 to a million, or an env fails.
+    /// If `episodes` is not from 1 to a million, the env's settings name code that is not
+    /// [trusted](Catalog::trust_stored_code), or an env fails.
     pub fn evaluate(&self, episodes: usize, mut watch: impl FnMut(usize)) -> Result<Evaluation> {
         RunSettings { eval_episodes: episodes, ..self.settings.run.clone() }
             .check()
@@ -134,8 +188,11 @@ impl TrainedPolicy {
     ///
     /// If the env does not render, or the file cannot be written.
     pub fn record_video(&self, file: impl AsRef<Path>) -> Result<()> {
-        let collector = self.evaluator().collector(1, true).map_err(failed)?;
-        video::record(self.player.policy(), collector, file.as_ref()).map_err(failed)
+        let (evaluator, policy) = (self.evaluator(), self.player.policy());
+        let (envs, rng) = (self.settings.envs().for_evaluation(1, true), &mut evaluator.rng());
+        envs.and_then(|envs| evaluator.seat(envs, policy, Acting::Likeliest, rng))
+            .and_then(|mut playing| video::record(&mut *playing, file.as_ref()))
+            .map_err(failed)
     }
 
     /// Writes `FILE.onnx`, which goes from raw observations to the env's actions and needs the feature `onnx`, or
@@ -145,14 +202,16 @@ impl TrainedPolicy {
     ///
     /// If the name ends otherwise or is a checkpoint's, the policy does not compile, or the file cannot be written.
     pub fn export(&self, file: impl AsRef<Path>) -> Result<()> {
-        export::write(&**self.player.policy(), self.evaluator(), file.as_ref()).map_err(failed)
+        export::write(&self.own, file.as_ref()).map_err(failed)
     }
 
     fn evaluator(&self) -> Evaluator<'_> {
         Evaluator {
             settings: &self.settings,
-            statistics: self.statistics.as_ref(),
-            device: &self.device,
+            spaces: &self.own.spaces,
+            statistics: self.own.statistics.as_ref(),
+            device: &self.own.device,
+            cast: self.cast.as_ref(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The loop around an agent, and what it saves.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
@@ -16,11 +17,16 @@ use stoke_rollout::{Interval, Policy};
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::algorithm::Learner;
+use crate::classes::log_prefix;
 use crate::episodes::EpisodeLog;
-use crate::evaluation::{Evaluation, Evaluator};
+use crate::evaluation::Evaluator;
+use crate::frozen;
+use crate::infos::Infos;
 use crate::ranks;
 use crate::run_files::{self, CHECKPOINTS, SAVED_MARK, STATE_FILE, SUMMARY_FILE};
+use crate::scores::Evaluation;
 use crate::settings::Settings;
+use crate::spaces::{self, Spaces};
 
 /// What a [`Run`](crate::Run) tells while it trains.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +75,7 @@ pub(crate) struct Training {
     pub(crate) settings: Settings,
     pub(crate) world: World,
     device: Device,
+    spaces: Spaces,
     agent: Box<dyn Learner>,
     logger: Logger,
     progress: Progress,
@@ -91,6 +98,11 @@ struct Progress {
     /// The agent's steps when this was saved.
     #[serde(default)]
     steps: Option<u64>,
+    #[serde(default)]
+    infos: Infos,
+    /// Those of each class, where several learn.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    class_infos: BTreeMap<String, Infos>,
 }
 
 /// Who may stop a run, and who watches it.
@@ -123,19 +135,35 @@ impl Audience<'_> {
 impl Training {
     /// A run at its first step. Nothing is written.
     pub(crate) fn new(settings: Settings, world: &World) -> Result<Self> {
-        let (agent, device) = settings.start(world)?;
+        let (agent, device, spaces) = settings.start(world)?;
         let planned_steps = settings.steps();
         let progress = Progress { planned_steps, ..Progress::default() };
-        Ok(Self { settings, world: world.clone(), device, agent, logger: Logger::new(), progress })
+        let (world, logger) = (world.clone(), Logger::new());
+        Ok(Self { settings, world, device, spaces, agent, logger, progress })
     }
 
     pub(crate) fn load_initial_weights(&mut self) -> Result<()> {
-        self.settings.run.init_from.iter().try_for_each(|file| self.agent.init_from(file))
+        self.agent.begin(self.settings.run.init_from.as_deref())?;
+        self.evaluator().check_envs()
+    }
+
+    fn evaluator(&self) -> Evaluator<'_> {
+        let Self { settings, spaces, device, agent, .. } = self;
+        let (statistics, cast) = (agent.collector().envs().normalization(), agent.cast());
+        Evaluator { settings, spaces, statistics, device, cast }
+    }
+
+    /// Whether several classes of agent learn, so that the logs name each.
+    fn labels_classes(&self) -> bool {
+        self.agent.cast().is_some_and(|cast| cast.lock().learning().len() > 1)
     }
 
     pub(crate) fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.progress = checkpoint.part("progress", 1)?.value()?;
         self.logger = checkpoint.part("logger", 1)?.value()?;
+        if checkpoint.has_part(spaces::PART) {
+            checkpoint.part(spaces::PART, 1)?.value::<Spaces>()?.ensure_fit(&self.spaces)?;
+        }
         self.agent.restore(checkpoint)
     }
 
@@ -211,8 +239,10 @@ impl Training {
         let (steps, [metrics, episodes]) =
             (self.agent.steps(), ["metrics.jsonl", "episodes.csv"].map(|it| dir.join(it)));
         let logged = self.progress.unlogged_from.unwrap_or(steps);
-        let (rows, log) =
-            (JsonLines::resume(&metrics, logged)?, EpisodeLog::resume(&episodes, steps)?);
+        let (rows, log) = (
+            JsonLines::resume(&metrics, logged)?,
+            EpisodeLog::resume(&episodes, steps, self.labels_classes())?,
+        );
         run_files::warn_of_lost_lines(&metrics, self.logger.rows())?;
         run_files::warn_of_lost_lines(&episodes, self.progress.episodes + 1)?;
         self.add_sinks(dir, logged);
@@ -240,13 +270,20 @@ impl Training {
             false => error.context(format!("after step {before}")),
         };
         let ended = self.agent.advance(&mut self.logger).map_err(with_step)?;
-        for (step, episode) in ended.iter() {
-            episodes.write(step, episode)?;
-            self.progress.episodes += 1;
-            self.logger.push("charts/episodic_return", episode.total_reward);
-            self.logger.push("charts/episodic_length", episode.length);
+        for (class, ended) in ended {
+            for (step, episode) in ended.iter() {
+                // One class may be ahead of the run, and the file is cut back by the run's steps.
+                let step = if class.is_some() { step.min(self.agent.steps()) } else { step };
+                episodes.write(step, episode, class.as_deref())?;
+                self.progress.episodes += 1;
+                self.logger.prefixed(&log_prefix(class.as_deref()), |logger| {
+                    logger.push("charts/episodic_return", episode.total_reward);
+                    logger.push("charts/episodic_length", episode.length);
+                });
+            }
+            let Progress { infos, class_infos, .. } = &mut self.progress;
+            class.map_or(infos, |class| class_infos.entry(class).or_default()).add(&ended);
         }
-        ended.infos().for_each(|(name, value)| self.logger.push(&format!("info/{name}"), value));
         self.progress.unlogged_from = Some(before);
         Ok(())
     }
@@ -261,13 +298,12 @@ impl Training {
 
         let evaluated = run.eval_every.is_some_and(passed);
         if evaluated {
-            let statistics = self.agent.collector().envs().normalization();
-            let evaluator =
-                Evaluator { settings: &self.settings, statistics, device: &self.device };
-            let Some(evaluation) = audience.evaluate(evaluator, &self.agent.policy())? else {
+            let policy = self.agent.policy().acting(self.settings.compiles());
+            let Some(evaluation) = audience.evaluate(self.evaluator(), &policy)? else {
                 return Ok(false);
             };
-            self.logger.log("eval/episodic_return", evaluation.mean);
+            let labels_all = self.labels_classes();
+            evaluation.log(&mut self.logger, labels_all);
         }
         self.progress.unlogged_from = None;
         let planned = u128::from(self.progress.planned_steps.max(1));
@@ -280,6 +316,10 @@ impl Training {
         let row = has_row.then(|| {
             if before > 0 {
                 self.logger.log("charts/SPS", before as f64 / self.progress.train_seconds);
+            }
+            self.progress.infos.log(&mut self.logger);
+            for (class, infos) in &mut self.progress.class_infos {
+                self.logger.prefixed(&log_prefix(Some(class)), |logger| infos.log(logger));
             }
             self.logger.step(steps, self.progress.epochs + 1)
         });
@@ -300,10 +340,8 @@ impl Training {
     /// A checkpoint with what playing the policy needs besides its weights.
     fn writer(&self) -> Result<Writer<'_>> {
         let mut writer = Writer::new().finite_only();
-        writer.part("config", 1)?.value(&self.settings.to_yaml()?)?;
-        if let Some(statistics) = self.agent.collector().envs().normalization() {
-            writer.part(crate::statistics::PART, 1)?.value(statistics)?;
-        }
+        let statistics = self.agent.collector().envs().normalization();
+        frozen::describe(&mut writer, &self.settings, &self.spaces, statistics)?;
         Ok(writer)
     }
 
@@ -372,13 +410,16 @@ impl Training {
         }
 
         // The training envs go first, for some simulators can exist only once.
-        let (policy, statistics) =
-            (self.agent.policy(), self.agent.collector().envs().normalization().cloned());
+        let policy = self.agent.policy().acting(self.settings.compiles());
+        let statistics = self.agent.collector().envs().normalization().cloned();
+        let cast = self.agent.cast().cloned();
         drop(self.agent);
         let evaluator = Evaluator {
             settings: &self.settings,
+            spaces: &self.spaces,
             statistics: statistics.as_ref(),
             device: &self.device,
+            cast: cast.as_ref(),
         };
         let Some(evaluation) = audience.evaluate(evaluator, &policy)? else {
             return Ok(audience.stopped(steps));

@@ -3,10 +3,13 @@
 mod slider;
 mod td3;
 
-fn main() -> stoke_agents::AgentResult<std::process::ExitCode> {
-    let mut catalog = stoke_cli::Catalog::builtin();
-    catalog.register::<td3::Td3>()?;
-    let slider = || stoke_envs::TimeLimit::new(slider::Slider(0.0, stoke_nn::Rng::new(0)), 20);
-    catalog.envs_mut().register("Slider-v0", slider)?;
-    Ok(stoke_cli::run(&catalog))
+use std::process::ExitCode;
+
+use stoke::prelude::*;
+
+fn main() -> AgentResult<ExitCode> {
+    let mut catalog = Catalog::builtin();
+    catalog.register::<OffPolicyAgent<td3::Td3>>()?;
+    catalog.envs_mut().register("Slider-v0", || TimeLimit::new(slider::Slider::new(), 20))?;
+    Ok(stoke::cli::run(&catalog))
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 from bench.timing import median_seconds
@@ -46,7 +47,33 @@ def vector(kind: type[SyncVectorEnv | AsyncVectorEnv], options: Namespace) -> di
     makers = [partial(make, options.id)] * options.count
     envs = kind(makers, autoreset_mode=AutoresetMode.SAME_STEP)
     envs.reset(seed=options.seed)
-    actions = [envs.action_space.sample() for _ in range(STEPS)]
+    return timed(envs, options)
+
+
+def ale(options: Namespace) -> dict[str, float]:
+    """ale-py's own vector env, in C++."""
+    import ale_py
+
+    game = options.id.removeprefix("gym:ALE/").removesuffix("-v5").lower()
+    envs = ale_py.AtariVectorEnv(game, options.count, num_threads=options.threads)
+    envs.reset(seed=options.seed)
+    return timed(envs, options)
+
+
+def pool(options: Namespace) -> dict[str, float]:
+    import envpool
+
+    task = options.id.removeprefix("gym:").removeprefix("ALE/")
+    envs = envpool.make_gymnasium(
+        task, num_envs=options.count, num_threads=options.threads, seed=options.seed
+    )
+    envs.reset()
+    return timed(envs, options)
+
+
+def timed(envs: Any, options: Namespace) -> dict[str, float]:
+    space = batch_space(envs.single_action_space, options.count)
+    actions = [space.sample() for _ in range(STEPS)]
     seconds = median_seconds(lambda: [envs.step(action) for action in actions])
     envs.close()
     return {"seconds": seconds / STEPS / options.count}
@@ -56,4 +83,6 @@ CONTENDERS = {
     "gymnasium": single,
     "sync": partial(vector, SyncVectorEnv),
     "async": partial(vector, AsyncVectorEnv),
+    "ale": ale,
+    "envpool": pool,
 }

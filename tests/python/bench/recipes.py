@@ -1,4 +1,7 @@
-"""A whole run, with the settings of Stoke's preset for the algorithm and the env."""
+"""A whole run, with the settings of Stoke's preset for the algorithm and the env.
+
+SAC keeps SB3's `learning_starts` and `tau`, which Stoke is given too.
+"""
 
 import math
 import os

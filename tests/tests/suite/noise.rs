@@ -22,6 +22,14 @@ impl Noise {
 
     /// The policy of a run of 8 steps. `settings` are split at spaces.
     pub(crate) fn train(self, settings: &str, folder: &Path) -> TrainedPolicy {
+        self.try_train(settings, folder).unwrap()
+    }
+
+    pub(crate) fn try_train(
+        self,
+        settings: &str,
+        folder: &Path,
+    ) -> stoke_train::Result<TrainedPolicy> {
         let (mut catalog, mut layers) = (Catalog::builtin(), Layers::new());
         catalog.envs_mut().register("Noise-v0", move || Ok(self.clone())).unwrap();
         let common = "env=Noise-v0 device=cpu seed=0 steps=8 eval_episodes=1 run_epochs=1";
@@ -34,9 +42,9 @@ impl Noise {
         for assignment in [common, own, settings].iter().flat_map(|it| it.split(' ')) {
             layers.set(assignment).unwrap();
         }
-        let run = Run::new(catalog.settings(&layers).unwrap(), folder, &World::single());
-        run.unwrap().train(&Shutdown::new(), |_| {}).unwrap();
-        TrainedPolicy::load(&catalog, folder).unwrap()
+        let run = Run::new(catalog.settings(&layers)?, folder, &World::single())?;
+        run.train(&Shutdown::new(), |_| {})?;
+        TrainedPolicy::load(&catalog, folder)
     }
 
     pub(crate) fn observe(&mut self, out: &mut Observation) -> stoke_envs::Result<()> {

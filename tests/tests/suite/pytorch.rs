@@ -274,9 +274,10 @@ fn containers_views_and_plain_values_are_read_and_no_code_runs() {
         let file = open(name).unwrap();
         assert_eq!(Vec::from_iter(file.iter().map(|it| (it.0, it.2))), [(key, &[2, 3][..])]);
     }
-    for name in ["mixed_2", "mixed_5", "mixed_legacy"] {
+    for name in ["mixed_2", "mixed_5", "mixed_legacy", "mixed_unchecked"] {
         let file = open(name).unwrap();
         python::assert_close(&file.subtree("views").unwrap(), &open("views").unwrap(), 0.0);
+        python::assert_close(&file.subtree("arrays").unwrap(), &open("views").unwrap(), 0.0);
         assert_eq!(
             file.value::<(u64, f64, f64)>("plain").unwrap(),
             (1 << 40, 0.5, f64::NEG_INFINITY)
@@ -287,7 +288,17 @@ fn containers_views_and_plain_values_are_read_and_no_code_runs() {
         assert_eq!(file.subtree("args").unwrap().value::<String>("env").unwrap(), "Pong");
         assert!(file.value::<u8>("absent").is_err() && file.value::<u8>("returns").is_err());
     }
+    let arrays = Weights::open_pickle(folder.path().join("pickle")).unwrap().subtree("arrays");
+    python::assert_close(&arrays.unwrap(), &open("views").unwrap(), 0.0);
     assert!(!folder.path().join("ran").exists());
+
+    // A file that has checksums is still held to them.
+    let mut bytes = std::fs::read(folder.path().join("bare")).unwrap();
+    let ones = [1f32; 6].map(f32::to_le_bytes);
+    let at = bytes.windows(24).position(|it| it == ones.as_flattened()).unwrap();
+    bytes[at] ^= 1;
+    std::fs::write(folder.path().join("damaged"), bytes).unwrap();
+    assert!(open("damaged").unwrap().tensor("tensor").is_err());
     for (name, cause) in [
         ("deep", "nested more than 100"),
         ("bomb", "unfolds to more"),

@@ -81,12 +81,25 @@ fn twenty_steps_there_and_twenty_here_are_forty_there() -> Result<(), Box<dyn Er
         (adam.clone().with_names(["1.weight", "1.weight"]), "named twice"),
         (adam.clone().with_names(["1.weight", "2.weight"]), "no parameter `2.weight`"),
         (file.optimizer("sgd"), "only Adam and AdamW"),
+        (file.optimizer("coupled"), "adds its `weight_decay` to the gradients"),
+        (file.optimizer("rates").with_names(["0.weight", "1.weight"]), "`lr` 0.5, and has 1 here"),
     ] {
         let message = state.load_into(&mut optim, &model, &weights).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
     assert_eq!(digest(&optim)?, fresh);
-    adam.with_names(["1.weight", "0.weight"]).load_into(&mut optim, &model, &weights)?;
+    let (adam, usual) = (adam.with_names(["1.weight", "0.weight"]), AdamWConfig::new(1.0));
+    for (config, cause) in [
+        (usual.clone().with_betas(0.9, 0.95), "`betas.1` 0.999, and has 0.95"),
+        (usual.clone().with_eps(1e-5), "`eps` 0.00000001, and has 0.00001"),
+        (usual.with_weight_decay(0.0), "`weight_decay` 0.01, and has 0"),
+    ] {
+        let mut other = config.init(&model)?;
+        let message = adam.load_into(&mut other, &model, &weights).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+        adam.clone().with_other_settings().load_into(&mut other, &model, &weights)?;
+    }
+    adam.load_into(&mut optim, &model, &weights)?;
     // One step makes the mean a tenth of the gradient, which was 2.
     let mean = optim.state_dict().get("state.1.weight.exp_avg").and_then(Entry::as_tensor).cloned();
     assert!(mean.unwrap().to_data()?.iter::<f32>().all(|it| (it - 0.2).abs() < 1e-6));

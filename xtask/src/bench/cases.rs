@@ -101,7 +101,10 @@ const CHEETAH: &[&str] = &["gym:HalfCheetah-v5", "--steps=2000"];
 const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
 const TORCHRL: &[Contender] = &[Rust("stoke"), Python("torchrl")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
-const VECTOR_ENVS: &[Contender] = &[Rust("stoke"), Python("sync"), Python("async")];
+const VECTOR_ENVS: &[Contender] =
+    &[Rust("stoke"), Python("sync"), Python("async"), Python("envpool")];
+const ATARI_ENVS: &[Contender] =
+    &[Rust("stoke"), Python("sync"), Python("async"), Python("ale"), Python("envpool")];
 
 /// Every activation and every option of the loss. `target_kl` is too high to save an update.
 const PPO_VARIANTS: &[Contender] = &[
@@ -182,7 +185,7 @@ pub(super) const CASES: &[Case] = &[
     },
     Case { contenders: GYMNASIUM, ..duel("envs: encode 256 Dict observations", "encode", &[], 1) },
     Case {
-        contenders: VECTOR_ENVS,
+        contenders: ATARI_ENVS,
         ..duel("envs: Pong step, 8 envs", "envs", &["gym:ALE/Pong-v5", "--count=8"], 2)
     },
     Case {

@@ -124,6 +124,10 @@ impl Bench<'_> {
                     stoke = mpirun;
                 }
                 stoke.args(["train", case.job, "--device", "cpu", "--out"]).arg(&out);
+                if case.job == "sac" {
+                    // The rivals keep their own warm-up and `tau`, which are the same in all three.
+                    stoke.args(["--set=learning_starts=100", "--set=tau=0.005"]);
+                }
                 if let Contender::Variant(setting) = contender {
                     stoke.args(["--set", setting]);
                 }
@@ -157,8 +161,6 @@ fn for_the_command(arg: &str) -> Vec<String> {
         Some(width) => {
             vec![format!("--set=policy.lstm={width}"), "--set=sequence_length=32".into()]
         }
-        // The preset's warm-up is longer than the case, so it takes SB3's default as the rival does.
-        None if arg == "gym:HalfCheetah-v5" => vec![arg.into(), "--set=learning_starts=100".into()],
         None => vec![arg.into()],
     }
 }

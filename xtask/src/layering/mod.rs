@@ -19,6 +19,8 @@ enum Uses {
     Only(&'static [&'static str]),
     /// Any crate that is not a program.
     Libraries,
+    /// Those, and the command as a library.
+    LibrariesAndCommand,
 }
 
 #[derive(Debug, PartialEq)]
@@ -31,15 +33,24 @@ enum Burn {
 }
 
 const RULES: &[Rule] = {
-    use Uses::{Libraries, Only};
+    use Uses::{Libraries, LibrariesAndCommand, Only};
     &[
-        Rule("stoke-nn", Only(&["backend", "host", "kernels"]), Burn::Yes),
-        Rule("stoke-optim", Only(&["backend", "host", "kernels"]), Burn::Yes),
-        Rule("stoke-compile", Only(&["backend", "host", "kernels"]), Burn::Yes),
-        Rule("stoke-ckpt", Only(&["backend"]), Burn::Optional),
+        Rule("stoke-nn", Only(&["spaces", "backend", "reflect", "host", "kernels"]), Burn::Yes),
+        Rule("stoke-optim", Only(&["graphs", "backend", "reflect", "host", "kernels"]), Burn::Yes),
+        Rule(
+            "stoke-compile",
+            Only(&["graphs", "backend", "reflect", "host", "kernels"]),
+            Burn::Yes,
+        ),
+        Rule("stoke-ckpt", Only(&["files", "backend", "reflect"]), Burn::Optional),
         Rule("stoke-spaces", Only(&[]), Burn::Optional),
         Rule("stoke-metrics", Only(&[]), Burn::Optional),
-        Rule("stoke-backend", Only(&["host", "kernels"]), Burn::Yes),
+        Rule("stoke-backend", Only(&["reflect", "graphs", "host", "kernels"]), Burn::Yes),
+        Rule("stoke-reflect", Only(&["host", "kernels"]), Burn::Yes),
+        Rule("stoke-graphs", Only(&[]), Burn::Yes),
+        Rule("stoke-files", Only(&[]), Burn::No),
+        Rule("stoke-config", Only(&[]), Burn::No),
+        Rule("stoke-derive", Only(&[]), Burn::No),
         Rule("stoke-host", Only(&[]), Burn::Yes),
         Rule("stoke-kernels", Only(&[]), Burn::No),
         Rule("stoke-rng", Only(&[]), Burn::No),
@@ -49,32 +60,32 @@ const RULES: &[Rule] = {
             Only(&["spaces", "envs", "metrics", "nn", "compile", "backend", "host"]),
             Burn::Yes,
         ),
-        Rule("stoke-log", Only(&["metrics", "ckpt"]), Burn::No),
-        Rule("stoke-run", Only(&["ckpt"]), Burn::No),
-        Rule("stoke-sweep", Only(&["run"]), Burn::No),
+        Rule("stoke-log", Only(&["metrics", "files"]), Burn::No),
+        Rule("stoke-run", Only(&["config", "files"]), Burn::No),
+        Rule("stoke-sweep", Only(&["config"]), Burn::No),
         Rule("stoke-dist", Only(&["backend", "metrics"]), Burn::Yes),
-        Rule("stoke-agents", Libraries, Burn::Yes),
+        Rule("stoke-learner", Libraries, Burn::Yes),
+        Rule(
+            "stoke-agents",
+            Only(&["learner", "nn", "optim", "rollout", "envs", "spaces", "ckpt", "backend"]),
+            Burn::Yes,
+        ),
         Rule("stoke-train", Libraries, Burn::Yes),
         Rule("stoke-cli", Libraries, Burn::Yes),
+        Rule("stoke-rl", LibrariesAndCommand, Burn::Yes),
         Rule("stoke-tests", Libraries, Burn::Yes),
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
         Rule("stoke-world-model", Libraries, Burn::Yes),
-        Rule(
-            "stoke-td3",
-            Only(&[
-                "cli", "agents", "nn", "optim", "compile", "ckpt", "envs", "spaces", "rollout",
-                "log",
-            ]),
-            Burn::Yes,
-        ),
-        Rule("stoke-td3-bc", Libraries, Burn::Yes),
+        Rule("stoke-td3", Only(&["rl"]), Burn::Yes),
+        Rule("stoke-td3-bc", Only(&["rl"]), Burn::Yes),
+        Rule("stoke-own-networks", Only(&["rl"]), Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 8] = [
+pub(crate) const PROGRAMS: [&str; 9] = [
     "stoke-cli",
     "stoke-tests",
     "stoke-consumer",
@@ -82,6 +93,7 @@ pub(crate) const PROGRAMS: [&str; 8] = [
     "stoke-world-model",
     "stoke-td3",
     "stoke-td3-bc",
+    "stoke-own-networks",
     "xtask",
 ];
 
@@ -165,6 +177,7 @@ impl Uses {
             _ if !is_ours || short == "rng" => true,
             Self::Only(names) => names.contains(&short),
             Self::Libraries => rule(name).is_some() && !PROGRAMS.contains(&name),
+            Self::LibrariesAndCommand => short == "cli" || Self::Libraries.allows(name),
         }
     }
 }

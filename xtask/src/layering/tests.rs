@@ -50,7 +50,7 @@ fn packages_within_the_rules_pass() {
         nn().using(for_tests),
         ckpt(),
         package("stoke-spaces", &["stoke-rng"]),
-        package("stoke-log", &["stoke-ckpt"]),
+        package("stoke-log", &["stoke-files"]),
         package("stoke-cli", &["stoke-agents"]).backends(&[]).feature("default", &["flex"]),
     ];
     check(&packages).unwrap();
@@ -62,15 +62,15 @@ fn each_kind_of_violation_is_caught() {
         (package("stoke-utils", &[]), "has no rule"),
         (nn().using(dependency("stoke-optim", &[])), "may not use stoke-optim"),
         (nn().using(dependency("stoke-utils", &[])), "may not use stoke-utils"),
-        (package("stoke-agents", &["stoke-cli"]).backends(&[]), "may not use stoke-cli"),
+        (package("stoke-train", &["stoke-cli"]).backends(&[]), "may not use stoke-cli"),
         (package("stoke-envs", &["burn-tensor"]), "may not use Burn, but does through burn-tensor"),
         (
-            package("stoke-run", &[]).using(dependency("stoke-ckpt", &["tensor"])),
-            "may not use Burn, but does through stoke-ckpt",
+            package("stoke-log", &[]).using(dependency("stoke-metrics", &["tensor"])),
+            "may not use Burn, but does through stoke-metrics",
         ),
         (
-            package("stoke-log", &["stoke-ckpt"]).feature("weights", &["stoke-ckpt/tensor"]),
-            "may not turn on stoke-ckpt/tensor in a feature",
+            package("stoke-log", &["stoke-metrics"]).feature("weights", &["stoke-metrics/tensor"]),
+            "may not turn on stoke-metrics/tensor in a feature",
         ),
         (package("stoke-metrics", &["burn"]), "must make burn optional"),
         (package("stoke-ckpt", &["stoke-backend"]), "must make stoke-backend optional"),

@@ -1,226 +1,161 @@
 //! Deep Q-learning (Mnih et al., 2015), with the semantics of Stable-Baselines3.
 
-mod agent;
-mod config;
-mod learner;
-mod loss;
-mod network;
+pub(crate) mod network;
 mod presets;
-mod state;
-#[cfg(test)]
-mod tests;
 
-use burn::module::Module;
-use burn::tensor::{Device, Tensor};
-use stoke_compile::{Status, Update};
-use stoke_envs::VecEnv;
+use std::ops::Range;
+
+use burn::tensor::Tensor;
+use stoke_learner::checks::{count, fraction, positive};
+use stoke_learner::{
+    AgentResult, Algorithm, Context, Hyperparameters, OffPolicy, OffPolicyAgent, OffPolicyConfig,
+    State, Task,
+};
+use stoke_nn::Target;
+use stoke_nn::loss::huber_errors;
+use stoke_optim::Trained;
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, CompiledPolicy, Interval};
-use stoke_spaces::Space;
+use stoke_rollout::{ActionChoice, Interval, Policy, ReplayBatch};
 
-pub use config::DqnConfig;
-use learner::{Learner, Step};
-pub use network::{Greedy, QFunction, QNetwork, QNetworkConfig};
+use crate::{DqnNetwork, Greedy, QNetworkConfig};
 
-use crate::error::{require, require_finite};
-use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, memory, settings, status};
-
-/// A DQN agent, for Discrete actions. Your loop calls [`step`](Self::step) until
-/// [`is_finished`](Self::is_finished).
+/// A DQN agent, for Discrete actions. Its network is made by the settings `N`.
 ///
 /// It keeps to an env's action mask when it acts, and in its targets.
-#[derive(Debug)]
-pub struct Dqn<Q = QNetwork> {
-    config: DqnConfig,
-    actions: usize,
-    learner: Learner<Q>,
-    update: Update<Step<Q>>,
-    acting: CompiledPolicy<Greedy<Q>>,
-    experience: Experience,
-    /// The loss and the value of the last update, until they are read.
-    unread: Option<[Tensor<1>; 2]>,
-}
+pub type Dqn<N = QNetworkConfig> = OffPolicyAgent<DqnAlgorithm<N>>;
 
-/// What one [`Dqn::step`] did. The loss and the value are those of its last update, and unset during the
-/// warm-up.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The settings of [`Dqn`] with its default network.
+pub type DqnConfig = DqnSettings<QNetworkConfig>;
+
+/// The settings of [`Dqn`]. The defaults are Stable-Baselines3's.
+#[derive(Clone, Debug, PartialEq, Hyperparameters)]
 #[non_exhaustive]
-pub struct DqnStats {
-    /// The episodes that ended.
-    pub episodes: Episodes,
-    /// The learning rate used.
-    pub lr: f64,
-    /// The probability of a random action, by its schedule.
-    pub epsilon: f64,
-    /// The Huber loss of the values.
-    pub loss: Option<f64>,
-    /// The mean value of the batch's actions.
-    pub value: Option<f64>,
+pub struct DqnSettings<N: Hyperparameters> {
+    /// The driver's settings, to which this dereferences.
+    #[setting(flatten, default = presets::driver_defaults())]
+    pub driver: OffPolicyConfig,
+    /// How far each target update moves the target network: 1 copies.
+    #[setting(default = 1.0, check = fraction)]
+    pub tau: f64,
+    /// The env steps, over all envs, between two target updates.
+    #[setting(default = 10_000, check = count)]
+    pub target_update_every: u64,
+    /// Whether the online network picks the next action that the target network values (van Hasselt et al., 2016).
+    pub double: bool,
+    /// The probability of a random action at the start.
+    #[setting(default = 1.0, check = fraction)]
+    pub initial_epsilon: f64,
+    /// That probability once it has fallen.
+    #[setting(default = 0.05, check = fraction)]
+    pub final_epsilon: f64,
+    /// The share of `steps` over which it falls, in a straight line.
+    #[setting(default = 0.1, check = fraction)]
+    pub exploration_fraction: f64,
+    /// The global norm to which gradients are clipped.
+    #[setting(default = 10.0, check = positive)]
+    pub max_grad_norm: f64,
+    /// The network's settings.
+    #[setting(nested)]
+    pub policy: N,
 }
 
-impl DqnStats {
-    /// The numbers, under the names that CleanRL logs them by.
-    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [("charts/learning_rate", self.lr), ("charts/epsilon", self.epsilon)]
-            .into_iter()
-            .chain(self.losses())
+/// DQN's state and update.
+#[derive(Debug, State)]
+pub struct DqnAlgorithm<N: DqnNetwork> {
+    /// The Q-network.
+    #[state(policy, optimizer = "optimizer")]
+    pub online: Trained<Greedy<N::Network>>,
+    /// Its slow copy.
+    pub target: Target<Greedy<N::Network>>,
+    #[state(skip)]
+    action_count: usize,
+}
+
+impl<N: DqnNetwork> Algorithm for DqnAlgorithm<N> {
+    const NAME: &'static str = N::NAME;
+    const DESCRIPTION: &'static str = N::DESCRIPTION;
+    type Config = DqnSettings<N>;
+
+    fn preset(env: &str) -> DqnSettings<N> {
+        N::preset(env)
     }
 
-    fn losses(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [("losses/td_loss", self.loss), ("losses/q_values", self.value)]
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)))
+    fn new(config: &DqnSettings<N>, task: &mut Task) -> AgentResult<Self> {
+        let (action_count, network) = (task.action_count()?, Greedy(config.policy.build(task)?));
+        let adam = task.adam.clone().with_max_grad_norm(config.max_grad_norm);
+        Ok(Self {
+            target: Target::new(&network),
+            online: Trained::new(network, &adam)?,
+            action_count,
+        })
+    }
+
+    fn is_pure(&self) -> bool {
+        self.online.module().is_pure()
     }
 }
 
-impl Dqn {
-    /// An agent with the default network for the spaces of `envs`. `rng` decides all that is random.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is impossible, the actions are not Discrete, `envs` are not `config.num_envs` many,
-    /// or they fail to reset.
-    pub fn new(
-        config: DqnConfig,
-        envs: Box<dyn VecEnv>,
-        device: &Device,
-        mut rng: Rng,
-    ) -> Result<Self> {
-        let network = config.policy.init(
-            &config.network_space(envs.observation_space())?,
-            envs.action_space(),
-            device,
-            &mut rng,
-        )?;
-        Self::with_network(config, network, envs, device, rng)
-    }
-}
+impl<N: DqnNetwork> OffPolicy for DqnAlgorithm<N> {
+    type Batch = ReplayBatch;
 
-impl<Q: QFunction + Module> Dqn<Q> {
-    /// An agent that trains your own `network`, which lives on `device`.
-    ///
-    /// # Errors
-    ///
-    /// As [`Dqn::new`].
-    pub fn with_network(
-        config: DqnConfig,
-        network: Q,
-        envs: Box<dyn VecEnv>,
-        device: &Device,
-        rng: Rng,
-    ) -> Result<Self> {
-        config.check()?;
-        settings::env_count(config.num_envs, 1, &*envs)?;
-        memory::check_batch(config.batch_size, envs.observation_space(), &network)?;
-        let is_pure = network.is_pure();
-        let (actions, learner) =
-            (action_count(envs.action_space())?, Learner::new(&config, network)?);
-        let mut experience =
-            Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
-        if config.prioritized_replay {
-            experience = experience.with_priorities(config.priority_alpha)?;
-        }
-        let update = Update::new(device, Learner::update as Step<Q>)
-            .with_compiling(config.compile)
-            .assume_pure(is_pure);
-        let acting = CompiledPolicy::new().with_compiling(config.compile).assume_pure(is_pure);
-        Ok(Self { config, actions, learner, update, acting, experience, unread: None })
+    fn explore<'a>(
+        &self,
+        config: &DqnSettings<N>,
+        steps: u64,
+        rng: &'a mut Rng,
+    ) -> ActionChoice<'a> {
+        // A fraction of 0 gives NaN at the first step, which `min` passes over.
+        let done = (steps as f64 / (config.exploration_fraction * config.steps as f64)).min(1.0);
+        let epsilon = config.initial_epsilon * (1.0 - done) + config.final_epsilon * done;
+        ActionChoice::EpsilonGreedy(epsilon.min(1.0), rng)
     }
 
-    /// Acts for `train_every` steps, updates the target if that has fallen due, and then makes a round
-    /// of updates.
-    ///
-    /// # Errors
-    ///
-    /// If an environment fails, the network does not fit it, or the loss or a gradient is not finite.
-    pub fn step(&mut self) -> Result<DqnStats> {
-        let stats = self.act_and_learn()?;
-        self.with_losses(stats)
-    }
-
-    /// [`step`](Self::step), which leaves the losses on the device.
-    fn act_and_learn(&mut self) -> Result<DqnStats> {
-        let Self { config, actions, learner, update, acting, experience, unread } = self;
-        let before = experience.collector().steps();
-        let (episodes, updates) = experience
-            .collect(&acting.bind(&learner.policy), |steps, rng| {
-                ActionChoice::EpsilonGreedy(config.epsilon(steps), rng)
-            })?;
-        let steps = experience.collector().steps();
-
-        let due = Interval::new(config.target_update_every)
-            .map_or(0, |every| every.times_due(before..steps));
+    fn after_acting(&mut self, config: &DqnSettings<N>, steps: Range<u64>) -> AgentResult<()> {
+        let due =
+            Interval::new(config.target_update_every).map_or(0, |every| every.times_due(steps));
         if due > 0 {
             // The network stood still meanwhile, so several updates are one larger one.
-            learner
-                .target
-                .soft_update(&learner.policy.0, 1.0 - (1.0 - config.tau).powf(due as f64))?;
+            self.target.soft_update(&self.online, 1.0 - (1.0 - config.tau).powf(due as f64))?;
         }
+        Ok(())
+    }
 
-        let lr = config.lr * config.lr_decay.factor(steps, config.steps);
-        learner.optimizer.set_lr(lr)?;
-        let mut learn = |batch, weights| -> Result<_> {
-            let (loss, value, errors) =
-                update.run(learner, (batch, weights, *actions, config.double))?;
-            *unread = Some([loss, value]);
-            Ok(errors)
+    fn update(
+        &mut self,
+        config: &DqnSettings<N>,
+        batch: ReplayBatch,
+        context: &Context,
+    ) -> AgentResult<()> {
+        let ReplayBatch {
+            observations,
+            actions,
+            rewards,
+            discounts,
+            next_observations,
+            next_action_masks,
+            ..
+        } = config.policy.augment(batch, context);
+        let count = self.action_count;
+
+        // The best action is chosen by masked values and valued by plain ones, which stay finite where none is allowed.
+        let best_of = |values: Tensor<2>| match &next_action_masks {
+            Some(allowed) => values.mask_fill(allowed.clone().bool_not(), f32::MIN).argmax(1),
+            None => values.argmax(1),
         };
-        if config.prioritized_replay {
-            for _ in 0..updates {
-                let (batch, drawn) = experience.sample_by_priority(config.beta(steps))?;
-                let errors: Vec<f32> =
-                    learn(batch, Some(drawn.weights))?.into_data().iter().collect();
-                require_finite(&[("loss", errors.iter().map(|&it| f64::from(it)).sum())], steps)?;
-                experience.buffer_and_rng_mut().0.set_priorities(&drawn.indices, &errors)?;
-            }
-        } else {
-            experience.round(updates, |batch, []| learn(batch, None).map(drop))?;
-        }
-        Ok(DqnStats { episodes, lr, epsilon: config.epsilon(steps), loss: None, value: None })
-    }
+        let next_values = self.target.values(&next_observations, count)?;
+        let best = match config.double {
+            true => best_of(self.online.values(&next_observations, count)?),
+            false => best_of(next_values.clone()),
+        };
+        let target = rewards + discounts * next_values.gather(1, best);
 
-    /// Adds the loss and the value that have not been read.
-    fn with_losses(&mut self, stats: DqnStats) -> Result<DqnStats> {
-        let Some([loss, value]) = self.unread.take().map(status::read) else { return Ok(stats) };
-        let grad_norm = self.learner.optimizer.grad_norm().unwrap_or(0.0);
-        require_finite(&[("loss", loss), ("gradient norm", grad_norm)], self.steps())?;
-        Ok(DqnStats { loss: Some(loss), value: Some(value), ..stats })
+        let (td_loss, q) = self.online.minimize(|online| {
+            let q = online.values(&observations, count)?.gather(1, actions.int());
+            let losses = huber_errors(q.clone(), target.clone());
+            Ok((context.prioritized_mean(losses, q.clone() - target), q))
+        })?;
+        context.log("losses/td_loss", td_loss);
+        context.log("losses/q_values", q);
+        Ok(())
     }
-
-    /// The environments.
-    pub fn envs(&self) -> &dyn VecEnv {
-        self.experience.collector().envs()
-    }
-
-    /// Whether the configured steps are taken, or every env has run out of tasks.
-    pub fn is_finished(&self) -> bool {
-        self.experience.is_finished()
-    }
-
-    /// The environment steps taken, over all envs.
-    pub fn steps(&self) -> u64 {
-        self.experience.collector().steps()
-    }
-
-    /// The updates made.
-    pub fn updates(&self) -> u64 {
-        self.experience.updates()
-    }
-
-    /// Whether the last update was compiled, and if not, why.
-    pub fn compile_status(&self) -> &Status {
-        status::of_either(self.update.status(), self.learner.loss.status())
-    }
-
-    /// The network, in training mode. Act with `Greedy(network.valid())`.
-    pub fn network(&self) -> &Q {
-        &self.learner.policy.0
-    }
-}
-
-fn action_count(space: &Space) -> Result<usize> {
-    let is_discrete = matches!(space, Space::Discrete(_));
-    require(is_discrete, "action space", "Discrete for DQN", format_args!("{space}"))?;
-    Ok(space.flat_size())
 }

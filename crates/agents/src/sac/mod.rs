@@ -1,230 +1,153 @@
 //! Soft actor-critic (Haarnoja et al., 2018), with the semantics of Stable-Baselines3.
 
-mod agent;
-mod config;
-mod learner;
-mod loss;
-mod networks;
+pub(crate) mod networks;
 mod presets;
-mod state;
-#[cfg(test)]
-mod tests;
+mod stored;
 
-use burn::module::Module;
-use burn::tensor::Device;
-use stoke_compile::{Status, Update};
-use stoke_envs::VecEnv;
-use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, CompiledPolicy, Policy, WIDEST_ACTION};
-use stoke_spaces::{DType, Space};
+use burn::module::Param;
+use burn::tensor::Tensor;
+use stoke_ckpt::Checkpoint;
+use stoke_learner::checks::{finite, fraction, non_negative, positive};
+use stoke_learner::{
+    AgentResult, Algorithm, Context, Hyperparameters, OffPolicy, OffPolicyAgent, OffPolicyConfig,
+    Result, State, Task,
+};
+use stoke_nn::Target;
+use stoke_nn::loss::squared_errors;
+use stoke_optim::Trained;
+use stoke_rollout::{Policy, ReplayBatch};
 
-pub use config::SacConfig;
-use learner::{Learner, Losses, Step};
-pub use networks::{Critics, SacActor, SacCritics, SacNetworksConfig};
+use crate::{Critics, SacNetworks, SacNetworksConfig};
+use networks::{least_value, sample, values};
 
-use crate::error::{require, require_finite};
-use crate::experience::{Experience, experience_config};
-use crate::{Episodes, Result, memory, settings, status};
+/// A SAC agent, for actions in a bounded Box. Its networks are made by the settings `N`.
+pub type Sac<N = SacNetworksConfig> = OffPolicyAgent<SacAlgorithm<N>>;
 
-/// A SAC agent, for actions in a bounded Box. Your loop calls [`step`](Self::step) until
-/// [`is_finished`](Self::is_finished).
-#[derive(Debug)]
-pub struct Sac<A = SacActor, C = SacCritics> {
-    config: SacConfig,
-    learner: Learner<A, C>,
-    update: Update<Step<A, C>>,
-    acting: CompiledPolicy<A>,
-    experience: Experience,
-    /// Those of the last update, until they are read.
-    unread: Option<Losses>,
-}
+/// The settings of [`Sac`] with its default networks.
+pub type SacConfig = SacSettings<SacNetworksConfig>;
 
-/// What one [`Sac::step`] did. The losses are those of its last update, and unset during the warm-up.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The settings of [`Sac`]. The defaults are Stable-Baselines3's.
+#[derive(Clone, Debug, PartialEq, Hyperparameters)]
+#[setting(check = Self::check_ent_coef)]
 #[non_exhaustive]
-pub struct SacStats {
-    /// The episodes that ended.
-    pub episodes: Episodes,
-    /// The learning rate used.
-    pub lr: f64,
-    /// Half the sum of the critics' mean squared errors.
-    pub critic_loss: Option<f64>,
-    /// The mean of the weighted log-density less the least value.
-    pub actor_loss: Option<f64>,
-    /// The mean negative log-density of the actor's actions.
-    pub entropy: Option<f64>,
-    /// The weight of the entropy.
-    pub ent_coef: Option<f64>,
+pub struct SacSettings<N: Hyperparameters> {
+    /// The driver's settings, to which this dereferences.
+    #[setting(flatten)]
+    pub driver: OffPolicyConfig,
+    /// How far each update moves the target critics: 1 copies.
+    #[setting(default = 0.005, check = fraction)]
+    pub tau: f64,
+    /// The paper's alpha, the weight of the entropy: at the start if it is learnt, else throughout.
+    #[setting(default = 1.0, check = non_negative)]
+    pub ent_coef: f64,
+    /// Whether that weight is learnt, so that the entropy stays near `target_entropy`.
+    #[setting(default = true)]
+    pub learn_ent_coef: bool,
+    /// The entropy to aim for. If unset, it is minus the number of elements in an action.
+    #[setting(check = finite)]
+    pub target_entropy: Option<f64>,
+    /// The networks' settings.
+    #[setting(nested)]
+    pub policy: N,
 }
 
-impl SacStats {
-    /// The numbers, under the names that CleanRL logs them by.
-    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [("charts/learning_rate", self.lr)].into_iter().chain(self.losses())
-    }
-
-    fn losses(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        [
-            ("losses/qf_loss", self.critic_loss),
-            ("losses/actor_loss", self.actor_loss),
-            ("losses/entropy", self.entropy),
-            ("losses/alpha", self.ent_coef),
-        ]
-        .into_iter()
-        .filter_map(|(key, value)| Some((key, value?)))
+impl<N: Hyperparameters> SacSettings<N> {
+    fn check_ent_coef(&self) -> Result<()> {
+        positive("ent_coef", &self.learn_ent_coef.then_some(self.ent_coef))
     }
 }
 
-impl Sac {
-    /// An agent with the default networks for the spaces of `envs`. `rng` decides all that is random.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is impossible, the actions are not a bounded Box of floats, `envs` are not
-    /// `config.num_envs` many, or they fail to reset.
-    pub fn new(
-        config: SacConfig,
-        envs: Box<dyn VecEnv>,
-        device: &Device,
-        mut rng: Rng,
-    ) -> Result<Self> {
-        let (actor, critics) = config.policy.init(
-            &config.network_space(envs.observation_space())?,
-            envs.action_space(),
-            device,
-            &mut rng,
-        )?;
-        Self::with_networks(config, actor, critics, envs, device, rng)
-    }
+/// SAC's state and update.
+#[derive(Debug, State)]
+pub struct SacAlgorithm<N: SacNetworks> {
+    /// The policy.
+    #[state(policy)]
+    pub actor: Trained<N::Actor>,
+    /// The soft Q-functions.
+    #[state(optimizer = "critic_optimizer")]
+    pub critics: Trained<N::Critics>,
+    /// Their slow copies.
+    pub target: Target<N::Critics>,
+    /// The log of the entropy's weight, `[1]`.
+    #[state(part = "log_ent_coef", optimizer = "ent_coef_optimizer", fresh)]
+    pub log_alpha: Trained<Param<Tensor<1>>>,
 }
 
-impl<A: Policy + Module, C: Critics + Module> Sac<A, C> {
-    /// An agent that trains your own networks, which live on `device`. The actor's distribution must be
-    /// a `SquashedGaussian`. Where a network only gives a target or a slope, its `valid()` form runs.
-    ///
-    /// # Errors
-    ///
-    /// As [`Sac::new`], or if the actor has a memory.
-    pub fn with_networks(
-        config: SacConfig,
-        actor: A,
-        critics: C,
-        envs: Box<dyn VecEnv>,
-        device: &Device,
-        rng: Rng,
-    ) -> Result<Self> {
-        config.check()?;
-        settings::env_count(config.num_envs, 1, &*envs)?;
-        require(actor.memory_size() == 0, "the actor's memory_size", "0", actor.memory_size())?;
-        let width = action_width(envs.action_space())?;
-        if let Space::Box(bounds) = envs.action_space()
-            && let Some((low, high)) = bounds
-                .low()
-                .into_iter()
-                .zip(bounds.high())
-                .find(|(low, high)| high - low >= WIDEST_ACTION)
-        {
-            tracing::warn!(
-                "actions from {low:e} to {high:e} are as good as unbounded, and SAC cannot aim within them. Give the env the \
-                 bounds that it means, or use PPO"
-            );
-        }
-        let is_pure = actor.is_pure() && critics.is_pure();
-        let networks = (actor, critics);
-        memory::check_batch(config.batch_size, envs.observation_space(), &networks)?;
-        let learner = Learner::new(&config, networks, width, device)?;
-        let experience =
-            Experience::new(experience_config!(config), config.steps, envs, device, rng)?;
-        let step: Step<A, C> = |learner, (batch, noise)| learner.update(batch, noise, |_| {});
-        let update = Update::new(device, step).with_compiling(config.compile).assume_pure(is_pure);
-        let acting = CompiledPolicy::new().with_compiling(config.compile).assume_pure(is_pure);
-        Ok(Self { config, learner, update, acting, experience, unread: None })
+impl<N: SacNetworks> Algorithm for SacAlgorithm<N> {
+    const NAME: &'static str = N::NAME;
+    const DESCRIPTION: &'static str = N::DESCRIPTION;
+    type Config = SacSettings<N>;
+
+    fn preset(env: &str) -> SacSettings<N> {
+        N::preset(env)
     }
 
-    /// Acts for `train_every` steps, and then makes a round of updates.
-    ///
-    /// # Errors
-    ///
-    /// If an environment fails, a network does not fit it, or a loss is not finite.
-    pub fn step(&mut self) -> Result<SacStats> {
-        let stats = self.act_and_learn()?;
-        self.with_losses(stats)
-    }
-
-    /// [`step`](Self::step), which leaves the losses on the device.
-    fn act_and_learn(&mut self) -> Result<SacStats> {
-        let Self { config, learner, update, acting, experience, unread } = self;
-        let (episodes, updates) = experience
-            .collect(&acting.bind(&learner.actor.0), |_, rng| ActionChoice::Sample(rng))?;
-        let steps = experience.collector().steps();
-        let lr = config.lr * config.lr_decay.factor(steps, config.steps);
-        learner.set_lr(lr)?;
-        experience.round(updates, |batch, noise| {
-            update.run(learner, (batch, noise)).map(|losses| *unread = Some(losses))
-        })?;
-        Ok(SacStats { episodes, lr, ..SacStats::default() })
-    }
-
-    /// Adds the losses that have not been read.
-    fn with_losses(&mut self, stats: SacStats) -> Result<SacStats> {
-        let Some(losses) = self.unread.take() else { return Ok(stats) };
-        let [critic, actor, log_prob, ent_coef] = status::read(losses);
-        require_finite(&[("critic loss", critic), ("actor loss", actor)], self.steps())?;
-        Ok(SacStats {
-            critic_loss: Some(critic),
-            actor_loss: Some(actor),
-            entropy: Some(-log_prob),
-            ent_coef: Some(ent_coef),
-            ..stats
+    fn new(config: &SacSettings<N>, task: &mut Task) -> AgentResult<Self> {
+        task.action_width()?;
+        let (actor, critics) = config.policy.build(task)?;
+        let log_alpha = Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), task.device));
+        Ok(Self {
+            actor: task.trained(actor)?,
+            target: Target::new(&critics),
+            critics: task.trained(critics)?,
+            log_alpha: task.trained(log_alpha)?,
         })
     }
 
-    /// The environments.
-    pub fn envs(&self) -> &dyn VecEnv {
-        self.experience.collector().envs()
+    fn is_pure(&self) -> bool {
+        self.actor.module().is_pure() && self.critics.module().is_pure()
     }
 
-    /// Whether the configured steps are taken, or every env has run out of tasks.
-    pub fn is_finished(&self) -> bool {
-        self.experience.is_finished()
-    }
-
-    /// The environment steps taken, over all envs.
-    pub fn steps(&self) -> u64 {
-        self.experience.collector().steps()
-    }
-
-    /// The updates made.
-    pub fn updates(&self) -> u64 {
-        self.experience.updates()
-    }
-
-    /// Whether the last update was compiled, and if not, why.
-    pub fn compile_status(&self) -> &Status {
-        status::of_either(self.update.status(), self.learner.compile_status())
-    }
-
-    /// The actor, in training mode. Act with its `valid()` form.
-    pub fn policy(&self) -> &A {
-        &self.learner.actor.0
-    }
-
-    /// The actor, for loading weights into before training.
-    pub fn policy_mut(&mut self) -> &mut A {
-        &mut self.learner.actor.0
-    }
-
-    /// The critics, in training mode.
-    pub fn critics(&self) -> &C {
-        &self.learner.critics
+    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        stored::restore(self, checkpoint)
     }
 }
 
-/// The elements in an action, if SAC can act in this space.
-fn action_width(space: &Space) -> Result<usize> {
-    let suits = matches!(space, Space::Box(bounds)
-        if matches!(bounds.dtype(), DType::F32 | DType::F64)
-            && bounds.low().into_iter().chain(bounds.high()).all(|bound| bound.is_finite()));
-    require(suits, "action space", "a bounded Box of floats for SAC", format_args!("{space}"))?;
-    Ok(space.flat_size())
+impl<N: SacNetworks> OffPolicy for SacAlgorithm<N> {
+    type Batch = ReplayBatch;
+
+    fn update(
+        &mut self,
+        config: &SacSettings<N>,
+        batch: ReplayBatch,
+        context: &Context,
+    ) -> AgentResult<()> {
+        let ReplayBatch { observations, actions, rewards, discounts, next_observations, .. } =
+            config.policy.augment(batch, context);
+        let alpha = self.log_alpha.val().exp();
+
+        // The soft Bellman residual, equations 3 and 5.
+        let (next_actions, next_log_probs) = sample(&*self.actor, &next_observations, context)?;
+        let next_value = least_value(&*self.target, &next_observations, &next_actions)?
+            - (next_log_probs * alpha.clone()).unsqueeze_dim(1);
+        let target = rewards + discounts * next_value;
+        let qf_loss = self.critics.minimize(|critics| {
+            let (first, others) = values(critics, &observations, &actions)?;
+            let loss_of = |q| squared_errors(q, target.clone());
+            let losses = others.into_iter().map(loss_of).fold(loss_of(first.clone()), Tensor::add);
+            Ok(context.prioritized_mean(losses, first - target) * 0.5)
+        })?;
+
+        // The policy's objective, equation 7.
+        let (actor_loss, log_prob) = self.actor.minimize(|actor| {
+            let (new_actions, log_probs) = sample(actor, &observations, context)?;
+            let (log_prob, q) =
+                (log_probs.mean(), least_value(&*self.critics, &observations, &new_actions)?);
+            Ok((alpha.clone() * log_prob.clone() - q.mean(), log_prob))
+        })?;
+
+        // The temperature's objective, equation 18.
+        if config.learn_ent_coef {
+            let target_entropy = config.target_entropy.unwrap_or(-(actions.dims()[1] as f64));
+            self.log_alpha
+                .minimize(|log_alpha| Ok(-log_alpha.val() * (log_prob.clone() + target_entropy)))?;
+        }
+        self.target.soft_update(&self.critics, config.tau)?;
+
+        context.log("losses/qf_loss", qf_loss);
+        context.log("losses/actor_loss", actor_loss);
+        context.log("losses/entropy", -log_prob);
+        context.log("losses/alpha", alpha);
+        Ok(())
+    }
 }

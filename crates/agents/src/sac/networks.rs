@@ -1,15 +1,46 @@
-//! SAC's default actor and critics.
+//! How SAC's networks are made and asked: the traits for your own, and the default ones.
 
 use burn::module::Module;
-use burn::tensor::{Device, Tensor};
-use serde::{Deserialize, Serialize};
+use burn::tensor::Tensor;
+use stoke_learner::checks::require;
+use stoke_learner::{Adopts, AgentResult, Context, Error, Given, Hyperparameters, Result, Task};
 use stoke_nn::distribution::SquashedGaussian;
-use stoke_nn::{Activation, Init, Mlp, MlpConfig, SpectralLayers, ops};
-use stoke_rng::Rng;
-use stoke_rollout::{ObservationEncoder, Policy, PolicyInput, PolicyOutput};
-use stoke_spaces::Space;
+use stoke_nn::{Activation, Init, Mlp, MlpConfig, ObservationEncoder, SpectralLayers, ops};
+use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput, ReplayBatch};
 
-use crate::{Result, settings};
+use crate::shared::{optional_widths, shaped};
+use crate::{SacAlgorithm, SacConfig, SacSettings};
+
+/// The settings of an actor and its critics for [`Sac`](crate::Sac). Implement it to train your own under the command:
+/// `catalog.register::<Sac<MySettings>>()` adds the algorithm, with your settings under `policy`.
+pub trait SacNetworks: Hyperparameters {
+    /// What the command calls the algorithm with these networks.
+    const NAME: &'static str;
+    /// A line for the command's help.
+    const DESCRIPTION: &'static str = "";
+
+    /// The actor, whose distribution must be a `SquashedGaussian`.
+    type Actor: Policy + Module + 'static;
+    /// The critics.
+    type Critics: Critics + Module + 'static;
+
+    /// Makes them, with weights from `task.rng`.
+    ///
+    /// # Errors
+    ///
+    /// If they cannot work in the task's spaces.
+    fn build(&self, task: &mut Task) -> AgentResult<(Self::Actor, Self::Critics)>;
+
+    /// All settings for the env of this id. The default is the built-in preset, with this type's defaults under `policy`.
+    fn preset(env: &str) -> SacSettings<Self> {
+        SacConfig::preset(env).with_policy(Self::default())
+    }
+
+    /// Changes a batch on its way to the update, as DrQ's random shifts do. It is recorded with the update.
+    fn augment(&self, batch: ReplayBatch, _context: &Context) -> ReplayBatch {
+        batch
+    }
+}
 
 /// Estimates of the return after an action. [`Sac`](crate::Sac) trains each, and trusts the least.
 pub trait Critics {
@@ -26,53 +57,81 @@ pub trait Critics {
     }
 }
 
+/// Actions through which gradients flow, and their log-densities.
+pub(super) fn sample(
+    actor: &impl Policy,
+    observations: &Tensor<2>,
+    context: &Context,
+) -> Result<(Tensor<2>, Tensor<1>)> {
+    match actor.distribution(&PolicyInput::new(observations.clone()))? {
+        ActionDistribution::SquashedGaussian(gaussian) => {
+            Ok(gaussian.transform(context.normal_like(gaussian.unsquashed().mean())))
+        }
+        _ => Err(Error::Setting {
+            key: "the actor's distribution".into(),
+            expected: "a SquashedGaussian",
+            found: "another".into(),
+        }),
+    }
+}
+
+/// The first critic's values, and those of the others.
+pub(super) fn values(
+    critics: &impl Critics,
+    observations: &Tensor<2>,
+    actions: &Tensor<2>,
+) -> Result<(Tensor<2>, Vec<Tensor<2>>)> {
+    let check =
+        |value| shaped("a critic's value", "of shape [batch, 1]", value, [actions.dims()[0], 1]);
+    let mut all = critics.values(observations.clone(), actions.clone())?.into_iter();
+    Ok((check(all.next())?, all.map(Some).map(check).collect::<Result<_>>()?))
+}
+
+pub(super) fn least_value(
+    critics: &impl Critics,
+    observations: &Tensor<2>,
+    actions: &Tensor<2>,
+) -> Result<Tensor<2>> {
+    values(critics, observations, actions)
+        .map(|(first, others)| others.into_iter().fold(first, ops::minimum))
+}
+
 /// The settings of a [`SacActor`] and its [`SacCritics`]. The defaults are those of SB3's policies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Hyperparameters)]
 #[non_exhaustive]
 pub struct SacNetworksConfig {
     /// The widths of the hidden layers, in the actor and in each critic: at most 64 layers of at most
     /// 16,384. If unset, there are two of 256.
+    #[setting(check = optional_widths)]
     pub hidden: Option<Vec<usize>>,
     /// The critics' own widths, if they are not those.
+    #[setting(check = optional_widths)]
     pub critic_hidden: Option<Vec<usize>>,
     /// The activation after each hidden layer.
+    #[setting(default = Activation::Relu)]
     pub activation: Activation,
     /// Whether each hidden layer has a LayerNorm before its activation.
     pub layer_norm: bool,
     /// Whether the critics' layers between the first and the last have spectral norm, as in Bjorck et
     /// al. (2021). It needs two hidden layers.
     pub spectral_critics: bool,
+    /// The dotted keys of a Dict observation that only the critics see, such as a simulator's true state.
+    pub critic_only: Vec<String>,
 }
 
-impl Default for SacNetworksConfig {
-    fn default() -> Self {
-        Self {
-            hidden: None,
-            critic_hidden: None,
-            activation: Activation::Relu,
-            layer_norm: false,
-            spectral_critics: false,
-        }
+impl SacNetworks for SacNetworksConfig {
+    const NAME: &'static str = "sac";
+    const DESCRIPTION: &'static str = "Soft actor-critic, for continuous actions";
+    type Actor = SacActor;
+    type Critics = SacCritics;
+
+    fn preset(env: &str) -> SacConfig {
+        SacConfig::preset(env)
     }
-}
 
-impl SacNetworksConfig {
-    /// Creates the networks for these spaces, drawing their weights from `rng`.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is impossible, or the actions are not a bounded Box of floats.
-    pub fn init(
-        &self,
-        observations: &Space,
-        actions: &Space,
-        device: &Device,
-        rng: &mut Rng,
-    ) -> Result<(SacActor, SacCritics)> {
-        settings::hidden("policy.hidden", &self.hidden)?;
-        settings::hidden("policy.critic_hidden", &self.critic_hidden)?;
-        let width = super::action_width(actions)?;
+    fn build(&self, task: &mut Task) -> AgentResult<(SacActor, SacCritics)> {
+        let width = task.action_width()?;
+        let (observations, device, rng) = (task.observations, task.device, &mut *task.rng);
         let hidden = self.hidden.as_deref().unwrap_or(&[256, 256]);
         let mlp = |inputs, hidden: &[usize], outputs| {
             MlpConfig::new(inputs, outputs)
@@ -81,19 +140,20 @@ impl SacNetworksConfig {
                 .with_layer_norm(self.layer_norm)
         };
 
-        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
-        let features = encoder.features();
-        let network = mlp(features, hidden, 2 * width).init(device, rng)?;
+        let keys = &self.critic_only;
+        let encoder =
+            ObservationEncoder::without_keys(observations, keys, Init::Uniform, device, rng)?;
+        let network = mlp(encoder.features(), hidden, 2 * width).init(device, rng)?;
         let actor = SacActor { encoder, network };
 
         let hidden = self.critic_hidden.as_deref().unwrap_or(hidden);
-        let mut critic = mlp(features + width, hidden, 1);
+        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
+        let mut critic = mlp(encoder.features() + width, hidden, 1);
         if self.spectral_critics {
             let expected = "at least two widths for spectral critics";
-            crate::error::require(hidden.len() > 1, "policy.hidden", expected, hidden)?;
+            require(hidden.len() > 1, "policy.hidden", expected, hidden)?;
             critic = critic.with_spectral_norm(SpectralLayers::Chosen((1..hidden.len()).collect()));
         }
-        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
         let networks = vec![critic.init(device, rng)?, critic.init(device, rng)?];
         Ok((actor, SacCritics { encoder, networks }))
     }
@@ -135,5 +195,33 @@ impl Critics for SacCritics {
 
     fn is_pure(&self) -> bool {
         true
+    }
+}
+
+impl<A: Policy + Module + 'static, C: Critics + Module + 'static> SacNetworks for Given<(A, C)> {
+    const NAME: &'static str = "sac";
+    type Actor = A;
+    type Critics = C;
+
+    fn build(&self, _: &mut Task) -> AgentResult<(A, C)> {
+        Ok(self.take()?)
+    }
+}
+
+impl<N: SacNetworks, A: Policy + Module + 'static, C: Critics + Module + 'static> Adopts<(A, C)>
+    for SacAlgorithm<N>
+{
+    type With = SacAlgorithm<Given<(A, C)>>;
+
+    fn adopt(config: SacSettings<N>, networks: Given<(A, C)>) -> SacSettings<Given<(A, C)>> {
+        config.with_policy(networks)
+    }
+}
+
+impl<N: Hyperparameters> SacSettings<N> {
+    /// The same settings, with those of other networks under `policy`.
+    pub fn with_policy<M: Hyperparameters>(self, policy: M) -> SacSettings<M> {
+        let Self { driver, tau, ent_coef, learn_ent_coef, target_entropy, .. } = self;
+        SacSettings { driver, tau, ent_coef, learn_ent_coef, target_entropy, policy }
     }
 }

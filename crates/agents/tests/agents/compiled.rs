@@ -1,9 +1,10 @@
-//! Which updates compile.
+//! Which updates compile, and that they resume.
 
 use burn::tensor::Device;
-use stoke_agents::{Ppo, PpoConfig, Sac, SacConfig};
+use stoke_agents::{Dqn, DqnConfig, Ppo, PpoConfig, Sac, SacConfig};
 use stoke_compile::Status;
 use stoke_envs::{Registry, VecEnv};
+use stoke_learner::check_agent;
 use stoke_nn::Activation;
 use stoke_rng::Rng;
 
@@ -47,4 +48,22 @@ fn spectral_critics_compile() {
         agent.step().unwrap();
     }
     assert_eq!(*agent.compile_status(), Status::Compiled);
+}
+
+#[test]
+fn each_agent_saves_all_that_it_depends_on() {
+    let (envs, device) = (&Registry::builtin(), &Device::flex().autodiff());
+    let mut ppo = PpoConfig::preset("CartPole-v1");
+    (ppo.steps, ppo.update_epochs, ppo.reset_every, ppo.normalize_returns) =
+        (1024, 1, Some(768), true);
+    check_agent::<Ppo>(&ppo, envs, "CartPole-v1", device).unwrap();
+
+    let mut sac = SacConfig::preset("Pendulum-v1");
+    (sac.steps, sac.learning_starts, sac.batch_size, sac.reset_every) = (60, 10, 8, Some(40));
+    (sac.prioritized_replay, sac.policy.spectral_critics) = (true, true);
+    check_agent::<Sac>(&sac, envs, "Pendulum-v1", device).unwrap();
+
+    let mut dqn = DqnConfig::preset("CartPole-v1");
+    (dqn.steps, dqn.learning_starts, dqn.target_update_every) = (120, 10, 25);
+    check_agent::<Dqn>(&dqn, envs, "CartPole-v1", device).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
-use stoke_agents::{Critics, Dqn, DqnConfig, Error, Greedy, Sac, SacConfig};
+use stoke_agents::{Critics, Dqn, DqnConfig, Error, Sac, SacConfig};
 use stoke_envs::{Env, Observation, Registry, Step, SyncVecEnv};
 use stoke_nn::distribution::SquashedGaussian;
 use stoke_nn::{Mlp, MlpConfig, ops};
@@ -38,8 +38,8 @@ fn updates_follow_the_environment_steps_however_many_envs_take_them() {
         while !agent.is_finished() {
             let stats = agent.step().unwrap();
             let fallen = (agent.steps() as f64 / 40.0).min(1.0);
-            assert!((stats.epsilon - (1.0 - 0.95 * fallen)).abs() < 1e-12);
-            assert_eq!(stats.loss.is_some(), agent.steps() > 16);
+            assert!((stats.get("charts/epsilon").unwrap() - (1.0 - 0.95 * fallen)).abs() < 1e-12);
+            assert_eq!(stats.get("losses/td_loss").is_some(), agent.steps() > 16);
         }
         assert_eq!((agent.steps(), agent.updates()), (80, (80 - 16) / 4 * 3));
     }
@@ -94,7 +94,7 @@ fn dqn_with_priorities_and_normalisation_resumes_to_the_same_bits() {
     }
     assert!(resumed.envs().normalization().is_some());
     assert!(
-        stoke_backend::members(resumed.network()).iter().any(|member| member.owner == "LayerNorm")
+        stoke_backend::members(resumed.policy()).iter().any(|member| member.owner == "LayerNorm")
     );
 }
 
@@ -202,7 +202,7 @@ fn dqn_trains_your_network_and_keeps_to_a_mask() {
     while !agent.is_finished() {
         agent.step().unwrap();
     }
-    assert_eq!(reward(&Greedy(agent.network().valid()), &actions), -1.0);
+    assert_eq!(reward(&agent.policy().valid(), &actions), -1.0);
 
     let too_few = Dqn::with_network(config, mlp(1, 4), bandit(&actions), &device(), Rng::new(0));
     assert!(too_few.unwrap().step().is_err());

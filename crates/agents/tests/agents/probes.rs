@@ -86,7 +86,7 @@ fn dqn_finds_the_values() {
             while !agent.is_finished() {
                 agent.step().unwrap();
             }
-            agent.network().valid().values(states).unwrap()
+            agent.algorithm().online.0.values(states).unwrap()
         });
     }
 }
@@ -104,6 +104,6 @@ fn sac_finds_the_values() {
             agent.step().unwrap();
         }
         let actions = states.zeros_like();
-        Tensor::cat(agent.critics().valid().values(states, actions).unwrap(), 1)
+        Tensor::cat(agent.algorithm().critics.values(states, actions).unwrap(), 1)
     });
 }

@@ -3,7 +3,7 @@
 use burn::module::Module;
 use burn::tensor::Device;
 use rand::RngExt;
-use stoke_agents::{Dqn, DqnConfig, Greedy, Ppo, PpoConfig};
+use stoke_agents::{Dqn, DqnConfig, Ppo, PpoConfig};
 use stoke_backend::Stateful;
 use stoke_ckpt::{Checkpoint, Writer, digest};
 use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};
@@ -134,7 +134,7 @@ fn dqn_learns_from_pixels() {
         agent.step().unwrap();
     }
     let collector = Collector::new(envs(&quiz), &Device::flex(), 1).unwrap();
-    let episodes = evaluate(&Greedy(agent.network().valid()), collector, 32).unwrap();
+    let episodes = evaluate(&agent.policy().valid(), collector, 32).unwrap();
     assert!(episodes.iter().all(|episode| episode.total_reward == 1.0));
 }
 

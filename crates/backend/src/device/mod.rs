@@ -5,7 +5,7 @@ mod wgpu;
 
 use std::panic::{self, AssertUnwindSafe};
 
-use burn::tensor::{DType, Device, Tensor};
+use burn::tensor::{Device, Tensor};
 use stoke_rng::Rng;
 
 use crate::{Error, Result};
@@ -175,23 +175,6 @@ pub fn device_name(device: &Device) -> String {
     named.unwrap_or_else(|| format!("{device:?}"))
 }
 
-/// Whether the device has tensors of this dtype.
-pub(crate) fn holds(device: &Device, dtype: DType) -> bool {
-    // LibTorch has these too, but Burn's answer for it covers only floats.
-    let is_torch_type = matches!(
-        dtype,
-        DType::I64 | DType::I32 | DType::I16 | DType::I8 | DType::U8 | DType::Bool(_)
-    );
-    // And for MPS, that answer is wrong about this one.
-    if dtype == DType::F64
-        && cfg!(target_os = "macos")
-        && device_name(device) == Family::TchMps.name()
-    {
-        return false;
-    }
-    device.supports_dtype(dtype) || (is_torch_type && device_name(device).starts_with("tch"))
-}
-
 /// What may round its `f32` inputs to TF32, with 10 bits of mantissa, on a device of this [name](device_name).
 ///
 /// That is so on NVIDIA's GPUs from Ampere on. `cuda` does it wherever tuning finds tensor cores faster. LibTorch does it
@@ -204,6 +187,11 @@ pub fn tf32_use(name: &str) -> Option<&'static str> {
         Some("tch-cuda" | "cuda") => Some("matrix products and convolutions"),
         _ => None,
     }
+}
+
+/// Whether `device` is `cpu`, whose tensors are read without a wait.
+pub fn is_cpu(device: &Device) -> bool {
+    stoke_host::is_host(device)
 }
 
 /// The instruction set of Stoke's kernels on `device` (`avx512`, `avx2`, `neon` or `portable`), or

@@ -34,7 +34,7 @@ pub(super) fn export(module: &impl Module) -> Result<Tensors> {
             }
             Ok(bytes)
         };
-        if stoke_backend::layers::counts_batches(&owner) {
+        if stoke_reflect::layers::counts_batches(&owner) {
             // Burn does not count batches, and PyTorch needs the count only without momentum.
             let zero = Lazy::new(DType::I64, Vec::new(), || Ok(vec![0; 8]));
             tensors.insert(join(split(&key).0, BATCH_COUNT), zero);

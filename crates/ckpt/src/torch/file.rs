@@ -21,14 +21,14 @@ pub(super) fn read(path: &Path) -> io::Result<(Tensors, Value)> {
     };
     let (tensors, values) = match start[..] {
         // A header's length is far below 2^32, and JSON follows it.
-        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => (read_safetensors(path)?, Value::Null),
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => read_safetensors(path)?,
         [b'P', b'K', ..] => saved::read_zip(open_regular(path)?).map_err(neither)?,
         _ => saved::read_stream(open_regular(path)?).map_err(neither)?,
     };
     if tensors.is_empty() { Err(invalid("it holds no tensor")) } else { Ok((tensors, values)) }
 }
 
-fn read_safetensors(path: &Path) -> io::Result<Tensors> {
+fn read_safetensors(path: &Path) -> io::Result<(Tensors, Value)> {
     let file = open_regular(path)?;
     let (layout, data_start) = read_layout(&file, path).map_err(|error| match error {
         Error::Damaged { reason, .. } => invalid(reason),
@@ -46,14 +46,20 @@ fn read_safetensors(path: &Path) -> io::Result<Tensors> {
         let read = reader_at(&file, data_start + start as u64, end - start);
         Ok((key, Lazy::new(dtype, info.shape.clone(), read)))
     };
-    layout.tensors().into_iter().map(lazy).collect()
+    let tensors = layout.tensors().into_iter().map(lazy).collect::<io::Result<_>>()?;
+    Ok((tensors, json!(layout.metadata())))
 }
 
-pub(super) fn write(tensors: &Tensors, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    tensors: &Tensors,
+    notes: &[(&str, &str)],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     // With the widest elements first, every tensor is aligned.
     let mut ordered: Vec<_> = tensors.iter().collect();
     ordered.sort_by_key(|(_, tensor)| Reverse(tensor.dtype.size()));
     let (mut header, mut end) = (json!({ "__metadata__": { "format": "pt" } }), 0);
+    notes.iter().for_each(|(key, text)| header["__metadata__"][key] = json!(text));
     for (key, Lazy { dtype, shape, .. }) in &ordered {
         if header.get(key).is_some() {
             return Err(invalid(format!("safetensors reserves the key `{key}`")));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use stoke_backend::layers::SPECTRAL_FIELDS;
+use stoke_reflect::layers::SPECTRAL_FIELDS;
 
 pub(super) const BATCH_COUNT: &str = "num_batches_tracked";
 

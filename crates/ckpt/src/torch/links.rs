@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::Module;
-use stoke_backend::layers::{GATE, torch_name};
 use stoke_backend::{ParamKind, Role, members};
+use stoke_reflect::layers::{GATE, torch_name};
 
 use super::attention::Attention;
 use super::keys::{join, split};

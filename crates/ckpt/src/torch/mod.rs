@@ -6,6 +6,7 @@ mod file;
 mod keys;
 mod links;
 mod numbering;
+mod numpy;
 mod optimizer;
 mod pickle;
 mod saved;
@@ -14,24 +15,27 @@ mod unfold;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use burn::module::Module;
 use burn::tensor::TensorData;
 pub use optimizer::TorchOptimizer;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::reader::open_regular;
 use crate::tensor::host_data;
 use crate::{DType, Error, Result, json};
 
 /// A state dict with PyTorch's names and layouts, from a `.pt` file, a safetensors file or a module.
 ///
 /// Reading one never runs code, and a tensor leaves the disk only when it is needed. Nested dicts,
-/// lists and other containers become dotted keys, and a bare tensor is called `tensor`. What is no tensor
-/// is a [`value`](Self::value).
+/// lists and other containers become dotted keys, and a bare tensor is called `tensor`. NumPy's arrays of numbers are
+/// tensors too. What is no tensor is a [`value`](Self::value), as are the texts of a safetensors file's metadata.
 ///
 /// ```
 /// # use burn::nn::LinearConfig;
@@ -131,6 +135,32 @@ impl Weights {
         let path = path.as_ref();
         let (tensors, values) = file::read(path).map_err(Error::io("read", path))?;
         Ok(Self { origin: path.into(), tensors, values: values.into() })
+    }
+
+    /// Opens a file of `pickle.dump`, such as the `vecnormalize.pkl` of Stable-Baselines3. An object counts as the dict
+    /// of its fields.
+    ///
+    /// # Errors
+    ///
+    /// If it is no whole pickle.
+    pub fn open_pickle(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = open_regular(path).and_then(|file| saved::read_pickle(BufReader::new(file)));
+        let (tensors, values) = read.map_err(Error::io("read", path))?;
+        Ok(Self { origin: path.into(), tensors, values: values.into() })
+    }
+
+    /// Opens the pickle that Stable-Baselines3's zip holds for the value `key`, such as `_last_obs`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or it is not whole.
+    pub fn unpickle(&self, key: &str) -> Result<Self> {
+        let text: String = self.value(&keys::join(key, ":serialized:"))?;
+        let read =
+            STANDARD.decode(text).map_err(invalid).and_then(|it| saved::read_pickle(&it[..]));
+        let (tensors, values) = read.map_err(|error| self.mismatch(key, error))?;
+        Ok(Self { origin: self.origin.clone(), tensors, values: values.into() })
     }
 
     /// The state of `module`, as PyTorch's `load_state_dict` expects it.
@@ -265,7 +295,18 @@ impl Weights {
     ///
     /// If a tensor cannot be read, or a file operation fails.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        crate::safe::replace(path.as_ref(), |out| file::write(&self.tensors, out))
+        self.save_with_metadata(path, &[])
+    }
+
+    /// [`save`](Self::save), with texts by key in the file's metadata.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn save_with_metadata(&self, path: impl AsRef<Path>, texts: &[(&str, &str)]) -> Result<()> {
+        Ok(stoke_files::replace::replace(path.as_ref(), |out| {
+            file::write(&self.tensors, texts, out)
+        })?)
     }
 
     fn rename_with(self, from: &str, name: impl Fn(&str) -> String) -> Result<Self> {

@@ -19,7 +19,7 @@ const ADVICE: &str = "name them with `with_names`, in the order of the optimiser
 /// ```no_run
 /// # let device = stoke_backend::device("cpu")?.autodiff();
 /// # let mut model = burn::nn::LinearConfig::new(4, 2).init(&device);
-/// # let mut optim = stoke_optim::AdamWConfig::new(1e-3).init(&model)?;
+/// # let mut optim = stoke_optim::AdamWConfig::new(1e-3).with_decay_on_everything().init(&model)?;
 /// let file = stoke_ckpt::Weights::open("checkpoint.pt")?;
 /// let weights = file.subtree("model")?;
 /// weights.load_into(&mut model)?;
@@ -29,7 +29,8 @@ const ADVICE: &str = "name them with `with_names`, in the order of the optimiser
 /// ```
 ///
 /// The moments and step counts come from the file, and so does the learning rate before its schedule if all groups
-/// have the same. The betas, epsilon, decays and the schedule's shape are those that you gave the optimiser.
+/// have the same. The optimiser must have the file's betas, epsilon, decays and unequal rates, unless you
+/// [mean to change them](Self::with_other_settings). No file tells the schedule's shape.
 ///
 /// PyTorch numbers its parameters. Their names are the file's `param_names`, or those that you
 /// [give](Self::with_names). Else each group is taken to list its parameters in the order of the state dict or, if there
@@ -40,6 +41,7 @@ pub struct TorchOptimizer<'a> {
     key: String,
     names: Option<Vec<String>>,
     scheduler: Option<String>,
+    checks_settings: bool,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +69,7 @@ struct Param<'a> {
 
 impl<'a> TorchOptimizer<'a> {
     pub(super) fn new(file: &'a Weights, key: &str) -> Self {
-        Self { file, key: key.to_owned(), names: None, scheduler: None }
+        Self { file, key: key.to_owned(), names: None, scheduler: None, checks_settings: true }
     }
 
     /// Names the parameters by their keys in the state dict, group after group.
@@ -83,12 +85,18 @@ impl<'a> TorchOptimizer<'a> {
         Self { scheduler: Some(key.to_owned()), ..self }
     }
 
+    /// Lets the optimiser have other betas, another epsilon, or other decays or rates than the file's.
+    #[must_use]
+    pub fn with_other_settings(self) -> Self {
+        Self { checks_settings: false, ..self }
+    }
+
     /// Loads the state into Stoke's `AdamW` of `model`. `weights` are those that the model was loaded from.
     ///
     /// # Errors
     ///
-    /// If it is another optimiser's, a shape does not fit, or the parameters could be matched in several ways.
-    /// Nothing is changed then.
+    /// If it is another optimiser's, a shape or a setting does not fit, or the parameters could be matched in several
+    /// ways. Nothing is changed then.
     pub fn load_into(
         &self,
         optimizer: &mut impl Stateful,
@@ -97,7 +105,7 @@ impl<'a> TorchOptimizer<'a> {
     ) -> Result<()> {
         let groups: Vec<Group> = self.file.value(&join(&self.key, "param_groups"))?;
         let mut load = || -> Result<(), Failure> {
-            let state = self.convert(&groups, &optimizer.state_dict(), model, weights)?;
+            let state = self.convert(&groups, &*optimizer, model, weights)?;
             Ok(optimizer.load_partial(&state)?)
         };
         load().map_err(|reason| self.file.mismatch(&join(&self.key, "state"), reason))
@@ -106,17 +114,21 @@ impl<'a> TorchOptimizer<'a> {
     fn convert(
         &self,
         groups: &[Group],
-        old: &StateDict,
+        optimizer: &impl Stateful,
         model: &impl Module,
         weights: &Weights,
     ) -> Result<StateDict, Failure> {
         if groups.iter().any(|group| group.betas.is_none() || group.amsgrad || group.maximize) {
             return Err("only Adam and AdamW can go on, without `amsgrad` or `maximize`".into());
         }
-        if groups.iter().any(|it| it.decoupled_weight_decay == Some(false) && it.weight_decay > 0.0)
-        {
-            tracing::warn!("PyTorch's Adam added its decay to the gradients, and AdamW does not");
+        let is_coupled =
+            |it: &Group| it.decoupled_weight_decay == Some(false) && it.weight_decay > 0.0;
+        if self.checks_settings && groups.iter().any(is_coupled) {
+            return Err(
+                "this Adam adds its `weight_decay` to the gradients, and AdamW does not".into()
+            );
         }
+        let (old, settings) = (&optimizer.state_dict(), optimizer.fixed_settings());
         let own = |path: &str, field: &str| format!("state.{path}.{field}");
         // Buffers have no state, nor has the second name of a tied weight.
         let has_state =
@@ -131,8 +143,31 @@ impl<'a> TorchOptimizer<'a> {
             .collect();
 
         let (mut new, mut steps) = (StateDict::new(), 0);
+        let mut rates =
+            (0..groups.len()).map(|at| self.setting(at, "lr")).collect::<Result<Vec<_>>>()?;
+        rates.dedup();
+        let mut fixed = vec!["betas.0", "betas.1", "eps", "weight_decay"];
+        match rates[..] {
+            [lr] => drop(new.insert("lr", Entry::Float(lr))),
+            _ => fixed.push("lr"),
+        }
+        fixed.retain(|_| self.checks_settings);
         for (number, param) in self.pairs(groups, &params)? {
             let Param { key, link, .. } = &params[param];
+            let group = groups.iter().position(|it| it.params.contains(&number)).unwrap_or(0);
+            for (field, path) in
+                fixed.iter().flat_map(|it| link.paths.values().map(move |path| (it, path)))
+            {
+                let theirs = self.setting(group, field)?;
+                if let Some(&Entry::Float(ours)) = settings.get(&own(path, field))
+                    && (ours - theirs).abs() > 1e-6 * theirs.abs()
+                {
+                    let fault = format!("`{key}` had the `{field}` {theirs}, and has {ours} here");
+                    return Err(
+                        format!("{fault}; set it alike, or call `with_other_settings`").into()
+                    );
+                }
+            }
             for field in MOMENTS {
                 let moment = self.moment(number, field).filter(|it| fits(&it.shape, link));
                 let moment = moment.ok_or_else(|| {
@@ -148,18 +183,14 @@ impl<'a> TorchOptimizer<'a> {
         }
         let position = self.scheduler.as_ref().map(|key| self.file.value(&join(key, "last_epoch")));
         new.insert("step", Entry::Int(position.unwrap_or(Ok(steps))?));
-
-        let lr = |group: usize| -> Result<f64> {
-            let value =
-                |name| self.file.value(&join(&self.key, &format!("param_groups.{group}.{name}")));
-            value("initial_lr").or_else(|_| value("lr"))
-        };
-        let mut rates = (0..groups.len()).map(lr).collect::<Result<Vec<_>>>()?;
-        rates.dedup();
-        if let [lr] = rates[..] {
-            new.insert("lr", Entry::Float(lr));
-        }
         Ok(new)
+    }
+
+    /// A number of a group's. Its rate is that before the schedule.
+    fn setting(&self, group: usize, field: &str) -> Result<f64> {
+        let value =
+            |name| self.file.value(&join(&self.key, &format!("param_groups.{group}.{name}")));
+        if field == "lr" { value("initial_lr").or_else(|_| value("lr")) } else { value(field) }
     }
 
     fn state_key(&self, number: usize, field: &str) -> String {

@@ -1,11 +1,11 @@
 //! The containers of `torch.save`, and Stable-Baselines3's zip around one.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
-use zip::ZipArchive;
+use zip::{ZipArchive, ZipReadOptions};
 
 use super::pickle::{Object, Pickle};
 use super::storage::{MAX_BYTES, Reference, Storage};
@@ -34,13 +34,35 @@ pub(super) fn read_zip(source: impl Source) -> io::Result<(Tensors, Value)> {
         false => read_stream(policy)?,
     };
     let data = archive.index_for_name("data").map(|at| unpack(&mut archive, at, SB3_MAX_BYTES));
-    // Python's JSON may hold a bare `NaN`. The weights are of use without their settings.
-    let data = data.transpose()?.and_then(|text| serde_json::from_slice(&text).ok());
-    Ok((tensors, data.unwrap_or_default()))
+    let data = data.transpose()?.map(|text| serde_json::from_slice(&quote_non_finite(&text)));
+    let data = data.transpose().map_err(|error| invalid(format!("its `data` is no JSON: {error}")));
+    Ok((tensors, data?.unwrap_or_default()))
+}
+
+/// Python's JSON with its bare `NaN` and `Infinity` spelt as Stoke's are.
+fn quote_non_finite(mut text: &[u8]) -> Vec<u8> {
+    const WORDS: [(&str, &str); 3] =
+        [("NaN", "\"NaN\""), ("Infinity", "\"inf\""), ("-Infinity", "\"-inf\"")];
+    let (mut out, mut in_string) = (Vec::with_capacity(text.len()), false);
+    while let Some(&first) = text.first() {
+        let word = WORDS.iter().find(|(word, _)| !in_string && text.starts_with(word.as_bytes()));
+        let len = word.map_or(if first == b'\\' { text.len().min(2) } else { 1 }, |it| it.0.len());
+        out.extend(word.map_or(&text[..len], |it| it.1.as_bytes()));
+        in_string ^= first == b'"';
+        text = &text[len..];
+    }
+    out
+}
+
+/// A pickle by itself, as `pickle.dump` writes one.
+pub(super) fn read_pickle(mut input: impl BufRead) -> io::Result<(Tensors, Value)> {
+    unfold(&Pickle::read(&mut input)?, &HashMap::new())
 }
 
 fn unpack(archive: &mut ZipArchive<impl Source>, index: usize, most: u64) -> io::Result<Vec<u8>> {
-    let entry = archive.by_index(index)?;
+    // After `torch.serialization.set_crc32_options(False)`, each checksum is 0.
+    let options = ZipReadOptions::new().ignore_crc32(archive.by_index_raw(index)?.crc32() == 0);
+    let entry = archive.by_index_with_options(index, options)?;
     let (len, mut bytes) = (entry.size(), Vec::new());
     if len > most {
         return Err(invalid(format!("a file in it is larger than {} MiB", most >> 20)));

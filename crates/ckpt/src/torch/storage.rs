@@ -91,6 +91,21 @@ pub(super) fn tensor(
     Ok(Lazy::new(dtype, view.shape.clone(), move || view.elements((storage.read)()?)))
 }
 
+/// The tensor whose elements fill `bytes` in row-major order, with its axes then taken in the order of `axes`.
+pub(super) fn dense(dtype: DType, shape: &[usize], axes: &[usize], bytes: Vec<u8>) -> Option<Lazy> {
+    let (mut steps, mut step) = (vec![0; shape.len()], 1_usize);
+    for (axis, len) in shape.iter().enumerate().rev() {
+        (steps[axis], step) = (step, step.checked_mul(*len.max(&1))?);
+    }
+    let mut sorted = axes.to_vec();
+    sorted.sort_unstable();
+    sorted.into_iter().eq(0..shape.len()).then_some(())?;
+    let (shape, strides) = axes.iter().map(|&axis| (shape[axis], steps[axis])).unzip();
+    let view = View { offset: 0, shape, strides, dtype };
+    let fits = view.end()? == bytes.len() && step as u64 <= MAX_BYTES;
+    fits.then(|| Lazy::new(dtype, view.shape.clone(), move || view.elements(bytes.clone())))
+}
+
 struct View {
     offset: usize,
     shape: Vec<usize>,

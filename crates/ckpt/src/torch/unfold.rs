@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::pickle::{Call, Id, MAX_OBJECTS, Object, Pickle};
 use super::storage::{self, Storage};
-use super::{Lazy, Tensors, invalid};
+use super::{Lazy, Tensors, invalid, numpy};
 use crate::json;
 
 const MAX_DEPTH: usize = 100;
@@ -50,7 +50,7 @@ impl Walk<'_> {
         let value = match &self.pickle[id] {
             Object::Bool(truth) => Value::from(*truth),
             Object::Int(number) => Value::from(*number),
-            Object::Float(number) => float(*number),
+            Object::Float(number) => json::to_value(number).unwrap_or_default(),
             Object::Text(text) | Object::Global(text) => Value::from(&text[..]),
             Object::List(items) => self.list(items)?,
             Object::Dict(entries) => self.dict(entries.as_chunks().0)?,
@@ -107,8 +107,8 @@ impl Walk<'_> {
                 self.tensor(pickle.text(rebuild), pickle.list(args))
             }
             _ if callee.starts_with("torch._utils._rebuild") => self.tensor(callee, args),
-            ("scalar", &[dtype, bytes], _) => Ok(numpy_scalar(pickle, dtype, bytes).into()),
-            _ if callee.starts_with("numpy.") => Ok(Value::Null),
+            ("scalar", &[dtype, bytes], _) => Ok(numpy::scalar(pickle, dtype, bytes).into()),
+            _ if callee.starts_with("numpy.") => self.array(call),
             _ if !call.entries.is_empty() => self.dict(call.entries.as_chunks().0),
             _ if !call.items.is_empty() => self.list(&call.items),
             ("OrderedDict", &[pairs], _) => {
@@ -140,11 +140,28 @@ impl Walk<'_> {
     }
 
     fn tensor(&mut self, rebuild: &str, args: &[Id]) -> io::Result<Value> {
-        let key = if self.path.is_empty() { "tensor".into() } else { self.path.join(".") };
         let Some(version) = rebuild.strip_prefix("torch._utils._rebuild_tensor") else {
+            let key = self.key();
             return Err(invalid(format!("`{key}` is no dense tensor, but of `{rebuild}`")));
         };
-        let tensor = storage::tensor(self.pickle, args, version == "_v3", self.storages)?;
+        self.add(storage::tensor(self.pickle, args, version == "_v3", self.storages)?)
+    }
+
+    /// An array is copied out of the pickle, so it costs as a text of its length does.
+    fn array(&mut self, call: &Call) -> io::Result<Value> {
+        let Some(array) = numpy::array(self.pickle, call).transpose()? else {
+            return Ok(Value::Null);
+        };
+        self.spend(array.dtype.size() * array.shape.iter().product::<usize>())?;
+        self.add(array)
+    }
+
+    fn key(&self) -> String {
+        if self.path.is_empty() { "tensor".into() } else { self.path.join(".") }
+    }
+
+    fn add(&mut self, tensor: Lazy) -> io::Result<Value> {
+        let key = self.key();
         self.spend(key.len() + 512)?;
         let own = &self.path[self.module.unwrap_or(self.path.len().saturating_sub(1))..];
         let saved_as = Some((self.tensors.len(), own.join(".")));
@@ -153,29 +170,4 @@ impl Walk<'_> {
             None => Ok(Value::Null),
         }
     }
-}
-
-fn float(number: f64) -> Value {
-    json::to_value(&number).unwrap_or_default()
-}
-
-/// Such as the `np.float64` of a mean return.
-fn numpy_scalar(pickle: &Pickle, dtype: Id, bytes: Id) -> Option<Value> {
-    let first_arg = |id| match &pickle[id] {
-        Object::Call(call) => pickle.list(call.args).first().map(|arg| pickle.text(*arg)),
-        _ => None,
-    };
-    // Before protocol 3, bytes are a call that encodes Latin-1.
-    let bytes: Vec<u8> = match &pickle[bytes] {
-        Object::Bytes(bytes) => bytes.iter().copied().take(9).collect(),
-        _ => first_arg(bytes)?.chars().take(9).map(|char| char as u8).collect(),
-    };
-    Some(match first_arg(dtype)? {
-        "f8" => float(f64::from_le_bytes(bytes.try_into().ok()?)),
-        "f4" => float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
-        "i8" => i64::from_le_bytes(bytes.try_into().ok()?).into(),
-        "i4" => i32::from_le_bytes(bytes.try_into().ok()?).into(),
-        "b1" => (bytes == [1]).into(),
-        _ => return None,
-    })
 }

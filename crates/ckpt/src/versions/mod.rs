@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::safe::{self, Disk, Os};
 use crate::{Error, Result, Writer, save_value};
+use stoke_files::replace::{self, Disk, Os};
 
 const PREFIX: &str = "agent_epoch_";
 const MAX_PADDING: usize = 20;
@@ -160,7 +160,7 @@ impl Versions {
         let path = self.path(epoch);
         writer.save_on(disk, &path)?;
         // A run that is resumed saves an epoch again. A backup that cannot be removed goes with its epoch.
-        let _ = disk.remove(&safe::backup_path(&path));
+        let _ = disk.remove(&replace::backup_path(&path));
         match self.rotate(disk, epoch, metric) {
             Ok(()) => Ok(path),
             Err(cause) => Err(Error::Rotation { saved: path, cause: cause.into() }),

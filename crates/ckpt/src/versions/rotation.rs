@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Best, Versions};
-use crate::safe::{self, Disk};
 use crate::{Error, Result, value};
+use stoke_files::replace::{self, Disk};
 
 type Metrics = BTreeMap<u64, f64>;
 
@@ -31,7 +31,7 @@ impl Versions {
         epochs.difference(&kept).try_for_each(|&epoch| {
             // The backup goes first: left alone, it would not be listed again.
             let path = self.path(epoch);
-            remove(disk, &safe::backup_path(&path))?;
+            remove(disk, &replace::backup_path(&path))?;
             remove(disk, &path)
         })
     }

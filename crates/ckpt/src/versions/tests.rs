@@ -1,6 +1,6 @@
 use super::*;
 use crate::Checkpoint;
-use crate::safe::faulty::Faulty;
+use crate::faulty::Faulty;
 
 fn save(versions: &Versions, disk: &Faulty, epoch: u64, metric: f64) -> Result<PathBuf> {
     let mut writer = Writer::new();
@@ -54,7 +54,7 @@ fn a_failure_at_any_operation_is_reported_and_loses_nothing() {
 
                 save(&versions, &Faulty::default(), epoch, 9.0).unwrap();
                 assert_eq!(load_all(&versions), after);
-                assert!(!crate::safe::backup_path(&versions.path(1)).exists());
+                assert!(!stoke_files::replace::backup_path(&versions.path(1)).exists());
                 if disk.failed.get().is_none() {
                     break;
                 }

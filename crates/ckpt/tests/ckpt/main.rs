@@ -3,7 +3,6 @@
 mod backup;
 mod damage;
 mod format;
-mod json;
 mod value;
 mod versions;
 

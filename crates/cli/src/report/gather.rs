@@ -4,17 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 use stoke_metrics::AtariGame;
-use stoke_run::RunFolder;
 use stoke_train::Catalog;
 
 use super::run::Run;
-use super::{json, sheet};
+use super::{json, names, sheet};
 use crate::args::{Reading, ReportArgs};
-use crate::groups::{Member, group};
-use crate::monitor::SCORED_EPISODES;
-use crate::runs::Found;
+use crate::groups::{Failed, Member, group};
+use crate::runs::{self, Found};
 use crate::text;
 
 const MAX_MIB: u64 = 4;
@@ -22,41 +19,48 @@ const MAX_MIB: u64 = 4;
 pub(super) type ByTask = BTreeMap<String, Vec<f64>>;
 
 pub(super) fn gather(args: &ReportArgs, catalog: &Catalog) -> Result<BTreeMap<String, ByTask>> {
-    let found = Found::at(&args.paths)?.without_failed();
+    let found = Found::at(&args.paths)?;
+    // Beside evaluations, a score from the episodes of training says so.
+    let is_mixed = !found.folders.is_empty() || !found.files.is_empty();
+    let of_monitor = if is_mixed { " (training)" } else { "" };
     let mut sources = Vec::new();
-    for group in group(&found, catalog)? {
+    for group in group(&found, Failed::of_flag(args.skip_failed), catalog)? {
         for member in &group.members {
-            let (place, score) = match member {
-                Member::Folder(folder) => (folder, summary(folder)?),
-                Member::Monitor(monitor) => (&monitor.place, monitor.score()),
+            let (place, score, kind) = match member {
+                Member::Folder(folder) => (folder, runs::score(folder)?, ""),
+                Member::Monitor(monitor) => (&monitor.place, monitor.score(), of_monitor),
             };
-            let algorithm = Some(format!("{}{}", group.algo, group.variant));
-            sources.push((
-                place.clone(),
-                vec![Run { algorithm, task: group.env.clone(), seed: None, score }],
-            ));
+            let algorithm = Some(format!("{}{}{kind}", group.algo, group.variant));
+            // A predator's return is not to be ranked against its prey's.
+            let class = match member {
+                Member::Folder(folder) => runs::scored_class(folder)?,
+                Member::Monitor(_) => None,
+            };
+            let task = class.map_or(group.env.clone(), |class| format!("{} as {class}", group.env));
+            let run = Run { algorithm, task: Some(task), seed: None, score };
+            sources.push((place.clone(), vec![run]));
         }
     }
-    if !found.monitors.is_empty() {
-        tracing::warn!(
-            "a monitor's score is the mean of its last {SCORED_EPISODES} episodes, and a run's its evaluation"
-        );
-    }
-    let of_runs = names(&sources);
+    let of_runs = algorithms(&sources);
     for file in &found.files {
         let mut runs = read(file, &args.reading).with_context(|| file.display().to_string())?;
+        let (algorithm, task) = names::algorithm_and_task(file);
+        for run in runs.iter_mut().filter(|run| run.task.is_none()) {
+            run.task = Some(task.clone());
+            run.algorithm.get_or_insert_with(|| algorithm.clone());
+        }
         let mut spellings = Spellings::default();
-        runs.iter_mut().flat_map(|run| &mut run.algorithm).for_each(|name| spellings.unify(name));
-        let pooled =
-            runs.iter().filter_map(|run| run.algorithm.as_ref()).find(|it| of_runs.contains(*it));
-        pooled.inspect(|name| {
-            tracing::warn!("`{name}` of {} is pooled with the runs of that name", file.display())
-        });
+        for name in runs.iter_mut().flat_map(|run| &mut run.algorithm) {
+            spellings.unify(name);
+            if of_runs.contains(name) {
+                name.push_str(" (file)");
+            }
+        }
         sources.push((file.clone(), runs));
     }
     ensure!(!sources.is_empty(), "every run has failed");
 
-    let named = names(&sources);
+    let named = algorithms(&sources);
     let (mut all, mut tasks, mut seeds) =
         (BTreeMap::<_, ByTask>::new(), Spellings::default(), HashMap::new());
     for (path, runs) in sources {
@@ -66,7 +70,8 @@ pub(super) fn gather(args: &ReportArgs, catalog: &Catalog) -> Result<BTreeMap<St
         let is_shared =
             found.files.iter().any(|other| *other != path && other.file_stem() == path.file_stem());
         let own = if is_shared || named.contains(&*stem) { &place[..] } else { &stem };
-        for Run { algorithm, mut task, seed, mut score } in runs {
+        for Run { algorithm, task, seed, mut score } in runs {
+            let mut task = task.unwrap_or_default();
             if args.normalize.is_some() {
                 let unknown =
                     || format!("{place}: `{task}` is not one of the 26 games of Atari 100k");
@@ -89,7 +94,7 @@ pub(super) fn gather(args: &ReportArgs, catalog: &Catalog) -> Result<BTreeMap<St
     Ok(all)
 }
 
-fn names<T>(sources: &[(T, Vec<Run>)]) -> HashSet<String> {
+fn algorithms<T>(sources: &[(T, Vec<Run>)]) -> HashSet<String> {
     sources.iter().flat_map(|(_, runs)| runs).filter_map(|run| run.algorithm.clone()).collect()
 }
 
@@ -120,19 +125,4 @@ fn read(path: &Path, reading: &Reading) -> Result<Vec<Run>> {
         if is_json { json::read(&text, reading)? } else { sheet::read(&text)?.runs(reading)? };
     ensure!(!runs.is_empty(), "it has no scores");
     Ok(runs)
-}
-
-fn summary(folder: &Path) -> Result<f64> {
-    #[derive(Deserialize)]
-    struct Summary {
-        eval_return_mean: f64,
-    }
-    let path = folder.join("summary.json");
-    ensure!(
-        path.exists() && RunFolder::is_over_at(folder) != Some(false),
-        "the run in {} is not finished; `stoke resume` goes on with it",
-        folder.display()
-    );
-    let read = || anyhow::Ok(stoke_ckpt::json::from_str::<Summary>(&text::read(&path, MAX_MIB)?)?);
-    Ok(read().with_context(|| path.display().to_string())?.eval_return_mean)
 }

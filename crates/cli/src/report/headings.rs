@@ -1,5 +1,7 @@
 //! What a column's name says that it holds.
 
+use anyhow::{Result, bail};
+
 use crate::text::names_a_run;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,6 +11,8 @@ pub(super) enum Heading {
     Algorithm,
     Seed,
     Step,
+    /// It says what a row's score measures.
+    Measure,
     /// It numbers the rows.
     Index,
     /// Computed from runs, or a reference beside them.
@@ -19,7 +23,7 @@ pub(super) enum Heading {
 }
 
 /// In lower case, without spaces and punctuation.
-const NAMES: [(Heading, &str); 7] = [
+const NAMES: [(Heading, &str); 8] = [
     (Heading::Task, "task tasks taskname game games gamename env envs envid envname environment"),
     (
         Heading::Score,
@@ -33,6 +37,7 @@ const NAMES: [(Heading, &str); 7] = [
         "step steps globalstep envstep envsteps timestep timesteps totaltimesteps frame frames \
          epoch iteration episode",
     ),
+    (Heading::Measure, "metric metrics metricname measure tag key variable statistic split phase"),
     (Heading::Index, "index id no row unnamed0"),
     (
         Heading::Summary,
@@ -48,5 +53,14 @@ impl Heading {
             if name.is_empty() || names_a_run(name) { Self::Run } else { Self::Other },
             |it| it.0,
         )
+    }
+}
+
+/// Refuses a name that stands where a task's does, but is of something else.
+pub(super) fn check_task(name: &str) -> Result<()> {
+    match Heading::of(name) {
+        Heading::Summary => bail!("`{name}` is a summary and not a task; remove it"),
+        Heading::Score => bail!("`{name}` is a measure and not a task; give each task one measure"),
+        _ => Ok(()),
     }
 }

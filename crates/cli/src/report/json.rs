@@ -7,18 +7,23 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::headings::Heading;
+use super::headings::{Heading, check_task};
 use super::number::Decimal;
 use super::run::Run;
 use super::table::{Row, Table};
 use crate::args::{Columns, Reading};
+use crate::text;
 
 pub(super) fn read(text: &str, reading: &Reading) -> Result<Vec<Run>> {
+    if let Ok(scores) = serde_json::from_str::<Vec<f64>>(text) {
+        let run = |score| Run { algorithm: None, task: None, seed: None, score };
+        return Ok(scores.into_iter().map(run).collect());
+    }
     if text.trim_start().starts_with('[') {
-        return records(serde_json::from_str(text)?)?.runs(reading);
+        return records(text::json(text)?)?.runs(reading);
     }
     let mut leaves = Vec::new();
-    gather(&serde_json::from_str(text)?, &mut Vec::new(), &mut leaves)?;
+    gather(&text::json(text)?, &mut Vec::new(), &mut leaves)?;
     let depth = leaves.first().map_or(0, |(keys, _)| keys.len());
     ensure!(
         leaves.iter().all(|(keys, _)| keys.len() == depth),
@@ -47,17 +52,22 @@ pub(super) fn read(text: &str, reading: &Reading) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for (keys, value) in &leaves {
         let (algorithm, task) = (algorithm.map(|level| keys[level].clone()), &keys[task]);
-        ensure!(
-            depth == 1 || Heading::of(task) != Heading::Summary,
-            "`{task}` is a summary and not a task"
-        );
+        // Beside scores alone, a task may be called `Random`.
+        if depth > 1 || Heading::of(task) != Heading::Summary {
+            check_task(task)?;
+        }
         let scores = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         ensure!(!scores.is_empty(), "`{task}` has no score");
         for score in scores {
             let no_number =
                 || format!("the score `{:.40}` of `{task}` is not a number", score.to_string());
             let score = score.as_f64().with_context(no_number)?;
-            runs.push(Run { algorithm: algorithm.clone(), task: task.clone(), seed: None, score });
+            runs.push(Run {
+                algorithm: algorithm.clone(),
+                task: Some(task.clone()),
+                seed: None,
+                score,
+            });
         }
     }
     Ok(runs)
@@ -86,7 +96,6 @@ fn records(records: Vec<Entries<Value>>) -> Result<Table> {
     let keys: BTreeSet<_> =
         records.iter().flat_map(|record| &record.0).map(|(key, _)| key).collect();
     ensure!(keys.len() <= 200, "its records have more than 200 keys");
-    ensure!(!records.is_empty(), "it has no scores");
     let mut rows = Vec::new();
     for (number, record) in (1..).zip(&records) {
         let entries = record.distinct()?;

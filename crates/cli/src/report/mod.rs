@@ -6,16 +6,16 @@ mod formats;
 mod gather;
 mod headings;
 mod json;
+mod names;
 mod number;
+mod rows;
 mod run;
 mod sheet;
 mod table;
-
-use std::collections::BTreeSet;
+mod tasks;
 
 use algorithm::Algorithm;
 use anyhow::Result;
-use gather::ByTask;
 use stoke_train::Catalog;
 
 use crate::args::ReportArgs;
@@ -23,15 +23,8 @@ use crate::bad_input::bad_input;
 use crate::console;
 
 pub(crate) fn command(args: &ReportArgs, catalog: &Catalog) -> Result<()> {
-    let all = gather::gather(args, catalog).map_err(bad_input)?;
-    let tasks = |tasks: &ByTask| -> BTreeSet<_> {
-        tasks.keys().map(|task| task.trim_start_matches("gym:").to_owned()).collect()
-    };
-    if all.values().map(tasks).collect::<BTreeSet<_>>().len() > 1 {
-        console::note(
-            "the algorithms have different tasks, so their aggregates are not comparable",
-        );
-    }
+    let mut all = gather::gather(args, catalog).map_err(bad_input)?;
+    tasks::choose(&mut all, args.tasks).map_err(bad_input)?;
     let algorithms = all.into_iter().map(|(name, tasks)| Algorithm::new(name, tasks, args.seed));
     let algorithms = algorithms.collect::<Result<Vec<_>>>().map_err(bad_input)?;
     for Algorithm { name, .. } in algorithms.iter().filter(|it| it.estimates[0].interval.is_none())

@@ -1,13 +1,13 @@
 //! The runs in a table: long (a row a run) or wide (a row a task, a column a run).
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::headings::Heading;
+use super::headings::{Heading, check_task};
 use super::number::{Decimal, is_number};
 use super::run::Run;
-use crate::args::{Columns, Reading, Rows};
+use crate::args::{Columns, Reading};
 
 pub(super) struct Table {
     /// What errors call a row.
@@ -36,46 +36,53 @@ impl Row {
 
 /// The columns that say whose scores a row has.
 #[derive(Clone, Copy)]
-struct Keys {
-    task: usize,
-    algorithm: Option<usize>,
-    seed: Option<usize>,
+pub(super) struct Keys {
+    pub(super) task: Option<usize>,
+    pub(super) algorithm: Option<usize>,
+    pub(super) seed: Option<usize>,
+}
+
+impl Keys {
+    /// The words by which a message names a row's task.
+    pub(super) fn of_task(self, row: &Row) -> String {
+        self.task.map_or_else(String::new, |task| format!(" of `{}`", row.cell(task)))
+    }
 }
 
 impl Table {
-    pub(super) fn runs(&self, reading: &Reading) -> Result<Vec<Run>> {
-        let task = self.only(Heading::Task, "task")?;
-        let task = task.context("no column is called `task`, `game` or `env`")?;
-        let (algorithm, seed) =
-            (self.only(Heading::Algorithm, "algorithm")?, self.all(Heading::Seed).next());
+    pub(super) fn runs(mut self, reading: &Reading) -> Result<Vec<Run>> {
+        self.select(reading)?;
+        let (task, algorithm) =
+            (self.only(Heading::Task, "task")?, self.only(Heading::Algorithm, "algorithm")?);
+        let seed = self.all(Heading::Seed).next();
         let keys = Keys { task, algorithm, seed };
         let (scores, are_algorithms) = self.scores(keys, reading)?;
         let cells = self.rows.iter().flat_map(|row| scores.iter().map(|&column| row.cell(column)));
-        let decimal = self.decimal.unless_told_by(cells);
+        self.decimal = self.decimal.unless_told_by(cells);
 
         let mut runs = Vec::new();
         for row in self.final_rows(keys, &scores, reading)? {
-            let (place, task) = (format!("{} {}", self.noun, row.number), row.cell(task));
-            ensure!(!task.is_empty(), "{place} names no task");
-            let is_summary = Heading::of(task) == Heading::Summary;
-            ensure!(!is_summary, "{place}: `{task}` is a summary and not a task; remove the row");
-            let [algorithm, seed] = [algorithm, seed].map(|it| Some(row.cell(it?).to_owned()));
+            let (place, of_task) = (format!("{} {}", self.noun, row.number), keys.of_task(row));
+            let [task, algorithm, seed] =
+                [task, algorithm, seed].map(|it| Some(row.cell(it?).to_owned()));
+            ensure!(task.as_deref() != Some(""), "{place} names no task");
+            task.as_deref().map(check_task).transpose().with_context(|| place.clone())?;
             ensure!(algorithm.as_deref() != Some(""), "{place} names no algorithm");
             // In a wide table, a task may have fewer runs than another.
             let filled: Vec<_> =
                 scores.iter().filter(|&&column| !row.cell(column).is_empty()).collect();
-            ensure!(!filled.is_empty(), "{place}: `{task}` has no score");
+            ensure!(!filled.is_empty(), "{place} has no score{of_task}");
             for &column in filled {
-                let cell = row.cell(column);
-                let score = decimal.read(cell).with_context(|| match is_number(cell) {
-                    true => format!("{place}: in `{cell}` of `{task}`, the decimal mark is unclear or not that of the other scores"),
-                    false => format!("{place}: the score `{cell}` of `{task}` is not a number"),
+                let (cell, place) = (row.cell(column), self.place(row, column));
+                let score = self.decimal.read(cell).with_context(|| match is_number(cell) {
+                    true => format!("{place}: in `{cell}`{of_task}, the decimal mark is unclear or not that of the other scores"),
+                    false => format!("{place}: the score `{cell}`{of_task} is not a number"),
                 })?;
                 let own = are_algorithms.then(|| self.header[column].clone());
                 let seed = seed.clone().filter(|_| scores.len() == 1 || are_algorithms);
                 runs.push(Run {
                     algorithm: own.or(algorithm.clone()),
-                    task: task.into(),
+                    task: task.clone(),
                     seed,
                     score,
                 });
@@ -84,7 +91,48 @@ impl Table {
         Ok(runs)
     }
 
-    fn all(&self, heading: Heading) -> impl Iterator<Item = usize> {
+    /// Keeps the rows of `--where`, and removes the columns of `--ignore`.
+    fn select(&mut self, reading: &Reading) -> Result<()> {
+        for (name, value) in &reading.conditions {
+            let column = self.column(name)?;
+            let has_it = |row: &Row| row.cell(column).eq_ignore_ascii_case(value);
+            ensure!(
+                self.rows.iter().any(has_it),
+                "no row has `{value}` in `{name}`; there are {}",
+                quoted(BTreeSet::from_iter(self.rows.iter().map(|row| row.cell(column))))
+            );
+            self.rows.retain(has_it);
+            if Heading::of(name) == Heading::Other {
+                self.remove(column);
+            }
+        }
+        for name in &reading.ignore {
+            self.remove(self.column(name)?);
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, column: usize) {
+        self.header.remove(column);
+        for row in self.rows.iter_mut().filter(|row| column < row.cells.len()) {
+            row.cells.remove(column);
+        }
+    }
+
+    fn column(&self, name: &str) -> Result<usize> {
+        let column = self.header.iter().position(|it| it.eq_ignore_ascii_case(name));
+        let names = || quoted(self.header.iter().map(String::as_str));
+        column.with_context(|| format!("no column is `{name}`; there are {}", names()))
+    }
+
+    /// A cell's row and column, for a message.
+    pub(super) fn place(&self, row: &Row, column: usize) -> String {
+        let is_unnamed = self.header[column].is_empty();
+        let name = if is_unnamed { (column + 1).to_string() } else { self.names(&[column]) };
+        format!("{} {}, column {name}", self.noun, row.number)
+    }
+
+    pub(super) fn all(&self, heading: Heading) -> impl Iterator<Item = usize> {
         (0..self.header.len()).filter(move |&column| Heading::of(&self.header[column]) == heading)
     }
 
@@ -94,39 +142,37 @@ impl Table {
         Ok(found.first().copied())
     }
 
-    fn names(&self, columns: &[usize]) -> String {
-        let names = columns.iter().take(20).map(|&column| format!("`{:.40}`", self.header[column]));
-        names.collect::<Vec<_>>().join(", ")
+    pub(super) fn names(&self, columns: &[usize]) -> String {
+        quoted(columns.iter().map(|&column| self.header[column].as_str()))
     }
 
     /// The columns that are not `keys` and do not number the rows.
-    fn others(&self, Keys { task, algorithm, seed }: Keys) -> impl Iterator<Item = usize> {
+    pub(super) fn others(
+        &self,
+        Keys { task, algorithm, seed }: Keys,
+    ) -> impl Iterator<Item = usize> {
         let is_index = move |at: usize| {
-            at < task
+            at < task.unwrap_or(1)
                 && (self.header[at].is_empty() || Heading::of(&self.header[at]) == Heading::Index)
         };
         (0..self.header.len())
-            .filter(move |&at| ![Some(task), algorithm, seed].contains(&Some(at)) && !is_index(at))
+            .filter(move |&at| ![task, algorithm, seed].contains(&Some(at)) && !is_index(at))
     }
 
     /// The columns of scores, and whether each is another algorithm's.
     fn scores(&self, keys: Keys, reading: &Reading) -> Result<(Vec<usize>, bool)> {
-        let named =
-            match &reading.score {
-                Some(name) => {
-                    let column = self.header.iter().position(|it| it.eq_ignore_ascii_case(name));
-                    let others = || self.names(&self.others(keys).collect::<Vec<_>>());
-                    Some(column.with_context(|| {
-                        format!("no column is `{name}`; there are {}", others())
-                    })?)
-                }
-                None => self.only(Heading::Score, "score; choose one with `--score NAME`")?,
-            };
+        let named = match &reading.score {
+            Some(name) => Some(self.column(name)?),
+            None => self.only(Heading::Score, "score; choose one with `--score NAME`")?,
+        };
         if let Some(score) = named {
             return Ok((vec![score], false));
         }
         let heading = |column: &usize| Heading::of(&self.header[*column]);
-        let is_ignored = |it: &usize| reading.rows.is_some() && heading(it) == Heading::Step;
+        let is_ignored = |it: &usize| {
+            heading(it) == Heading::Measure
+                || reading.rows.is_some() && heading(it) == Heading::Step
+        };
         let rest: Vec<_> = self.others(keys).filter(|it| !is_ignored(it)).collect();
         let strange: Vec<_> =
             rest.iter().copied().filter(|it| heading(it) != Heading::Run).collect();
@@ -157,53 +203,9 @@ impl Table {
         );
         Ok((rest, false))
     }
+}
 
-    /// The rows that are runs, and not earlier steps of one.
-    fn final_rows(&self, keys: Keys, scores: &[usize], reading: &Reading) -> Result<Vec<&Row>> {
-        let (noun, step) = (self.noun, self.all(Heading::Step).find(|it| !scores.contains(it)));
-        let (mut rows, mut places) = (Vec::<&Row>::new(), HashMap::new());
-        let mut unread: Vec<_> = self.others(keys).filter(|it| !scores.contains(it)).collect();
-        for row in &self.rows {
-            let key = [Some(keys.task), keys.algorithm, keys.seed]
-                .map(|it| Some(row.cell(it?).to_lowercase()));
-            let place = *places.entry(key).or_insert(rows.len());
-            let Some(&first) = rows.get(place) else {
-                rows.push(row);
-                continue;
-            };
-            let both = format!("{noun}s {} and {}", first.number, row.number);
-            let task = row.cell(keys.task);
-            match (step.filter(|&step| first.cell(step) != row.cell(step)), reading.rows, keys.seed)
-            {
-                (Some(step), Some(Rows::Steps), _) => {
-                    let at = |row: &Row| Decimal::Point.read(row.cell(step));
-                    let (old, new) = at(first)
-                        .zip(at(row))
-                        .with_context(|| format!("{both}: a step is not a number"))?;
-                    rows[place] = if new > old { row } else { first };
-                }
-                (Some(step), None, _) => bail!(
-                    "{both} of `{task}` differ in {}. They could be steps of one run, of which the last counts \
-                     (`--rows steps`), or runs (`--rows runs`)",
-                    self.names(&[step])
-                ),
-                (.., Some(seed)) => bail!("{both} are both seed `{}` of `{task}`", row.cell(seed)),
-                (None, Some(Rows::Steps), None) if step.is_some() => {
-                    bail!("{both} are the same step of `{task}`; add a column `seed`")
-                }
-                _ => {
-                    let differing: Vec<_> =
-                        unread.extract_if(.., |it| first.cell(*it) != row.cell(*it)).collect();
-                    if !differing.is_empty() && reading.rows.is_none() {
-                        let names = self.names(&differing);
-                        tracing::warn!(
-                            "{both} count as runs of one algorithm, though they differ in {names}"
-                        );
-                    }
-                    rows.push(row);
-                }
-            }
-        }
-        Ok(rows)
-    }
+/// The first of many names, for a message.
+fn quoted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    Vec::from_iter(names.into_iter().take(20).map(|name| format!("`{name:.40}`"))).join(", ")
 }

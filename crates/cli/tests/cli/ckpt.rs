@@ -83,15 +83,56 @@ fn widths_activation_and_statistics_come_along() {
         let [then, now] = ["a", out].map(|run| sandbox.evaluation(run));
         ((now / then - 1.0).abs() < 1e-3, text(&output.stderr))
     };
-    for (out, flags) in [("b", state), ("c", "a.safetensors --set policy.activation=elu")] {
+    for (out, flags) in [("b", state), ("c", "a.safetensors")] {
         let (is_same, messages) = start(out, flags);
         assert!(is_same && !messages.contains("WARN"), "{out}: {messages}");
     }
-    assert!(start("d", "a.safetensors").1.contains("does not tell `policy.activation`"));
+    let bare = stoke_ckpt::Weights::open(sandbox.path().join("a.safetensors")).unwrap();
+    bare.save(sandbox.path().join("bare.safetensors")).unwrap();
+    assert!(start("d", "bare.safetensors").1.contains("does not tell `policy.activation`"));
     let (is_same, messages) = start("e", &format!("{state} --set normalize_observations=false"));
     assert!(!is_same && messages.contains("`normalize_observations` is false, but"), "{messages}");
 
     sandbox.fails("export a a.pt", 2, "must end in .onnx or .safetensors");
     sandbox.fails(&format!("export a {state}"), 2, "is a checkpoint");
     sandbox.fails("export absent a.onnx", 2, "no checkpoint");
+}
+
+#[test]
+fn spectral_critics_come_along() {
+    let sandbox = Sandbox::new();
+    let train = "train sac Pendulum-v1 --device cpu --steps 1 --set eval_episodes=1";
+    let own = "--set policy.spectral_critics=true --set policy.hidden=[4,4]";
+    sandbox.run(&format!("{train} {own} --out a"));
+    let output = sandbox.output(&format!("{train} --init-from a --out b"));
+    assert!(output.status.success() && !text(&output.stderr).contains("untrained"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_exported_model_has_the_dtypes_of_a_python_env() {
+    const TOY: &str = "\
+import gymnasium as gym, numpy as np
+from gymnasium.spaces import *
+class Toy(gym.Env):
+    observation_space = Dict(
+        flags=Box(0, 1, (5, 2), bool), halves=Box(-1, 1, (2,), np.float16), bits=MultiBinary(2),
+        dials=MultiDiscrete([2, 3], np.int32), gear=Discrete(3, dtype=np.uint8), plain=Discrete(2))
+    action_space = MultiDiscrete([2, 3], np.int16)
+    def reset(self, seed=None, options=None):
+        return self.observation_space.sample(), {}
+    def step(self, action):
+        return self.observation_space.sample(), 1.0, True, False, {}
+gym.register('Toy-v0', entry_point=Toy)
+";
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path().join("toy.py"), TOY).unwrap();
+    sandbox.run(&format!("train ppo gym:toy:Toy-v0 {STILL} --out a"));
+    sandbox.run("export a policy.onnx");
+    sandbox.python(
+        "import onnxruntime, toy\n\
+         seen = {key: value[None] for key, value in toy.Toy().reset()[0].items()}\n\
+         [[action]] = onnxruntime.InferenceSession('policy.onnx').run(None, seen)\n\
+         assert action.dtype == toy.Toy.action_space.dtype and action in toy.Toy.action_space",
+    );
 }

@@ -50,12 +50,13 @@ fn dqn_runs_on_breakout() {
 
 #[test]
 #[ignore = "needs Python"]
-fn ppo_runs_on_dm_control_and_resumes_with_new_episodes() {
+fn ppo_runs_on_dm_control_and_resumes() {
     let sandbox = Sandbox::new();
     let printed = sandbox
         .run(&format!("train ppo gym:ball_in_cup_catch {SHORT} --set normalize_observations=true"));
     assert_eq!(sandbox.run("eval run"), printed);
-    sandbox.fails("resume run --steps 32", 0, "their episodes start again");
+    let output = sandbox.output("resume run --steps 32");
+    assert!(!text(&output.stderr).contains("WARN"), "{}", text(&output.stderr));
     assert_eq!(sandbox.summary("run")["steps"], 32);
 }
 

@@ -1,8 +1,9 @@
-//! That the presets learn, and in how much memory.
+//! What the presets are, that they learn, and in how much memory.
 
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use stoke_train::{Catalog, Layers};
 
 use crate::Sandbox;
 
@@ -17,6 +18,50 @@ fn ppo_learns_cart_pole() {
     // A random policy gets about 22.
     let args = "ppo CartPole-v1 --device cpu --seed 0 --steps 8000 --set eval_episodes=10";
     assert!(final_return(args) > 80.0);
+}
+
+fn named(algo: &str, env: &str) -> Layers {
+    let mut layers = Layers::new();
+    layers.set_value("algo", algo).unwrap().set_value("env", env).unwrap();
+    layers
+}
+
+/// The expected values are those of `hyperparams/*.yml` in `rl_zoo3` 2.9.2.
+#[test]
+fn presets_from_the_zoo_have_its_values() {
+    let flat = ["minigrid.wrappers.FlatObsWrapper"];
+    for (algo, env, expected) in [
+        (
+            "ppo",
+            "gym:Swimmer-v5",
+            json!({
+                "num_envs": 4, "rollout_steps": 1024, "batch_size": 256, "lr": 6e-4,
+                "gamma": 0.9999, "gae_lambda": 0.98, "normalize_returns": true, "env_wrappers": [],
+            }),
+        ),
+        ("sac", "gym:Swimmer-v4", json!({"gamma": 0.999, "learning_starts": 10_000})),
+        (
+            "ppo",
+            "gym:minigrid:MiniGrid-DoorKey-5x5-v0",
+            json!({"steps": 100_000, "rollout_steps": 128, "lr": 2.5e-4, "env_wrappers": flat}),
+        ),
+        (
+            "ppo",
+            "gym:MiniGrid-FourRooms-v0",
+            json!({"steps": 5_000_000, "rollout_steps": 512, "num_envs": 8, "env_wrappers": flat}),
+        ),
+    ] {
+        let found = Catalog::builtin().settings(&named(algo, env)).unwrap().to_json();
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(&found[key], value, "`{key}` of {algo} on {env}");
+        }
+    }
+}
+
+#[test]
+fn a_run_stored_without_wrappers_gets_none() {
+    let stored = Catalog::builtin().stored_settings(&named("ppo", "gym:MiniGrid-FourRooms-v0"));
+    assert_eq!(stored.unwrap().to_json()["env_wrappers"], json!([]));
 }
 
 /// Each preset, and the least IQM of its returns. Those of the mountain cars show that it reaches the goal.
@@ -38,9 +83,7 @@ const PRESETS: [(&str, f64); 10] = [
 fn release_check_presets_over_many_seeds() {
     let falls_short = |(preset, bar): &(&str, f64)| {
         let sandbox = Sandbox::new();
-        // One such run in thirteen ends in a relapse, and rounding decides which. An IQM of ten absorbs only two.
-        let seeds = if *preset == "sac Pendulum-v1" { "0-29" } else { "0-9" };
-        sandbox.run(&format!("train {preset} --device cpu --seeds {seeds} --jobs 2 --out runs"));
+        sandbox.run(&format!("train {preset} --device cpu --seeds 0-9 --jobs 2 --out runs"));
         let report: Value = serde_json::from_str(&sandbox.run("report runs --json")).unwrap();
         let iqm = &report[&preset[..3]]["iqm"];
         println!("{preset}: IQM {iqm}");

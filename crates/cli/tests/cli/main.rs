@@ -1,6 +1,8 @@
 //! Tests of the `stoke` command, run as a user runs it.
 
 mod ckpt;
+#[cfg(unix)]
+mod classes;
 #[cfg(any(feature = "wgpu", feature = "tch"))]
 mod devices;
 mod gym;
@@ -8,14 +10,19 @@ mod learning;
 #[cfg(unix)]
 mod own_envs;
 mod published_returns;
+#[cfg(unix)]
+mod python_resume;
 mod ranks;
 mod released;
 mod report;
+mod research_envs;
 #[cfg(unix)]
 mod resume;
 #[cfg(unix)]
 mod sweep;
 mod train;
+#[cfg(unix)]
+mod trust;
 
 use std::fs;
 use std::path::Path;
@@ -32,6 +39,13 @@ impl Sandbox {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// One with the module `research`, whose envs are as researchers write them.
+    fn with_research_envs() -> Self {
+        let sandbox = Self::new();
+        fs::write(sandbox.path().join("research.py"), include_str!("research.py")).unwrap();
+        sandbox
+    }
+
     fn path(&self) -> &Path {
         self.0.path()
     }
@@ -40,6 +54,8 @@ impl Sandbox {
     fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stoke"));
         command.args(args.split_whitespace()).current_dir(self.path());
+        // Each sandbox is another user, who has trusted no code.
+        command.env("XDG_DATA_HOME", self.path().join(".data"));
         command
     }
 

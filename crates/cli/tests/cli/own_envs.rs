@@ -20,10 +20,22 @@ class Toy(gym.Env):
     def step(self, action):
         return self.observation_space.sample(), float(np.sum(action)), True, False, {}
 gym.register('Toy-v0', entry_point=Toy)
+class Switches(Toy):
+    def action_masks(self):
+        return [1, 0, 1, 1, 0, 1]
+    def step(self, action):
+        return 0, float(action[0] == 0 and action[2] == 1), True, False, {}
+class Lucky(Toy):
+    count = 0
+    def step(self, action):
+        self.count += 1
+        return 0, 0.0, True, False, {'always': 2} | ({'won': 1} if self.count % 4 == 0 else {})
 ";
     let sandbox = Sandbox::new();
     fs::write(sandbox.path().join("toy.py"), TOY).unwrap();
     fs::write(sandbox.path().join("habits.py"), include_str!("../../../envs/tests/envs/habits.py"))
+        .unwrap();
+    fs::write(sandbox.path().join("teams.py"), include_str!("../../../envs/tests/envs/teams.py"))
         .unwrap();
     sandbox
 }
@@ -39,11 +51,8 @@ fn warnings(sandbox: &Sandbox, args: &str) -> String {
 fn what_may_be_mistaken_gets_a_warning() {
     let sandbox = sandbox();
     for (run, (setting, expected)) in [
-        ("goal=None", "goal is the text 'None'; for Python's value, write null"),
-        ("size=(3,4)", "write [3,4]"),
         ("seen=Box(0,255,(2,36,36,3),np.uint8)", "an image has two or three dimensions"),
         ("seen=Box(0,255,(3,36,36))", "floats from 0 to 1"),
-        ("seen=Dict(action_mask=MultiBinary(3))", "does not fit its actions"),
         ("seen=Box(0,1,(3,36,36))", ""),
     ]
     .into_iter()
@@ -91,7 +100,7 @@ fn bytes_that_are_no_image_are_normalised_except_in_a_run_that_was_stored_withou
 fn a_task_has_its_preset_with_either_id_and_a_stored_run_keeps_its_own() {
     let catalog = stoke_train::Catalog::builtin();
     let settings = |text: &str| {
-        catalog.stored_settings(stoke_run::config::Layers::new().text("test", text).unwrap())
+        catalog.stored_settings(stoke_config::Layers::new().text("test", text).unwrap())
     };
     let yaml = |algo: &str, env: &str| {
         settings(&format!("algo: {algo}\nenv: {env}")).unwrap().to_yaml().unwrap()
@@ -173,11 +182,84 @@ fn agents_that_are_out_of_the_game_neither_act_nor_count() {
         let summary = sandbox.summary(algo);
         // The steps of the games that are still going on are in no episode.
         assert!(summary["steps"].as_u64().unwrap() - lengths.sum::<u64>() <= 4);
-        // At best, the three that play earn 2, 6 and 2.
-        assert_eq!(summary["eval_episodes"], 6);
+        // At best, the three that play earn 2, 6 and 2. Two envs need two games each for their 4 episodes.
+        assert_eq!(summary["eval_episodes"], 12);
         assert!(
             (summary["eval_return_mean"].as_f64().unwrap() - 10.0 / 3.0).abs() < 1e-9,
             "{summary}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn evaluation_counts_whole_games() {
+    let sandbox = sandbox();
+    // A runner's return is the step at which it finishes, or at which its game is cut.
+    let race = format!("train ppo pettingzoo:teams {SHORT} --set env_kwargs.ends=[1,2,3,6]");
+    for (run, (settings, expected)) in [
+        ("", [4.0, 3.0, 0.0]),
+        ("--set eval_episodes=45", [48.0, 3.0, 0.0]),
+        ("--set eval_episodes=45 --set eval_max_steps=2", [48.0, 1.75, 24.0]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        sandbox.run(&format!("{race} {settings} --out {run}"));
+        let summary = sandbox.summary(&run.to_string());
+        let keys = ["eval_episodes", "eval_return_mean", "eval_episodes_cut"];
+        let found = keys.map(|key| summary[key].as_f64().unwrap_or(0.0));
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9), "{summary}");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn ppo_keeps_to_the_mask_of_a_multi_binary() {
+    let sandbox = sandbox();
+    sandbox.run(&format!(
+        "train ppo gym:toy:Switches {SHORT} --set env_kwargs.done=MultiBinary(3) --out run"
+    ));
+    assert_eq!(sandbox.read("run/episodes.csv").matches(",1,1\n").count(), 32);
+    let summary = sandbox.summary("run");
+    assert!(summary["eval_return_mean"] == 1.0 && summary["compiled"] == true, "{summary}");
+    // Only the middle switch is free, and it starts as a fair coin.
+    let entropy = sandbox.metrics("run")[0]["losses/entropy"].as_f64().unwrap();
+    assert!((entropy - 2f64.ln()).abs() < 1e-3, "{entropy}");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_info_key_that_only_some_episodes_have_is_logged_with_their_share() {
+    let sandbox = sandbox();
+    sandbox.run(&format!("train ppo gym:toy:Lucky {SHORT} --out run"));
+    let row = &sandbox.metrics("run")[0];
+    let keys = ["info/always", "info/won", "info_share/won", "info_where_given/won"];
+    assert_eq!(keys.map(|key| row[key].as_f64()), [Some(2.0), None, Some(0.25), Some(1.0)]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_env_of_the_old_gym_is_refused_as_such() {
+    let sandbox = Sandbox::new();
+    let old =
+        "import types\nclass Env: pass\nenvs = types.SimpleNamespace(registry={'Old-v0': None})\n";
+    fs::write(sandbox.path().join("gym.py"), old).unwrap();
+    fs::write(sandbox.path().join("legacy.py"), "import gym\nclass Hall(gym.Env): pass\n").unwrap();
+    sandbox.fails("train ppo gym:legacy:Old-v0", 2, "in the old gym's registry");
+    sandbox.fails("train ppo gym:legacy:Hall", 2, "an Env of the old gym");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn what_a_new_run_is_refused_a_stored_one_keeps() {
+    let (sandbox, wrapper) = (sandbox(), "[gymnasium.wrappers.NormalizeReward]");
+    let train = format!("train ppo gym:toy:Toy-v0 {SHORT} --out run");
+    sandbox.fails(&format!("{train} --set env_wrappers={wrapper}"), 2, "normalize_returns");
+    sandbox.run(&train);
+    let stored = sandbox.read("run/config.yaml");
+    let stored = stored.replace("env_wrappers: []", &format!("env_wrappers: {wrapper}"));
+    fs::write(sandbox.path().join("run/config.yaml"), stored).unwrap();
+    assert!(warnings(&sandbox, "resume run --steps 64").contains("are not saved"));
+    assert_eq!(sandbox.summary("run")["steps"], 64);
 }

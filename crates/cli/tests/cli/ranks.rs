@@ -142,7 +142,11 @@ mod launched {
             2,
             "`num_envs` must be a multiple",
         );
-        ends(launch(&sandbox, 2, "train dqn CartPole-v1 --device cpu"), 2, "only ppo");
+        ends(
+            launch(&sandbox, 2, "train dqn CartPole-v1 --device cpu"),
+            2,
+            "`num_envs` must be a multiple",
+        );
         ends(launch(&sandbox, 2, "train ppo CartPole-v1 --seeds 0-1"), 2, "only a single");
         assert!(!sandbox.path().join("runs").exists());
     }
@@ -160,6 +164,38 @@ mod launched {
     fn two_ranks_learn_cart_pole() {
         // A random policy gets about 22.
         assert!(final_return("--steps 8000 --set eval_episodes=10") > 80.0);
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn an_off_policy_run_on_two_ranks_resumes_to_the_same_bits() {
+        let sandbox = Sandbox::new();
+        let train = "train sac Pendulum-v1 --device cpu --threads 1 --seed 0 --set num_envs=2 --set learning_starts=20 \
+            --set batch_size=8 --set normalize_observations=true --set reset_every=90 --set eval_episodes=1 --set run_epochs=1";
+        ends(
+            launch(&sandbox, 2, &format!("{train} --steps 120 --out whole")),
+            0,
+            "on each of 2 ranks",
+        );
+        ends(
+            launch(&sandbox, 2, &format!("{train} --steps 60 --out halves")),
+            0,
+            "on each of 2 ranks",
+        );
+        ends(launch(&sandbox, 2, "resume halves --steps 120"), 0, "on each of 2 ranks");
+        let [whole, halves] = ["whole", "halves"].map(|run| sandbox.summary(run));
+        assert_eq!((&whole["steps"], &whole["updates"]), (&120.into(), &100.into()));
+        assert_eq!(whole["weights_hash"], halves["weights_hash"]);
+    }
+
+    #[test]
+    #[ignore = "a long study"]
+    fn release_check_sac_learns_pendulum_on_two_ranks() {
+        let sandbox = Sandbox::new();
+        let args =
+            "train sac Pendulum-v1 --device cpu --threads 1 --seed 0 --set num_envs=2 --out run";
+        ends(launch(&sandbox, 2, args), 0, "on each of 2 ranks");
+        assert!(sandbox.evaluation("run") > -200.0);
     }
 
     #[test]

@@ -58,7 +58,11 @@ fn files_as_people_save_them_read_like_the_clean_one() {
 fn what_cannot_be_read_is_named() {
     let sandbox = Sandbox::new();
     for (text, expected) in [
-        ("Pong,1.5,n/a", "line 1: the score `n/a` of `Pong` is not a number"),
+        ("Pong,1.5,n/a", "line 1, column 3: the score `n/a` of `Pong` is not a number"),
+        ("task,score\n\n\nPong,-", "line 4, column `score`: the score `-`"),
+        ("{\n\"Pong\": [1,]}", "line 2, column 12, near `\"Pong\": [1,]}`"),
+        (r#"{"Pong": {"return": 90, "success": 0.9}}"#, "`return` is a measure and not a task"),
+        ("name,s1,s2\nreturn,90,80\nsuccess,1,0", "line 2: `return` is a measure"),
         ("task,score\nPong,NaN", "`NaN` of `Pong`"),
         (r#"{"Pong": [1, "x"]}"#, "of `Pong` is not a number"),
         (r#"{"Pong": [NaN]}"#, "in `Pong`"),
@@ -74,7 +78,7 @@ fn what_cannot_be_read_is_named() {
         ("a,b\n1.5,2.5", "must name a task"),
         ("task,score", "no scores"),
         ("[]", "no scores"),
-        (r#"[{"task": "Pong", "score": "x"}]"#, "record 1: the score `x`"),
+        (r#"[{"task": "Pong", "score": "x"}]"#, "record 1, column `score`: the score `x`"),
         (r#"{"Pong": {"mean": 1, "std": 2}}"#, "`mean` is a summary"),
         ("", "expected JSON"),
         (&format!("{{\"Pong\": {}", "[".repeat(100_000)), "recursion limit"),
@@ -162,10 +166,21 @@ fn what_could_mean_two_things_is_refused_until_a_flag_chooses() {
     let sandbox = Sandbox::new();
     let (paper, curve) =
         ("task,DQN,PPO\nPong,1,2\nAlien,3,8", "task,step,score\nPong,20,5\nPong,30,7\nPong,10,0");
+    let variants = "task,seed,net,score\nPong,0,wide,1\nPong,1,wide,3\nPong,2,deep,8";
     for (text, flag, expected) in [
         (paper, "--columns algorithms", &["DQN 2 2 2", "PPO 2 2 5"][..]),
         (paper, "--columns runs", &["t 2 4 3.5"]),
         ("task,final,return_std\nreach,10,1\npush,20,2", "--score final", &["t 2 2 15"]),
+        ("task,lr,score\nPong,1,5\nPong,2,7", "--rows runs", &["t 1 2 6"]),
+        ("task,lr,score\nPong,1,5\nPong,2,7", "--where lr=1", &["t 1 1 5"]),
+        (
+            "task,metric,s1,s2\nPong,return,4,8\nPong,success,0,1",
+            "--where metric=return",
+            &["t 1 2 6"],
+        ),
+        ("task,tag,score\nPong,return,4\nAlien,success,1", "--where tag=return", &["t 1 1 4"]),
+        (variants, "--where net=wide", &["t 1 2 2"]),
+        (variants, "--ignore net", &["t 1 3 4"]),
         (curve, "--rows steps", &["t 1 1 7"]),
         (curve, "--rows runs", &["t 1 3 4"]),
         (
@@ -178,9 +193,75 @@ fn what_could_mean_two_things_is_refused_until_a_flag_chooses() {
         sandbox.fails("report t.csv", 2, &flag.replace("final", "NAME"));
         assert_eq!(rows(&sandbox, &format!("t.csv {flag}")), expected);
     }
-    write(&sandbox, "t.csv", "task,lr,score\nPong,1,5\nPong,2,7");
-    sandbox.fails("report t.csv", 0, "though they differ in `lr`");
-    sandbox.fails("report t.csv --score final", 2, "no column is `final`; there are `lr`, `score`");
+    sandbox.fails(
+        "report t.csv --score final",
+        2,
+        "no column is `final`; there are `task`, `seed`",
+    );
+    sandbox.fails("report t.csv --where seed=7", 2, "no row has `7` in `seed`; there are `0`, `1`");
+}
+
+#[test]
+fn the_steps_of_a_run_are_of_one_measure_and_one_setting() {
+    let sandbox = Sandbox::new();
+    for (name, step) in [("metric", 200), ("metric", 250), ("what", 250)] {
+        let seed = |seed, last| {
+            format!(
+                "reach,{seed},return,100,40\nreach,{seed},return,200,{last}\nreach,{seed},success,{step},1\n"
+            )
+        };
+        write(
+            &sandbox,
+            "t.csv",
+            &format!("task,seed,{name},step,value\n{}{}", seed(0, 90), seed(1, 110)),
+        );
+        sandbox.fails("report t.csv --rows steps", 2, &format!("lines 2 and 4 differ in `{name}`"));
+        assert_eq!(
+            rows(&sandbox, &format!("t.csv --rows steps --where {name}=return")),
+            ["t 1 2 100"]
+        );
+    }
+    write(&sandbox, "t.csv", "task,lr,step,score\nPong,1,10,0\nPong,1,20,5\nPong,2,10,9");
+    sandbox.fails("report t.csv --rows steps", 2, "They differ in `lr`");
+
+    // Other measurements, dates and the runs' names tell no rows apart.
+    let text = "task;seed;name;date;loss;epoch;step;score\nPong;0;ann;1 May;3;0;500;0,5\n\
+        Pong;0;ann;2 May;2;0;1.000;1,5\nPong;1;bob;2 May;nan;0;1.000;2,5";
+    write(&sandbox, "t.csv", text);
+    assert_eq!(rows(&sandbox, "t.csv --rows steps"), ["t 1 2 2"]);
+}
+
+#[test]
+fn a_file_without_tasks_is_one_task_of_its_folder() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "sac/hop.csv", "step,reward,seed\n0,2,1\n1000,30,1\n0,1,2\n1000,50,2");
+    write(&sandbox, "sac/swim.csv", "step,reward,seed\n0,0,1\n1000,10,1\n0,3,2\n1000,30,2");
+    write(&sandbox, "sac/.copies/swim.csv", "step,reward,seed\n0,0,1");
+    for paths in ["sac", "sac/hop.csv ./sac/swim.csv"] {
+        assert_eq!(rows(&sandbox, &format!("{paths} --rows steps")), ["sac 2 4 30"]);
+    }
+    for (file, text) in [
+        ("a/hop/seed_0.csv", "Wall time,Step,Value\n5.5,1,0\n6.5,2,1"),
+        ("a/hop/seed_1.csv", ",step,return\n0,1,0\n1,2,3"),
+        ("a/swim_seed0.tsv", "score\n6"),
+        ("b/hop.json", "[1, 3]"),
+        ("b/swim.csv", "step,0,1\n1,0,0\n2,7,9"),
+        ("c/hop/ppo.json", r#"[{"seed": 0, "return": 1}]"#),
+        ("c/hop/TD3_small.csv", "seed,score\n0,2"),
+    ] {
+        write(&sandbox, file, text);
+    }
+    assert_eq!(rows(&sandbox, "a b --rows steps"), ["a 2 3 4", "b 2 4 5"]);
+    assert_eq!(rows(&sandbox, "c"), ["TD3_small 1 1 2", "ppo 1 1 1"]);
+}
+
+#[test]
+fn algorithms_are_compared_on_the_same_tasks() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "t.json", r#"{"A": {"Pong": [2], "Alien": [900]}, "B": {"Pong": [4]}}"#);
+    sandbox.fails("report t.json", 2, "`B` has no score on `Alien`");
+    assert_eq!(rows(&sandbox, "t.json --tasks shared"), ["A 1 1 2", "B 1 1 4"]);
+    assert_eq!(rows(&sandbox, "t.json --tasks all"), ["A 2 2 451", "B 1 1 4"]);
 }
 
 #[test]
@@ -197,7 +278,7 @@ fn files_of_one_stem_stay_apart_and_a_run_counts_once() {
 }
 
 #[test]
-fn presets_make_one_row_and_failed_runs_none() {
+fn presets_make_one_row_and_no_run_is_lost_or_pooled_unasked() {
     let sandbox = Sandbox::new();
     let run = |folder: &str, env: &str, settings: &str, score: u32| {
         write(
@@ -219,20 +300,48 @@ fn presets_make_one_row_and_failed_runs_none() {
     run("d", "Acrobot-v1", "seed: 0\nlr: 0.5", 20);
     run("e", "CartPole-v1", "seed: 1", 1000);
     write(&sandbox, "runs/e/failed.txt", "training diverged");
-    assert_eq!(rows(&sandbox, "runs"), ["ppo 2 2 2", "ppo, lr: 0.5 2 2 15"]);
-    sandbox.fails("report runs", 0, "runs/e failed, and is left out: training diverged");
+    for command in ["report", "plot"] {
+        sandbox.fails(
+            &format!("{command} runs"),
+            2,
+            "runs/e failed, and the other seeds alone would flatter",
+        );
+    }
+    assert_eq!(
+        rows(&sandbox, "runs --skip-failed --tasks all"),
+        ["ppo 2 2 2", "ppo, lr: 0.5 2 2 15"]
+    );
+    sandbox.fails("report runs/b runs/e", 0, "runs/e failed, and is left out: training diverged");
     sandbox.fails("report runs/e", 2, "every run has failed");
+
+    write(&sandbox, "paper.csv", "algo,task,score\nppo,CartPole-v1,5");
+    write(&sandbox, "a2c/monitor.csv", &format!("{MONITOR}7,7,1"));
+    let apart = ["a2c (training) 1 1 7", "ppo 1 1 1", "ppo (file) 1 1 5"];
+    assert_eq!(rows(&sandbox, "runs/a paper.csv a2c"), apart);
+
+    run("a_copy", "CartPole-v1", "seed: 0", 2);
+    sandbox.fails(
+        "report runs/a runs/a_copy",
+        2,
+        "the same settings and seed, but not the same result",
+    );
+    write(&sandbox, "runs/a/summary.json", r#"{"eval_return_mean": "NaN"}"#);
+    sandbox.fails("report runs/a", 2, r#"runs/a/summary.json: `eval_return_mean` is "NaN""#);
+    write(&sandbox, "runs/a/metrics.jsonl", "{\"step\": 1, \"loss\": \"x\"}\n");
+    sandbox.fails(
+        "plot runs/a",
+        2,
+        r#"line 1: `{"step": 1, "loss": "x"}` is not a row of numbers"#,
+    );
 }
+
+const MONITOR: &str = "#{\"t_start\": 5.0, \"env_id\": \"CartPole-v1\"}\nr,l,t\r\n";
 
 #[test]
 fn monitors_of_stable_baselines3_are_runs() {
     let sandbox = Sandbox::new();
     let monitor = |file: &str, episodes: &str| {
-        write(
-            &sandbox,
-            file,
-            &format!("#{{\"t_start\": 5.0, \"env_id\": \"CartPole-v1\"}}\nr,l,t\r\n{episodes}"),
-        );
+        write(&sandbox, file, &format!("{MONITOR}{episodes}"));
     };
     monitor(
         "logs/a2c/CartPole-v1_1/0.monitor.csv",
@@ -249,8 +358,36 @@ fn monitors_of_stable_baselines3_are_runs() {
     assert_eq!(rows(&sandbox, "logs/a2c/CartPole-v1_2/monitor.csv"), ["logs/a2c 1 1 9"]);
     sandbox.run("plot logs --out figures");
     assert!(sandbox.read("figures/charts_episodic_return.svg").contains("logs/a2c CartPole-v1"));
-    monitor("logs/monitor.csv", "1.0,1,1\r\nx,1,1\r\n");
-    sandbox.fails("plot logs/monitor.csv", 2, "line: 4");
+    monitor("logs/monitor.csv", "21.5,21.0,0.012");
+    assert_eq!(rows(&sandbox, "logs/monitor.csv"), ["logs 1 1 21.5"]);
+    for (row, expected) in [
+        ("x,1,1", "logs/monitor.csv: line 4, column `r`: `x` is not"),
+        ("\n1,2.5,1", "line 5, column `l`: `2.5` is not a whole number"),
+        ("1,5,1,1", "line 4 has 4 cells"),
+    ] {
+        monitor("logs/monitor.csv", &format!("1.0,1,1\r\n{row}"));
+        sandbox.fails("plot logs/monitor.csv", 2, expected);
+    }
+    write(&sandbox, "evaluated/evaluations.npz", "PK");
+    for args in ["report evaluated/evaluations.npz", "plot evaluated"] {
+        sandbox.fails(args, 2, "name the run's monitor.csv in its place");
+    }
+}
+
+#[test]
+fn a_monitor_that_was_appended_to_keeps_its_order() {
+    let sandbox = Sandbox::new();
+    let job = |score, seconds| String::from_iter((1..=seconds).map(|t| format!("{score},1,{t}\n")));
+    for (env, score) in [(0, 8), (1, 10)] {
+        write(
+            &sandbox,
+            &format!("logs/{env}.monitor.csv"),
+            &[MONITOR, &job(1, 400), &job(score, 150)].concat(),
+        );
+    }
+    assert_eq!(rows(&sandbox, "logs/0.monitor.csv"), ["logs 1 1 8"]);
+    // The last 100 episodes are 50 of each env.
+    assert_eq!(rows(&sandbox, "logs"), ["logs 1 1 9"]);
 }
 
 #[test]

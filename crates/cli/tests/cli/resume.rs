@@ -3,6 +3,7 @@
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 
 use std::fs;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -72,21 +73,28 @@ pub(crate) fn outcome(sandbox: &Sandbox, run: &str) -> (Vec<Value>, String, Vec<
 
 /// Kills runs at random instants until `kills` have landed, and returns how many were in a save.
 fn kill_and_resume(recipe: &str, steps: u64, kills: usize) -> usize {
-    let (sandbox, mut rng) = (Sandbox::new(), Rng::new(0));
-    let start = Instant::now();
-    sandbox.run(&train(recipe, steps, "whole"));
-    let (duration, expected) = (start.elapsed(), outcome(&sandbox, "whole"));
+    kill_in(&Sandbox::new(), |out| train(recipe, steps, out), 0.0..0.3, kills)
+}
+
+/// The same for the command that `train` gives for a folder. A kill comes after such a `share` of a whole run's time.
+pub(crate) fn kill_in(
+    sandbox: &Sandbox,
+    train: impl Fn(&str) -> String,
+    share: Range<f64>,
+    kills: usize,
+) -> usize {
+    let (start, mut rng) = (Instant::now(), Rng::new(0));
+    sandbox.run(&train("whole"));
+    let (duration, expected) = (start.elapsed(), outcome(sandbox, "whole"));
     let (mut landed, mut in_saves) = (0, 0);
     for run in (0..).map(|number| format!("run{number}")) {
         let folder = sandbox.path().join(&run);
         while !folder.join(".run_is_over").exists() {
             let has_begun = folder.join("config.yaml").exists();
-            let mut child = spawn(
-                &sandbox,
-                &if has_begun { format!("resume {run}") } else { train(recipe, steps, &run) },
-            );
+            let mut child =
+                spawn(sandbox, &if has_begun { format!("resume {run}") } else { train(&run) });
             if landed < kills {
-                std::thread::sleep(duration.mul_f64(rng.random_range(0.0..0.3)));
+                std::thread::sleep(duration.mul_f64(rng.random_range(share.clone())));
                 child.kill().unwrap();
             }
             let output = child.wait_with_output().unwrap();
@@ -99,7 +107,7 @@ fn kill_and_resume(recipe: &str, steps: u64, kills: usize) -> usize {
                 files.any(|file| file.unwrap().file_name().to_string_lossy().contains("stoke-tmp")),
             );
         }
-        assert_eq!(outcome(&sandbox, &run), expected, "{run}");
+        assert_eq!(outcome(sandbox, &run), expected, "{run}");
         if landed >= kills {
             break;
         }

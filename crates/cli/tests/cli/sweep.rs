@@ -312,5 +312,6 @@ fn seeds_are_ordinary_runs_and_end_with_their_report() {
 fn a_return_without_a_goal_is_refused() {
     let sandbox = sandbox("metric: {name: eval_return_mean}", &["steps: {value: 32}"]);
     sandbox.fails("sweep s.yaml ppo CartPole-v1 --count 1 --out out", 2, "Add `goal: maximize`");
+    sandbox.fails("sweep s.yaml --dry-run", 2, "s.yaml: invalid `metric`");
     assert!(!sandbox.path().join("out").exists());
 }

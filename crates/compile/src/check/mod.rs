@@ -3,18 +3,19 @@
 //! Three things are compared: the [`Routes`] of the gradient, which show a `detach`; what is taken from the device's
 //! generator, which shows Burn's `Dropout`; and the outputs and buffers by [value](values).
 
+mod on_gpu;
 mod values;
 
 use std::sync::{Mutex, PoisonError};
 
-use stoke_backend::random::{self, Draw};
-use stoke_backend::with_generator;
+use stoke_backend::{Role, with_generator};
 use stoke_host::Array;
+use stoke_reflect::random::{self, Draw};
 
 use crate::bundle::Packed;
 use crate::call::Call;
 use crate::program::Program;
-use crate::record::{Data, Recording, Routes, Trace};
+use crate::record::{Data, Recording, Trace};
 use crate::status::Refusal;
 use crate::trial::Trial;
 pub(crate) use values::is_unchanged;
@@ -78,24 +79,41 @@ impl Check<'_> {
 
     /// A trial on perturbed weights, and whether it agrees.
     fn attempt(&self, seed: u64) -> Result<(Trial, Result<(), Refusal>), Refusal> {
-        let tensors = values::perturbed(self, seed);
-        let mut trial = Trial::of(self.call, self.inputs, &tensors)?;
-        let (recorded, trained) = (self.trace.routes(&trial.leaves), self.call.trained_slots());
+        let tensors =
+            if self.call.gpu().is_some() { Vec::new() } else { values::perturbed(self, seed) };
+        let (mut trial, slots) = (Trial::of(self.call, self.inputs, &tensors)?, self.call.slots());
         if trial.after.has_changed_a_field {
             return Ok((trial, Err(Refusal::ChangesItself)));
         }
+        let Some(recorded) = self.trace.routes(&trial.after.passes, self.call.is_update()) else {
+            return Ok((trial, Err(Refusal::Unsteady)));
+        };
         // Burn's `BatchNorm` has other routes too, but its buffers tell the cause.
-        let kept = values::kept_buffers(self.program, &tensors, &trial, &trained);
-        let pairs = || recorded.iter().zip(&trial.routes);
-        let is_cut = |(a, b): (&Routes, &Routes)| a.count != b.count;
+        let kept = values::kept_buffers(self.program, &tensors, &trial, &slots);
+        let leaves = || {
+            let passes = recorded.iter().zip(&trial.routes);
+            passes.flat_map(|((first_slot, recorded), found)| {
+                (*first_slot..).zip(recorded.iter().zip(found))
+            })
+        };
         // A `detach` of what depends on no parameter is harmless, so an input may have fewer routes.
-        let cut = pairs().zip(&trained).find(|&(pair, slot)| slot.is_trainable && is_cut(pair));
-        if let Some(fault) = kept.err().or(cut.map(|(_, it)| Refusal::Gradient(it.path.clone()))) {
+        let mut cut =
+            leaves().filter(|(_, (a, b))| a.count != b.count).filter_map(|(at, _)| slots.get(at));
+        let cut = cut
+            .find(|slot| slot.role == Role::Trainable)
+            .map(|slot| Refusal::Gradient(slot.path.clone()));
+        if let Some(fault) = kept.err().or(cut) {
             return Ok((trial, Err(fault)));
+        }
+        if self.call.gpu().is_some() {
+            // The draws of a GPU cannot be made twice.
+            let is_comparable = !self.is_late && self.data.draws.is_empty();
+            let outcome = if is_comparable { on_gpu::agree(self, &trial, &slots) } else { Ok(()) };
+            return Ok((trial, outcome));
         }
 
         // Routes that are longer than recorded go through a `Dropout`, or just through a `to_device`.
-        let is_longer = pairs().any(|(a, b)| a.count == b.count && a.lengths != b.lengths);
+        let is_longer = leaves().any(|(_, (a, b))| a.count == b.count && a.lengths != b.lengths);
         let draws = if is_longer || !self.data.draws.iter().all(Draw::is_mask) {
             let Some(seeded) = self.seeded_trial(&tensors)? else {
                 return Ok((trial, Err(Refusal::Unseen)));
@@ -106,7 +124,7 @@ impl Check<'_> {
             self.draws_of(&trial)
         };
         let outcome = match draws.filter(|_| !self.is_late) {
-            Some(draws) => values::agree(self, [tensors, draws].concat(), &trial, &trained),
+            Some(draws) => values::agree(self, [tensors, draws].concat(), &trial, &slots),
             None => Ok(()),
         };
         Ok((trial, outcome))

@@ -5,15 +5,15 @@
 
 use burn::backend::{DispatchTensor, TensorMetadata};
 use rand::RngExt;
-use stoke_backend::random::Draw;
-use stoke_backend::slots::Fingerprint;
 use stoke_backend::with_generator;
 use stoke_host::Array;
+use stoke_reflect::random::Draw;
+use stoke_reflect::slots::Fingerprint;
+use stoke_reflect::tensors::Slot;
 use stoke_rng::Rng;
 
 use super::Check;
-use crate::call::Slot;
-use crate::program::Program;
+use crate::program::{Kernels, Program, Scratch};
 use crate::status::Refusal;
 use crate::trial::Trial;
 
@@ -42,7 +42,7 @@ pub(super) fn perturbed(check: &Check, seed: u64) -> Vec<Array> {
     };
     let tensors: Vec<_> = check.tensors.iter().zip(are_floats).enumerate().map(move_one).collect();
     let draws = with_generator(rng, || check.data.draws.iter().map(Draw::on_host).collect());
-    match replay(check.program, &[tensors.clone(), draws].concat(), check.numbers) {
+    match replay(check, &[tensors.clone(), draws].concat()) {
         Some(_) => tensors,
         None => check.tensors.to_vec(),
     }
@@ -67,7 +67,7 @@ pub(super) fn kept_buffers(
     trained: &[Slot],
 ) -> Result<(), Refusal> {
     for (slot, (before, now)) in tensors.iter().zip(&trial.after.slots).enumerate() {
-        if !program.buffers.contains(&slot) && !is_unchanged(before, now) {
+        if !program.written.contains(&slot) && !is_unchanged(before, now) {
             return Err(Refusal::Buffer(trained[slot].path.clone()));
         }
     }
@@ -76,22 +76,33 @@ pub(super) fn kept_buffers(
 
 /// Whether the plan gives the trial's outputs and buffers. `tensors` are its weights, inputs and draws.
 pub(super) fn agree(
-    &Check { program, numbers, .. }: &Check,
+    check: &Check,
     tensors: Vec<Array>,
+    trial: &Trial,
+    slots: &[Slot],
+) -> Result<(), Refusal> {
+    let mut results = Results::new(check, tensors);
+    let agrees = |at, eager: &_| results.as_mut().is_none_or(|results| results.agree(at, eager));
+    compare(check.program, trial, slots, agrees)
+}
+
+/// Asks `agrees` of each of the trial's outputs, and then of each slot that the program writes.
+pub(super) fn compare(
+    program: &Program,
     Trial { after, .. }: &Trial,
-    trained: &[Slot],
+    slots: &[Slot],
+    mut agrees: impl FnMut(usize, &DispatchTensor) -> bool,
 ) -> Result<(), Refusal> {
     let shapes = after.outputs.tensors.iter().map(TensorMetadata::shape);
-    if !shapes.eq(program.shapes[..program.dtypes.len()].iter().cloned()) {
+    if !shapes.eq(program.output_shapes().iter().cloned()) {
         return Err(Refusal::Output(0));
     }
-    let Some(mut results) = Results::new(program, tensors, numbers) else { return Ok(()) };
     for (at, output) in after.outputs.tensors.iter().enumerate() {
-        results.agree(at, output).then_some(()).ok_or(Refusal::Output(at))?;
+        agrees(at, output).then_some(()).ok_or(Refusal::Output(at))?;
     }
-    for (at, &slot) in (program.dtypes.len() + program.paths.len()..).zip(&program.buffers) {
-        let refusal = || Refusal::Buffer(trained[slot].path.clone());
-        results.agree(at, &after.slots[slot]).then_some(()).ok_or_else(refusal)?;
+    for (at, &slot) in (program.dtypes.len()..).zip(&program.written) {
+        let refusal = || Refusal::Buffer(slots[slot].path.clone());
+        agrees(at, &after.slots[slot]).then_some(()).ok_or_else(refusal)?;
     }
     Ok(())
 }
@@ -103,9 +114,8 @@ pub(crate) fn is_unchanged(before: &Array, now: &DispatchTensor) -> bool {
 
 /// What a plan gives, and what else it could have given but for rounding.
 struct Results<'a> {
-    program: &'a Program,
+    check: &'a Check<'a>,
     tensors: Vec<Array>,
-    numbers: &'a [f32],
     exact: Vec<Vec<f32>>,
     /// The results on jittered sources, made only when a result is out of tolerance.
     jittered: Vec<Vec<Vec<f32>>>,
@@ -113,9 +123,9 @@ struct Results<'a> {
 
 impl<'a> Results<'a> {
     /// `None` means that the plan gave up.
-    fn new(program: &'a Program, tensors: Vec<Array>, numbers: &'a [f32]) -> Option<Self> {
-        let exact = replay(program, &tensors, numbers)?;
-        Some(Self { program, tensors, numbers, exact, jittered: Vec::new() })
+    fn new(check: &'a Check, tensors: Vec<Array>) -> Option<Self> {
+        let exact = replay(check, &tensors)?;
+        Some(Self { check, tensors, exact, jittered: Vec::new() })
     }
 
     /// Whether result number `at` is what eager Burn gave.
@@ -131,7 +141,7 @@ impl<'a> Results<'a> {
         if jitter == self.jittered.len() {
             let rng = &mut Rng::new(jitter as u64);
             let tensors: Vec<_> = self.tensors.iter().map(|it| jittered(it, rng)).collect();
-            let results = replay(self.program, &tensors, self.numbers);
+            let results = replay(self.check, &tensors);
             self.jittered.push(results.unwrap_or_else(|| self.exact.clone()));
         }
         distance(&self.exact[at], &self.jittered[jitter][at])
@@ -147,18 +157,26 @@ fn jittered(source: &Array, rng: &mut Rng) -> Array {
     Array::from_vec(moved.collect(), source.dims())
 }
 
-fn replay(program: &Program, tensors: &[Array], numbers: &[f32]) -> Option<Vec<Vec<f32>>> {
-    let (sources, mut workspace) = (program.sources_of(tensors, numbers), program.plan.workspace());
-    let result = program.plan.replay(&mut workspace, &sources)?;
-    Some((0..program.shapes.len()).map(|at| result(at).to_vec()).collect())
+/// The outputs, and then the slots that are written.
+fn replay(
+    &Check { program, numbers, data, .. }: &Check,
+    tensors: &[Array],
+) -> Option<Vec<Vec<f32>>> {
+    let (weights, given) = tensors.split_at(program.slots);
+    let mut scratch = Scratch(weights.iter().cloned().map(Array::into_dispatch).collect());
+    let mut kernels = Kernels { workspaces: &mut program.workspaces(), numbers, given };
+    let outputs =
+        program.execute(&mut kernels, &mut weights.to_vec(), &data.rates, &mut scratch).ok()?;
+    let results = outputs.chain(program.written.iter().map(|&slot| scratch.0[slot].clone()));
+    results.map(|result| Some(stoke_host::as_floats(&result)?.values().to_vec())).collect()
 }
 
-fn distance(a: &[f32], b: &[f32]) -> f64 {
+pub(super) fn distance(a: &[f32], b: &[f32]) -> f64 {
     root_mean_square(a.iter().zip(b).map(|(a, b)| a - b))
 }
 
 /// Elements that are not finite count as zero.
-fn root_mean_square(values: impl ExactSizeIterator<Item = f32>) -> f64 {
+pub(super) fn root_mean_square(values: impl ExactSizeIterator<Item = f32>) -> f64 {
     let count = values.len() as f64;
     (values.filter(|x| x.is_finite()).map(|x| f64::from(x).powi(2)).sum::<f64>() / count).sqrt()
 }

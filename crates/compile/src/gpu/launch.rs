@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use burn::backend::DispatchTensor;
-use stoke_backend::slots::Fingerprint;
-use stoke_backend::{AnyTensor, Grads, walk};
+use stoke_backend::{AnyTensor, Grads, Role};
+use stoke_reflect::slots::Fingerprint;
+use stoke_reflect::walk;
 
 use super::Graphs;
 use crate::budget::{Budget, Cost};
@@ -26,7 +27,7 @@ pub(crate) struct Meaning {
     /// Their slots.
     buffers: Vec<usize>,
     /// The routes of the gradient when the graph was recorded.
-    routes: Vec<Routes>,
+    routes: Vec<Vec<Routes>>,
     /// The digest of the function's recording then.
     digest: u64,
 }
@@ -118,17 +119,18 @@ impl Graphs<Meaning> {
         if after.has_changed_a_field {
             return Err(Refusal::ChangesItself);
         }
-        let slots = call.trained_slots().into_iter().enumerate();
-        let buffers: Vec<_> = slots.filter(|(_, slot)| slot.is_buffer).map(|(at, _)| at).collect();
+        let slots = call.slots().into_iter().enumerate();
+        let buffers: Vec<_> =
+            slots.filter(|(_, slot)| slot.role == Role::Buffer).map(|(at, _)| at).collect();
         self.record(fingerprint, (sources, 0), |sources| {
             let mut sources = sources.into_iter().map(AnyTensor::detached);
             let mut stand_in = |old: &DispatchTensor| {
                 let new = sources.next().expect("there is a source for each slot and input");
                 walk::revalue(old.clone(), |_| new)
             };
-            let after = call.rehearse(packed, &mut stand_in, Mode::Run).ok()?;
+            let mut after = call.rehearse(packed, &mut stand_in, Mode::Run).ok()?;
             let (paths, mut learnt): (_, Vec<_>) = after
-                .grads
+                .take_grads()
                 .iter()
                 .map(|(path, grad)| (Arc::from(path), grad.dispatch().clone()))
                 .unzip();

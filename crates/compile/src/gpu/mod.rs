@@ -1,6 +1,9 @@
 //! The hardware graphs of one function, and the decision whether a call can use one.
 
+mod contents;
 pub(crate) mod launch;
+pub(crate) mod operations;
+pub(crate) mod update;
 
 use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,9 +12,9 @@ use std::thread;
 
 use burn::backend::DispatchTensor;
 use rand::Rng as _;
-use stoke_backend::slots::Fingerprint;
 use stoke_backend::{AnyTensor, with_generator};
-use stoke_host::Graph;
+use stoke_graphs::Graph;
+use stoke_reflect::slots::Fingerprint;
 use stoke_rng::Rng;
 
 use crate::bundle::{Packed, without_autodiff};

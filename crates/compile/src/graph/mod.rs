@@ -151,6 +151,15 @@ impl Graph {
         })
     }
 
+    /// A copy in which some nodes are the sources of these numbers. It serves only to be [rebuilt](Self::rebuild).
+    pub(crate) fn with_sources(&self, sources: impl IntoIterator<Item = (Value, usize)>) -> Self {
+        let mut nodes = self.nodes.clone();
+        for (Value(at), source) in sources {
+            (nodes[at].op, nodes[at].args) = (Op::Source(source), Vec::new());
+        }
+        Self { nodes, known: HashMap::new() }
+    }
+
     pub(crate) fn shape(&self, value: Value) -> Vec<usize> {
         self[value].shape.clone()
     }

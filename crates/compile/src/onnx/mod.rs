@@ -33,7 +33,7 @@ use lower::Arg;
 use prost::Message;
 use proto::ValueInfo;
 use stoke_backend::AnyTensor;
-use stoke_backend::slots::Fingerprint;
+use stoke_reflect::slots::Fingerprint;
 
 use crate::bundle::Packed;
 use crate::call::{Call, Typed};

@@ -7,6 +7,7 @@ mod composite;
 mod compound;
 mod indexing;
 mod integer;
+mod journal;
 mod layer;
 mod numeric;
 mod operation;
@@ -17,21 +18,23 @@ mod routes;
 mod spatial;
 mod translate;
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
 use burn::backend::ir::{BaseOperationIr, CustomOpIr, OperationIr, ScalarIr, TensorIr};
 use burn::tensor::{DType, Device, Shape, TensorData};
-use stoke_backend::random::Draw;
+use stoke_reflect::random::Draw;
 
 use crate::bundle::Packed;
-use crate::call::{Call, Copying, Mode};
+use crate::call::{Call, Mode};
 use crate::graph::EXACT_LIMIT;
 use crate::status::Refusal;
+pub(crate) use journal::{Blend, Effect, Journal, Recorder, Version};
 use placeholders::Placeholders;
 pub(crate) use routes::Routes;
-pub(crate) use translate::{Numbers, Translation};
+pub(crate) use translate::{Feed, Numbers, Translation};
 
 /// Capture devices that are not in use. A process can make only 65,536, and each records one call at a time.
 static IDLE_DEVICES: Mutex<Vec<Device>> = Mutex::new(Vec::new());
@@ -48,8 +51,9 @@ pub(crate) struct Recording {
 /// Tensors are numbered in the order in which they turn up, and a scalar operand is its place in `scalars`.
 #[derive(Debug, Default, PartialEq, Hash)]
 pub(crate) struct Trace {
-    /// The placeholders of the modules' slots, and then of the inputs.
+    /// The placeholders of the modules' slots, of their later versions, and of the inputs.
     sources: Vec<TensorIr>,
+    versions: Vec<Version>,
     /// How many of those are inputs.
     inputs: usize,
     operations: Vec<OperationIr>,
@@ -58,8 +62,7 @@ pub(crate) struct Trace {
     /// The number, shape and dtype of each of [`Data::tensors`].
     tensors: Vec<(usize, Shape, DType)>,
     outputs: Vec<usize>,
-    /// The slots of the trained module that the call changes, with their new tensors.
-    buffers: Vec<(usize, usize)>,
+    effects: Vec<Effect<usize>>,
 }
 
 /// The numbers of one call, other than its weights and inputs.
@@ -71,26 +74,29 @@ pub(crate) struct Data {
     pub(crate) draws: Vec<Draw>,
     /// The plain numbers among the outputs.
     pub(crate) outputs: VecDeque<u64>,
+    /// The tau of each soft update.
+    pub(crate) rates: Vec<f64>,
+    /// The values on the host that an update carries, as it leaves them.
+    pub(crate) values: Vec<Box<dyn Any + Send>>,
 }
 
 impl Recording {
     pub(crate) fn of(call: &dyn Call, inputs: &Packed) -> Result<Self, Refusal> {
-        Self::with(call, inputs, Copying::Deep)
+        Self::with(call, inputs, true)
     }
 
-    pub(crate) fn with(
-        call: &dyn Call,
-        inputs: &Packed,
-        copying: Copying,
-    ) -> Result<Self, Refusal> {
+    /// Without `is_deep`, the modules are copied [quickly](stoke_reflect::tensors::Copying::Quick).
+    pub(crate) fn with(call: &dyn Call, inputs: &Packed, is_deep: bool) -> Result<Self, Refusal> {
         let idle = || IDLE_DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
         let device = idle().pop().unwrap_or_else(Device::capture);
         let mut outcome = None;
         let captured = device.capture_scope(|scope| {
             let (mut placeholders, mode) =
-                (Placeholders::new(&device), Mode::Record(&device, copying));
-            outcome = Some(call.rehearse(inputs, &mut |tensor| placeholders.like(tensor), mode));
-            placeholders.declare();
+                (Placeholders::new(&device), Mode::Record { device: &device, is_deep });
+            let rehearsal = call.rehearse(inputs, &mut |tensor| placeholders.like(tensor), mode);
+            let rehearsal = outcome.insert(rehearsal).as_mut();
+            let later = rehearsal.map(|after| std::mem::take(&mut after.journal.placeholders));
+            placeholders.declare(later.unwrap_or_default(), inputs.tensors.len());
             scope.complete([], [])
         });
         idle().push(device);
@@ -141,6 +147,7 @@ impl Data {
     fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         (&self.scalars, &self.outputs).hash(&mut hasher);
+        self.rates.iter().for_each(|rate| rate.to_bits().hash(&mut hasher));
         self.tensors.iter().for_each(|tensor| tensor.as_bytes().hash(&mut hasher));
         hasher.finish()
     }

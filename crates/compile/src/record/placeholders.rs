@@ -42,8 +42,16 @@ impl Placeholders {
         }
     }
 
+    /// The placeholders made so far, for another to declare.
+    pub(super) fn take(&mut self) -> Vec<TensorIr> {
+        std::mem::take(&mut self.made)
+    }
+
     /// Ends the recording with an operation whose results they are, since Burn refuses a tensor that none has made.
-    pub(super) fn declare(self) {
+    /// `others` go before the last `inputs` of them.
+    pub(super) fn declare(mut self, others: Vec<TensorIr>, inputs: usize) {
+        let at = self.made.len().saturating_sub(inputs);
+        self.made.splice(at..at, others);
         let declaration = CustomOpIr { outputs: self.made, ..CustomOpIr::new("", &[], &[]) };
         self.client.register_op(OperationIr::Custom(declaration));
     }

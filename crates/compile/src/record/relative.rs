@@ -8,10 +8,10 @@ use burn::backend::ir::{
     RandomOpIr, ScalarIr, TensorIr, TensorStatus,
 };
 use burn::tensor::{TensorData, TensorId};
-use stoke_backend::random::Draw;
-use stoke_backend::recording::recorded_id;
+use stoke_reflect::random::Draw;
+use stoke_reflect::recording::recorded_id;
 
-use super::{Data, Recording, Trace};
+use super::{Data, Journal, Recording, Trace};
 use crate::call::Rehearsal;
 
 /// `trace` has the operations as Burn recorded them. `None` means that a result is not of this recording.
@@ -21,6 +21,8 @@ pub(super) fn recording(
     rehearsal: Rehearsal,
 ) -> Option<Recording> {
     let first = trace.sources.first()?.id.value();
+    // A module with no parameters moves its plain tensors before any placeholder is made.
+    let first = values.keys().next().map_or(first, |id| id.value().min(first));
     let mut walk = Walk { first, ..Walk::default() };
     walk.numbers.reserve(trace.sources.len() + trace.operations.len());
     trace.sources.iter_mut().for_each(|source| walk.visit_tensor_mut(source));
@@ -41,9 +43,12 @@ pub(super) fn recording(
     };
     let outputs = rehearsal.outputs.tensors.iter().map(recorded_id);
     trace.outputs = outputs.map(&mut number).collect::<Option<_>>()?;
-    for (slot, id) in rehearsal.recorded_slots.into_iter().enumerate() {
-        trace.buffers.extend(Some((slot, number(id)?)).filter(|&(_, new)| new != slot));
+    let Journal { effects, versions, rates, values: carried, .. } = rehearsal.journal;
+    for effect in effects {
+        let numbered = effect.tensor().map_or(Some(0), |&id| number(Some(id)))?;
+        trace.effects.push(effect.map(|_| numbered));
     }
+    trace.versions = versions;
     for (id, tensor) in values {
         if let Some(number) = walk.known(id) {
             trace.tensors.push((number, tensor.shape().clone(), tensor.dtype()));
@@ -51,7 +56,8 @@ pub(super) fn recording(
         }
     }
     trace.scalars = walk.scalars;
-    Some(Recording { trace, data: Data { outputs: rehearsal.outputs.numbers, ..walk.data } })
+    let outputs = rehearsal.outputs.numbers;
+    Some(Recording { trace, data: Data { outputs, rates, values: carried, ..walk.data } })
 }
 
 #[derive(Default)]

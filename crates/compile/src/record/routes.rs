@@ -9,7 +9,8 @@ use std::ops::{AddAssign, Mul};
 use burn::backend::ir::{BaseOperationIr, OperationIr, TensorIr};
 use stoke_host::Tape;
 
-use super::{Trace, compound};
+use super::{Effect, Trace, compound};
+use crate::call::Pass;
 
 /// Routes double at each fork, so they are counted modulo this prime.
 const PRIME: u64 = (1 << 61) - 1;
@@ -41,12 +42,34 @@ impl Routes {
 }
 
 impl Trace {
-    /// The routes from the first output to each slot and input that is among `leaves`, if the function did nothing but what was
-    /// recorded.
-    pub(crate) fn routes(&self, leaves: &[Option<u64>]) -> Vec<Routes> {
+    /// For each backward pass of a trial, the first slot among its leaves, and the routes to them if the function did
+    /// nothing but what was recorded. `None` means that the trial made other passes.
+    pub(crate) fn routes(
+        &self,
+        passes: &[Pass],
+        is_update: bool,
+    ) -> Option<Vec<(usize, Vec<Routes>)>> {
+        let step = |effect: &Effect<usize>| match effect {
+            Effect::Step { loss, first_slot, tracked } => {
+                Some((Some(*loss), *first_slot, tracked.start))
+            }
+            Effect::Write { .. } | Effect::Blend(_) => None,
+        };
+        let losses: Vec<_> = match is_update {
+            true => self.effects.iter().filter_map(step).collect(),
+            false => vec![(self.outputs.first().copied(), 0, 0)],
+        };
+        let each = losses.iter().zip(passes).map(|(&(loss, first_slot, first), pass)| {
+            (first_slot, self.routes_from(loss, first as u64, &pass.leaves))
+        });
+        (losses.len() == passes.len()).then(|| each.collect())
+    }
+
+    /// The routes from `loss` to each of `leaves`, which are the placeholders from number `first`.
+    fn routes_from(&self, loss: Option<usize>, first: u64, leaves: &[Option<u64>]) -> Vec<Routes> {
         let is_float = |tensor: &&TensorIr| tensor.dtype.is_float();
         let mut tracked: HashSet<_> =
-            (0..).zip(leaves).filter_map(|(at, leaf)| leaf.and(Some(at))).collect();
+            (first..).zip(leaves).filter_map(|(at, leaf)| leaf.and(Some(at))).collect();
         let mut nodes = Vec::new();
         for operation in self.operations.iter().filter(|it| !is_stop_gradient(it)) {
             if operation.inputs().any(|input| tracked.contains(&input.id.value())) {
@@ -57,7 +80,7 @@ impl Trace {
         }
 
         let mut reached: HashMap<_, _> =
-            self.outputs.first().map(|&loss| (loss as u64, Routes::STAY)).into_iter().collect();
+            loss.map(|loss| (loss as u64, Routes::STAY)).into_iter().collect();
         for operation in nodes.into_iter().rev() {
             let output = operation.outputs().find(is_float);
             let Some(&so_far) = output.and_then(|it| reached.get(&it.id.value())) else { continue };
@@ -69,7 +92,9 @@ impl Trace {
             }
         }
         reached.retain(|tensor, _| tracked.contains(tensor));
-        (0..leaves.len() as u64).map(|at| reached.get(&at).copied().unwrap_or_default()).collect()
+        (first..first + leaves.len() as u64)
+            .map(|at| reached.get(&at).copied().unwrap_or_default())
+            .collect()
     }
 }
 

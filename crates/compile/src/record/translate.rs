@@ -7,23 +7,36 @@ use burn::backend::ir::{FloatOperationIr, NumericOperationIr, OperationIr, Tenso
 use burn::tensor::{DType, TensorId};
 use stoke_kernels::Reduction;
 
-use super::Trace;
 use super::operation::Operation;
+use super::{Effect, Trace, Version};
 use crate::graph::{Graph, Op, Value, len};
 use crate::status::Refusal;
 
-/// A trace in primitives. Its sources are the slots, the scalars and tensors of the call's data, the inputs and the draws.
+/// A trace in primitives. Its sources are the slots and their versions, the scalars and tensors of the call's data, the inputs and
+/// the draws.
 #[derive(Debug)]
 pub(crate) struct Translation {
     pub(crate) graph: Graph,
-    pub(crate) slots: Vec<Value>,
-    /// The number of elements of each source that is data.
-    pub(crate) data_lens: Vec<usize>,
+    /// What each source reads.
+    pub(crate) feeds: Vec<Feed>,
+    /// The sources that are slots or their versions.
+    pub(crate) weights: Vec<Value>,
     /// The sources that are inputs.
     pub(crate) inputs: Range<usize>,
     pub(crate) outputs: Vec<Value>,
-    /// The slots of the trained module that the call changes, with their new values.
-    pub(crate) buffers: Vec<(usize, Value)>,
+    pub(crate) effects: Vec<Effect<Value>>,
+}
+
+/// Where a source gets its values.
+#[derive(Clone, Debug)]
+pub(crate) enum Feed {
+    Slot(Version),
+    /// A run of the call's numbers.
+    Numbers(Range<usize>),
+    /// An input, or after those a draw.
+    Given(usize),
+    /// A value that an earlier stage has kept.
+    Kept(usize),
 }
 
 /// What becomes of a call's data.
@@ -41,12 +54,20 @@ impl Translation {
             values: HashMap::new(),
             scalars: Vec::new(),
             numbers,
-            data_lens: Vec::new(),
-            sources: 0,
+            feeds: Vec::new(),
+            numbers_read: 0,
+            given: 0,
         };
-        let (slots, inputs) = trace.sources.split_at(trace.sources.len() - trace.inputs);
-
-        let slots = it.sources_for(slots);
+        let (weights, inputs) = trace.sources.split_at(trace.sources.len() - trace.inputs);
+        let slots =
+            (0..weights.len() - trace.versions.len()).map(|slot| Version { slot, after: 0 });
+        let versions = slots.chain(trace.versions.iter().copied());
+        let weight = |(tensor, version): (&TensorIr, _)| {
+            let value = it.source(Feed::Slot(version), &tensor.shape);
+            it.values.insert(tensor.id, value);
+            value
+        };
+        let weights = weights.iter().zip(versions).map(weight).collect();
         for scalar in &trace.scalars {
             let value = match scalar {
                 Some(setting) => it.graph.filled(setting.elem(), &[1]),
@@ -59,13 +80,17 @@ impl Translation {
             let value = it.datum(shape);
             it.define(id(*number), *dtype, value);
         }
-        let inputs = it.sources..it.sources + it.sources_for(inputs).len();
+        for input in inputs {
+            let value = it.next_given(&input.shape);
+            it.values.insert(input.id, value);
+        }
+        let inputs = it.feeds.len() - inputs.len()..it.feeds.len();
         trace.operations.iter().try_for_each(|operation| it.translate(operation))?;
 
         let value = |number: usize| it.values[&id(number)];
         let outputs = trace.outputs.iter().map(|&output| value(output)).collect();
-        let buffers = trace.buffers.iter().map(|&(slot, new)| (slot, value(new))).collect();
-        Ok(Self { graph: it.graph, slots, data_lens: it.data_lens, inputs, outputs, buffers })
+        let effects = trace.effects.iter().map(|effect| effect.clone().map(value)).collect();
+        Ok(Self { graph: it.graph, feeds: it.feeds, weights, inputs, outputs, effects })
     }
 }
 
@@ -79,32 +104,30 @@ struct Translator<'a> {
     scalars: Vec<Value>,
     /// The numbers that are left, if they are fixed.
     numbers: Numbers<'a>,
-    data_lens: Vec<usize>,
-    /// How many are defined so far.
-    sources: usize,
+    feeds: Vec<Feed>,
+    /// How many numbers are sources so far, and how many inputs and draws.
+    numbers_read: usize,
+    given: usize,
 }
 
 impl Translator<'_> {
-    fn source(&mut self, shape: &[usize]) -> Value {
-        self.sources += 1;
-        self.graph.add(Op::Source(self.sources - 1), &[], shape)
+    fn source(&mut self, feed: Feed, shape: &[usize]) -> Value {
+        self.feeds.push(feed);
+        self.graph.add(Op::Source(self.feeds.len() - 1), &[], shape)
     }
 
-    /// Makes a source of each placeholder.
-    fn sources_for(&mut self, placeholders: &[TensorIr]) -> Vec<Value> {
-        let source = |tensor: &TensorIr| {
-            let value = self.source(&tensor.shape);
-            self.values.insert(tensor.id, value);
-            value
-        };
-        placeholders.iter().map(source).collect()
+    /// The next input or draw.
+    fn next_given(&mut self, shape: &[usize]) -> Value {
+        self.given += 1;
+        self.source(Feed::Given(self.given - 1), shape)
     }
 
     /// The next scalar or tensor of the call's data.
     fn datum(&mut self, shape: &[usize]) -> Value {
         let Numbers::Fixed(numbers) = self.numbers else {
-            self.data_lens.push(len(shape));
-            return self.source(shape);
+            let first = self.numbers_read;
+            self.numbers_read += len(shape);
+            return self.source(Feed::Numbers(first..self.numbers_read), shape);
         };
         let (own, rest) = numbers.split_at(len(shape));
         self.numbers = Numbers::Fixed(rest);
@@ -133,9 +156,9 @@ impl Translator<'_> {
         outputs.iter().try_for_each(|out| check(out.dtype, &out.shape))?;
         let shape = &outputs[0].shape;
         let results = match operation {
-            OperationIr::Float(_, FloatOperationIr::Random(_)) => vec![self.source(shape)],
+            OperationIr::Float(_, FloatOperationIr::Random(_)) => vec![self.next_given(shape)],
             OperationIr::NumericInt(_, NumericOperationIr::IntRandom(_)) => {
-                let drawn = self.source(shape);
+                let drawn = self.next_given(shape);
                 vec![self.graph.add(Op::Exact, &[drawn], shape)]
             }
             _ => {

@@ -58,8 +58,8 @@ fn config() -> MlpConfig {
 #[test]
 fn every_kind_of_mlp_compiles_with_its_target() {
     use Activation::*;
-    let activations =
-        [Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu].map(|it| config().with_activation(it));
+    let activations = [Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu, Mish]
+        .map(|it| config().with_activation(it));
     let others = [
         config().with_layer_norm(true).with_multiplier(0.5),
         config().with_layer_norm(true).with_dropout(0.3),

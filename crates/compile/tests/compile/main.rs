@@ -11,6 +11,7 @@ mod notices;
 mod operations;
 mod soundness;
 mod traps;
+mod updates;
 
 use std::process::Command;
 

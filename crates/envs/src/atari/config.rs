@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::gym::Kind;
 use crate::{Error, Result};
 
 /// How the frames, rewards and lives of an Atari game reach the agent.
@@ -59,10 +60,10 @@ impl Default for AtariConfig {
 }
 
 impl AtariConfig {
-    /// Whether `id` names an Atari game, which these settings then apply to.
+    /// Whether `id` names an Atari game, which these settings then apply to. A vector env has a pipeline of its own.
     pub fn applies_to(id: &str) -> bool {
         let name = id.rsplit(':').next().unwrap_or(id);
-        name.starts_with("ALE/") || name.contains("NoFrameskip")
+        (name.starts_with("ALE/") || name.contains("NoFrameskip")) && !Kind::is_vector(id)
     }
 
     /// The Atari 100k protocol: no sticky actions, clipped rewards, and an episode for each life.

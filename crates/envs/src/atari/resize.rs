@@ -42,10 +42,15 @@ impl AreaResize {
         Self { rows, columns, line: vec![0.0; width] }
     }
 
-    pub(super) fn apply(&mut self, image: &[u8], out: &mut [u8]) {
+    /// Turns `out` from the resize of `before` into that of `image`. Most rows of a game's screen stay as they were.
+    pub(super) fn update(&mut self, before: &[u8], image: &[u8], out: &mut [u8]) {
         let width = self.line.len();
         let out_rows = out.chunks_exact_mut(self.columns.firsts.len());
         for ((first, weights), out) in self.rows.pixels().zip(out_rows) {
+            let covered = first * width..(first + weights.len()) * width;
+            if image[covered.clone()] == before[covered] {
+                continue;
+            }
             self.line.fill(0.0);
             for (row, weight) in image[first * width..].chunks_exact(width).zip(weights) {
                 for (sum, &grey) in self.line.iter_mut().zip(row) {
@@ -72,7 +77,14 @@ mod tests {
     fn a_pixel_is_the_mean_of_its_area() {
         // Each new pixel covers a corner, half of two edges and a quarter of the centre: 9/4 in all.
         let mut out = [0; 4];
-        AreaResize::new(3, 3, 2).apply(&[90, 0, 0, 0, 36, 180, 0, 0, 0], &mut out);
+        AreaResize::new(3, 3, 2).update(&[0; 9], &[90, 0, 0, 0, 36, 180, 0, 0, 0], &mut out);
+        assert_eq!(out, [44, 44, 4, 44]);
+    }
+
+    #[test]
+    fn a_changed_row_reaches_every_pixel_that_covers_it() {
+        let (mut resize, mut out) = (AreaResize::new(3, 3, 2), [40, 0, 0, 0]);
+        resize.update(&[90, 0, 0, 0, 0, 0, 0, 0, 0], &[90, 0, 0, 0, 36, 180, 0, 0, 0], &mut out);
         assert_eq!(out, [44, 44, 4, 44]);
     }
 
@@ -80,7 +92,7 @@ mod tests {
     fn an_even_grey_stays_as_it_is_at_every_size() {
         for size in [1, 2, 64, 84, 159, 160] {
             let mut out = vec![0; size * size];
-            AreaResize::new(210, 160, size).apply(&[255; 210 * 160], &mut out);
+            AreaResize::new(210, 160, size).update(&[0; 210 * 160], &[255; 210 * 160], &mut out);
             assert!(out.iter().all(|&grey| grey == 255), "{size}");
         }
     }

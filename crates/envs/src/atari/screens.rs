@@ -1,4 +1,4 @@
-use stoke_spaces::Space;
+use stoke_spaces::{Batch, Space};
 
 use super::AtariConfig;
 use super::resize::AreaResize;
@@ -10,7 +10,8 @@ pub(crate) struct Screens {
     config: AtariConfig,
     resize: AreaResize,
     screen_len: usize,
-    image: Vec<u8>,
+    /// Each env's last screen, and its resize.
+    latest: Vec<[Vec<u8>; 2]>,
     /// Laid out as the observations are.
     stacks: Vec<Vec<u8>>,
 }
@@ -25,7 +26,7 @@ impl Screens {
                 config: config.clone(),
                 resize: AreaResize::new(height, width, size),
                 screen_len: height * width,
-                image: vec![0; size * size],
+                latest: vec![[vec![0; height * width], vec![0; size * size]]; envs],
                 stacks: vec![vec![0; config.frame_stack * size * size]; envs],
             }),
             _ => Err(Error::InvalidConfig(format!(
@@ -50,6 +51,19 @@ impl Screens {
         self.screen_len
     }
 
+    /// Takes each env's stack from its last observation.
+    pub(crate) fn restore(&mut self, observations: &Batch) -> Result<()> {
+        for (env, stack) in self.stacks.iter_mut().enumerate() {
+            if self.config.scale {
+                let greys = observations.row::<f32>(env)?.iter().map(|x| (x * 255.0).round() as u8);
+                *stack = greys.collect();
+            } else {
+                stack.copy_from_slice(observations.row(env)?);
+            }
+        }
+        Ok(())
+    }
+
     /// Adds a screen to an env's stack and writes the stack. An episode's first screen fills it.
     pub(crate) fn observe(
         &mut self,
@@ -58,15 +72,17 @@ impl Screens {
         first: bool,
         out: &mut Observation,
     ) -> Result<()> {
-        self.resize.apply(screen, &mut self.image);
+        let [before, image] = &mut self.latest[env];
+        self.resize.update(before, screen, image);
+        before.copy_from_slice(screen);
         let (stack, depth) = (&mut self.stacks[env], self.config.frame_stack);
         for _ in 0..if first { depth } else { 1 } {
             if self.config.channels_first {
-                stack.copy_within(self.image.len().., 0);
-                stack[(depth - 1) * self.image.len()..].copy_from_slice(&self.image);
+                stack.copy_within(image.len().., 0);
+                stack[(depth - 1) * image.len()..].copy_from_slice(image);
             } else {
                 stack.copy_within(1.., 0);
-                for (pixel, &grey) in stack.chunks_exact_mut(depth).zip(&self.image) {
+                for (pixel, &grey) in stack.chunks_exact_mut(depth).zip(&*image) {
                     pixel[depth - 1] = grey;
                 }
             }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rand::seq::IteratorRandom;
 use stoke_rng::Rng;
-use stoke_spaces::{Sample, Space};
+use stoke_spaces::{Mask, Sample, Space};
 
 use crate::vector::catch;
 use crate::{Env, Error, Observation, Result, Step};
@@ -140,29 +139,19 @@ impl<E: Env> Player<E> {
         Error::other(format!("{name} failed at call {}: {error}", self.calls))
     }
 
-    /// The size and first value of each choice in an action, if actions can be masked.
-    fn choices(&self) -> Option<Vec<(usize, i64)>> {
-        match &self.actions {
-            Space::Discrete(space) => Some(vec![(space.n(), space.start())]),
-            Space::MultiDiscrete(space) => {
-                Some(space.nvec().iter().copied().zip(space.start().iter().copied()).collect())
-            }
-            _ => None,
-        }
-    }
-
     /// A random action that the mask allows, as far as the mask makes sense.
     fn choose(&mut self) -> Result<Sample> {
-        let mut action = self.actions.sample(&mut self.rng);
-        let mask = self.seen.action_mask().filter(|mask| mask.len() == self.actions.flat_size());
-        if let (Some(mut mask), Some(choices)) = (mask, self.choices()) {
-            for (value, (n, start)) in action.as_mut_slice::<i64>()?.iter_mut().zip(choices) {
-                let allowed = (0..n).filter(|&i| mask[i]).choose(&mut self.rng);
-                *value = allowed.map_or(*value, |i| start + i as i64);
-                mask = &mask[n..];
+        let allowed = self.seen.action_mask().filter(|mask| self.actions.check_mask(mask).is_ok());
+        let mask = match (allowed, &self.actions) {
+            (Some(allowed), Space::Discrete(_) | Space::MultiDiscrete(_)) => {
+                Mask::Allowed(allowed.to_vec())
             }
-        }
-        Ok(action)
+            (Some(allowed), Space::MultiBinary(_)) => {
+                Mask::Fixed(allowed.chunks(2).map(|it| (it[0] != it[1]).then_some(it[1])).collect())
+            }
+            _ => return Ok(self.actions.sample(&mut self.rng)),
+        };
+        Ok(self.actions.sample_masked(&mask, &mut self.rng)?)
     }
 
     fn inspect(&mut self, name: &str, step: Option<Step>) {
@@ -191,18 +180,14 @@ impl<E: Env> Player<E> {
     }
 
     fn mask_problem(&self) -> Option<String> {
-        let (mut mask, expected) = (self.seen.action_mask()?, self.actions.flat_size());
+        let (mask, expected) = (self.seen.action_mask()?, self.actions.mask_size());
         if matches!(self.actions, Space::Box(_)) {
             return Some(format!("an action mask, but actions of {} have none", self.actions));
         }
         if mask.len() != expected {
             return Some(format!("an action mask of {} entries, not {expected}", mask.len()));
         }
-        let blocked = self
-            .choices()?
-            .into_iter()
-            .any(|(n, _)| mask.split_off(..n).is_some_and(|allowed| !allowed.contains(&true)));
-        (blocked && !self.done)
+        (self.actions.check_mask(mask).is_err() && !self.done)
             .then(|| "an action mask that allows no action, though the episode goes on".into())
     }
 }

@@ -4,22 +4,45 @@ mod output;
 mod pool;
 mod process;
 mod protocol;
+mod resume;
 mod single;
 mod vector;
 mod worker;
 mod wrapper;
 
+use serde::Serialize;
 pub use wrapper::PythonWrapper;
 
 use crate::{Env, EnvConfig, Error, Result, VecEnv};
 
-/// What the ids of Gymnasium's envs begin with, and those of PettingZoo's.
-const GYM: &str = "gym:";
-const PETTINGZOO: &str = "pettingzoo:";
+/// The kinds of Python env, as their ids begin.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Gym,
+    Vector,
+    Envpool,
+    Pettingzoo,
+}
 
-/// Whether the env of this id runs in Python.
-pub(crate) fn is_bridged(id: &str) -> bool {
-    id.starts_with(GYM) || id.starts_with(PETTINGZOO)
+impl Kind {
+    /// The kind and the rest of an id, if that is a Python env's.
+    pub(crate) fn split(id: &str) -> Option<(Self, &str)> {
+        let (prefix, name) = id.split_once(':')?;
+        let kind = match prefix {
+            "gym" => Self::Gym,
+            "vector" => Self::Vector,
+            "envpool" => Self::Envpool,
+            "pettingzoo" => Self::Pettingzoo,
+            _ => return None,
+        };
+        Some((kind, name))
+    }
+
+    /// Whether the env of this id holds many, and steps them itself.
+    pub(crate) fn is_vector(id: &str) -> bool {
+        matches!(Self::split(id), Some((Self::Vector | Self::Envpool, _)))
+    }
 }
 
 pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
@@ -27,11 +50,13 @@ pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn Ve
 }
 
 pub(crate) fn make(config: &EnvConfig) -> Result<Box<dyn Env>> {
-    if config.id.starts_with(PETTINGZOO) {
-        return Err(Error::InvalidConfig(format!(
-            "{} has several agents, so make a vector env of it",
-            config.id
-        )));
-    }
-    Ok(Box::new(single::GymEnv::new(config)?))
+    let several = match Kind::split(&config.id) {
+        Some((Kind::Gym, _)) => return Ok(Box::new(single::GymEnv::new(config)?)),
+        Some((Kind::Pettingzoo, _)) => "agents",
+        _ => "envs",
+    };
+    Err(Error::InvalidConfig(format!(
+        "{} has several {several}, so make a vector env of it",
+        config.id
+    )))
 }

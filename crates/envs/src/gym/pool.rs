@@ -1,19 +1,22 @@
 //! The workers of one bridged env or vector env.
 
+use std::cell::RefCell;
 use std::num::NonZero;
 use std::ops::Range;
 use std::time::Duration;
 use std::{env, thread};
 
-use serde_json::json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use stoke_rng::derive_seed;
-use stoke_spaces::Space;
+use stoke_spaces::{Batch, Space};
 
-use super::PETTINGZOO;
-use super::protocol::{Hello, RENDER, Reader};
+use super::Kind;
+use super::protocol::{CALL, Hello, RENDER, Reader, malformed};
 use super::worker::Worker;
 use crate::atari::Screens;
-use crate::{AtariConfig, EnvConfig, Error, Frame, Observation, Result};
+use crate::{AtariConfig, Call, EnvConfig, Error, Frame, Observation, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// The least time allowed for importing packages and making the envs.
@@ -26,7 +29,9 @@ pub(super) struct Pool {
     pub(super) versions: Vec<(String, String)>,
     /// Those of each env, if it is PettingZoo's.
     pub(super) agents: Vec<String>,
-    workers: Workers,
+    pub(super) has_entries: bool,
+    /// In a cell, since a save asks them through a shared reference.
+    workers: RefCell<Workers>,
     decoder: Decoder,
 }
 
@@ -35,19 +40,23 @@ impl Pool {
     pub(super) fn start(config: &EnvConfig, count: usize, autoreset: bool) -> Result<Self> {
         config.atari.validate()?;
         let timeout = timeout()?;
-        let parts = worker_count(config.workers)?.min(count);
+        // A vector env has its own threads or processes.
+        let asked = config.workers.or(Kind::is_vector(&config.id).then_some(1));
+        let parts = worker_count(asked)?.min(count);
         let share = |part| part * count / parts..(part + 1) * count / parts;
-        let start = |part| Worker::start(share(part), timeout.max(STARTUP_TIMEOUT));
+        // Libraries try to import modules that may be absent, and any file of such a name would do.
+        let safe_path = config.safe_path || !config.names_code();
+        let start = |part| Worker::start(share(part), timeout.max(STARTUP_TIMEOUT), safe_path);
         let mut workers = Workers((0..parts).map(start).collect::<Result<_, _>>()?);
 
-        let hello = workers.set_up(config, autoreset).map_err(|error| match error {
+        let hello = workers.set_up(config, count, autoreset).map_err(|error| match error {
             Error::InvalidConfig(problem) => {
                 Error::InvalidConfig(format!("cannot make {}: {problem}", config.id))
             }
             error => error,
         })?;
-        workers.0.iter_mut().for_each(|worker| worker.timeout = timeout);
-        for warning in hello.warnings.iter().filter(|_| !config.evaluation) {
+        workers.set_timeout(timeout);
+        for warning in &hello.warnings {
             tracing::warn!("{}: {warning}", config.id);
         }
 
@@ -59,7 +68,8 @@ impl Pool {
             action_space: hello.actions.to_space("action")?,
             versions: hello.versions,
             agents: hello.agents,
-            workers,
+            has_entries: hello.has_entries,
+            workers: workers.into(),
             decoder: Decoder { screens, mask: Vec::new() },
         })
     }
@@ -72,7 +82,7 @@ impl Pool {
         mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
         mut read: impl FnMut(usize, &mut Reader, &mut Decoder) -> Result<()>,
     ) -> Result<()> {
-        self.workers.exchange(
+        self.workers.get_mut().exchange(
             |mut envs, request| {
                 request.push(command);
                 envs.try_for_each(|env| write(env, request))
@@ -86,8 +96,42 @@ impl Pool {
         )
     }
 
+    /// Sends a command with a question in JSON for each env, and returns their answers. It may take `longer` than others.
+    pub(super) fn ask<Q: Serialize, A: DeserializeOwned>(
+        &self,
+        command: u8,
+        longer: Duration,
+        question: impl Fn(usize) -> Q,
+    ) -> Result<Vec<A>> {
+        let (workers, mut answers) = (&mut *self.workers.borrow_mut(), Vec::new());
+        let usual = workers.0[0].timeout;
+        workers.set_timeout(usual.saturating_add(longer));
+        let outcome = workers.exchange(
+            |envs, request| {
+                request.push(command);
+                let questions = Vec::from_iter(envs.map(&question));
+                serde_json::to_writer(request, &questions).map_err(Error::other)
+            },
+            |envs, mut reply| {
+                answers.extend(reply.json::<Vec<A>>()?);
+                if answers.len() == envs.end { Ok(()) } else { Err(malformed()) }
+            },
+        );
+        workers.set_timeout(usual);
+        outcome.map(|()| answers)
+    }
+
+    pub(super) fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        self.ask(CALL, Duration::ZERO, |_| call)
+    }
+
+    /// Goes on from the observations that a save held.
+    pub(super) fn restore_screens(&mut self, observations: &Batch) -> Result<()> {
+        self.decoder.screens.iter_mut().try_for_each(|screens| screens.restore(observations))
+    }
+
     pub(super) fn render(&mut self, env: usize) -> Result<Option<Frame>> {
-        let workers = &mut self.workers.0;
+        let workers = &mut self.workers.get_mut().0;
         let count = workers.last().map_or(0, |worker| worker.envs.end);
         let Some(worker) = workers.iter_mut().find(|worker| worker.envs.contains(&env)) else {
             return Err(Error::InvalidConfig(format!("there is no env {env} among {count}")));
@@ -131,25 +175,36 @@ impl Decoder {
 struct Workers(Vec<Worker>);
 
 impl Workers {
-    fn set_up(&mut self, config: &EnvConfig, autoreset: bool) -> Result<Hello> {
-        let mut hellos = Vec::new();
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.0.iter_mut().for_each(|worker| worker.timeout = timeout);
+    }
+
+    fn set_up(&mut self, config: &EnvConfig, count: usize, autoreset: bool) -> Result<Hello> {
+        let (mut hellos, (kind, id)) = (Vec::new(), Kind::split(&config.id).unzip());
+        let firsts: Vec<_> = self.0.iter().map(|worker| worker.envs.start).collect();
         self.exchange(
             |envs, request| {
                 let setup = json!({
-                    "id": config.id.split_once(':').map(|(_, id)| id),
-                    "team": config.id.starts_with(PETTINGZOO),
+                    "worker": firsts.partition_point(|&first| first < envs.start),
+                    "workers": firsts.len(),
+                    "id": id,
+                    "kind": kind,
+                    "apart": config.classes.as_ref().map(|classes| &classes.apart),
+                    "replay_steps": config.replay.steps,
+                    "replay_bytes": config.replay.bytes / count,
                     "wrappers": Vec::from_iter(config.wrappers.iter().map(|it| (it.name(), it.kwargs()))),
                     "pipeline": has_pipeline(config),
                     "kwargs": config.kwargs,
                     "evaluation": config.evaluation,
                     "render": config.render,
+                    "lenient": config.lenient,
                     "atari": config.atari,
                     "seeds": Vec::from_iter(envs.map(|env| config.seed.map(|seed| derive_seed(seed, env as u64)))),
                     "autoreset": autoreset,
                 });
                 serde_json::to_writer(request, &setup).map_err(Error::other)
             },
-            |_, mut reply| reply.hello().map(|hello| hellos.push(hello)),
+            |_, mut reply| reply.json::<Hello>().map(|hello| hellos.push(hello)),
         )?;
         hellos.dedup();
         let differ = "its copies differ in their spaces, which must be equal";

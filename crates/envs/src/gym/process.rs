@@ -11,22 +11,21 @@ use super::output::Output;
 use crate::{Error, Result};
 
 const BOOT: &str = include_str!("python/boot.py");
-const MODULES: [(&str, &str); 9] = [
-    ("atari", include_str!("python/atari.py")),
-    ("codec", include_str!("python/codec.py")),
-    ("errors", include_str!("python/errors.py")),
-    ("host", include_str!("python/host.py")),
-    ("make", include_str!("python/make.py")),
-    ("masks", include_str!("python/masks.py")),
-    ("rows", include_str!("python/rows.py")),
-    ("seeding", include_str!("python/seeding.py")),
-    ("serve", include_str!("python/serve.py")),
-];
+macro_rules! sources {
+    ($($module:ident)*) => {
+        [$((stringify!($module), include_str!(concat!("python/", stringify!($module), ".py")))),*]
+    };
+}
+const MODULES: &[(&str, &str)] = &sources!(
+    arguments atari batch calls classes codec errors find generators host journal make
+    masks plain rows serve snapshots team vectors waiting wrappers
+);
 
-/// Searches the working folder last, so that it offers a user's modules but shadows no package.
+/// Searches the working folder last if at all, so that it offers a user's modules but shadows no package.
 const PROGRAM: &str = "import os, sys; \
     sys.version_info >= (3, 10) or sys.exit('Stoke needs Python 3.10 or later'); \
-    sys.path.sort(key=lambda folder: not folder); \
+    sys.path[:] = filter(None, sys.path); \
+    os.environ.pop('STOKE_WORKER_SAFE_PATH') == 'true' or sys.path.append(''); \
     exec(os.environ.pop('STOKE_WORKER_BOOT'))";
 
 /// A Python process, in a process group apart from the terminal's.
@@ -39,15 +38,15 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Starts a worker, and returns it with the socket that it serves.
-    pub(super) fn start() -> Result<(Self, Socket)> {
+    /// Starts a worker, and returns it with the socket that it serves. With `safe_path` it imports nothing from the working folder.
+    pub(super) fn start(safe_path: bool) -> Result<(Self, Socket)> {
         let names = match env::var_os("STOKE_PYTHON").filter(|name| !name.is_empty()) {
             Some(name) => vec![name],
             None => vec!["python3".into(), "python".into()],
         };
         let mut problems = Vec::new();
         for name in &names {
-            match Self::start_with(name) {
+            match Self::start_with(name, safe_path) {
                 Ok(started) => return Ok(started),
                 Err(error) => problems.push(format!("{}: {error}", name.display())),
             }
@@ -59,12 +58,16 @@ impl Process {
         )))
     }
 
-    fn start_with(interpreter: &OsString) -> io::Result<(Self, Socket)> {
+    fn start_with(interpreter: &OsString, safe_path: bool) -> io::Result<(Self, Socket)> {
         let (output, printed) = Output::new()?;
         let mut command = Command::new(interpreter);
         command.args(["-u", "-c", PROGRAM]).stdout(printed.try_clone()?).stderr(printed);
         command.env("STOKE_WORKER_BOOT", BOOT).env("PYTHONIOENCODING", "utf-8:backslashreplace");
-        command.env("STOKE_WORKER_MODULES", serde_json::to_string(&BTreeMap::from(MODULES))?);
+        command.env("STOKE_WORKER_SAFE_PATH", safe_path.to_string());
+        command.env(
+            "STOKE_WORKER_MODULES",
+            serde_json::to_string(&BTreeMap::from_iter(MODULES.iter().copied()))?,
+        );
         // The workers fill the cores already, and the order of a set of strings is to be the same in each run.
         for (name, value) in [("OMP_NUM_THREADS", "1"), ("PYTHONHASHSEED", "0")] {
             command.env(name, env::var_os(name).unwrap_or(value.into()));

@@ -5,12 +5,18 @@
 //!
 //! | command | then, for each env | reply, for each env |
 //! |---|---|---|
-//! | [`RESET`] | `u8` whether to seed, `u64` seed | observation |
+//! | [`RESET`] | [`Start`]: a `u8` kind and a `u64` seed | observation, unless it is skipped |
 //! | [`STEP`] | the bytes of the action's leaves | `f64` reward, `u8` terminated, `u8` truncated, observation; and another observation if the env then reset itself |
 //! | [`RENDER`] | one `i32` index in all | nothing, or `i32` width, `i32` height and the pixels |
+//! | [`CALL`] | a [`Call`](crate::Call) | its result |
+//! | [`SAVE`] | the bytes that it may take | its journal |
+//! | [`RESTORE`] | its journal, and the seconds allowed | null, or why it needs a reset |
+//!
+//! The last three have a JSON list in each direction, with an element for each env.
 //!
 //! A PettingZoo env has an action for each of its agents, and a part of the reply for each: the step if the agent is in the
-//! game. If it is not, or has just left, or all are reset, a `u8` follows that tells whether it enters, and if so an observation.
+//! game. If it is not, or has just left, or all are reset, an [`Entry`] follows as a `u8`, and an observation if it enters.
+//! The envs of a vector env have entries too.
 //!
 //! An observation is the bytes of its leaves; an `i32` count of info values, each an `i32` length,
 //! a name and an `f64`; and the action mask's `i32` length (-1 for none) and bytes.
@@ -19,14 +25,21 @@
 //! worker (-1 for none) and a message.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stoke_spaces::{MultiBinary, MultiDiscrete, Sample, Space};
+use stoke_spaces::{Sample, Space};
 
 use crate::{Error, Frame, Observation, Result, Step};
 
 pub(super) const RESET: u8 = 0;
 pub(super) const STEP: u8 = 1;
 pub(super) const RENDER: u8 = 2;
+pub(super) const CALL: u8 = 3;
+pub(super) const SAVE: u8 = 4;
+pub(super) const RESTORE: u8 = 5;
+
+/// The bits of the NaN that stands for an info value which this env lacks.
+const NOT_GIVEN: u64 = u64::MAX;
 
 const OK: u8 = 0;
 const BAD_CONFIG: u8 = 2;
@@ -38,9 +51,23 @@ pub(super) struct Hello {
     pub(super) observations: Description,
     pub(super) actions: Description,
     /// Those of a PettingZoo env.
+    #[serde(default)]
     pub(super) agents: Vec<String>,
+    /// Whether an [`Entry`] precedes each episode.
+    #[serde(default)]
+    pub(super) has_entries: bool,
     pub(super) warnings: Vec<String>,
     pub(super) versions: Vec<(String, String)>,
+}
+
+/// What becomes of an agent that is not in the middle of an episode.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Entry {
+    Absent,
+    /// It is among the first of a new game.
+    Starts,
+    /// It enters a game that is under way.
+    Joins,
 }
 
 /// A Gymnasium space.
@@ -53,15 +80,7 @@ pub(super) enum Description {
     Tuple {
         members: Vec<(String, Description)>,
     },
-    MultiDiscrete {
-        nvec: Vec<usize>,
-        start: Vec<i64>,
-        shape: Vec<usize>,
-    },
-    MultiBinary {
-        shape: Vec<usize>,
-    },
-    /// A Box or a Discrete, as [`Space`] saves them.
+    /// A leaf, as [`Space`] saves it.
     #[serde(untagged)]
     Saved(Value),
 }
@@ -79,10 +98,6 @@ impl Description {
                 Space::ordered_dict(members.iter().map(|(key, _)| key).zip(spaces(members)?))
             }
             Self::Tuple { members } => Space::tuple(spaces(members)?),
-            Self::MultiDiscrete { nvec, start, shape } => {
-                MultiDiscrete::new(nvec, start, shape).map(Space::MultiDiscrete)
-            }
-            Self::MultiBinary { shape } => MultiBinary::new(shape).map(Space::MultiBinary),
             Self::Saved(saved) => {
                 return Space::deserialize(saved).map_err(|error| invalid(&error));
             }
@@ -91,9 +106,25 @@ impl Description {
     }
 }
 
-pub(super) fn write_seed(seed: Option<u64>, out: &mut Vec<u8>) {
-    out.push(seed.is_some().into());
-    out.extend(seed.unwrap_or(0).to_le_bytes());
+/// What a reset does to one env.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Unseeded,
+    Seeded(u64),
+    Skipped,
+}
+
+impl Start {
+    pub(super) fn write(self, out: &mut Vec<u8>) -> Result<()> {
+        let (kind, seed) = match self {
+            Self::Unseeded => (0, 0),
+            Self::Seeded(seed) => (1, seed),
+            Self::Skipped => (2, 0),
+        };
+        out.push(kind);
+        out.extend(u64::to_le_bytes(seed));
+        Ok(())
+    }
 }
 
 pub(super) fn write_action(action: &Sample, out: &mut Vec<u8>) -> Result<()> {
@@ -127,12 +158,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    pub(super) fn hello(&mut self) -> Result<Hello> {
+    pub(super) fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
         serde_json::from_slice(self.rest()).map_err(|_| malformed())
     }
 
-    pub(super) fn flag(&mut self) -> Result<bool> {
-        self.array().map(|[flag]| flag != 0)
+    pub(super) fn entry(&mut self) -> Result<Entry> {
+        let [entry] = self.array()?;
+        let entries = [Entry::Absent, Entry::Starts, Entry::Joins];
+        entries.get(usize::from(entry)).copied().ok_or_else(malformed)
     }
 
     pub(super) fn step(&mut self) -> Result<Step> {
@@ -154,7 +187,10 @@ impl<'a> Reader<'a> {
         for _ in 0..self.size()? {
             let length = self.size()?;
             let name = str::from_utf8(self.bytes(length)?).map_err(|_| malformed())?;
-            out.info_mut().set(name, f64::from_le_bytes(self.array()?));
+            match u64::from_le_bytes(self.array()?) {
+                NOT_GIVEN => {}
+                bits => out.info_mut().set(name, f64::from_bits(bits)),
+            }
         }
         if let Some(length) = self.count()? {
             mask.clear();
@@ -198,6 +234,6 @@ impl<'a> Reader<'a> {
 }
 
 #[cold]
-fn malformed() -> Error {
+pub(super) fn malformed() -> Error {
     Error::Worker("a Python worker sent a malformed reply".into())
 }

@@ -1,8 +1,9 @@
+use serde_json::Value;
 use stoke_spaces::{Batch, Sample, Space};
 
 use super::pool::Pool;
-use super::protocol::{RESET, STEP, write_action, write_seed};
-use crate::{Env, EnvConfig, Error, Frame, Observation, Result, Step};
+use super::protocol::{RESET, STEP, Start, write_action};
+use crate::{Call, Env, EnvConfig, Error, Frame, Observation, Result, Step};
 
 /// One Gymnasium env, in a worker of its own.
 pub(super) struct GymEnv {
@@ -17,7 +18,10 @@ pub(super) struct GymEnv {
 
 impl GymEnv {
     pub(super) fn new(config: &EnvConfig) -> Result<Self> {
-        let pool = Pool::start(config, 1, false)?;
+        let mut config = config.clone();
+        // Only a vector env can tell that a restore has restarted an episode.
+        config.replay.steps = 0;
+        let pool = Pool::start(&config, 1, false)?;
         Ok(Self {
             seen: Observation::new(&pool.observation_space),
             action: Sample::zeros(&pool.action_space),
@@ -49,10 +53,7 @@ impl Env for GymEnv {
 
     fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         self.running = false;
-        let write = |_, request: &mut _| {
-            write_seed(seed, request);
-            Ok(())
-        };
+        let write = |_, request: &mut _| seed.map_or(Start::Unseeded, Start::Seeded).write(request);
         self.pool
             .exchange(RESET, write, |env, reply, decoder| {
                 decoder.observe(env, true, reply, &mut self.seen)
@@ -82,6 +83,10 @@ impl Env for GymEnv {
         self.hand_over(out)?;
         self.running = !step.is_done();
         Ok(step)
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Value> {
+        Ok(self.pool.call(call).map_err(without_index)?.pop().unwrap_or_default())
     }
 
     fn render(&mut self) -> Result<Option<Frame>> {

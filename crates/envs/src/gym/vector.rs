@@ -1,17 +1,22 @@
+//! Python envs as one vector env.
+
 use std::ops::Range;
 
+use serde_json::Value;
 use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Sample, Space};
 
 use super::pool::{Decoder, Pool, has_pipeline};
-use super::protocol::{RESET, Reader, STEP, write_action, write_seed};
-use crate::{EnvConfig, Error, Frame, Observation, Result, VecEnv, VecStep};
+use super::protocol::{Entry, RESET, Reader, STEP, Start, write_action};
+use super::resume::Resumer;
+use crate::{Call, EnvConfig, Error, Frame, Observation, Result, VecEnv, VecStep};
 
 /// Python envs shared among workers, which all step at once. Each has a row, or one for each of its agents.
 pub(super) struct GymVecEnv {
     pool: Pool,
     action: Sample,
     rows: Rows,
+    resumer: Resumer,
     running: bool,
 }
 
@@ -19,6 +24,7 @@ pub(super) struct GymVecEnv {
 struct Rows {
     /// The agents of an env, or 0 for one of Gymnasium's.
     team: usize,
+    has_entries: bool,
     seen: Observation,
     last: VecStep,
 }
@@ -29,12 +35,16 @@ impl Rows {
     }
 
     fn start(&mut self, row: usize, reply: &mut Reader, decoder: &mut Decoder) -> Result<()> {
-        if self.team > 0 && !reply.flag()? {
+        let entry = if self.has_entries { reply.entry()? } else { Entry::Starts };
+        if entry == Entry::Absent {
             self.last.record_pause(row);
             return Ok(());
         }
         decoder.observe(row, true, reply, &mut self.seen)?;
-        self.last.record_reset(row, &self.seen)
+        match entry {
+            Entry::Joins => self.last.record_join(row, &self.seen),
+            _ => self.last.record_reset(row, &self.seen),
+        }
     }
 
     fn step(&mut self, row: usize, reply: &mut Reader, decoder: &mut Decoder) -> Result<()> {
@@ -60,10 +70,28 @@ impl GymVecEnv {
         last.counts_games = has_pipeline(config);
         Ok(Self {
             action: Sample::zeros(&pool.action_space),
-            rows: Rows { team, seen: Observation::new(&pool.observation_space), last },
+            rows: Rows {
+                team,
+                has_entries: pool.has_entries,
+                seen: Observation::new(&pool.observation_space),
+                last,
+            },
             pool,
+            resumer: Resumer::new(config, num_envs),
             running: false,
         })
+    }
+
+    fn start(&mut self, start: impl Fn(usize) -> Start) -> Result<()> {
+        let Self { pool, rows, .. } = self;
+        pool.exchange(
+            RESET,
+            |env, request| start(env).write(request),
+            |env, reply, decoder| match start(env) {
+                Start::Skipped => Ok(()),
+                _ => Rows::of(rows.team, env).try_for_each(|row| rows.start(row, reply, decoder)),
+            },
+        )
     }
 }
 
@@ -85,25 +113,16 @@ impl VecEnv for GymVecEnv {
     }
 
     fn reset(&mut self, seed: u64) -> Result<&VecStep> {
-        let Self { pool, rows, running, .. } = self;
-        *running = false;
-        rows.last.clear();
-        pool.exchange(
-            RESET,
-            |env, request| {
-                write_seed(Some(derive_seed(seed, env as u64)), request);
-                Ok(())
-            },
-            |env, reply, decoder| {
-                Rows::of(rows.team, env).try_for_each(|row| rows.start(row, reply, decoder))
-            },
-        )?;
-        *running = true;
-        Ok(&rows.last)
+        self.running = false;
+        self.rows.last.clear();
+        self.resumer.seed = seed;
+        self.start(|env| Start::Seeded(derive_seed(seed, env as u64)))?;
+        self.running = true;
+        Ok(&self.rows.last)
     }
 
     fn step(&mut self, actions: &Batch) -> Result<&VecStep> {
-        let (count, Self { pool, action, rows, running }) = (self.num_envs(), self);
+        let (count, Self { pool, action, rows, resumer, running }) = (self.num_envs(), self);
         if !*running {
             return Err(Error::NeedsReset);
         }
@@ -119,6 +138,7 @@ impl VecEnv for GymVecEnv {
         checked.map_err(Error::InvalidAction)?;
         *running = false;
         rows.last.clear();
+        resumer.steps += 1;
         let team = rows.team;
         pool.exchange(
             STEP,
@@ -138,6 +158,28 @@ impl VecEnv for GymVecEnv {
 
     fn last_step(&self) -> &VecStep {
         &self.rows.last
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        self.pool.call(call)
+    }
+
+    fn save(&self) -> Value {
+        if self.running { self.resumer.save(&self.pool, &self.rows.last) } else { Value::Null }
+    }
+
+    fn restore(&mut self, state: &Value) -> Result<bool> {
+        if state.is_null() {
+            return Ok(false);
+        }
+        self.running = false;
+        let starts = self.resumer.restore(state, &mut self.pool, &mut self.rows.last)?;
+        self.start(|env| starts[env])?;
+        for env in (0..starts.len()).filter(|&env| starts[env] != Start::Skipped) {
+            Rows::of(self.rows.team, env).for_each(|row| self.rows.last.record_restart(row));
+        }
+        self.running = true;
+        Ok(true)
     }
 
     fn render(&mut self, env: usize) -> Result<Option<Frame>> {

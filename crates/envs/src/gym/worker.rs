@@ -29,8 +29,8 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn start(envs: Range<usize>, timeout: Duration) -> Result<Self> {
-        let (process, socket) = Process::start()?;
+    pub(super) fn start(envs: Range<usize>, timeout: Duration, safe_path: bool) -> Result<Self> {
+        let (process, socket) = Process::start(safe_path)?;
         socket.set_read_timeout(Some(TICK)).map_err(Error::other)?;
         socket.set_write_timeout(Some(TICK)).map_err(Error::other)?;
         let socket = BufReader::with_capacity(1 << 16, socket);

@@ -4,10 +4,10 @@ mod statistics;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use statistics::{Moments, Normalization, NormalizeConfig};
+pub use statistics::{Moments, Normalization, NormalizeConfig, Scaling};
 use stoke_spaces::{Batch, Space};
 
-use crate::{Error, Frame, Result, VecEnv, VecStep, leaves};
+use crate::{Call, Error, Frame, Result, VecEnv, VecStep, leaves};
 
 /// Normalises a vector env's observations and rewards, as Stable-Baselines3's `VecNormalize` does.
 ///
@@ -53,6 +53,16 @@ struct Saved {
 }
 
 impl Normalization {
+    /// The space of `raw` observations once they are normalised.
+    ///
+    /// # Errors
+    ///
+    /// If the statistics are of another space.
+    pub fn space(&self, raw: &Space) -> Result<Space> {
+        self.check_fits(&Self::new(raw, self.config)?)?;
+        self.config.changing(raw, |_| true)
+    }
+
     /// Normalises raw observations into `out`, which has as many rows and the space of a [`Normalize`].
     ///
     /// # Errors
@@ -77,11 +87,16 @@ impl Normalization {
     }
 
     fn write(&self, raw: &Batch, out: &mut Batch, wide: &mut Vec<f64>) -> Result<()> {
-        for ((from, to), (_, moments)) in raw.leaves().zip(out.leaves_mut()).zip(&self.observations)
+        for ((from, to), (path, moments)) in
+            raw.leaves().zip(out.leaves_mut()).zip(&self.observations)
         {
             if let Some(moments) = moments {
                 leaves::widen(from, wide)?;
-                moments.standardise(wide, self.config.clip, to.as_mut_slice()?);
+                let to = to.as_mut_slice::<f32>()?;
+                match self.raw.contains(path) {
+                    true => to.iter_mut().zip(&*wide).for_each(|(to, &from)| *to = from as f32),
+                    false => moments.standardise(wide, self.scaling(), to),
+                }
             } else {
                 to.clear();
                 to.append(from)?;
@@ -213,6 +228,10 @@ impl VecEnv for Normalize {
         &self.last
     }
 
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        self.envs.call(call)
+    }
+
     /// Holds the statistics even if the envs cannot save their state.
     fn save(&self) -> Value {
         let (normalization, returns) = (self.statistics.clone(), self.returns.clone());
@@ -230,6 +249,7 @@ impl VecEnv for Normalize {
         let goes_on = self.envs.restore(&envs)?;
         (self.statistics, self.returns) = (normalization, returns);
         if goes_on {
+            self.envs.last_step().restarted().iter().for_each(|&env| self.returns[env] = 0.0);
             self.publish()?;
         }
         Ok(goes_on)

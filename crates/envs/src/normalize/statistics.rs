@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stoke_spaces::{DType, Space};
 
@@ -77,10 +79,26 @@ pub struct Normalization {
     /// For each leaf, its path and, if it is normalised, its moments.
     pub(super) observations: Vec<(String, Option<Moments>)>,
     pub(super) returns: Moments,
+    /// How observations are scaled, if adopted statistics came with another way than the settings'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scaling: Option<Scaling>,
+    /// The paths that adopted statistics lacked. Those leaves become `f32` and keep their values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) raw: Vec<String>,
+}
+
+/// How an observation's distance from its mean becomes a feature.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scaling {
+    /// The largest size of a feature.
+    pub clip: f64,
+    /// What is added to a variance before its root is divided by.
+    pub epsilon: f64,
 }
 
 impl Normalization {
-    /// What is added to a variance before its root is divided by.
+    /// What is added to a variance before its root is divided by, unless [adopted](Self::adopt) statistics have their own.
     pub const EPSILON: f64 = 1e-8;
 
     pub(super) fn new(space: &Space, config: NormalizeConfig) -> Result<Self> {
@@ -97,7 +115,7 @@ impl Normalization {
             (path, config.changes(leaf).then(|| Moments::new(leaf.flat_size())))
         };
         let observations = space.leaves().into_iter().map(moments).collect();
-        Ok(Self { config, observations, returns: Moments::new(1) })
+        Ok(Self { config, observations, returns: Moments::new(1), scaling: None, raw: Vec::new() })
     }
 
     /// The settings.
@@ -105,21 +123,64 @@ impl Normalization {
         &self.config
     }
 
+    /// How observations are scaled.
+    pub fn scaling(&self) -> Scaling {
+        self.scaling.unwrap_or(Scaling { clip: self.config.clip, epsilon: Self::EPSILON })
+    }
+
     /// The mean and variance of each element of a normalised leaf, by its dotted path. A space
     /// that is not nested has the path `""`.
     pub fn observation_moments(&self, path: &str) -> Option<(&[f64], &[f64])> {
         let moments = self.observations.iter().find(|leaf| leaf.0 == path)?.1.as_ref()?;
-        Some((&moments.mean, &moments.variance))
+        (!self.raw.iter().any(|raw| raw == path)).then_some((&moments.mean, &moments.variance))
     }
 
-    /// All that are in use, as Stable-Baselines3 names them: `obs_rms`, or `obs_rms.PATH` for each leaf, and `ret_rms`.
-    #[doc(hidden)]
-    pub fn moments_mut(&mut self) -> impl Iterator<Item = (String, &mut Moments)> {
-        let leaves = self.observations.iter_mut().filter_map(|(path, moments)| {
-            let dot = if path.is_empty() { "" } else { "." };
-            Some((format!("obs_rms{dot}{path}"), moments.as_mut()?))
-        });
-        leaves.chain(self.config.returns.then(|| ("ret_rms".into(), &mut self.returns)))
+    /// The moments of each normalised leaf, by its path.
+    pub fn observations(&self) -> impl Iterator<Item = (&str, &Moments)> {
+        let leaves = self.observations.iter().filter(|(path, _)| !self.raw.contains(path));
+        leaves.filter_map(|(path, moments)| Some((path.as_str(), moments.as_ref()?)))
+    }
+
+    /// The moments of the discounted return, if rewards are scaled.
+    pub fn returns(&self) -> Option<&Moments> {
+        self.config.returns.then_some(&self.returns)
+    }
+
+    /// These statistics with those of another training in their place, for
+    /// [`set_normalization`](crate::VecEnv::set_normalization).
+    ///
+    /// If `observations` has some paths, a leaf that it lacks keeps its values from now on, as under `VecNormalize`'s
+    /// `norm_obs_keys`. Such a leaf, or a wider clip, may pass the bounds of the normalised space.
+    ///
+    /// # Errors
+    ///
+    /// If a path is of no leaf that the settings normalise, or its moments are impossible or of another size.
+    pub fn adopt(
+        &self,
+        mut observations: BTreeMap<String, Moments>,
+        scaling: Scaling,
+        returns: Option<Moments>,
+    ) -> Result<Self> {
+        let mut new = self.clone();
+        if !observations.is_empty() {
+            (new.scaling, new.raw) = (None, Vec::new());
+            new.scaling = (scaling != new.scaling()).then_some(scaling);
+            for (path, own) in &mut new.observations {
+                let Some(own) = own else { continue };
+                match observations.remove(path) {
+                    Some(moments) => *own = moments,
+                    None => new.raw.push(path.clone()),
+                }
+            }
+        }
+        if let Some(path) = observations.keys().next() {
+            let at = if path.is_empty() { String::new() } else { format!(" at {path:?}") };
+            return Err(Error::InvalidState(format!(
+                "it has statistics for the observation{at}, which is an image here, or no Box, or not normalised"
+            )));
+        }
+        new.returns = returns.filter(|_| self.config.returns).unwrap_or(new.returns);
+        new.check_fits(self).map(|()| new)
     }
 
     /// Checks that loaded statistics can take the place of `own`.
@@ -134,6 +195,7 @@ impl Normalization {
         let mut moments = self.observations.iter().flat_map(|leaf| &leaf.1).chain([&self.returns]);
         // `bytes` counts only where it decides whether a leaf is normalised.
         let bytes = if found_kinds == own_kinds { own.config.bytes } else { self.config.bytes };
+        let Scaling { clip, epsilon } = self.scaling();
         let problem = if (NormalizeConfig { bytes, ..self.config }) != own.config {
             format!("it was normalised with {:?}, not {:?}", self.config, own.config)
         } else if found != expected || found_kinds != own_kinds {
@@ -141,6 +203,9 @@ impl Normalization {
         } else if self.returns.mean.len() != 1 || !moments.all(Moments::is_valid) {
             "its statistics need a positive count, and a variance of at least 0 for each mean"
                 .into()
+        } else if !(clip > 0.0 && (clip as f32).is_finite() && epsilon > 0.0 && epsilon.is_finite())
+        {
+            format!("its clip and epsilon must be positive and finite, not {clip} and {epsilon}")
         } else {
             return Ok(());
         };
@@ -191,13 +256,12 @@ impl Moments {
     }
 
     /// Writes each element's distance from its mean in standard deviations, for whole rows.
-    pub(super) fn standardise(&self, rows: &[f64], clip: f64, out: &mut [f32]) {
-        let width = self.width().max(1);
+    pub(super) fn standardise(&self, rows: &[f64], scaling: Scaling, out: &mut [f32]) {
+        let (width, Scaling { clip, epsilon }) = (self.width().max(1), scaling);
         for (row, out) in rows.chunks_exact(width).zip(out.chunks_exact_mut(width)) {
             let moments = self.mean.iter().zip(&self.variance);
             for ((x, out), (mean, variance)) in row.iter().zip(out).zip(moments) {
-                *out = ((x - mean) / (variance + Normalization::EPSILON).sqrt()).clamp(-clip, clip)
-                    as f32;
+                *out = ((x - mean) / (variance + epsilon).sqrt()).clamp(-clip, clip) as f32;
             }
         }
     }

@@ -9,7 +9,7 @@ use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Sample, Space};
 
 use super::check_env_count;
-use crate::{Env, Error, Frame, Observation, Result, VecStep};
+use crate::{Call, Env, Error, Frame, Observation, Result, VecStep};
 
 #[derive(Debug)]
 pub(super) struct Group {
@@ -205,6 +205,12 @@ pub(super) fn read(state: &Value, num_envs: usize) -> Result<Option<Vec<Saved>>>
         }
         saved => Ok(saved),
     }
+}
+
+pub(super) fn call(groups: &mut [Group], call: &Call) -> Result<Vec<Value>> {
+    let envs = groups.iter_mut().flat_map(|group| &mut group.envs).enumerate();
+    envs.map(|(index, (env, _))| catch(|| env.call(call)).map_err(|error| error.in_env(index)))
+        .collect()
 }
 
 pub(super) fn render(groups: &mut [Group], index: usize) -> Result<Option<Frame>> {

@@ -14,7 +14,7 @@ use stoke_spaces::{Batch, Space};
 pub use sync::SyncVecEnv;
 pub use threaded::ThreadedVecEnv;
 
-use crate::{Error, Frame, Normalization, Result};
+use crate::{Call, Error, Frame, Normalization, Result};
 
 /// Several envs with equal spaces, which take a batch of actions and give a batch of observations.
 ///
@@ -56,6 +56,15 @@ pub trait VecEnv: Send {
     /// reset, or after an env has failed.
     fn last_step(&self) -> &VecStep;
 
+    /// Gives a call to every env, and returns the result of each, or of each game.
+    ///
+    /// # Errors
+    ///
+    /// If the envs lack the name, or one fails. Those before it have had the call.
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        Err(Error::no_such_name(call))
+    }
+
     /// The names and versions of the outside software that runs the envs: for Gymnasium envs,
     /// Python and the packages in use.
     fn versions(&self) -> Vec<(String, String)> {
@@ -68,7 +77,8 @@ pub trait VecEnv: Send {
     }
 
     /// Takes back what [`save`](Self::save) returned, and tells whether the episodes go on. If not, because
-    /// an env cannot save its state, [`reset`](Self::reset) must come next.
+    /// an env cannot save its state, [`reset`](Self::reset) must come next. Where only some could not go on, those are
+    /// [`restarted`](VecStep::restarted).
     ///
     /// # Errors
     ///
@@ -129,6 +139,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn last_step(&self) -> &VecStep {
         (**self).last_step()
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        (**self).call(call)
     }
 
     fn versions(&self) -> Vec<(String, String)> {

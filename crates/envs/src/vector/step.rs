@@ -1,4 +1,7 @@
 mod copy;
+mod saved;
+
+use std::ops::Range;
 
 use stoke_rng::Rng;
 use stoke_spaces::{Batch, Sample, Space};
@@ -34,8 +37,9 @@ pub struct VecStep {
     envs: Vec<PerEnv>,
     episodes: Vec<Episode>,
     final_observations: Batch,
-    mask_len: usize,
+    action_space: Space,
     num_paused: usize,
+    restarted: Vec<usize>,
     /// Whether the info tells of whole Atari games.
     pub(crate) counts_games: bool,
 }
@@ -49,6 +53,8 @@ struct PerEnv {
     total_reward: f64,
     length: u64,
     paused: bool,
+    /// Whether its episode began in the middle of a game.
+    joined: bool,
 }
 
 impl VecStep {
@@ -72,8 +78,9 @@ impl VecStep {
             envs: vec![PerEnv::default(); num_envs],
             episodes: Vec::with_capacity(num_envs),
             final_observations,
-            mask_len: action_space.flat_size(),
+            action_space: action_space.clone(),
             num_paused: 0,
+            restarted: Vec::new(),
             counts_games: false,
         }
     }
@@ -160,7 +167,8 @@ impl VecStep {
         self.envs[env].final_mask.get().filter(|_| self.terminated[env] || self.truncated[env])
     }
 
-    /// Whether an env takes no part in the next step: it has run out of tasks, or is an agent that is out of its game.
+    /// Whether an env takes no part in the next step: it has run out of tasks, is an agent that is out of its game, or takes
+    /// that step to reset.
     ///
     /// The step in which it pauses still holds its last transition and episode. After that it has
     /// reward 0, no flags, info or mask, and its last observation.
@@ -179,6 +187,27 @@ impl VecStep {
         self.num_paused
     }
 
+    /// Whether an env's episode began in the middle of a game, [by joining it](Self::record_join).
+    ///
+    /// # Panics
+    ///
+    /// If there is no such env.
+    pub fn has_joined(&self, env: usize) -> bool {
+        self.envs[env].joined
+    }
+
+    /// Whether this step ended the game whose [agents](crate::VecEnv::agents) are the envs `seats`. For an env that
+    /// plays alone, that is its episode.
+    ///
+    /// # Panics
+    ///
+    /// If there are no such envs.
+    pub fn ends_game(&self, mut seats: Range<usize>) -> bool {
+        let plays_on = |env: &PerEnv| !env.paused && (env.length > 0 || env.joined);
+        !self.envs[seats.clone()].iter().any(plays_on)
+            && seats.any(|env| self.terminated[env] || self.truncated[env])
+    }
+
     /// Forgets the rewards, flags and finished episodes. Running episodes keep their totals.
     pub fn clear(&mut self) {
         self.rewards.fill(0.0);
@@ -188,6 +217,7 @@ impl VecStep {
             self.truncated[env] = false;
         }
         self.final_observations.clear();
+        self.restarted.clear();
         if self.num_paused > 0 {
             self.envs.iter_mut().filter(|env| env.paused).for_each(|env| env.info.clear());
         }
@@ -197,7 +227,7 @@ impl VecStep {
     /// and record that next.
     #[inline]
     pub fn record_step(&mut self, env: usize, step: Step, seen: &Observation) -> Result<()> {
-        self.observe(env, seen)?;
+        self.observe(env, seen, step.is_done())?;
         self.rewards[env] = step.reward as f32;
         self.terminated[env] = step.terminated;
         self.truncated[env] = step.truncated;
@@ -215,13 +245,20 @@ impl VecStep {
 
     /// Records the start of an env's episode, which wakes it if it was paused.
     pub fn record_reset(&mut self, env: usize, seen: &Observation) -> Result<()> {
-        self.observe(env, seen)?;
-        let PerEnv { info, total_reward, length, paused, .. } = &mut self.envs[env];
+        self.observe(env, seen, false)?;
+        let PerEnv { info, total_reward, length, paused, joined, .. } = &mut self.envs[env];
         self.num_paused -= usize::from(std::mem::take(paused));
         if !(self.terminated[env] || self.truncated[env]) {
             info.copy_from(seen.info());
         }
-        (*total_reward, *length) = (0.0, 0);
+        (*total_reward, *length, *joined) = (0.0, 0, false);
+        Ok(())
+    }
+
+    /// Does the same for an [agent](crate::VecEnv::agents) that enters a game which has begun without it.
+    pub fn record_join(&mut self, env: usize, seen: &Observation) -> Result<()> {
+        self.record_reset(env, seen)?;
+        self.envs[env].joined = true;
         Ok(())
     }
 
@@ -247,12 +284,16 @@ impl VecStep {
     }
 
     #[inline]
-    fn observe(&mut self, env: usize, seen: &Observation) -> Result<()> {
+    fn observe(&mut self, env: usize, seen: &Observation, is_final: bool) -> Result<()> {
         let mask = seen.action_mask();
-        if let Some(mask) = mask
-            && mask.len() != self.mask_len
-        {
-            return Err(Error::MaskLength { expected: self.mask_len, found: mask.len() });
+        if let Some(mask) = mask {
+            let (expected, found) = (self.action_space.mask_size(), mask.len());
+            if found != expected {
+                return Err(Error::MaskLength { expected, found });
+            }
+            if !is_final {
+                self.action_space.check_mask(mask)?;
+            }
         }
         self.observations.write_row(env, seen.sample()).map_err(Error::InvalidObservation)?;
         self.envs[env].mask.set(mask);

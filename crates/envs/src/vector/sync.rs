@@ -4,7 +4,7 @@ use serde_json::Value;
 use stoke_spaces::{Batch, Space};
 
 use super::group::{self, Group, Spaces};
-use crate::{Env, Error, Frame, Result, VecEnv, VecStep};
+use crate::{Call, Env, Error, Frame, Result, VecEnv, VecStep};
 
 /// A vector env that steps its envs in turn on the caller's thread, without allocating.
 ///
@@ -66,6 +66,10 @@ impl VecEnv for SyncVecEnv {
 
     fn last_step(&self) -> &VecStep {
         &self.group.last
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        group::call(slice::from_mut(&mut self.group), call)
     }
 
     fn save(&self) -> Value {

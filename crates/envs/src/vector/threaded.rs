@@ -4,7 +4,7 @@ use serde_json::Value;
 use stoke_spaces::{Batch, Space};
 
 use super::group::{self, Group, Spaces};
-use crate::{Env, Error, Frame, Result, VecEnv, VecStep};
+use crate::{Call, Env, Error, Frame, Result, VecEnv, VecStep};
 
 /// A vector env that shares its envs out among threads of its own.
 ///
@@ -91,6 +91,10 @@ impl VecEnv for ThreadedVecEnv {
 
     fn last_step(&self) -> &VecStep {
         &self.last
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
+        group::call(&mut self.groups, call)
     }
 
     fn save(&self) -> Value {

@@ -83,7 +83,7 @@ impl<E: Env> RescaleAction<E> {
 }
 
 impl<E: Env> Env for RescaleAction<E> {
-    forward!(observation_space, reset, state, render);
+    forward!(observation_space, reset, state, call, render);
 
     fn action_space(&self) -> Space {
         self.converter.outer.clone()
@@ -108,7 +108,7 @@ impl<E: Env> ClipAction<E> {
 }
 
 impl<E: Env> Env for ClipAction<E> {
-    forward!(observation_space, reset, state, render);
+    forward!(observation_space, reset, state, call, render);
 
     fn action_space(&self) -> Space {
         self.converter.outer.clone()

@@ -90,7 +90,7 @@ fn transpose<T: Copy>(from: &[T], to: &mut [T], [rows, columns]: [usize; 2]) {
 }
 
 impl<E: Env> Env for ChannelOrder<E> {
-    forward!(action_space, state, render);
+    forward!(action_space, state, call, render);
 
     fn observation_space(&self) -> Space {
         self.space.clone()

@@ -25,7 +25,7 @@ impl<E: Env> EpisodeStatistics<E> {
 }
 
 impl<E: Env> Env for EpisodeStatistics<E> {
-    forward!(observation_space, action_space, render);
+    forward!(observation_space, action_space, call, render);
 
     fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         (self.total_reward, self.length) = (0.0, 0);

@@ -72,7 +72,7 @@ fn stacked(leaf: &Space, frames: usize) -> Result<Space> {
 }
 
 impl<E: Env> Env for FrameStack<E> {
-    forward!(action_space, render);
+    forward!(action_space, call, render);
 
     fn observation_space(&self) -> Space {
         self.space.clone()

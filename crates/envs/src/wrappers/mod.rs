@@ -26,6 +26,11 @@ macro_rules! forward {
             self.env.restore(state)
         }
     };
+    (call) => {
+        fn call(&mut self, call: &crate::Call) -> Result<serde_json::Value> {
+            self.env.call(call)
+        }
+    };
     (render) => {
         fn render(&mut self) -> Result<Option<crate::Frame>> {
             self.env.render()

@@ -27,7 +27,7 @@ impl<E: Env> TimeLimit<E> {
 }
 
 impl<E: Env> Env for TimeLimit<E> {
-    forward!(observation_space, action_space, render);
+    forward!(observation_space, action_space, call, render);
 
     fn reset(&mut self, seed: Option<u64>, out: &mut Observation) -> Result<()> {
         self.steps_left = 0;

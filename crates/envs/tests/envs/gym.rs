@@ -77,7 +77,8 @@ fn seeds_info_masks_resets_and_frames_cross() {
     }
     assert_eq!(envs.render(2).unwrap(), Some(Frame::new(3, 2, (1..19).collect()).unwrap()));
     assert_mentions(&envs.render(3).unwrap_err(), &["no env 3"]);
-    assert!(envs.save().is_null() && !envs.restore(&envs.save()).unwrap());
+    // Earlier releases saved nothing of Python envs.
+    assert!(!envs.restore(&serde_json::Value::Null).unwrap());
 }
 
 #[test]

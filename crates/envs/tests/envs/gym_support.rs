@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 use serde_json::json;
 use stoke_envs::{EnvConfig, Registry, Step, VecEnv};
+use stoke_rng::Rng;
 use stoke_spaces::Batch;
 
 /// The env `Counter-v0` of `gym_envs.py`, whose action 1 causes `trouble`.
@@ -13,6 +14,25 @@ pub(crate) fn counter(trouble: &str, workers: usize) -> EnvConfig {
     let mut config = EnvConfig::new("gym:tests.envs.gym_envs:Counter-v0");
     config.workers = Some(workers);
     config.with_kwarg("trouble", trouble)
+}
+
+/// An env of `stateful.py`.
+pub(crate) fn stateful(kind: &str, name: &str) -> EnvConfig {
+    let mut config = EnvConfig::new(format!("{kind}:tests.envs.stateful:{name}"));
+    config.workers = Some(1);
+    config
+}
+
+/// Takes steps with the random actions of `seed`, and returns all that each showed but its info.
+pub(crate) fn play(envs: &mut dyn VecEnv, steps: usize, seed: u64) -> Vec<String> {
+    let (mut rng, space, count) = (Rng::new(seed), envs.action_space().clone(), envs.num_envs());
+    let step = |_| {
+        let actions: Vec<_> = (0..count).map(|_| space.sample(&mut rng)).collect();
+        let step = envs.step(&Batch::stack(&actions).unwrap()).unwrap();
+        let ends = (step.episodes(), step.terminated(), step.final_observations());
+        format!("{} {:?} {ends:?}", step.save(), step.rewards())
+    };
+    (0..steps).map(step).collect()
 }
 
 pub(crate) fn make_vec(config: &EnvConfig, count: usize) -> Box<dyn VecEnv> {

@@ -1,5 +1,8 @@
 use serde_json::json;
-use stoke_envs::{Error, Normalization, Normalize, NormalizeConfig, Registry, SyncVecEnv, VecEnv};
+use stoke_envs::{
+    Error, Moments, Normalization, Normalize, NormalizeConfig, Registry, Scaling, SyncVecEnv,
+    VecEnv,
+};
 use stoke_spaces::{Batch, DType, Space};
 
 use crate::support::{Script, reloaded};
@@ -188,4 +191,30 @@ fn a_value_that_is_not_finite_never_reaches_the_statistics() {
         assert_eq!(envs.step(&wait(&envs)).unwrap_err().to_string(), message);
         assert_eq!(&reloaded(envs.normalization().unwrap()), envs.normalization().unwrap());
     }
+}
+
+#[test]
+fn adopted_statistics_keep_their_scaling_and_their_raw_leaves_through_a_restore() {
+    let normalized = || {
+        let leaf = Space::uniform_box(0f32, 99.0, &[1]).unwrap();
+        let space = Space::dict(["far", "near", "raw"].map(|key| (key, leaf.clone()))).unwrap();
+        let env = Script::new(space.clone(), |_, _, _| Ok(()));
+        (Normalize::new(vector(vec![env]), config()).unwrap(), space)
+    };
+    let of_mean = |mean| Moments { count: 9.0, mean: vec![mean], variance: vec![3.0] };
+    let scaling = Scaling { clip: 20.0, epsilon: 1.0 };
+    let (mut first, space) = normalized();
+    first.reset(0).unwrap();
+    let fresh = first.normalization().unwrap();
+    let stray = fresh.adopt([("other".into(), of_mean(0.0))].into(), scaling, None);
+    assert!(stray.unwrap_err().to_string().contains("at \"other\""));
+    let given = [("far".into(), of_mean(0.0)), ("near".into(), of_mean(44.0))];
+    first.set_normalization(&fresh.adopt(given.into(), scaling, None).unwrap()).unwrap();
+
+    let mut second = normalized().0;
+    second.restore(&first.save()).unwrap();
+    let raw = space.decode(&[50.0; 3], 1).unwrap();
+    let mut seen = Batch::zeros(second.observation_space(), 1);
+    second.normalization().unwrap().apply(&raw, &mut seen).unwrap();
+    assert_eq!(seen.to_sample(0).unwrap().squash(), [20.0, 3.0, 50.0]);
 }

@@ -8,6 +8,8 @@ const WAIT: i64 = 0;
 const FAIL: i64 = 1;
 const SHORT_MASK: i64 = 2;
 const WRONG_TYPE: i64 = 3;
+/// The count from which a step leads to no allowed action.
+const LAST_MOVE: i64 = 50;
 
 /// Observes its step count, earns 1 a step, and terminates after `length` steps.
 struct Counter {
@@ -35,6 +37,7 @@ impl Env for Counter {
         match action.as_discrete()? {
             FAIL => return Err(Error::other("the simulator stalled")),
             SHORT_MASK => out.set_action_mask(&[true]),
+            WAIT if self.count == LAST_MOVE => out.set_action_mask(&[false; 4]),
             WRONG_TYPE => out.set(&[0.5_f32])?,
             _ => {}
         }
@@ -196,4 +199,15 @@ fn envs_must_exist_and_share_their_spaces() {
     let mixed: Vec<Box<dyn Env>> = vec![Box::new(CartPole::new()), Box::new(Pendulum::new())];
     let message = SyncVecEnv::new(mixed).unwrap_err().to_string();
     assert!(message.starts_with("env 1 has the observation space Box("), "{message}");
+}
+
+#[test]
+fn a_mask_must_allow_an_action_unless_the_episode_is_over() {
+    for (length, expected) in
+        [(LAST_MOVE + 1, None), (99, Some("env 0: invalid mask: it allows no action"))]
+    {
+        let mut envs = counters(&[(length, 99)]);
+        let error = (0..=LAST_MOVE).find_map(|_| envs.step(&actions(&[WAIT])).err());
+        assert_eq!(error.map(|error| error.to_string()).as_deref(), expected);
+    }
 }

@@ -7,6 +7,10 @@ use burn::tensor::Device;
 
 use crate::{Array, Op};
 
+pub fn device() -> Option<Device> {
+    None
+}
+
 pub fn is_host(_: &Device) -> bool {
     false
 }

@@ -16,6 +16,11 @@ pub(crate) use graph::Parents;
 
 use crate::{Array, Buffer, access};
 
+/// The `cpu` device, without autodiff.
+pub fn device() -> Option<Device> {
+    Some(Device::flex())
+}
+
 /// Whether this is flex, with or without autodiff.
 pub fn is_host(device: &Device) -> bool {
     matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))

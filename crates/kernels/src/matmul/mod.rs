@@ -79,11 +79,6 @@ impl<'a> Matrix<'a> {
         }
         self.block(rows, 0..self.cols)
     }
-
-    /// The first `cols` columns.
-    pub(crate) fn left(self, cols: usize) -> Self {
-        Self { cols: cols.min(self.cols), ..self }
-    }
 }
 
 /// The right operand of a product.

@@ -166,7 +166,7 @@ impl Wandb {
 
 impl Sink for Wandb {
     fn write(&mut self, row: &Row) -> io::Result<()> {
-        let line = stoke_ckpt::json::to_string(&(row.step, row.epoch, row.columns()));
+        let line = stoke_files::json::to_string(&(row.step, row.epoch, row.columns()));
         let sent = self.send(line.map_err(io::Error::other)?);
         self.check().and(sent)
     }
@@ -199,6 +199,6 @@ fn run_id(path: &Path, resumes: bool) -> io::Result<String> {
         }
     }
     let id = format!("{:016x}", RandomState::new().hash_one(SystemTime::now()));
-    stoke_ckpt::write_atomic(path, format!("{id}\n")).map_err(io::Error::other)?;
+    stoke_files::write_atomic(path, format!("{id}\n")).map_err(io::Error::other)?;
     Ok(id)
 }

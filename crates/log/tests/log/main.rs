@@ -92,8 +92,8 @@ fn a_restored_logger_goes_on_as_the_original() {
     [0.1, 0.7, 1e9].into_iter().for_each(|value| logger.push("late", value));
     logger.push("diverged", -INF);
 
-    let saved = stoke_ckpt::json::to_string(&logger).unwrap();
-    let mut restored: Logger = stoke_ckpt::json::from_str(&saved).unwrap();
+    let saved = stoke_files::json::to_string(&logger).unwrap();
+    let mut restored: Logger = stoke_files::json::from_str(&saved).unwrap();
     for logger in [&mut logger, &mut restored] {
         logger.push("late", 0.3);
         logger.step(20, 2);

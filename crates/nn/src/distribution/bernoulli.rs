@@ -1,7 +1,7 @@
 //! Independent yes-or-no choices.
 
-use burn::tensor::Tensor;
 use burn::tensor::activation::log_sigmoid;
+use burn::tensor::{Bool, Tensor};
 use rand::RngExt;
 use rand::distr::Open01;
 use stoke_rng::Rng;
@@ -9,6 +9,9 @@ use stoke_rng::Rng;
 use super::{require_width, same_shape, total};
 use crate::Result;
 use crate::ops::noise;
+
+/// The log-odds of a value whose opposite is ruled out. They are finite, so that no product with them is NaN.
+const CERTAIN: f32 = 1e4;
 
 /// Independent binary choices. Actions are `[batch, dims]`, each 0 or 1.
 #[derive(Clone, Debug)]
@@ -25,6 +28,21 @@ impl Bernoulli {
     pub fn new(logits: Tensor<2>) -> Result<Self> {
         require_width("logits", &logits)?;
         Ok(Self { logits })
+    }
+
+    /// Rules out the values where `allowed`, `[batch, 2 * dims]`, is false. Each choice has two entries, for 0 and
+    /// for 1, and must allow one. A choice that is forced adds nothing to the entropy and gets no gradient.
+    ///
+    /// # Errors
+    ///
+    /// If the shape differs.
+    pub fn with_mask(self, allowed: Tensor<2, Bool>) -> Result<Self> {
+        let [batch, dims] = self.logits.dims();
+        same_shape("allowed", allowed.dims(), [batch, 2 * dims])?;
+        let forbidden = allowed.bool_not().reshape([batch, dims, 2]);
+        let [zero, one] =
+            [0, 1].map(|at| forbidden.clone().narrow(2, at, 1).reshape([batch, dims]));
+        Ok(Self { logits: self.logits.mask_fill(zero, CERTAIN).mask_fill(one, -CERTAIN) })
     }
 
     /// The log-odds of a 1, `[batch, dims]`.

@@ -3,12 +3,13 @@
 use burn::module::Module;
 use burn::nn::conv::Conv2d;
 use burn::nn::{Linear, PaddingConfig2d};
+use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 use stoke_rng::Rng;
 
 use crate::error::require;
-use crate::fused::{self, Convolution, Layer};
+use crate::fused::{self, Layer};
 use crate::init::{Fans, param};
 use crate::{Activation, Init, Result};
 
@@ -112,13 +113,7 @@ impl NatureCnn {
     ///
     /// If the images have another shape than the configured one, as Burn's layers do.
     pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
-        let layer = |conv: &Conv2d| Convolution {
-            weight: conv.weight.val(),
-            bias: conv.bias.as_ref().map(|bias| bias.val()),
-            stride: conv.stride,
-            activation: Activation::Relu,
-        };
-        let maps = fused::convolutions(images, &self.convs.iter().map(layer).collect::<Vec<_>>());
+        let maps = self.convs.iter().fold(images, |maps, conv| relu(conv.forward(maps)));
         let (weight, bias) =
             (self.linear.weight.val(), self.linear.bias.as_ref().map(|bias| bias.val()));
         fused::mlp(maps.flatten(1, 3), &[Layer { weight, bias, activation: Activation::Relu }])

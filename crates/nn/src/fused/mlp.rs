@@ -10,7 +10,7 @@ use super::Layer;
 use crate::Activation;
 
 /// The layers whose weights and biases fit in one node, beside the batch.
-pub(super) const MAX_LAYERS: usize = (MAX_INPUTS - 1) / 2;
+const MAX_LAYERS: usize = (MAX_INPUTS - 1) / 2;
 
 /// The output of as many of the first layers as make one node, and their number.
 pub(super) fn first_layers<const D: usize>(
@@ -47,15 +47,15 @@ struct Chain(Few<Link>);
 
 /// A layer, with the places of its tensors among the inputs.
 #[derive(Debug)]
-pub(super) struct Link {
-    pub(super) weight: usize,
-    pub(super) bias: Option<usize>,
-    pub(super) activation: Kernel,
+struct Link {
+    weight: usize,
+    bias: Option<usize>,
+    activation: Kernel,
 }
 
 impl Link {
     /// Adds a layer's tensors to `inputs`.
-    pub(super) fn push<const D: usize>(
+    fn push<const D: usize>(
         inputs: &mut Operands,
         weight: &Tensor<D>,
         bias: Option<&Tensor<1>>,
@@ -120,7 +120,7 @@ impl Op for Chain {
 
 /// Makes a buffer for each gradient that `sink` wants, has `write` fill those of the layers and that of
 /// input 0, and gives them.
-pub(super) fn give_layer_grads(
+fn give_layer_grads(
     links: &[Link],
     inputs: &[Array],
     sink: &mut dyn Sink,

@@ -5,7 +5,6 @@
 //! shape.
 
 mod activation;
-mod conv;
 mod mlp;
 mod plain;
 #[cfg(test)]
@@ -24,17 +23,6 @@ pub(crate) struct Layer {
     pub(crate) activation: Activation,
 }
 
-/// One layer of [`convolutions`], with no padding.
-#[derive(Clone, Debug)]
-pub(crate) struct Convolution {
-    /// `[outputs, inputs, height, width]`.
-    pub(crate) weight: Tensor<4>,
-    pub(crate) bias: Option<Tensor<1>>,
-    /// Down, and across.
-    pub(crate) stride: [usize; 2],
-    pub(crate) activation: Activation,
-}
-
 /// Applies the layers in turn to the last dimension of `input`.
 pub(crate) fn mlp<const D: usize>(input: Tensor<D>, mut layers: &[Layer]) -> Tensor<D> {
     let mut x = input;
@@ -42,11 +30,6 @@ pub(crate) fn mlp<const D: usize>(input: Tensor<D>, mut layers: &[Layer]) -> Ten
         (x, layers) = (output, &layers[done..]);
     }
     plain::mlp(x, layers)
-}
-
-/// Applies the convolutions in turn to `[batch, channels, height, width]`.
-pub(crate) fn convolutions(images: Tensor<4>, layers: &[Convolution]) -> Tensor<4> {
-    conv::convolutions(&images, layers).unwrap_or_else(|| plain::convolutions(images, layers))
 }
 
 /// Applies an activation.

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use stoke_kernels::Isa;
 use stoke_rng::Rng;
 
-use super::{Convolution, Layer, plain};
+use super::{Layer, plain};
 use crate::{Activation, fused};
 
 /// How an input lies in memory, and whether it wants a gradient.
@@ -36,7 +36,7 @@ fn batch() -> impl Strategy<Value = usize> {
 
 fn activation() -> impl Strategy<Value = Activation> {
     use Activation::*;
-    prop::sample::select(vec![Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu])
+    prop::sample::select(vec![Identity, Relu, LeakyRelu, Tanh, Elu, Silu, Gelu, Mish])
 }
 
 /// Makes the inputs of one evaluation, and remembers them.
@@ -186,23 +186,6 @@ proptest! {
             if use_fused { fused::activate(x, activation) } else { activation.plain(x) }
         });
     }
-
-    #[test]
-    fn convolutions(
-        seed: u64, batch in 1..12usize, [channels, height, width] in [1..4usize, 13..20usize, 13..20usize], input in form(),
-        layers in prop::collection::vec((1..12usize, [1..4usize, 1..4usize], [1..3usize, 1..3usize], form(), prop::option::of(form())), 1..4),
-    ) {
-        assert_twins(seed, |inputs, use_fused| {
-            let images = inputs.matrix([batch + 3, channels * (height + 2) * (width + 2)], 1.0, input);
-            let (images, mut channels) = (images.reshape([batch + 3, channels, height + 2, width + 2]), channels);
-            let layers: Vec<_> = layers.iter().map(|&(outputs, [down, across], stride, weight, bias)| {
-                let weight = inputs.matrix([outputs, channels * down * across], 0.2, weight);
-                let weight = weight.reshape([outputs, std::mem::replace(&mut channels, outputs), down, across]);
-                Convolution { weight, bias: bias.map(|form| inputs.vector(outputs, 0.5, form)), stride, activation: Activation::Tanh }
-            }).collect();
-            either!(use_fused, convolutions(images, &layers))
-        });
-    }
 }
 
 /// Large enough to be cut into parts, whose gradients are added.
@@ -210,20 +193,13 @@ proptest! {
 fn cut_batches_equal_the_twin_and_threads_change_no_bit() {
     let network = |inputs: &mut Inputs, use_fused: bool| {
         let (form, activation) = (Form { view: View::Dense, frozen: false }, Activation::Tanh);
-        let images = inputs.matrix([70, 4 * 28 * 28], 1.0, form).reshape([70, 4, 28, 28]);
-        let convolutions = [[32, 4, 8, 8], [32, 32, 3, 3]].map(|shape| Convolution {
-            weight: inputs.matrix([32, shape[1] * shape[2] * shape[3]], 0.05, form).reshape(shape),
-            bias: Some(inputs.vector(32, 0.5, form)),
-            stride: [2, 2],
-            activation,
-        });
-        let layers = [[32 * 5 * 5, 24], [24, 3]].map(|shape| Layer {
+        let rows = inputs.matrix([700, 800], 1.0, form);
+        let layers = [[800, 24], [24, 3]].map(|shape| Layer {
             weight: inputs.matrix(shape, 0.05, form),
             bias: Some(inputs.vector(shape[1], 0.5, form)),
             activation,
         });
-        let maps = either!(use_fused, convolutions(images, &convolutions));
-        either!(use_fused, mlp(maps.flatten::<2>(1, 3), &layers))
+        either!(use_fused, mlp(rows, &layers))
     };
     assert_twins(0, network);
     let bits = |threads| {

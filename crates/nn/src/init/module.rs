@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use burn::module::Module;
 use burn::tensor::TensorData;
-use stoke_backend::layers::{GATE, LSTM, is_spectral};
-use stoke_backend::{AnyTensor, Entry, ParamKind, Role, StateDict, Stateful, walk};
+use stoke_backend::{AnyTensor, Entry, ParamKind, Role, StateDict, Stateful};
+use stoke_reflect::layers::{GATE, LSTM, is_spectral};
+use stoke_reflect::walk;
 use stoke_rng::Rng;
 
 use super::{Fans, Init, transposed, uniform};

@@ -7,7 +7,7 @@ use burn::nn::conv::Conv2d;
 use burn::nn::{Linear, PaddingConfig2d};
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
-use stoke_backend::recording::is_recorded;
+use stoke_reflect::recording::is_recorded;
 use stoke_rng::Rng;
 
 pub(crate) use power::singular_vectors;

@@ -1,5 +1,6 @@
 //! Structure, modes and errors. The numbers are checked by the workspace's conformance suite.
 
+mod masks;
 mod ops;
 mod settings;
 mod spectral;

@@ -8,12 +8,12 @@ use stoke_spaces::Batch;
 pub use rollout::{Minibatch, Rollout};
 pub use selection::Selection;
 
-use crate::actions::flat_width;
-use crate::host::gather;
-use crate::host::read;
+use crate::acting::actions::flat_width;
+use crate::acting::seen::Seen;
 use crate::policy::no_value;
+use crate::read_back::gather;
+use crate::read_back::read;
 use crate::returns::{Steps, gae};
-use crate::seen::Seen;
 use crate::storage::End;
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
@@ -78,7 +78,7 @@ impl RolloutStorage {
             preprocessor: collector.preprocessor().clone(),
             num_envs: envs.num_envs(),
             action_width: flat_width(envs.action_space()),
-            mask_width: envs.action_space().flat_size(),
+            mask_width: envs.action_space().mask_size(),
             before: states.clone(),
             finals: states.clone(),
             next: states,

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use burn::tensor::{Int, Tensor, TensorData};
 
 use super::{RolloutStorage, Selection};
-use crate::host::gather;
+use crate::acting::seen::Seen;
 use crate::parcel::Parcel;
-use crate::seen::Seen;
+use crate::read_back::gather;
 use crate::{Error, PolicyInput, Result};
 
 /// A finished rollout, from [`RolloutStorage::finish`].

@@ -51,6 +51,12 @@ fn normalized(advantages: Tensor<1>) -> Tensor<1> {
     centred.clone() / ((centred.square().sum_dim(0) / (count - 1) as f64).sqrt() + 1e-8)
 }
 
+impl From<Minibatch> for Selection {
+    fn from(source: Minibatch) -> Self {
+        Self { source, rows: None }
+    }
+}
+
 impl Bundle for Selection {
     fn pack(self, packed: &mut Packed) {
         (self.source, self.rows).pack(packed);

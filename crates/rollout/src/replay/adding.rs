@@ -146,7 +146,7 @@ impl ReplayBuffer {
     /// If an array has another length or does not fit its space, or a number is not finite. Nothing is added then.
     pub fn extend(&mut self, arrays: TransitionArrays) -> Result<()> {
         self.check(&arrays)?;
-        let (width, classes) = (self.action_width, self.action_space.flat_size());
+        let (width, classes) = (self.action_width, self.action_space.mask_size());
         // A copy has its keys in the order of the space.
         let mut copies = [(); 2].map(|()| Batch::new(&self.observation_space));
         let mut slots = Vec::new();
@@ -193,7 +193,7 @@ impl ReplayBuffer {
             ends.into_iter().flatten().map(|flags| ("flags of episode ends", flags.len(), 1));
         let masks = masks.into_iter().filter(|masks| !masks.is_empty());
         let masks = masks
-            .map(|masks| ("elements of action masks", masks.len(), self.action_space.flat_size()));
+            .map(|masks| ("elements of action masks", masks.len(), self.action_space.mask_size()));
         for (what, found, each) in lengths
             .into_iter()
             .chain([("elements of actions", actions.len(), width)])
@@ -279,7 +279,7 @@ fn is_action(space: &Space, element: usize, value: f32) -> bool {
 impl Storage for ReplayBuffer {
     fn push(&mut self, new: &Transitions) -> Result<()> {
         let (width, classes, outcome) =
-            (self.action_width, self.action_space.flat_size(), new.outcome);
+            (self.action_width, self.action_space.mask_size(), new.outcome);
         new.check(self.lanes.len(), width)?;
         let columns = |batch| self.lanes[0].columns(batch);
         let (before, after) = (columns(new.observations)?, columns(outcome.observations())?);

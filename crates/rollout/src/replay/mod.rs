@@ -21,7 +21,7 @@ pub use priorities::Prioritized;
 pub use sampling::ReplayBatch;
 pub use sequences::{EpisodeEnds, ReplaySequences};
 
-use crate::actions::flat_width;
+use crate::acting::actions::flat_width;
 use crate::{Collector, Error, Preprocessor, Result};
 
 /// The latest transitions of each env, for sampling with n-step returns: uniformly,
@@ -149,7 +149,7 @@ impl ReplayBuffer {
             preprocessor,
             action_width: flat_width(actions),
             lane_capacity: capacity / envs,
-            lanes: vec![Lane::new(observations, actions.flat_size()); envs],
+            lanes: vec![Lane::new(observations, actions.mask_size()); envs],
             priorities: None,
         })
     }
@@ -164,7 +164,6 @@ impl ReplayBuffer {
 
     /// About how many bytes it takes when `steps` transitions have been pushed. How well stacked frames are shared
     /// shows only in use, so for its first thousand transitions this is the least that it can be.
-    #[doc(hidden)]
     pub fn bytes_after(&self, steps: u64) -> u64 {
         let each = match self.len() {
             len @ 1000.. => self.saved_len() / len,

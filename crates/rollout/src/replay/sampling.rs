@@ -50,43 +50,40 @@ impl ReplayBuffer {
         self.transitions(&self.sample_indices(count, rng)?, n_steps, gamma)
     }
 
-    /// The next [samples](Self::sample) of a round of `batches`, which go to the device together. Each has `NOISES` arrays of
-    /// standard normal noise, shaped as its actions.
+    /// The next [samples](Self::sample) of a round of `batches`, which go to the device in one transfer. With each go
+    /// the matrices that `extras` gives for its number in the round, such as its noise.
     ///
     /// It gives at least one, and fewer than `batches` if they pass 2^24 numbers. On the `cpu` device it gives just one.
     ///
     /// # Errors
     ///
     /// As [`sample`](Self::sample).
-    #[doc(hidden)]
-    pub fn sample_round<const NOISES: usize>(
+    pub fn sample_round(
         &self,
         batches: usize,
         count: usize,
         n_steps: usize,
         gamma: f64,
         rng: &mut Rng,
-    ) -> Result<Vec<(ReplayBatch, [Tensor<2>; NOISES])>> {
-        let (mut parcel, mut packed) = (Parcel::new(&self.preprocessor), 0);
-        while packed == 0
-            || packed < batches && !self.preprocessor.is_host() && parcel.len() < ROUND_LEN
-        {
-            self.pack(
-                &self.places(&self.sample_indices(count, rng)?)?,
-                n_steps,
-                gamma,
-                &mut parcel,
-            )?;
-            for _ in 0..NOISES {
-                let noise = (0..count * self.action_width).map(|_| rng.normal() as f32);
-                parcel.table(noise.collect(), [count, self.action_width]);
-            }
-            packed += 1;
+        mut extras: impl FnMut(usize) -> Vec<(Vec<f32>, [usize; 2])>,
+    ) -> Result<Vec<(ReplayBatch, Vec<Tensor<2>>)>> {
+        let (mut parcel, mut extra_counts) = (Parcel::new(&self.preprocessor), Vec::new());
+        let goes_on = |packed: usize, parcel: &Parcel| {
+            packed < batches && !self.preprocessor.is_host() && parcel.len() < ROUND_LEN
+        };
+        while extra_counts.is_empty() || goes_on(extra_counts.len(), &parcel) {
+            let places = self.places(&self.sample_indices(count, rng)?)?;
+            self.pack(&places, n_steps, gamma, &mut parcel)?;
+            let extras = extras(extra_counts.len());
+            extra_counts.push(extras.len());
+            extras.into_iter().for_each(|(values, shape)| parcel.table(values, shape));
         }
         let mut delivery = parcel.send();
-        Ok((0..packed)
-            .map(|_| (self.unpack(&mut delivery), [(); NOISES].map(|()| delivery.tensor())))
-            .collect())
+        let unpack = |extras| {
+            let batch = self.unpack(&mut delivery);
+            (batch, (0..extras).map(|_| delivery.tensor()).collect())
+        };
+        Ok(extra_counts.into_iter().map(unpack).collect())
     }
 
     /// Draws indices uniformly, with replacement.

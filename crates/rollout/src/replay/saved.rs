@@ -136,7 +136,7 @@ impl ReplayBuffer {
 
     /// Memory grows only with the bytes that are really there, whatever the counts claim.
     fn read_lane(&self, input: &mut impl Read, version: u64) -> io::Result<Lane> {
-        let mut lane = Lane::new(&self.observation_space, self.action_space.flat_size());
+        let mut lane = Lane::new(&self.observation_space, self.action_space.mask_size());
         let mut observation = 0;
         for _ in 0..number(input)? {
             let reward = f32::from_le_bytes(bytes(input)?);

@@ -4,11 +4,13 @@ mod collect;
 mod compiled;
 mod evaluate;
 mod gae;
+mod joint;
 mod memory;
 mod own_data;
 mod priorities;
 mod replay;
 mod returns;
+mod vector_envs;
 
 use burn::tensor::{Device, Tensor};
 use stoke_envs::{Env, Error, Observation, Step, SyncVecEnv};

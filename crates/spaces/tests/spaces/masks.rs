@@ -71,3 +71,13 @@ fn a_mask_that_does_not_fit_is_named_by_its_path() {
         assert_eq!(robot().sample(&mut rng), robot().sample(&mut Rng::new(0)));
     }
 }
+
+#[test]
+fn an_action_mask_must_leave_each_choice_a_value() {
+    let dials = MultiDiscrete::new(&[1, 3], &[0, 0], &[2]).unwrap().into();
+    let space = Space::tuple([Space::multi_binary(2).unwrap(), dials]).unwrap();
+    let allowed = (0..256).map(|bits| Vec::from_iter((0..8).map(|at| bits >> at & 1 == 1)));
+    // A choice of n values has 2^n - 1 masks that allow one.
+    assert_eq!(allowed.filter(|mask| space.check_mask(mask).is_ok()).count(), 3 * 3 * 7);
+    assert!(message(space.check_mask(&[true; 6])).contains("takes 8 entries, found 6"));
+}

@@ -48,6 +48,7 @@ fn a_wrong_parameter_is_named() {
         ("{distribution: int_uniform, min: 0.5, max: 3}", "whole numbers"),
         ("{distribution: log_uniform_values, min: 0, max: 1}", "`min` must be above 0"),
         ("{distribution: log_uniform, min: 1, max: 1000}", "exponents"),
+        ("{distribution: log_uniform, min: 1e-4, max: 1e-2}", "use `log_uniform_values`"),
         ("{distribution: q_log_uniform, min: 32, max: 256, q: 8}", "exponents"),
         ("{distribution: q_uniform, min: 0, max: 1, q: 0}", "`q` must be above 0"),
         ("{distribution: normal, sigma: -1}", "`sigma` must be above 0"),
@@ -82,6 +83,7 @@ fn a_wrong_key_is_named() {
         ("metric: loss", "invalid `metric`"),
         ("metric: {name: loss, goal: up}", "`minimize` or `maximize`"),
         ("metric: {name: loss, gaol: maximize}", "no key `gaol`"),
+        ("metrics: {name: loss}", "invalid `metrics`: a sweep has no such key"),
         ("run_cap: 0", "invalid `run_cap`"),
         ("run_cap: 2.5", "invalid `run_cap`"),
     ] {

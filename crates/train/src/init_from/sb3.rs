@@ -2,14 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use burn::tensor::TensorData;
 use serde_json::Value;
 use stoke_ckpt::Weights;
 
+use super::{options, vec_normalize};
+
+/// What a file tells of its policy of Stable-Baselines3, besides the weights.
+pub(super) struct Sb3 {
+    pub(super) kind: &'static Kind,
+    /// The policy's keyword arguments, or null for a bare state dict.
+    pub(super) kwargs: Value,
+    /// The fields of the observation space that the policy saw, or null.
+    pub(super) space: Value,
+    /// The keys that have a CNN, in the order of Stoke's `cnns`. A lone image's is empty.
+    pub(super) images: Vec<String>,
+    /// Whether it was trained under `VecNormalize`, if the file shows that.
+    pub(super) was_normalized: Option<bool>,
+}
+
 /// One of Stable-Baselines3's kinds of policy.
 pub(super) struct Kind {
-    pub(super) algo: &'static str,
+    algo: &'static str,
     /// A key that only it has.
     mark: &'static str,
     pub(super) usual_activation: &'static str,
@@ -62,13 +77,14 @@ const KINDS: [Kind; 3] = [
     },
 ];
 
-const ACTIVATIONS: [(&str, &str); 7] = [
+const ACTIVATIONS: [(&str, &str); 8] = [
     ("Tanh", "tanh"),
     ("ReLU", "relu"),
     ("LeakyReLU", "leaky_relu"),
     ("ELU", "elu"),
     ("SiLU", "silu"),
     ("GELU", "gelu"),
+    ("Mish", "mish"),
     ("Identity", "identity"),
 ];
 
@@ -76,16 +92,12 @@ fn below<'a>(key: &'a str, module: &str) -> Option<&'a str> {
     key.strip_prefix(module)?.strip_prefix('.')
 }
 
-/// The weights under Stoke's names, and their kind if they are Stable-Baselines3's.
-pub(super) fn translate(weights: Weights) -> Result<(Weights, Option<&'static Kind>)> {
+/// Gives the weights Stoke's names, if they are Stable-Baselines3's.
+pub(super) fn translate(weights: &mut Weights) -> Result<Option<Sb3>> {
     let is_own = |segment: &&str| !matches!(*segment, "_orig_mod" | "module");
     let bare = |key: &str| Some(key.split('.').filter(is_own).collect::<Vec<_>>().join("."));
     let all = weights.clone().map_keys(bare)?;
-    let has_sde = all.iter().any(|(key, _, shape)| {
-        key.ends_with("actor.mu.0.weight")
-            || key.ends_with("log_std") && matches!(shape, [(2..), _])
-    });
-    ensure!(!has_sde, "it was trained with gSDE (`use_sde`), which Stoke does not have");
+    options::check_algorithm(&all)?;
     let mut found = Vec::new();
     for kind in &KINDS {
         let prefixes = all.iter().filter_map(|(key, ..)| key.strip_suffix(kind.mark));
@@ -94,9 +106,15 @@ pub(super) fn translate(weights: Weights) -> Result<(Weights, Option<&'static Ki
     }
     let prefixes: Vec<_> = found.iter().map(|it| it.0).collect();
     ensure!(found.len() < 2, "it holds several policies, under {prefixes:?}");
-    let Some(&(prefix, kind)) = found.first() else { return Ok((weights, None)) };
+    let Some(&(prefix, kind)) = found.first() else { return Ok(None) };
 
     let theirs = all.subtree(prefix)?;
+    // A zip has these among its values, and the file of `policy.save` under `data`.
+    let is_saved_policy = all.value::<Value>("data.net_arch").is_ok();
+    let kwargs =
+        all.value(if is_saved_policy { "data" } else { "policy_kwargs" }).unwrap_or_default();
+    let space = all.value("observation_space").or_else(|_| all.value("data.observation_space"));
+    options::check_policy(&theirs, &kwargs)?;
     let has_own_encoder = theirs.subtree("pi_features_extractor").is_ok();
     let rename = |key: &str| {
         let place = kind.names.iter().find_map(|(from, to)| Some((*from, *to, below(key, from)?)));
@@ -107,7 +125,7 @@ pub(super) fn translate(weights: Weights) -> Result<(Weights, Option<&'static Ki
             None => Some(key.to_owned()),
         }
     };
-    let mut ours = number_images(theirs.clone().map_keys(rename)?)?;
+    let (mut ours, images) = number_images(theirs.clone().map_keys(rename)?)?;
     if kind.algo == "sac" {
         for field in ["weight", "bias"] {
             let [mean, log_std] =
@@ -115,11 +133,13 @@ pub(super) fn translate(weights: Weights) -> Result<(Weights, Option<&'static Ki
             ours.insert(&format!("network.1000.{field}"), stack(&mean?, &log_std?)?)?;
         }
     }
-    Ok((ours, Some(kind)))
+    *weights = ours;
+    let was_normalized = vec_normalize::shown_by(&all, kind.algo == "ppo");
+    Ok(Some(Sb3 { kind, kwargs, space: space.unwrap_or_default(), images, was_normalized }))
 }
 
 /// A lone image's CNN is the first of `cnns`, and those of a Dict follow the order of their keys.
-fn number_images(weights: Weights) -> Result<Weights> {
+fn number_images(weights: Weights) -> Result<(Weights, Vec<String>)> {
     fn split(key: &str) -> Option<(&str, &str, &str)> {
         let (owner, rest) = key.split_once("encoder.")?;
         let (image, layer) = below(rest, "extractors").and_then(|it| it.split_once('.')).unzip();
@@ -132,7 +152,8 @@ fn number_images(weights: Weights) -> Result<Weights> {
         }
         None => Some(key.to_owned()),
     };
-    Ok(weights.clone().map_keys(rename)?)
+    let renamed = weights.clone().map_keys(rename)?;
+    Ok((renamed, images.into_iter().map(str::to_owned).collect()))
 }
 
 fn stack(top: &TensorData, bottom: &TensorData) -> Result<TensorData> {
@@ -145,31 +166,32 @@ fn stack(top: &TensorData, bottom: &TensorData) -> Result<TensorData> {
     Ok(TensorData::new(top.iter::<f32>().chain(bottom.iter()).collect(), shape))
 }
 
-/// The activation, if a zip's `policy_kwargs` tell it and Stoke has it.
-pub(super) fn activation(kind: &Kind, kwargs: &Value) -> Option<&'static str> {
-    let Some(class) = kwargs.get("activation_fn") else { return Some(kind.usual_activation) };
-    let name = class.as_str()?.trim_end_matches("'>").rsplit('.').next()?;
-    ACTIVATIONS.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours)
-}
+impl Sb3 {
+    /// Stoke's name of the activation, unless the file is a bare state dict.
+    pub(super) fn activation(&self) -> Result<Option<&'static str>> {
+        let Some(given) = self.kwargs.get("activation_fn") else {
+            return Ok(self.kwargs.is_object().then_some(self.kind.usual_activation));
+        };
+        let class = options::class(given).filter(|(module, _)| module.starts_with("torch.nn."));
+        let found = ACTIVATIONS.iter().find(|(theirs, _)| class.is_some_and(|it| it.1 == *theirs));
+        let names = ACTIVATIONS.map(|(theirs, _)| theirs).join(", ");
+        let found = found
+            .ok_or_else(|| anyhow!("its `activation_fn` is {given}, and Stoke has only {names}"));
+        Ok(Some(found?.1))
+    }
 
-/// What a zip's policy did, and Stoke's will not.
-pub(super) fn differences(kind: &Kind, kwargs: &Value, weights: &Weights) -> Vec<&'static str> {
-    // The off-policy algorithms keep this with or without it.
-    let raw = weights.value::<Value>("_last_original_obs").ok().filter(|_| kind.algo == "ppo");
-    let has_cnn = weights.subtree("encoder").is_ok();
-    let all = [
-        (
-            raw.is_some_and(|it| !it.is_null()),
-            "was trained under `VecNormalize`, whose statistics it does not hold",
-        ),
-        (
-            has_cnn && kwargs["normalize_images"] == false,
-            "has `normalize_images=False`, and Stoke divides pixels of bytes by 255",
-        ),
-        (
-            has_cnn && kind.algo == "ppo" && kwargs["share_features_extractor"] == false,
-            "has a CNN for its critic, which now gets the actor's",
-        ),
-    ];
-    all.into_iter().filter_map(|(holds, difference)| holds.then_some(difference)).collect()
+    /// Why the weights did not load into the policy of `algo`, under the file's own names.
+    pub(super) fn explain(&self, error: &stoke_ckpt::Error, algo: &str) -> anyhow::Error {
+        let Kind { algo: theirs, names, .. } = self.kind;
+        if *theirs != algo && KINDS.iter().any(|kind| kind.algo == algo) {
+            return anyhow!(
+                "it is a policy of Stable-Baselines3's {theirs}, and this run is of {algo}"
+            );
+        }
+        let numbered = names.iter().filter(|(_, ours)| ours.contains(char::is_numeric));
+        let reason = numbered.fold(error.to_string(), |reason, (theirs, ours)| {
+            reason.replace(&format!("`{ours}."), &format!("`{theirs}."))
+        });
+        anyhow!("Stable-Baselines3's {theirs} does not fit {algo}: {reason}")
+    }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 
 use crate::catalog::Catalog;
 use crate::changes::changes;
@@ -39,16 +39,21 @@ impl Defaults {
     /// The layers to go beneath `layers`: the defaults of the algorithm and the env that those name.
     pub(super) fn beneath(&self, layers: &Layers) -> Result<Layers> {
         let names = layers.get::<String>("algo")?.zip(layers.get::<String>("env")?);
-        let found = names.as_ref().and_then(|(algo, env)| Some((algo, self.find(algo, env)?)));
-        let Some((algo, settings)) = found else { return Ok(Layers::new()) };
-        let mut beneath = first_release::newer_settings(algo)?;
+        let found = names.as_ref().and_then(|(algo, env)| Some((algo, env, self.find(algo, env)?)));
+        let Some((algo, env, settings)) = found else { return Ok(Layers::new()) };
+        let mut beneath = first_release::newer_settings(algo, env)?;
         beneath.text("the defaults in plan.json", &serde_json::to_string(settings)?)?;
         Ok(beneath)
     }
 
     /// The settings of a new run in the folder.
     pub(super) fn resolve(&self, catalog: &Catalog, layers: &Layers) -> Result<Settings> {
-        catalog.resolve_over(&self.beneath(layers)?, layers)?.for_new_run(1)
+        ready(catalog.resolve_over(&self.beneath(layers)?, layers)?, catalog, layers)
+    }
+
+    /// [`resolve`](Self::resolve) without what the file of `init_from` implies, which stays closed.
+    pub(super) fn resolve_plain(&self, catalog: &Catalog, layers: &Layers) -> Result<Settings> {
+        ready(catalog.resolve(self.beneath(layers)?.extend(layers))?, catalog, layers)
     }
 
     fn find(&self, algo: &str, env: &str) -> Option<&Map<String, Value>> {
@@ -58,6 +63,13 @@ impl Defaults {
             settings.get("algo") == Some(&algo) && settings.get("env") == Some(&env)
         })
     }
+}
+
+/// `settings` for a new run. Code that the folder's defaults have added to the user's `layers` needs consent.
+fn ready(settings: Settings, catalog: &Catalog, layers: &Layers) -> Result<Settings> {
+    let is_own =
+        catalog.resolve(layers).is_ok_and(|own| own.envs().code() == settings.envs().code());
+    Settings { needs_consent: !is_own && catalog.needs_consent(), ..settings }.for_new_run(1)
 }
 
 /// Warns if `layers` would give a run in a new folder other settings than `kept`, which they gave in this one.

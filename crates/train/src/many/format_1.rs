@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 use stoke_sweep::Trial;
 
 use super::defaults::Defaults;

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, anyhow};
 use stoke_run::{RunFolder, Shutdown};
 
 use crate::settings::Settings;
+use crate::trust::{self, Code};
 
 const POLL: Duration = Duration::from_millis(10);
 /// What the latest child wrote to stderr.
@@ -63,6 +64,8 @@ struct Job {
     threads: Option<usize>,
     /// No two runs in the pool have the same.
     seat: usize,
+    /// The code that its settings name, if the user has written or trusted them.
+    allowed: Option<Code>,
     child: Option<Child>,
     has_waited: bool,
 }
@@ -89,7 +92,10 @@ impl<'a, K> Pool<'a, K> {
             settings.run.threads.is_none().then_some((cores / self.abreast).clamp(1, 1024));
         let is_free = |seat: &usize| self.runs.iter().all(|(_, job)| job.seat != *seat);
         let seat = (0..self.runs.len()).find(is_free).unwrap_or(self.runs.len());
-        self.runs.push((key, Job { folder, threads, seat, child: None, has_waited: false }));
+        let allowed = settings.envs().code().filter(|_| !settings.needs_consent);
+        allowed.iter().for_each(Code::allow);
+        self.runs
+            .push((key, Job { folder, threads, seat, allowed, child: None, has_waited: false }));
         Ok(())
     }
 
@@ -151,6 +157,7 @@ impl Job {
     fn spawn(&self, jobs: &Jobs) -> io::Result<Child> {
         (jobs.resume)(&self.folder, self.threads)
             .env(crate::seat::VARIABLE, self.seat.to_string())
+            .envs(self.allowed.as_ref().map(|code| (trust::VARIABLE, code.here())))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(File::create(self.folder.join(LOG_FILE))?)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use stoke_ckpt::write_atomic;
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 use stoke_sweep::{Goal, Sweep, SweepConfig, Trial};
 
 use super::folder::{self, Folder};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 
 use super::defaults::warn_of_kept;
 use super::folder::{Folder, stored_defaults};

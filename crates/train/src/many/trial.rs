@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
-use stoke_run::config::Layers;
+use stoke_config::Layers;
 use stoke_sweep::{SweepConfig, Trial};
 
 use super::defaults::{Defaults, warn_of_kept};
@@ -53,10 +53,8 @@ impl Base {
         self.defaults.resolve(&self.catalog, &self.layers(trial)?)
     }
 
-    /// [`settings`](Self::settings) without what the file of `init_from` implies, which stays closed.
     fn plain_settings(&self, trial: &Trial) -> Result<Settings> {
-        let layers = self.layers(trial)?;
-        self.catalog.resolve(self.defaults.beneath(&layers)?.extend(&layers))?.for_new_run(1)
+        self.defaults.resolve_plain(&self.catalog, &self.layers(trial)?)
     }
 
     fn layers(&self, trial: &Trial) -> Result<Layers> {

@@ -99,6 +99,7 @@ fn what_a_catalog_lacks_or_has_already_is_named() {
 
     let folder = tempfile::tempdir().unwrap();
     train(PPO, folder.path());
-    let error = TrainedPolicy::load(&Catalog::builtin(), folder.path()).unwrap_err();
+    let policy = TrainedPolicy::load(&Catalog::builtin(), folder.path()).unwrap();
+    let error = policy.evaluate(1, |_| {}).unwrap_err();
     assert!(error.to_string().contains("Mine-v0"), "{error}");
 }

@@ -123,6 +123,19 @@ impl<const ASKS: bool> Agent for Forgetful<ASKS> {
     }
 }
 
+#[test]
+fn an_agent_that_does_not_inherit_the_statistics_is_refused_their_file() {
+    let (folder, mut catalog, mut layers) =
+        (tempfile::tempdir().unwrap(), crate::catalog(), Layers::new());
+    let [first, second] = ["first", "second"].map(|name| folder.path().join(name));
+    crate::train(crate::PPO, &first);
+    catalog.register::<Forgetful<false>>().unwrap();
+    layers.text("mine", "{algo: forgetful, env: Mine-v0, device: cpu}").unwrap();
+    let settings = catalog.settings(layers.set_value("init_from", &first).unwrap()).unwrap();
+    let error = format!("{:?}", Run::new(settings, &second, &World::single()).unwrap_err());
+    assert!(error.contains("the `inherit` of forgetful does not take them"), "{error}");
+}
+
 /// The error of resuming a finished run of this agent, which must leave it finished.
 fn error_of_resume<A: Agent>() -> String {
     let (mut catalog, mut layers, world) = (Catalog::builtin(), Layers::new(), World::single());
@@ -142,7 +155,7 @@ fn error_of_resume<A: Agent>() -> String {
 #[test]
 fn a_restore_that_forgets_a_part_or_the_step_is_refused() {
     let unread = error_of_resume::<Forgetful<false>>();
-    assert!(unread.ends_with("what its `save` wrote: optimizer, ppo"), "{unread}");
+    assert!(unread.ends_with("what its `save` wrote: on_policy, optimizer"), "{unread}");
     let behind = error_of_resume::<Forgetful<true>>();
     assert!(behind.contains("is of step 16") && behind.contains("at step 0"), "{behind}");
 }

@@ -1,9 +1,10 @@
-//! Writes 250 episodes of middling Pendulum play to the safetensors file that its argument names. Actions are from -1
-//! to 1. Half of the time they are random, and else those of a controller that pumps energy and then balances.
+//! Writes 250 episodes of middling Pendulum play to the safetensors file that its argument names.
+//! Half of the time the actions are random, and else those of a controller that pumps energy and then balances.
 
 use rand::RngExt;
 use safetensors::{Dtype, tensor::TensorView};
-use stoke_spaces::{Batch, Rng};
+use stoke::prelude::{Registry, Rng};
+use stoke::spaces::Batch;
 
 const STEPS: usize = 250 * 200;
 
@@ -16,8 +17,7 @@ fn control(seen: &[f32]) -> f32 {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = std::env::args_os().nth(1).ok_or("name a safetensors file")?;
-    let (mut env, mut rng) =
-        (stoke_envs::Registry::builtin().make_vec("Pendulum-v1", 1)?, Rng::new(0));
+    let (mut env, mut rng) = (Registry::builtin().make_vec("Pendulum-v1", 1)?, Rng::new(0));
     let mut torque = Batch::zeros(env.action_space(), 1);
     let [mut before, mut actions, mut rewards, mut after, mut truncated] =
         [(); 5].map(|()| Vec::<u8>::new());
@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             if is_over { outcome.final_observations() } else { outcome.observations() }
                 .as_bytes()?,
         );
-        actions.extend(action.to_le_bytes());
+        actions.extend((2.0 * action).to_le_bytes());
         rewards.extend(outcome.rewards()[0].to_le_bytes());
         truncated.push(is_over.into());
     }

@@ -53,9 +53,10 @@ pub(crate) fn minibatches_and_rounds_equal_those_of_the_cpu(device: &Device) -> 
         }
         let (rng, mut left) = (&mut Rng::new(1), 3);
         while left > 0 {
-            for (batch, [noise]) in buffer.sample_round(left, 5, 2, 0.9, rng)? {
+            let extras = |ahead| vec![(vec![(left - ahead) as f32; 2], [1, 2])];
+            for (batch, extras) in buffer.sample_round(left, 5, 2, 0.9, rng, extras)? {
                 all.extend([batch.observations, batch.actions, batch.rewards, batch.discounts]);
-                all.extend([batch.next_observations, noise]);
+                all.extend(extras.into_iter().chain([batch.next_observations]));
                 left -= 1;
             }
         }

@@ -1,22 +1,23 @@
 //! Updates, losses and forward passes that replay as hardware graphs, against the same ones run eagerly.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
 use burn::module::{Module, Param, ParamId};
 use burn::tensor::{Device, Distribution, Int, Tensor};
-use stoke_backend::{Carried, Carrier, Grads, StateDict, Stateful};
+use stoke_backend::{Carried, Carrier, StateDict, Stateful};
 use stoke_compile::{Compiled, Status, Update};
 use stoke_nn::loss::mse;
 use stoke_nn::ops::normal_like;
 use stoke_nn::{Activation, Mlp, MlpConfig, SpectralLayers, Target};
-use stoke_optim::{AdamW, AdamWConfig, Group, Schedule};
+use stoke_optim::{AdamWConfig, AnyError, Group, Schedule, Trained};
 use stoke_rng::Rng;
 
 use crate::fixture::{close, floats, tolerance};
 
-fn has_graphs(device: &Device) -> bool {
-    *Update::new(device, ()).status() == Status::Unused
+/// LibTorch's devices have neither plans nor graphs.
+fn compiles(device: &Device) -> bool {
+    !stoke_backend::device_name(device).starts_with("tch")
 }
 
 fn network(device: &Device, seed: u64) -> Result<Mlp> {
@@ -42,16 +43,14 @@ fn same_state(found: &StateDict, expected: &StateDict, tolerance: f32) -> Result
 }
 
 struct Learner {
-    online: Mlp,
+    online: Trained<Mlp>,
     target: Target<Mlp>,
-    optim: AdamW,
 }
 
 impl Carried for Learner {
     fn carry(&mut self, carrier: &mut Carrier) {
-        carrier.module(&mut self.online);
-        carrier.module(&mut self.target);
-        self.optim.carry(carrier);
+        self.online.carry(carrier);
+        self.target.carry(carrier);
     }
 }
 
@@ -64,23 +63,25 @@ impl Learner {
             .with_weight_decay(0.1)
             .with_group(Group::new(first.context("no bias")?.path).with_lr(3e-3))
             .with_schedule(Schedule::warmup(10).then(Schedule::cosine(200)))
-            .with_max_grad_norm(0.3)
-            .init(&online)?;
-        Ok(Self { target: Target::new(&online), online, optim })
+            .with_max_grad_norm(0.3);
+        Ok(Self { target: Target::new(&online), online: Trained::new(online, &optim)? })
     }
 
     fn update(&mut self, states: Tensor<2>) -> Result<Tensor<1>> {
         let goal = self.target.forward(states.clone().without_autodiff()) * 0.5
             + states.clone().without_autodiff();
-        let loss = mse(self.online.forward(states), goal);
-        let grads = Grads::of(&self.online, &loss.backward());
-        self.optim.step(&mut self.online, grads)?;
+        let loss = self.online.minimize(|online| Ok(mse(online.forward(states), goal)));
+        let loss = loss.map_err(anyhow::Error::from_boxed)?;
         self.target.soft_update(&self.online, 0.05)?;
         Ok(loss)
     }
 
     fn state(&self) -> [StateDict; 3] {
-        [self.online.state_dict(), self.target.state_dict(), self.optim.state_dict()]
+        [
+            self.online.module().state_dict(),
+            self.target.state_dict(),
+            self.online.optimizer().state_dict(),
+        ]
     }
 }
 
@@ -95,18 +96,18 @@ pub(crate) fn a_hundred_updates(device: &Device) -> Result<()> {
             if step == 55 {
                 let [online, target, optim] = saved.insert(learner.state());
                 learner = Learner::new(device, 1)?;
-                learner.online.load_state_dict(online)?;
+                learner.online.module_mut().load_state_dict(online)?;
                 learner.target.load_state_dict(target)?;
-                learner.optim.load_state_dict(optim)?;
+                learner.online.optimizer_mut().load_state_dict(optim)?;
             }
             if step % 20 == 19 {
-                learner.optim.set_lr(1e-2 - 5e-5 * step as f64)?;
+                learner.online.optimizer_mut().set_lr(1e-2 - 5e-5 * step as f64)?;
             }
             losses.push(update.run(&mut learner, batch(device, step))?);
             launches += usize::from(*update.status() == Status::Compiled);
         }
         ensure!(
-            (launches >= 100) == (is_compiling && has_graphs(device)),
+            (launches >= 100) == (is_compiling && compiles(device)),
             "{launches} launches: {}",
             update.status()
         );
@@ -135,22 +136,22 @@ struct Shuffled {
 
 /// One update serves two optimisers in turn, which differ only in numbers that a graph holds as constants.
 pub(crate) fn integers_and_settings(device: &Device) -> Result<()> {
-    let step = |(model, optim): &mut (Shuffled, AdamW), x: Tensor<2>| {
-        let loss = mse(model.network.forward(x.clone()).select(1, model.order.val()), x);
-        let grads = Grads::of(model, &loss.backward());
-        optim.step(model, grads).map(|()| loss)
+    let step = |model: &mut Trained<Shuffled>, x: Tensor<2>| {
+        let loss = |model: &Shuffled| {
+            Ok(mse(model.network.forward(x.clone()).select(1, model.order.val()), x))
+        };
+        model.minimize(loss).map_err(anyhow::Error::from_boxed)
     };
     let train = |is_compiling: bool| -> Result<_> {
         let mut update = Update::new(device, step).with_compiling(is_compiling).assume_pure(true);
         let order = Param::initialized(ParamId::new(), Tensor::from_ints([2, 0, 3, 1], device));
         let mut model = Shuffled { network: network(device, 0)?, order };
         for decay in [0.1, 2.0] {
-            let optim = AdamWConfig::new(0.05).with_weight_decay(decay).init(&model)?;
-            let mut state = (model, optim);
+            let mut state = Trained::new(model, &AdamWConfig::new(0.05).with_weight_decay(decay))?;
             (0..5).try_for_each(|seed| update.run(&mut state, batch(device, seed)).map(drop))?;
             let is_launch = *update.status() == Status::Compiled;
-            ensure!(is_launch == (is_compiling && has_graphs(device)), "it {}", update.status());
-            model = state.0;
+            ensure!(is_launch == (is_compiling && compiles(device)), "it {}", update.status());
+            model = state.module().clone();
         }
         Ok(model.network.state_dict())
     };
@@ -176,7 +177,7 @@ pub(crate) fn losses_and_forward_passes(device: &Device) -> Result<()> {
             outputs.extend([value, best.float().flatten(0, 1), signs.float().flatten(0, 1)]);
         }
         for status in
-            [loss.status(), act.status()].into_iter().filter(|_| is_compiling && has_graphs(device))
+            [loss.status(), act.status()].into_iter().filter(|_| is_compiling && compiles(device))
         {
             ensure!(*status == Status::Compiled, "it {status}");
         }
@@ -199,35 +200,38 @@ struct Tempered {
 pub(crate) fn whatever_is_read_counts(device: &Device) -> Result<()> {
     let train = |is_compiling: bool| -> Result<_> {
         let weight = Cell::new(1.0);
-        let loss = Compiled::new(|it: &Tempered, x: Tensor<2>| {
+        let loss_of = |it: &Tempered, x: Tensor<2>| {
             let hidden = it.network.forward(x + it.shift.clone()) / it.temperature;
             let target = if it.detaches { hidden.clone().detach() } else { hidden.clone() };
             mse(it.network.forward(hidden), target) * weight.get()
-        })
-        .with_compiling(is_compiling);
-        let loss = RefCell::new(loss);
-        let mut update =
-            Update::new(device, |(model, optim): &mut (Tempered, AdamW), x: Tensor<2>| {
-                let (value, grads) = loss.borrow_mut().loss(&mut *model, x);
-                optim.step(model, grads).map(|()| value)
-            });
+        };
+        let mut loss = Compiled::new(loss_of).with_compiling(is_compiling);
+        let step = |model: &mut Trained<Tempered>, x: Tensor<2>| {
+            model.minimize(|it| Ok::<_, AnyError>(loss_of(it, x)))
+        };
+        let mut update = Update::new(device, step).with_compiling(is_compiling);
         let (network, shift) = (network(device, 0)?, Tensor::zeros([1, 4], device));
         let model = Tempered { network, temperature: 1.0, shift, detaches: false };
-        let mut state = AdamWConfig::new(0.05).init(&model).map(|optim| (model, optim))?;
+        let mut state = Trained::new(model, &AdamWConfig::new(0.05))?;
         let mut losses = Vec::new();
         for step in 0..25 {
-            if step % 5 == 0 && step > 0 && is_compiling && has_graphs(device) {
-                let status = loss.borrow().status().clone();
-                ensure!(status == Status::Compiled, "at step {step} it {status}");
+            if step % 5 == 0 && step > 0 && is_compiling && compiles(device) {
+                for status in [loss.status(), update.status()] {
+                    ensure!(*status == Status::Compiled, "at step {step} it {status}");
+                }
             }
             match step {
-                5 => state.0.temperature = 0.5,
-                10 => state.0.shift = state.0.shift.ones_like(),
+                5 => state.module_mut().temperature = 0.5,
+                10 => state.module_mut().shift = state.shift.ones_like(),
                 15 => weight.set(3.0),
-                20 => state.0.detaches = true,
+                20 => state.module_mut().detaches = true,
                 _ => {}
             }
-            losses.push(update.run(&mut state, batch(device, step))?);
+            let (value, grads) = loss.loss(state.module_mut(), batch(device, step));
+            let norm = Tensor::full([1], grads.norm(), &value.device());
+            let stepped =
+                update.run(&mut state, batch(device, step)).map_err(anyhow::Error::from_boxed)?;
+            losses.extend([value, norm, stepped]);
         }
         Ok(Tensor::cat(losses, 0))
     };
@@ -242,7 +246,7 @@ impl Carried for Total {
     }
 }
 
-pub(crate) fn what_a_graph_would_get_wrong_stays_eager(device: &Device) -> Result<()> {
+pub(crate) fn draws_and_reads_are_not_repeated(device: &Device) -> Result<()> {
     let device = &device.clone().without_autodiff();
     let mut draws = Update::new(device, |total: &mut Total, (): ()| {
         total.0 = total.0.random_like(Distribution::Default);
@@ -262,6 +266,7 @@ pub(crate) fn what_a_graph_would_get_wrong_stays_eager(device: &Device) -> Resul
     }
     drawn.dedup();
     ensure!(drawn.len() == 5, "a draw was repeated");
-    ensure!([draws.status(), reads.status()].iter().all(|it| matches!(it, Status::Eager(_))));
+    ensure!((*draws.status() == Status::Compiled) == compiles(device), "it {}", draws.status());
+    ensure!(matches!(reads.status(), Status::Eager(_)));
     close(doubled.0, &[31.0; 4], 0.0)
 }

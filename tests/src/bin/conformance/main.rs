@@ -54,7 +54,7 @@ const CASES: &[Case] = cases! {
     spaces: encoding_on_the_device_equals_that_on_the_host;
     metrics: confusion_matrix;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
-    graphs: a_hundred_updates integers_and_settings losses_and_forward_passes whatever_is_read_counts what_a_graph_would_get_wrong_stays_eager;
+    graphs: a_hundred_updates integers_and_settings losses_and_forward_passes whatever_is_read_counts draws_and_reads_are_not_repeated;
     experience: minibatches_and_rounds_equal_those_of_the_cpu drawn_actions_have_their_distributions_log_probabilities;
 };
 

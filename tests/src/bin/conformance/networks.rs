@@ -46,6 +46,7 @@ pub(crate) fn mlp_variants(device: &Device) -> Result<()> {
         ("elu", base().with_activation(Activation::Elu)),
         ("silu", base().with_activation(Activation::Silu)),
         ("gelu", base().with_activation(Activation::Gelu)),
+        ("mish", base().with_activation(Activation::Mish)),
         ("linear", deep(0)),
         ("deep", deep(6)),
         ("output_tanh", base().with_output_activation(Activation::Tanh)),

@@ -114,7 +114,7 @@ fn runs_are_reported_and_plotted() {
         ["0.1.0/ppo-lstm", "0.1.0/sac", "0.1.0/dqn"],
         [PYTHON, "c468e54/sac-normalized", "c468e54/dqn-priorities"],
     ] {
-        let report = json(&sandbox.run(&format!("report {} --json", runs.join(" "))));
+        let report = json(&sandbox.run(&format!("report {} --tasks all --json", runs.join(" "))));
         for (algo, run) in ["ppo", "sac", "dqn"].into_iter().zip(runs) {
             assert_eq!(report[algo]["mean"]["value"], stored_summary(run)["eval_return_mean"]);
         }
@@ -146,7 +146,10 @@ fn extended_runs_learn_on_with_their_settings() {
 #[ignore = "needs Python"]
 fn a_run_in_a_wrapped_python_env_plays_and_goes_on() {
     for check in [check_plays, check_restores, check_learns_on] {
-        check(&sandbox(), PYTHON);
+        let sandbox = sandbox();
+        sandbox.fails(&format!("eval {PYTHON}"), 2, "--trust");
+        sandbox.run(&format!("eval {PYTHON} --episodes 1 --trust"));
+        check(&sandbox, PYTHON);
     }
 }
 
@@ -167,7 +170,15 @@ fn extended_runs_keep_their_networks_optimizers_buffers_and_statistics() {
         for part in old.parts() {
             for old in part.arrays() {
                 let (part, path) = (part.name(), old.path());
-                let new = new.part(part, 1).unwrap().array(path).unwrap();
+                // One optimiser of SAC's had the actor as `0`, and the entropy's weight as `1`.
+                let (new_part, new_path) = match (part, path.strip_prefix("state.1")) {
+                    ("actor_optimizer", Some(rest)) => {
+                        ("ent_coef_optimizer", format!("state.{rest}"))
+                    }
+                    ("actor_optimizer", None) => (part, path.replace("state.0.", "state.")),
+                    _ => (part, path.to_owned()),
+                };
+                let new = new.part(new_part, 1).unwrap().array(&new_path).unwrap();
                 let pairs = || floats(old).into_iter().zip(floats(new));
                 let is_kept = match (part, path.rsplit('.').next().unwrap()) {
                     // Adam's first moment and spectral norm's vectors soon forget where they were.

@@ -3,12 +3,15 @@
 mod deep;
 mod dense;
 
+use std::sync::mpsc;
+
 use burn::module::{Module, Param};
 use burn::tensor::{Bool, DType, Int, Tensor};
 use proptest::prelude::*;
 use stoke_backend::AnyTensor;
-use stoke_compile::{Compiled, Grads, Status};
+use stoke_compile::{Compiled, Grads, Status, Update};
 use stoke_kernels::Isa;
+use stoke_optim::{AdamWConfig, Trained};
 use stoke_rng::Rng;
 
 use crate::{assert_close, assert_same_grads, device, floats, normal};
@@ -37,6 +40,34 @@ fn build(
     ((last.clone() * factor).sin().sum() / last.dims()[0] as f64, last)
 }
 
+/// The name and shape of each output and gradient, with its values.
+type Results = Vec<(String, Vec<f32>)>;
+
+fn results((loss, values): (Tensor<1>, Tensor<3>), grads: &Grads) -> Results {
+    let outputs = [("loss", loss.into()), ("values", values.into())];
+    let all = outputs.into_iter().chain(grads.iter().map(|(path, grad)| (path, grad.clone())));
+    all.map(|(name, it): (&str, AnyTensor)| (format!("{name} {:?}", it.shape()), floats(it)))
+        .collect()
+}
+
+/// Runs the graph as Burn's operations. `None` means that it has one that a GPU lacks.
+fn as_on_a_gpu(
+    function: impl Fn(&Weights, Tensor<3>) -> (Tensor<1>, Tensor<3>),
+    weights: Weights,
+    input: Tensor<3>,
+) -> Option<Results> {
+    let (mut trained, (sender, grads)) =
+        (Trained::new(weights, &AdamWConfig::new(0.0)).unwrap(), mpsc::channel());
+    trained.set_hook(move |_, grads| Ok(sender.send(grads.clone())?));
+    let step = |trained: &mut Trained<Weights>, input| {
+        trained.minimize(|weights| Ok(function(weights, input)))
+    };
+    let mut update = Update::new(&device(), step).interpreted_on(&device());
+    let (outputs, status) = (update.run(&mut trained, input).unwrap(), update.status());
+    assert!(*status == Status::Compiled || status.to_string().contains("on a GPU"), "{status}");
+    (*status == Status::Compiled).then(|| results(outputs, &grads.recv().unwrap()))
+}
+
 /// Compares the plan with eager Burn on each instruction set, and returns the plan's text.
 ///
 /// A random graph may magnify rounding. So the oracle runs in `f64`, and the plan may be off by a few times
@@ -52,13 +83,8 @@ fn compare(recipe: Recipe, shape: [usize; 3]) -> String {
         build(recipe, &mut |_| all.next().unwrap().val(), input)
     };
     let run = |compiled: &mut Compiled<_>, weights: &mut Weights, dtype: DType| {
-        let ((loss, values), grads): ((Tensor<1>, Tensor<3>), _) =
-            compiled.loss(weights, input.clone().cast(dtype));
-        let results = [("loss", loss.into()), ("values", values.into())];
-        let results =
-            results.into_iter().chain(grads.iter().map(|(path, grad)| (path, grad.clone())));
-        let read = |(name, it): (&str, AnyTensor)| (format!("{name} {:?}", it.shape()), floats(it));
-        results.map(read).collect::<Vec<_>>()
+        let (outputs, grads) = compiled.loss(weights, input.clone().cast(dtype));
+        results(outputs, &grads)
     };
     let weights = |dtype: DType| Weights {
         all: all.iter().map(|it| Param::from_tensor(it.clone().cast(dtype))).collect(),
@@ -70,9 +96,8 @@ fn compare(recipe: Recipe, shape: [usize; 3]) -> String {
     let (mut compiled, mut weights) = (Compiled::new(function), weights(DType::F32));
     let distance =
         |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-    for isa in Isa::available() {
-        let found = isa.scope(|| run(&mut compiled, &mut weights, DType::F32));
-        assert_eq!((compiled.status(), found.len()), (&Status::Compiled, exact.len()));
+    let check = |found: Results, machine: &str| {
+        assert_eq!(found.len(), exact.len());
         for ((found, exact), rounded) in found.iter().zip(&exact).zip(&rounded) {
             assert!(found.0 == exact.0 && found.1.iter().all(|x| x.is_finite()), "{}", found.0);
             let scale = exact.1.iter().fold(1f32, |most, x| most.max(x.abs()));
@@ -80,11 +105,17 @@ fn compare(recipe: Recipe, shape: [usize; 3]) -> String {
                 (distance(&found.1, &exact.1), 1e-4 * scale + 8.0 * distance(&rounded.1, &exact.1));
             assert!(
                 error <= allowed,
-                "{} of {recipe:?} on {}: {error} > {allowed}",
-                found.0,
-                isa.name()
+                "{} of {recipe:?} on {machine}: {error} > {allowed}",
+                found.0
             );
         }
+    };
+    for isa in Isa::available() {
+        check(isa.scope(|| run(&mut compiled, &mut weights, DType::F32)), isa.name());
+        assert_eq!(compiled.status(), &Status::Compiled);
+    }
+    if let Some(found) = as_on_a_gpu(function, weights.clone(), input.clone()) {
+        check(found, "Burn's operations");
     }
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

@@ -1,4 +1,4 @@
-"""The half of the Atari pipeline that needs the emulator. The parent resizes and stacks."""
+"""What needs Atari's emulator: half of the pipeline, and the score. The parent does the rest."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ConfigError
+from .snapshots import restore_emulator, save_emulator
 
 Screen = NDArray[np.uint8]
 
@@ -24,14 +25,17 @@ DECIDED = {
 
 
 def emulator_kwargs(config: dict[str, Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The kwargs for an emulator that leaves the skipping to the pipeline."""
+    """The kwargs for an emulator that leaves skipping and stickiness to the pipeline.
+
+    The emulator's saved state lacks the action that would stick.
+    """
     for key, setting in DECIDED.items():
         if key in kwargs:
             raise ConfigError(f"the Atari pipeline decides the kwarg {key}; set {setting}")
     return kwargs | {
         "frameskip": 1,
         "obs_type": "grayscale",
-        "repeat_action_probability": config["sticky_actions"],
+        "repeat_action_probability": 0.0,
         "full_action_space": config["full_action_space"],
         "max_num_frames_per_episode": config["max_frames"],
     }
@@ -50,7 +54,8 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
         self._ale = ale = env.unwrapped.ale
         used = ale.getMinimalActionSet()
         self._actions = ale.getLegalActionSet() if config["full_action_space"] else used
-        self._noop = Action.NOOP
+        self._noop = self._held = Action.NOOP
+        self._stickiness: float = config["sticky_actions"]
         self._fire = Action.FIRE if config["fire_on_reset"] and Action.FIRE in used else None
         self._noop_max: int = config["noop_max"]
         self._skip: int = config["frame_skip"]
@@ -77,7 +82,7 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
 
     def _start_game(self, seed: int | None) -> None:
         self.env.reset(seed=seed)
-        self._game_return, self._game_length = 0.0, 0
+        self._game_return, self._game_length, self._held = 0.0, 0, self._noop
         if self._noop_max:
             for _ in range(self.np_random.integers(1, self._noop_max + 1)):
                 self._game_return += self._ale.act(self._noop)
@@ -107,7 +112,9 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
         """Holds an action for one skip. Any frame may be the last, so each one is kept."""
         ale, reward = self._ale, 0.0
         for _ in range(self._skip):
-            reward += ale.act(action)
+            if self._held != action and not self._sticks():
+                self._held = action
+            reward += ale.act(self._held)
             self._newer, self._older = self._older, self._newer
             ale.getScreenGrayscale(self._newer)
             if ale.game_over():
@@ -115,9 +122,56 @@ class Game(gym.Wrapper[Screen, int, Any, Any]):
         self._game_return += reward
         return reward
 
+    def _sticks(self) -> bool:
+        return self._stickiness > 0 and self.np_random.random() < self._stickiness
+
+    def stoke_save(self) -> tuple[Any, ...]:
+        """The emulator's state, as a game goes on over several lives. Numbers are kept anyway."""
+        return save_emulator(self._ale), self._held.value, self._newer, self._older
+
+    def stoke_restore(self, state: tuple[Any, ...]) -> None:
+        emulator, held, self._newer[:], self._older[:] = state
+        restore_emulator(self._ale, emulator)
+        self._held = type(self._noop)(held)
+
     def _screen(self) -> Screen:
         return np.maximum(self._newer, self._older) if self._skip > 1 else self._newer
 
     def _info(self) -> dict[str, Any]:
         frame = self._ale.getEpisodeFrameNumber()
         return {"lives": self._ale.lives(), "episode_frame_number": frame}
+
+
+class Referee(gym.Wrapper[Any, Any, Any, Any]):
+    """Watches the emulator from beneath the user's wrappers, where there is no pipeline."""
+
+    # The raw score that `WholeGames` has yet to hand out.
+    unpaid = 0.0
+    has_ended = False
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.unpaid += float(result[1])
+        self.has_ended |= bool(result[2] or result[3])
+        return result
+
+
+class WholeGames(gym.Wrapper[Any, Any, Any, Any]):
+    """Joins the lives of wrappers like Stable-Baselines3's into games, with raw rewards."""
+
+    def __init__(self, env: Any, referee: Referee) -> None:
+        super().__init__(env)
+        self._referee = referee
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._referee.unpaid, self._referee.has_ended = 0.0, False
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Any:
+        observation, _, terminated, truncated, info = self.env.step(action)
+        if terminated and not (truncated or self._referee.has_ended):
+            # After a lost life, such a wrapper's reset goes on with the game.
+            observation, info = self.env.reset()
+            terminated = self._referee.has_ended
+        reward, self._referee.unpaid = self._referee.unpaid, 0.0
+        return observation, reward, terminated, truncated, info

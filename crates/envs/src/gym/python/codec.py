@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 
 from .errors import BadValueError, ConfigError
 
-MAX_DEPTH = 32
+MAX_DEPTH, MAX_INFO_DEPTH = 32, 4
 COUNT = struct.Struct("<i")
 NUMBER = struct.Struct("<d")
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
+# A line of bytes for each env.
+Table = NDArray[np.uint8]
 
 
 class Leaf:
@@ -30,6 +33,15 @@ class Leaf:
         self.size: int = self.count * self.dtype.itemsize
 
     def describe(self) -> dict[str, Any]:
+        own, described = np.dtype(self.space.dtype), self._describe_values()
+        is_widened = (
+            _dtype_name(own) != _dtype_name(self.dtype) and own.itemsize <= self.dtype.itemsize
+        )
+        if is_widened and not isinstance(self.space, spaces.MultiBinary):
+            described["foreign_dtype"] = _dtype_name(own)
+        return described
+
+    def _describe_values(self) -> dict[str, Any]:
         space = self.space
         if self.discrete:
             return {"type": "discrete", "n": int(space.n), "start": int(space.start)}
@@ -39,20 +51,25 @@ class Leaf:
             nvec, start = space.nvec.ravel().tolist(), space.start.ravel().tolist()
             return {"type": "multi_discrete", "nvec": nvec, "start": start, "shape": self.shape}
         low, high = (_bound(bound.astype(self.dtype)) for bound in (space.low, space.high))
-        dtype = f"{self.dtype.kind}{8 * self.dtype.itemsize}"
+        dtype = _dtype_name(self.dtype)
         return {"type": "box", "dtype": dtype, "shape": self.shape, "low": low, "high": high}
 
     def write(self, sample: Any, out: list[bytes]) -> None:
+        out.append(self._array(sample, self.shape).tobytes())
+
+    def write_table(self, batch: Any, count: int) -> Table:
+        array = self._array(batch, (count, *self.shape))
+        return array.copy().reshape(count, self.count).view(np.uint8)
+
+    def _array(self, sample: Any, shape: tuple[int, ...]) -> NDArray[Any]:
         try:
             array = np.asarray(sample)
         except (TypeError, ValueError, RuntimeError) as error:
             raise BadValueError(self.path, sample, f"it is no array: {error}") from None
-        if array.shape != self.shape:
-            problem = f"it has shape {array.shape}, but its space has {self.shape}"
+        if array.shape != shape:
+            problem = f"it has shape {array.shape}, but its space has {shape}"
             raise BadValueError(self.path, sample, problem)
-        if array.dtype != self.dtype:
-            array = self._convert(array)
-        out.append(array.tobytes())
+        return array if array.dtype == self.dtype else self._convert(array)
 
     def _convert(self, array: NDArray[Any]) -> NDArray[Any]:
         if array.dtype.kind in "biuf":
@@ -68,6 +85,10 @@ class Leaf:
             return self.space.dtype.type(number)
         array = np.frombuffer(data, self.dtype, self.count, offset)
         return array.reshape(self.shape).astype(self.space.dtype)
+
+    def read_table(self, table: Table) -> Any:
+        values = np.ascontiguousarray(table).view(self.dtype)
+        return values.reshape(len(table), *self.shape).astype(self.space.dtype)
 
 
 class Nested:
@@ -86,14 +107,20 @@ class Nested:
         return {"type": "dict" if self.is_dict else "tuple", "members": members}
 
     def write(self, sample: Any, out: list[bytes]) -> None:
+        self._check(sample)
+        for key, member in self.members.items():
+            member.write(sample[key], out)
+
+    def write_table(self, batch: Any, count: int) -> Table:
+        self._check(batch)
+        return np.hstack([it.write_table(batch[key], count) for key, it in self.members.items()])
+
+    def _check(self, sample: Any) -> None:
         if self.is_dict:
             if not isinstance(sample, Mapping) or not self.members.keys() <= sample.keys():
                 raise BadValueError(self.path, sample, f"it needs the keys {list(self.members)}")
         elif not isinstance(sample, Sized) or len(sample) != len(self.members):
             raise BadValueError(self.path, sample, f"it needs {len(self.members)} members")
-        parts: Any = sample
-        for key, member in self.members.items():
-            member.write(parts[key], out)
 
     def read(self, data: bytes, offset: int) -> Any:
         sample = {}
@@ -101,6 +128,12 @@ class Nested:
             sample[key] = member.read(data, offset)
             offset += member.size
         return sample if self.is_dict else tuple(sample.values())
+
+    def read_table(self, table: Table) -> Any:
+        batch = {}
+        for key, member in self.members.items():
+            batch[key], table = member.read_table(table[:, : member.size]), table[:, member.size :]
+        return batch if self.is_dict else tuple(batch.values())
 
 
 def codec(space: spaces.Space[Any], path: str, depth: int = 0) -> Leaf | Nested:
@@ -114,6 +147,10 @@ def codec(space: spaces.Space[Any], path: str, depth: int = 0) -> Leaf | Nested:
         "expected Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict. A wrapper in "
         "env_wrappers can change it or leave it out, as minigrid.wrappers.ImgObsWrapper does"
     )
+
+
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
 
 
 def _wire_dtype(space: Any) -> np.dtype[Any]:
@@ -147,12 +184,12 @@ def _collect(info: Mapping[Any, Any], prefix: str, out: list[bytes], depth: int)
         if isinstance(value, NUMBERS) or (
             isinstance(value, np.ndarray) and value.shape == () and value.dtype.kind in "biuf"
         ):
-            out.append(_name(prefix, key) + NUMBER.pack(float(value)))
-        elif isinstance(value, dict) and depth < 4:
+            out.append(info_name(prefix, key) + NUMBER.pack(float(value)))
+        elif isinstance(value, dict) and depth < MAX_INFO_DEPTH:
             _collect(value, f"{prefix}{key}.", out, depth + 1)
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _name(prefix: str, key: Any) -> bytes:
+def info_name(prefix: str, key: Any) -> bytes:
     name = f"{prefix}{key}".encode(errors="backslashreplace")
     return COUNT.pack(len(name)) + name

@@ -17,6 +17,7 @@ PACKAGES = {
     "mujoco": "'gymnasium[mujoco]'",
     "imageio": "imageio",
     "Box2D": "'gymnasium[box2d]'",
+    "envpool": "envpool",
     "minigrid": "minigrid",
     "mpe2": "mpe2",
     "pettingzoo": "pettingzoo",
@@ -28,6 +29,20 @@ PACKAGES = {
 
 class ConfigError(Exception):
     """The env cannot be made as asked. The message says all, so it needs no traceback."""
+
+
+class Doubts:
+    """Objections to settings that would mislead. They are refusals, unless the env is lenient."""
+
+    def __init__(self, is_lenient: bool) -> None:
+        self._is_lenient = is_lenient
+        self.warnings: list[str] = []
+
+    def add(self, problem: str) -> None:
+        if not self._is_lenient:
+            raise ConfigError(problem)
+        if problem not in self.warnings:
+            self.warnings.append(problem)
 
 
 class BadValueError(Exception):

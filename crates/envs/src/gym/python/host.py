@@ -1,20 +1,25 @@
 """The envs of one worker."""
 
 import importlib.metadata
+import json
 import platform
 import struct
 import sys
+import time
 from typing import Any
 
 import numpy as np
 
-from .errors import ConfigError
-from .make import make, warnings_about
-from .rows import Rows, Single, Team
-from .seeding import seed_globals
+from .calls import as_json
+from .errors import ConfigError, Doubts
+from .generators import Globals
+from .journal import TRIAL, Journal
+from .make import make_all
 
-RESET, STEP, RENDER = range(3)
-SEED = struct.Struct("<?Q")
+RESET, STEP, RENDER, CALL, SAVE, RESTORE = range(6)
+# The values of `Start` in `protocol.rs`.
+UNSEEDED, SEEDED, SKIPPED = range(3)
+START = struct.Struct("<BQ")
 INDEX = struct.Struct("<i")
 FRAME = struct.Struct("<ii")
 
@@ -28,6 +33,7 @@ DISTRIBUTIONS = {
     "shimmy": "shimmy",
     "Box2D": "box2d",
     "pettingzoo": "pettingzoo",
+    "envpool": "envpool",
 }
 
 
@@ -35,45 +41,82 @@ class Host:
     """Makes the envs, and carries out requests on all of them in turn."""
 
     def __init__(self, setup: dict[str, Any]) -> None:
-        kind = Team if setup["team"] else Single
-        self.envs: list[Rows] = [kind(make(setup, seed)) for seed in setup["seeds"]]
-        self.setup = setup
-        # The env at work, which an exception is blamed on.
-        self.current = 0
-        if any(env.describe() != self.envs[0].describe() for env in self.envs[1:]):
+        self.doubts = Doubts(setup["lenient"])
+        made = make_all(setup, self.doubts)
+        if any(rows.describe() != made[0].describe() for rows in made[1:]):
             raise ConfigError("its copies differ in their spaces, which must be equal")
+        self._globals = Globals(len(made))
+        self._journals = [Journal(rows, at, self._globals, setup) for at, rows in enumerate(made)]
+        # The parent's envs that each journal stands for.
+        self._width = made[0].envs
+        self._autoreset: bool = setup["autoreset"]
+        self._steps = self._current = 0
+
+    @property
+    def current(self) -> int:
+        """The env at work, which an exception is blamed on. A vector env's is unknown."""
+        return self._current if self._width == 1 else -1
 
     def describe(self) -> dict[str, Any]:
-        first = self.envs[0]
-        warnings = warnings_about(first.env, self.setup)
-        if first.masks.has_key and not first.masks.key_fits:
-            warnings.append(
-                "its observation's action_mask does not fit its actions, so it masks none"
-            )
+        first, warnings = self._journals[0].rows, self.doubts.warnings
         return {**first.describe(), "versions": _versions(first.env), "warnings": warnings}
 
     def handle(self, request: bytes) -> list[bytes]:
         out: list[bytes] = []
         if request[0] == STEP:
-            for index, env in enumerate(self.envs):
-                self.current = index
-                env.step(request, 1 + index * env.request_size, self.setup["autoreset"], out)
+            self._step(request, out)
         elif request[0] == RESET:
-            for index, (is_seeded, seed) in enumerate(SEED.iter_unpack(request[1:])):
-                self.current = index
-                self.envs[index].reset(seed_globals(seed) if is_seeded else None, out)
+            self._reset(list(START.iter_unpack(request[1:])), out)
+        elif request[0] == RENDER:
+            self._current, index = divmod(INDEX.unpack_from(request, 1)[0], self._width)
+            _render(self._journals[self._current].rows, index, out)
         else:
-            (self.current,) = INDEX.unpack_from(request, 1)
-            _render(self.envs[self.current].env, out)
+            out.append(json.dumps(self._answer(request[0], json.loads(request[1:]))).encode())
         return out
 
+    def _step(self, request: bytes, out: list[bytes]) -> None:
+        self._steps += 1
+        lends = self._globals.are_drawn or self._steps <= TRIAL
+        for index, journal in enumerate(self._journals):
+            self._current = index
+            if lends:
+                self._globals.lend(index)
+            journal.step(request, 1 + index * journal.rows.request_size, self._autoreset, out)
+
+    def _reset(self, starts: list[tuple[int, int]], out: list[bytes]) -> None:
+        for index, journal in enumerate(self._journals):
+            self._current = index
+            own = starts[index * self._width :][: self._width]
+            # NumPy's RandomState takes no more than 32 bits.
+            seeds = [seed % 2**32 for _, seed in own] if own[0][0] == SEEDED else None
+            if own[0][0] != SKIPPED:
+                journal.reset(seeds, out)
+
+    def _answer(self, command: int, questions: list[Any]) -> list[Any]:
+        """One for each env. A vector env's journal is that of its first."""
+        answers: list[Any] = []
+        start = time.monotonic()
+        for index, journal in enumerate(self._journals):
+            self._current, question = index, questions[index * self._width]
+            if command == CALL:
+                answers += as_json(journal.call(question))
+            elif command == SAVE:
+                answers += [journal.save(question), *[None] * (self._width - 1)]
+            elif question["journal"] is None:
+                answers += [question["problem"]] * self._width
+            else:
+                problem = journal.restore(question["journal"], start + question["seconds"])
+                answers += [problem] * self._width
+        return answers
+
     def close(self) -> None:
-        for rows in self.envs:
-            rows.env.close()
+        for journal in self._journals:
+            journal.rows.env.close()
 
 
-def _render(env: Any, out: list[bytes]) -> None:
-    image: Any = env.render() if getattr(env, "render_mode", None) == "rgb_array" else None
+def _render(rows: Any, index: int, out: list[bytes]) -> None:
+    can_render = getattr(rows.env, "render_mode", None) == "rgb_array"
+    image: Any = rows.render(index) if can_render else None
     if image is None:
         return
     image = np.asarray(image)

@@ -1,180 +1,91 @@
-"""Finds an env by its id, importing the package that registers it."""
+"""Makes an env as its settings say."""
 
-import contextlib
 import importlib
-import os
-import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
+from .arguments import called, converted, parameters
 from .atari import Game, emulator_kwargs
-from .errors import ConfigError
-from .seeding import seed_globals
+from .batch import Batch
+from .errors import ConfigError, Doubts
+from .find import DM_CONTROL, creator, find_single, find_team
+from .generators import seed_globals
+from .rows import Rows, Single
+from .team import Team
+from .vectors import autoreset_mode, vector_maker
+from .wrappers import find_wrapper, wrap
 
 Env = gym.Env[Any, Any]
 
-DM_CONTROL = "dm_control/"
-DOMAIN_TASK = re.compile(r"[a-z][A-Za-z0-9]*(_[A-Za-z0-9]+)+")
+LIMIT = "max_episode_steps"
 # MuJoCo's stand-in for a missing bound is 1e10.
 UNBOUNDED = 1e9
-PYTHONISM = re.compile(
-    r"(?P<none>None)|(?P<tuple>\(.*,.*\))|(?P<part>\([^()]*|[^()]*\))"
-    r"|(?P<inf>-?((np|numpy|math)\.inf|float\(.inf.\)))"
-)
-SPELLINGS = {"none": "null", "part": "square brackets", "inf": "a large number"}
 
 
-def make(setup: dict[str, Any], seed: int | None) -> Any:
+def make_all(setup: dict[str, Any], doubts: Doubts) -> list[Rows]:
+    """The envs of a worker, or the one vector env that holds them."""
+    seeds = setup["seeds"][:1] if setup["kind"] in ("vector", "envpool") else setup["seeds"]
+    return [_make(setup, seed, doubts) for seed in seeds]
+
+
+def _make(setup: dict[str, Any], seed: int | None, doubts: Doubts) -> Rows:
     """One env with its wrappers. Its constructor finds the global generators seeded."""
     kwargs = dict(setup["kwargs"])
     if setup["render"]:
         kwargs.setdefault("render_mode", "rgb_array")
-    wrappers = [(name, _wrapper(name), options) for name, options in setup["wrappers"]]
-    create = _team(setup["id"], kwargs) if setup["team"] else _single(setup, kwargs)
+    limit = kwargs.get(LIMIT)
+    if limit is not None and not (type(limit) is int and (limit > 0 or limit == -1)):
+        raise ConfigError(f"{LIMIT} must be a positive integer, or -1 for no limit, not {limit!r}")
+    # Their modules come before the seed, since they may load `torch`.
+    for name, _ in setup["wrappers"]:
+        find_wrapper(name)
+    create = {"gym": _single, "pettingzoo": _team}.get(setup["kind"], vector_maker)(
+        setup, kwargs, doubts
+    )
     if seed is not None:
-        seed_globals(seed)
-    env = create()
-    for name, wrapper, options in wrappers:
-        env = _called(name, partial(wrapper, env), options)
-    return env
+        seed_globals(seed % 2**32)
+    env = wrap(create(), setup, doubts)
+    rows: Rows
+    if setup["kind"] == "gym":
+        rows = Single(env)
+    elif setup["kind"] == "pettingzoo":
+        rows = Team(env, None if limit == -1 else limit, setup["apart"])
+    else:
+        rows = Batch(env, autoreset_mode(env, len(setup["seeds"])))
+    if problem := rows.unused_mask():
+        doubts.add(problem)
+    return rows
 
 
-def warnings_about(env: Any, setup: dict[str, Any]) -> list[str]:
-    """What the user should know before training on it."""
-    options = [setup["kwargs"], *(options for _, options in setup["wrappers"])]
-    found = [warning for each in options for warning in _pythonisms("", each)]
-    is_raw = not setup["pipeline"] and setup["atari"]["preprocess"]
-    if is_raw and hasattr(env.unwrapped, "ale") and not setup["wrappers"]:
-        found.append(
-            "it is an Atari game, but only ids with ALE/ or NoFrameskip get the Atari pipeline "
-            "and its presets. This one gives raw frames"
-        )
-    return found
+def _team(setup: dict[str, Any], kwargs: dict[str, Any], doubts: Doubts) -> Callable[[], Any]:
+    create, taker = find_team(setup["id"])
+    if LIMIT not in parameters(taker):
+        kwargs.pop(LIMIT, None)
+    return partial(called, "parallel_env", create, converted(taker, kwargs, doubts))
 
 
-def _pythonisms(path: str, value: Any) -> Iterator[str]:
-    """Text that YAML leaves as it is, and Python would not."""
-    if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _pythonisms(f"{path}.{key}" if path else str(key), member)
-    elif isinstance(value, str) and (found := PYTHONISM.fullmatch(value)):
-        kind = str(found.lastgroup)
-        meant = f"[{value[1:-1]}]" if kind == "tuple" else SPELLINGS[kind]
-        yield f"the argument {path} is the text {value!r}; for Python's value, write {meant}"
-
-
-def _wrapper(name: str) -> Callable[..., Any]:
-    module, _, attribute = name.replace(":", ".").rpartition(".")
-    if not module:
-        raise ConfigError(f"the wrapper {name} needs its module, as in gymnasium.wrappers.{name}")
-    found: Callable[..., Any] | None = getattr(importlib.import_module(module), attribute, None)
-    if not callable(found):
-        raise ConfigError(f"{module} has no wrapper {attribute}")
-    return found
-
-
-def _called(name: str, function: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
-    try:
-        return function(**kwargs)
-    except TypeError as error:
-        if re.search("unexpected keyword argument|missing . required", str(error)):
-            raise ConfigError(f"{name}: {error}") from error
-        raise
-
-
-def _team(module: str, kwargs: dict[str, Any]) -> Callable[[], Any]:
-    create = getattr(importlib.import_module(module), "parallel_env", None) if module else None
-    if create is None:
-        raise ConfigError("expected pettingzoo:MODULE, of a module that has parallel_env()")
-    return partial(_called, "parallel_env", create, kwargs)
-
-
-def _single(setup: dict[str, Any], kwargs: dict[str, Any]) -> Callable[[], Env]:
+def _single(setup: dict[str, Any], kwargs: dict[str, Any], doubts: Doubts) -> Callable[[], Env]:
     """With the Atari pipeline or dm_control's rescaling where its id calls for them."""
-    module, _, name = setup["id"].rpartition(":")
-    name = _register(module, name, renders="render_mode" in kwargs)
-    if setup["pipeline"]:
-        kwargs = emulator_kwargs(setup["atari"], kwargs)
-        return lambda: Game(_make(name, kwargs), setup["atari"], setup["evaluation"])
-    if any("mujoco" in str(spec.entry_point) for spec in _specs(name)):
+    spec = find_single(setup["id"], renders="render_mode" in kwargs)
+    if "mujoco" in str(spec.entry_point):
         # By default MuJoCo writes its warnings to a file in the working folder.
         importlib.import_module("mujoco").set_mju_user_warning(print)
-    if name.startswith(DM_CONTROL):
-        return lambda: _rescale(_make(name, kwargs))
-    return lambda: _make(name, kwargs)
 
-
-def _make(name: str, kwargs: dict[str, Any]) -> Env:
-    try:
+    def create() -> Env:
+        given = converted(creator(spec), kwargs, doubts)
+        if setup["pipeline"]:
+            given = emulator_kwargs(setup["atari"], given)
         # Gymnasium's checker only warns of what the codec refuses.
-        return gym.make(name, **{"disable_env_checker": True, **kwargs})
-    except (gym.error.UnregisteredEnv, gym.error.DeprecatedEnv) as error:
-        raise ConfigError(str(error)) from error
-    except gym.error.Error as error:
-        if "Malformed environment ID" in str(error):
-            raise ConfigError(str(error)) from error
-        raise
-    except TypeError as error:
-        if any(f"unexpected keyword argument '{key}'" in str(error) for key in kwargs):
-            raise ConfigError(str(error)) from error
-        raise
+        env: Env = called(spec.id, partial(gym.make, spec, disable_env_checker=True), given)
+        if setup["pipeline"]:
+            return Game(env, setup["atari"], setup["evaluation"])
+        return _rescale(env) if spec.id.startswith(DM_CONTROL) else env
 
-
-def _specs(name: str) -> list[EnvSpec]:
-    """What is registered under an id, which may lack its version."""
-    return [
-        spec for spec in gym.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
-    ]
-
-
-def _is_atari(name: str) -> bool:
-    return name.startswith("ALE/") or "NoFrameskip" in name
-
-
-def _register(module: str, name: str, renders: bool) -> str:
-    """Imports what registers `name`, and returns its id in Gymnasium's registry."""
-    task = name.removeprefix(DM_CONTROL)
-    prefixed = task != name
-    # These of dm_control's envs, unlike its suite, have cameras among their observations.
-    if renders or (prefixed and (task[:1].isupper() or "_vision" in task)):
-        if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-            os.environ.setdefault("MUJOCO_GL", "egl")
-    elif prefixed or (not module and DOMAIN_TASK.fullmatch(task)):
-        os.environ.setdefault("MUJOCO_GL", "disable")
-    if module:
-        importlib.import_module(module)
-    if _specs(name):
-        return name
-    if prefixed or (not module and DOMAIN_TASK.fullmatch(task)):
-        suite = importlib.import_module("dm_control.suite")
-        importlib.import_module("shimmy")
-        return _suite_id(task, suite.TASKS_BY_DOMAIN) if DOMAIN_TASK.fullmatch(task) else name
-    if _is_atari(name):
-        importlib.import_module("ale_py")
-    else:
-        # Nothing in an id such as Pong-v4 tells whose it is.
-        with contextlib.suppress(ImportError):
-            importlib.import_module("ale_py")
-    return name
-
-
-def _suite_id(name: str, tasks: dict[str, tuple[str, ...]]) -> str:
-    """Splits `domain_task` after the longest domain, since both parts may hold underscores."""
-    domain = max((known for known in tasks if name.startswith(f"{known}_")), key=len, default=None)
-    if domain is None:
-        domains = ", ".join(sorted(tasks))
-        raise ConfigError(f"not a Gymnasium id, nor in one of dm_control's domains: {domains}")
-    task = name[len(domain) + 1 :]
-    if task not in tasks[domain]:
-        known = ", ".join(tasks[domain])
-        raise ConfigError(f"dm_control's {domain} has no task {task!r}; its tasks are {known}")
-    return f"{DM_CONTROL}{domain}-{task}-v0"
+    return create
 
 
 def _rescale(env: Env) -> Env:

@@ -1,159 +1,136 @@
-"""What a row of the vector env does: a Gymnasium env, or an agent of a PettingZoo one."""
+"""What the rows of the vector env do for one env, and the one row of a Gymnasium env."""
 
 import struct
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .calls import Call, carry_out
 from .codec import codec, write_info
-from .errors import BadValueError, ConfigError
+from .errors import BadValueError
 from .masks import Masks
 
 OUTCOME = struct.Struct("<d??")
-ABSENT, PRESENT = b"\0", b"\1"
+NAMES = ("observation", "reward", "terminated", "truncated")
+STEP_PARTS = ", ".join((*NAMES, "info"))
+# The values of `Entry` in `protocol.rs`.
+ABSENT, STARTS, JOINS = b"\0", b"\1", b"\2"
+
+# One for each env of the rows.
+Seeds = list[int]
 
 
-class Rows:
-    """The rows of one env, which have equal spaces."""
+class Row:
+    """How the observations, actions and masks of one row cross."""
 
-    def __init__(self, env: Any, agents: list[Any], observations: Any, actions: Any) -> None:
-        self.env, self.agents = env, agents
+    def __init__(self, observations: Any, actions: Any) -> None:
         self.observations = codec(observations, "observation")
         self.actions = codec(actions, "action")
         self.masks = Masks(observations, actions, self.actions)
-        self.request_size = self.actions.size * max(len(agents), 1)
+        # The leaves of the last observation.
+        self.seen: list[bytes] = []
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "observations": self.observations.describe(),
-            "actions": self.actions.describe(),
-            "agents": [str(agent) for agent in self.agents],
-        }
+        return {"observations": self.observations.describe(), "actions": self.actions.describe()}
 
-    def reset(self, seed: int | None, out: list[bytes]) -> None:
+    def show(
+        self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
+    ) -> None:
+        self.seen = []
+        self.observations.write(observation, self.seen)
+        out += self.seen
+        write_info(info, out)
+        self.masks.write(observation, info, masks, out)
+
+
+class Rows:
+    """The rows of one env, of one game, or of one vector env."""
+
+    # How many of the parent's envs it stands for.
+    envs = 1
+
+    def __init__(self, env: Any, request_size: int) -> None:
+        self.env, self.request_size = env, request_size
+        # It is called before the env resets in a step.
+        self.before_reset: Callable[[], None] = lambda: None
+        # Of the rewards and flags since it was last set to 0.
+        self.checksum = 0
+
+    def describe(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def reset(self, seeds: Seeds | None, out: list[bytes]) -> None:
         raise NotImplementedError
 
     def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
         raise NotImplementedError
 
-    def _show(
-        self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
-    ) -> None:
-        self.observations.write(observation, out)
-        write_info(info, out)
-        self.masks.write(observation, info, masks, out)
+    def last_seen(self) -> bytes:
+        """The observations that are to be acted on next."""
+        raise NotImplementedError
+
+    def unused_mask(self) -> str | None:
+        """Why a mask in the observations cannot hold, if that is so."""
+        raise NotImplementedError
+
+    def call(self, call: Call) -> list[Any]:
+        """The result for each env."""
+        return [carry_out(self.env, call)]
+
+    def render(self, index: int) -> Any:
+        return self.env.render()
+
+    def _outcome(self, reward: Any, terminated: Any, truncated: Any) -> bytes:
+        if not (isinstance(reward, float) and type(terminated) is type(truncated) is bool):
+            reward, terminated = _number("reward", reward), _number("terminated", terminated)
+            truncated = _number("truncated", truncated)
+        packed = OUTCOME.pack(reward, terminated, truncated)
+        self.checksum = zlib.crc32(packed, self.checksum)
+        return packed
 
 
 class Single(Rows):
     """A Gymnasium env."""
 
     def __init__(self, env: Any) -> None:
-        super().__init__(env, [], env.observation_space, env.action_space)
+        self._row = Row(env.observation_space, env.action_space)
+        super().__init__(env, self._row.actions.size)
         self._method: Callable[[], Any] | None = None
 
-    def reset(self, seed: int | None, out: list[bytes]) -> None:
-        if seed is not None:
+    def describe(self) -> dict[str, Any]:
+        return self._row.describe()
+
+    def reset(self, seeds: Seeds | None, out: list[bytes]) -> None:
+        seed = seeds[0] if seeds else None
+        if seeds:
             self.env.action_space.seed(seed)
-        observation, info = _parts(self.env.reset(seed=seed), "reset", "observation, info")
-        self._method = self.masks.method(self.env)
-        self._show(observation, info, self._method, out)
+        observation, info = parts(self.env.reset(seed=seed), "reset", "observation, info")
+        self._method = self._row.masks.method(self.env)
+        self._row.show(observation, info, self._method, out)
 
     def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
-        result = self.env.step(self.actions.read(request, offset))
-        observation, reward, terminated, truncated, info = _parts(result, "step", STEP_PARTS)
-        out.append(_outcome(reward, terminated, truncated))
+        result = self.env.step(self._row.actions.read(request, offset))
+        observation, reward, terminated, truncated, info = parts(result, "step", STEP_PARTS)
+        out.append(self._outcome(reward, terminated, truncated))
         # A terminal state may have no actions to ask about.
-        self._show(observation, info, None if terminated else self._method, out)
+        self._row.show(observation, info, None if terminated else self._method, out)
         if (terminated or truncated) and autoreset:
+            self.before_reset()
             self.reset(None, out)
 
+    def last_seen(self) -> bytes:
+        return b"".join(self._row.seen)
 
-class Team(Rows):
-    """A parallel env of PettingZoo. An agent's row pauses while it is not in the game."""
-
-    def __init__(self, env: Any) -> None:
-        agents = list(env.possible_agents)
-        if not agents:
-            raise ConfigError("it has no possible_agents")
-        for kind in ("observation", "action"):
-            first, *others = map(getattr(env, f"{kind}_space"), agents)
-            for agent, space in zip(agents[1:], others, strict=True):
-                if space != first:
-                    raise ConfigError(
-                        f"its agents share one policy, so they need equal spaces, but the {kind}s "
-                        f"of {agents[0]} are {first} and those of {agent} are {space}. SuperSuit "
-                        "has wrappers that pad them, for env_wrappers"
-                    )
-        super().__init__(env, agents, env.observation_space(agents[0]), env.action_space(agents[0]))
-        self._playing: set[Any] = set()
-
-    def reset(self, seed: int | None, out: list[bytes]) -> None:
-        observations, infos = self._start(seed)
-        for agent in self.agents:
-            self._enter(agent, observations, infos, out)
-
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
-        actions = {
-            agent: self.actions.read(request, offset + row * self.actions.size)
-            for row, agent in enumerate(self.agents)
-            if agent in self._playing
-        }
-        result = _parts(self.env.step(actions), "step", STEP_PARTS)
-        observations, rewards, terminated, truncated, infos = result
-        # These are written before a reset can overwrite their arrays.
-        steps: dict[Any, list[bytes]] = {}
-        self._playing = set(self.env.agents)
-        for agent in actions:
-            if missing := [
-                name for name, part in zip(NAMES, result, strict=False) if agent not in part
-            ]:
-                raise BadValueError("step", result, f"it has no {missing[0]} for {agent}")
-            is_cut = truncated[agent] or (agent not in self._playing and not terminated[agent])
-            steps[agent] = [_outcome(rewards[agent], terminated[agent], is_cut)]
-            self._show(observations[agent], infos.get(agent, {}), None, steps[agent])
-            if terminated[agent] or is_cut:
-                self._playing.discard(agent)
-        going_on = self._playing & actions.keys()
-        if not self._playing:
-            observations, infos = self._start(None)
-        for agent in self.agents:
-            out += steps.get(agent, [])
-            if agent not in going_on:
-                self._enter(agent, observations, infos, out)
-
-    def _start(self, seed: int | None) -> tuple[Any, Any]:
-        observations, infos = _parts(self.env.reset(seed=seed), "reset", "observations, infos")
-        self._playing = set(self.env.agents)
-        if not self._playing or not self._playing <= set(self.agents):
-            raise BadValueError("list of agents", self.env.agents, "expected some possible_agents")
-        return observations, infos
-
-    def _enter(self, agent: Any, observations: Any, infos: Any, out: list[bytes]) -> None:
-        if agent not in self._playing:
-            out.append(ABSENT)
-        elif agent not in observations:
-            raise BadValueError("observation", observations, f"it has none for {agent}")
-        else:
-            out.append(PRESENT)
-            self._show(observations[agent], infos.get(agent, {}), None, out)
+    def unused_mask(self) -> str | None:
+        return None if self._row.masks.method(self.env) else self._row.masks.unused_key()
 
 
-NAMES = ("observation", "reward", "terminated", "truncated")
-STEP_PARTS = ", ".join((*NAMES, "info"))
-
-
-def _parts(result: Any, method: str, names: str) -> Any:
+def parts(result: Any, method: str, names: str) -> Any:
     if not isinstance(result, tuple | list) or len(result) != names.count(",") + 1:
         raise BadValueError(f"result of {method}", result, f"expected ({names})")
     return result
-
-
-def _outcome(reward: Any, terminated: Any, truncated: Any) -> bytes:
-    if not (isinstance(reward, float) and type(terminated) is type(truncated) is bool):
-        reward = _number("reward", reward)
-        terminated, truncated = _number("terminated", terminated), _number("truncated", truncated)
-    return OUTCOME.pack(reward, terminated, truncated)
 
 
 def _number(what: str, value: Any) -> Any:

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterable, Iterator
 
 from .errors import OK, explain
+from .waiting import waiter
 
 LENGTH = struct.Struct("<Q")
 FAILURE = struct.Struct("<Bi")
@@ -24,8 +25,11 @@ class Channel:
         os.dup2(null, 0)
         os.close(null)
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def requests(self) -> Iterator[bytes]:
-        with os.fdopen(self._socket.fileno(), "rb", closefd=False) as reader:
+        with os.fdopen(self.fileno(), "rb", closefd=False) as reader:
             while len(header := reader.read(LENGTH.size)) == LENGTH.size:
                 yield reader.read(LENGTH.unpack(header)[0])
 
@@ -66,6 +70,7 @@ def main() -> None:
     channel = Channel()
     requests = channel.requests()
     setup = json.loads(next(requests))
+    waiting = waiter(channel.fileno(), setup["worker"], setup["workers"])
     try:
         # Imported here, so that the parent hears of it if Gymnasium is missing.
         from .host import Host
@@ -83,5 +88,7 @@ def main() -> None:
                 channel.fail(error, host.current)
             else:
                 channel.reply(parts)
+            if waiting:
+                waiting.wait()
     finally:
         host.close()

@@ -37,6 +37,7 @@ impl VecStep {
     fn forget(&mut self) {
         self.episodes.clear();
         self.final_observations.clear();
+        self.restarted.clear();
         self.num_paused = 0;
     }
 
@@ -50,10 +51,11 @@ impl VecStep {
             own.mask.set(theirs.mask.get());
             own.final_mask.set(theirs.final_mask.get());
             (own.total_reward, own.length) = (theirs.total_reward, theirs.length);
-            own.paused = theirs.paused;
+            (own.paused, own.joined) = (theirs.paused, theirs.joined);
         }
         let shifted = |episode: &Episode| Episode { env: first + episode.env, ..*episode };
         self.episodes.extend(part.episodes.iter().map(shifted));
+        self.restarted.extend(part.restarted.iter().map(|env| first + env));
         self.num_paused += part.num_paused;
         self.counts_games = part.counts_games;
     }

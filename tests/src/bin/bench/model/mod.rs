@@ -3,8 +3,6 @@
 mod dreamer;
 mod networks;
 
-use std::cell::RefCell;
-
 use anyhow::{Result, ensure};
 use burn::module::Module;
 use burn::nn::LstmState;
@@ -13,7 +11,7 @@ use burn::tensor::activation::{log_softmax, relu, silu, softmax, tanh};
 use burn::tensor::{Device, Int, Tensor};
 use clap::{Args, ValueEnum};
 use stoke_compile::{Bundle, Compiled, Status, Update};
-use stoke_optim::{AdamW, AdamWConfig};
+use stoke_optim::{AdamWConfig, Trained};
 use stoke_rng::Rng;
 
 use crate::update::{normal, time_learning};
@@ -133,28 +131,34 @@ impl Model {
         }
     }
 
-    fn update<M: Module, I: Bundle + Clone>(
+    /// On the CPU the loss is compiled, and the optimiser steps after it. On a GPU the whole update is one launch.
+    fn update<M: Module + 'static, I: Bundle + Clone>(
         &self,
-        model: M,
+        mut model: M,
         loss: impl Fn(&M, I) -> Tensor<1>,
         batch: I,
     ) -> Result<f64> {
         let (compiles, device) = (self.contender != Contender::Burn, model.devices().remove(0));
-        let loss = Compiled::new(loss).with_compiling(compiles);
-        let loss = RefCell::new(loss.assume_pure(self.contender == Contender::Pure));
-        let step = |(model, optim): &mut (M, AdamW), batch: I| {
-            let (loss, grads) = loss.borrow_mut().loss(&mut *model, batch);
-            optim.step(model, grads).map(|()| loss)
-        };
-        let mut update = Update::new(&device, step).with_compiling(compiles).assume_pure(true);
         let config = AdamWConfig::new(3e-4).with_decay_on_everything().with_max_grad_norm(0.5);
-        let mut learner = config.init(&model).map(|optim| (model, optim))?;
-        let seconds = time_learning(|| Ok(update.run(&mut learner, batch.clone())?))?;
-
-        let (whole, loss) = (update.status(), loss.borrow().status().clone());
+        let (seconds, status) = if stoke_backend::is_cpu(&device) {
+            let loss = Compiled::new(loss).with_compiling(compiles);
+            let mut loss = loss.assume_pure(self.contender == Contender::Pure);
+            let mut optim = config.init(&model)?;
+            let seconds = time_learning(|| {
+                let (loss, grads) = loss.loss(&mut model, batch.clone());
+                Ok(optim.step(&mut model, grads).map(|()| loss)?)
+            })?;
+            (seconds, loss.status().clone())
+        } else {
+            let step = |model: &mut Trained<M>, batch: I| {
+                model.minimize(|model| Ok(loss(model, batch))).map_err(anyhow::Error::from_boxed)
+            };
+            let mut update = Update::new(&device, step).with_compiling(compiles).assume_pure(true);
+            let mut model = Trained::new(model, &config)?;
+            (time_learning(|| update.run(&mut model, batch.clone()))?, update.status().clone())
+        };
         let must_compile = compiles && !stoke_backend::device_name(&device).starts_with("tch");
-        let has_compiled = [whole, &loss].contains(&&Status::Compiled);
-        ensure!(has_compiled == must_compile, "the update {whole}, and its loss {loss}");
+        ensure!((status == Status::Compiled) == must_compile, "the update {status}");
         Ok(seconds)
     }
 }

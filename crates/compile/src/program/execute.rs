@@ -1,0 +1,199 @@
+//! Runs a program's stages in turn, and hands their effects to whatever holds the state.
+
+use burn::backend::DispatchTensor;
+use smallvec::SmallVec;
+use stoke_backend::{AnyTensor, Grads};
+use stoke_host::{Array, Buffer};
+
+use super::{Action, Change, Code, Holder, Program, Stage, convert};
+use crate::bundle::Packed;
+use crate::plan::Workspace;
+use crate::record::{Data, Feed};
+use crate::status::Refusal;
+
+/// The slices of a call's sources. They lie on the stack, unless a model has very many tensors.
+pub(crate) type Sources<'a> = SmallVec<[&'a [f32]; 128]>;
+
+/// A stage's results. A small model's lie on the stack.
+pub(crate) type Results<T> = SmallVec<[T; 16]>;
+
+/// What computes the results of a stage.
+pub(crate) trait Machine {
+    type Tensor;
+
+    fn take(tensor: &DispatchTensor) -> Option<Self::Tensor>;
+
+    fn give(tensor: Self::Tensor) -> DispatchTensor;
+
+    /// `None` means that it gave up.
+    fn run(
+        &mut self,
+        program: &Program,
+        stage: usize,
+        weights: &[Self::Tensor],
+        kept: &[Self::Tensor],
+    ) -> Option<Results<Self::Tensor>>;
+}
+
+impl Program {
+    /// Runs the call on these `weights`, and returns its outputs. The weights are let go before each effect, so that an
+    /// optimiser finds them unshared.
+    pub(crate) fn execute<M: Machine>(
+        &self,
+        machine: &mut M,
+        weights: &mut Vec<M::Tensor>,
+        rates: &[f64],
+        holder: &mut dyn Holder,
+    ) -> Result<impl Iterator<Item = DispatchTensor> + use<'_, M>, Refusal> {
+        let mut kept = Results::new();
+        for (at, stage) in self.stages.iter().enumerate() {
+            if at > 0 {
+                holder.visit(&mut |tensor| weights.extend(M::take(tensor)));
+            }
+            let results =
+                (weights.len() == self.slots).then(|| machine.run(self, at, weights, &kept));
+            let mut results = results.flatten().ok_or_else(|| match at {
+                0 => Refusal::OutOfRange,
+                _ => Refusal::Interrupted(format!(
+                    "an update failed after a step: {}",
+                    Refusal::OutOfRange
+                )),
+            })?;
+            weights.clear();
+            let mut taken = results.drain(stage.kept..).map(M::give);
+            for action in &stage.actions {
+                holder
+                    .apply(action.change(&mut taken, rates))
+                    .map_err(|error| Refusal::Interrupted(error.to_string()))?;
+            }
+            drop(taken);
+            match at + 1 == self.stages.len() {
+                true => kept = results,
+                false => kept.extend(results),
+            }
+        }
+        Ok(kept
+            .into_iter()
+            .zip(&self.dtypes)
+            .map(|(output, &dtype)| convert(M::give(output), dtype)))
+    }
+
+    /// The sources of a plan, in its order.
+    pub(crate) fn sources<'a>(
+        &self,
+        weights: &'a [Array],
+        numbers: &'a [f32],
+        given: impl Fn(usize) -> &'a [f32],
+        kept: &'a [Array],
+    ) -> Sources<'a> {
+        let source = |feed: &Feed| match feed {
+            Feed::Slot(version) => weights[version.slot].values(),
+            Feed::Numbers(range) => &numbers[range.clone()],
+            Feed::Given(at) => given(*at),
+            Feed::Kept(at) => kept.get(*at).map_or(&[][..], Array::values),
+        };
+        self.feeds.iter().map(source).collect()
+    }
+}
+
+impl Packed {
+    /// Becomes the outputs of a call with this data.
+    pub(crate) fn set_outputs(
+        &mut self,
+        tensors: impl IntoIterator<Item = DispatchTensor>,
+        data: &Data,
+    ) {
+        self.clear();
+        self.tensors.extend(tensors);
+        self.numbers.extend(&data.outputs);
+    }
+}
+
+impl Action {
+    /// The number of results that it takes.
+    fn results(&self) -> usize {
+        match self {
+            Self::Step { paths, .. } => paths.len(),
+            Self::Write(_) => 1,
+            Self::Blend(_) => 0,
+        }
+    }
+
+    fn change(
+        &self,
+        results: &mut impl Iterator<Item = DispatchTensor>,
+        rates: &[f64],
+    ) -> Change<'_> {
+        match self {
+            Self::Step { first_slot, paths, zeros } => {
+                let mut grads: Vec<_> =
+                    paths.iter().cloned().zip(results.map(AnyTensor::detached)).collect();
+                if !zeros.is_empty() {
+                    grads.extend_from_slice(zeros);
+                    grads.sort_by(|a, b| a.0.cmp(&b.0));
+                }
+                Change::Step(*first_slot, Grads::from_sorted(grads))
+            }
+            Self::Write(slot) => {
+                Change::Write(*slot, results.next().expect("a write has a result"))
+            }
+            Self::Blend(blend) => Change::Blend(blend, rates[blend.rate]),
+        }
+    }
+}
+
+/// The CPU's kernels, for one call.
+pub(crate) struct Kernels<'a> {
+    /// One for each stage.
+    pub(crate) workspaces: &'a mut [Workspace],
+    pub(crate) numbers: &'a [f32],
+    /// The inputs and the draws.
+    pub(crate) given: &'a [Array],
+}
+
+impl Machine for Kernels<'_> {
+    type Tensor = Array;
+
+    fn take(tensor: &DispatchTensor) -> Option<Array> {
+        stoke_host::as_floats(tensor)
+    }
+
+    fn give(array: Array) -> DispatchTensor {
+        array.into_dispatch()
+    }
+
+    fn run(
+        &mut self,
+        program: &Program,
+        at: usize,
+        weights: &[Array],
+        kept: &[Array],
+    ) -> Option<Results<Array>> {
+        let Stage { code: Code::Kernels(plan), shapes, kept: alone, actions } = &program.stages[at]
+        else {
+            return None;
+        };
+        let sources = program.sources(weights, self.numbers, |at| self.given[at].values(), kept);
+        let result = plan.replay(&mut self.workspaces[at], &sources)?;
+
+        // The gradients of a step share one buffer, which is also the order in which an optimiser reads them.
+        let mut arrays = Results::with_capacity(shapes.len());
+        let groups = std::iter::repeat_n(1, *alone).chain(actions.iter().map(Action::results));
+        for count in groups.filter(|&count| count > 0) {
+            let places = arrays.len()..arrays.len() + count;
+            let len: usize = places.clone().map(|at| result(at).len()).sum();
+            let all = Buffer::fill([len], |mut rest| {
+                for values in places.clone().map(&result) {
+                    let own = rest.split_off_mut(..values.len());
+                    own.into_iter().for_each(|own| own.copy_from_slice(values));
+                }
+            });
+            let mut start = 0;
+            for at in places {
+                arrays.push(all.part(start, shapes[at].clone()));
+                start += result(at).len();
+            }
+        }
+        Some(arrays)
+    }
+}
