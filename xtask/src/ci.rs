@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::process::{Run, step};
 use crate::python::Python;
 use crate::workspace::Workspace;
-use crate::{layering, packages};
+use crate::{layering, packages, wheel};
 
 /// An ignored test with this in its name is a long study.
 const RELEASE_CHECK: &str = "release_check";
@@ -70,14 +70,7 @@ fn together(workspace: &Workspace, full: bool) -> Result<()> {
         // `--examples` brings in the features of dev-dependencies, so clippy's build is reused.
         let args = ["--no-deps", "--lib", "--examples"];
         with_backends("doc").args(args).env("RUSTDOCFLAGS", "-D warnings").run()
-    })?;
-
-    if full {
-        step("a consumer with Burn's own backends", || {
-            packages::run_mixed_consumer(cargo("test"))
-        })?;
-    }
-    Ok(())
+    })
 }
 
 /// Checks the files that the releases stored, the long studies, and the crates as users get them.
@@ -86,6 +79,7 @@ pub(crate) fn release_check(workspace: &Workspace) -> Result<()> {
     step("stored files", || studies(workspace, &python, STORED_FILES))?;
     step("long studies", || studies(workspace, &python, RELEASE_CHECK))?;
     step("an example from the packages", || packages::run_outside(workspace))?;
+    wheel::check(workspace, &python)?;
     packages::run_consumers(workspace, &python)
 }
 

@@ -9,6 +9,7 @@ mod layering;
 mod packages;
 mod process;
 mod python;
+mod wheel;
 mod workspace;
 
 use std::process::ExitCode;

@@ -19,8 +19,8 @@ const BESIDE: &str = "-p stoke-kernels -p stoke-log -p stoke-sweep";
 
 const PACKAGE: &str = "package --workspace --no-verify --exclude-lockfile --allow-dirty";
 
-/// Type-checks each library alone and, if `full`, the workspace with its default features, consumers of `flex` and `tch`,
-/// the command with `cuda`, and a program outside the workspace. It ends early once `is_over` is set.
+/// Type-checks each library alone and, if `full`, the workspace with its default features and the command with `cuda`.
+/// It ends early once `is_over` is set.
 ///
 /// Most of these compile Burn again, on one core for much of the time. So they are made to run beside the
 /// other checks: quietly, at low priority and in a target folder of their own.
@@ -49,21 +49,16 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
     if full {
         // The other checks have every backend, and would miss code that compiles only with one of them.
         jobs.push("check --workspace --all-targets".to_owned());
-        // One of `wgpu` would check the whole GPU stack a third time, so it waits for the release check.
-        for features in ["flex", "backend-only", "tch,no-libtorch"] {
-            jobs.push(format!("check -p stoke-consumer --tests --features={features}"));
-        }
     }
     jobs.iter().try_for_each(|job| {
         ensure!(!is_over.load(Relaxed), "another check has failed");
         cargo(job).arg("--locked").run()
     })?;
-    if !full {
-        return Ok(());
+    if full {
+        // With this variable, the build scripts download no LLVM. So `cuda` cannot be linked here.
+        cargo("check -p stoke-cli --features=cuda --locked").env("DOCS_RS", "1").run()?;
     }
-    // With this variable, the build scripts download no LLVM. So `cuda` cannot be linked here.
-    cargo("check -p stoke-cli --features=cuda --locked").env("DOCS_RS", "1").run()?;
-    outside(workspace, cargo("check"))
+    Ok(())
 }
 
 /// Runs a command of Cargo's on the TD3 example in a folder outside the workspace, where it has only the packages
@@ -99,12 +94,6 @@ pub(crate) fn run_outside(workspace: &Workspace) -> Result<()> {
     };
     cargo(PACKAGE).run()?;
     outside(workspace, cargo("test --release"))
-}
-
-/// Makes `cargo test --workspace` run a consumer for which Burn has more backends than Stoke. Burn gets the
-/// features that it has in the full tests, so only Stoke's crates are compiled again.
-pub(crate) fn run_mixed_consumer(mut cargo_test: Command) -> Result<()> {
-    cargo_test.args(["--test=consumer", "--features=mixed,burn-as-in-ci,mpi"]).run()
 }
 
 /// Builds each consumer by itself, and runs it.

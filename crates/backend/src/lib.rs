@@ -6,7 +6,7 @@ pub use device::{
     auto_device, device, device_name, devices, instruction_set, is_cpu, seed, seed_randomly,
     tf32_use,
 };
-pub use stoke_reflect::carry::{Carried, Carrier};
+pub use stoke_reflect::carry::{Backup, Carried, Carrier};
 pub use stoke_reflect::layers::{declare_buffer, declare_parameter};
 pub use stoke_reflect::random::with_generator;
 pub use stoke_reflect::{

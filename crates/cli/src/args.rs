@@ -2,6 +2,7 @@
 
 #![allow(rustdoc::broken_intra_doc_links, reason = "the doc comments are help text")]
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -23,9 +24,8 @@ pub(crate) enum Command {
     Eval(EvalArgs),
     /// Write a saved agent as an ONNX model, or as weights for PyTorch
     Export {
-        /// A run folder, or a checkpoint from one
-        #[arg(value_name = "DIR|FILE")]
-        path: PathBuf,
+        #[command(flatten)]
+        source: Source,
         /// A name that ends in .onnx or .safetensors
         out: PathBuf,
         /// The class of agents whose policy to write [default: the first that learnt]
@@ -46,8 +46,8 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// From the process's arguments. It exits if they are wrong, or ask for help.
-    pub(crate) fn read(catalog: &Catalog) -> Self {
+    /// Reads the arguments, and exits if they are wrong, or ask for help.
+    pub(crate) fn read(arguments: &[OsString], catalog: &Catalog) -> Self {
         let with_algorithms = |arg: Arg| match arg.get_id() == "algo" {
             true => {
                 let names =
@@ -56,8 +56,9 @@ impl Command {
             }
             false => arg,
         };
-        let matches =
-            Self::command().mut_subcommands(|it| it.mut_args(with_algorithms)).get_matches();
+        let matches = Self::command()
+            .mut_subcommands(|it| it.mut_args(with_algorithms))
+            .get_matches_from(arguments);
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
@@ -237,10 +238,25 @@ impl Overrides {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct EvalArgs {
+pub(crate) struct Source {
     /// A run folder, or a checkpoint from one
     #[arg(value_name = "DIR|FILE")]
-    pub(crate) path: PathBuf,
+    path: PathBuf,
+    /// Take the policy with the run's highest evaluation, in place of its last
+    #[arg(long)]
+    best: bool,
+}
+
+impl Source {
+    pub(crate) fn path(&self) -> Result<PathBuf> {
+        Ok(if self.best { stoke_train::best_checkpoint(&self.path)? } else { self.path.clone() })
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct EvalArgs {
+    #[command(flatten)]
+    pub(crate) source: Source,
     /// Episodes to play [default: the run's eval_episodes]
     #[arg(long, value_name = "N")]
     pub(crate) episodes: Option<usize>,
@@ -316,7 +332,7 @@ pub(crate) enum Suite {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum Tasks {
-    /// Those that every algorithm has
+    /// The tasks that every algorithm has
     Shared,
     /// Each algorithm's own, so the rows cannot be compared
     All,

@@ -1,19 +1,19 @@
 //! The processes of seeds and trials, which are this same program.
 
-use std::process::{Command, ExitCode};
-use std::{env, io, thread};
+use std::process::ExitCode;
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use stoke_train::{Jobs, Shutdown};
 
-use crate::console;
+use crate::{Program, console};
 
 /// From here on, a signal lets the children save.
-pub(crate) fn jobs(count: u16) -> Result<(Jobs, Shutdown)> {
-    let program = env::current_exe().context("cannot find this program's executable")?;
+pub(crate) fn jobs(count: u16, program: &Program) -> Result<(Jobs, Shutdown)> {
+    let start = program.starter().context("cannot find this program's executable")?;
     let shutdown = Shutdown::on_signals()?;
     let jobs = Jobs::new(count.into(), shutdown.clone(), move |folder, threads| {
-        let mut command = Command::new(&program);
+        let mut command = start();
         command
             .args(["resume", "--stop-with-stdin"])
             .args(threads.map(|it| format!("--threads={it}")));

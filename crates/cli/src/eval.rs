@@ -16,13 +16,12 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
             video.display()
         )));
     }
+    let path = args.source.path()?;
     let mut policy = match &args.device {
-        Some(name) => TrainedPolicy::load_on(
-            catalog,
-            &args.path,
-            &stoke_backend::device(name).map_err(bad_input)?,
-        )?,
-        None => TrainedPolicy::load(catalog, &args.path)?,
+        Some(name) => {
+            TrainedPolicy::load_on(catalog, path, &stoke_backend::device(name).map_err(bad_input)?)?
+        }
+        None => TrainedPolicy::load(catalog, path)?,
     };
     if !args.set.is_empty() {
         let mut overrides = Layers::new();

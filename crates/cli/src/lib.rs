@@ -9,6 +9,7 @@ mod eval;
 mod groups;
 mod monitor;
 mod plot;
+mod program;
 mod report;
 mod runs;
 mod seed_list;
@@ -21,6 +22,7 @@ mod train;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
+pub use program::Program;
 pub use stoke_train::Catalog;
 use stoke_train::{Shutdown, TrainedPolicy, World};
 
@@ -32,7 +34,12 @@ use bad_input::{bad_input, is_bad_input};
 /// It reads the process's arguments, prints, and handles signals. Seeds and sweeps start this same program again,
 /// so `main` must come here with the same catalog whatever its arguments are.
 pub fn run(catalog: &Catalog) -> ExitCode {
-    let command = Command::read(catalog);
+    run_as(&Program::this(), catalog)
+}
+
+/// [`run`], within a program whose executable is not the command, such as Python.
+pub fn run_as(program: &Program, catalog: &Catalog) -> ExitCode {
+    let command = Command::read(&program.arguments, catalog);
     let catalog = &mut catalog.clone();
     if command.trusts() {
         catalog.trust_stored_code();
@@ -47,14 +54,21 @@ pub fn run(catalog: &Catalog) -> ExitCode {
         Err(error) => return report(bad_input(error)).into(),
     };
     // No rank leaves before all are done, or the launcher would kill rank 0 while it saves.
-    match dispatch(command, catalog, &world).and_then(|code| Ok(world.finish().map(|()| code)?)) {
+    match dispatch(command, catalog, &world, program)
+        .and_then(|code| Ok(world.finish().map(|()| code)?))
+    {
         Ok(code) => code,
         Err(error) if world.size() > 1 => world.abort(report(error)),
         Err(error) => report(error).into(),
     }
 }
 
-fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCode> {
+fn dispatch(
+    command: Command,
+    catalog: &Catalog,
+    world: &World,
+    program: &Program,
+) -> Result<ExitCode> {
     let is_one_run =
         matches!(command, Command::Train(TrainArgs { seeds: None, .. }) | Command::Resume(_));
     if let size @ 2.. = world.size()
@@ -70,14 +84,14 @@ fn dispatch(command: Command, catalog: &Catalog, world: &World) -> Result<ExitCo
             Ok(stoke_train::follow(catalog, world, &Shutdown::on_signals()?)?.into())
         }
         Command::Train(args) => match &args.seeds {
-            Some(list) => seeds::command(&args, list, catalog),
-            None => train::train(&args, catalog, world),
+            Some(list) => seeds::command(&args, list, catalog, program),
+            None => train::train(&args, catalog, world, program),
         },
-        Command::Resume(args) => train::resume(&args, catalog, world),
-        Command::Sweep(args) => sweep::command(&args, catalog),
+        Command::Resume(args) => train::resume(&args, catalog, world, program),
+        Command::Sweep(args) => sweep::command(&args, catalog, program),
         Command::Ckpt(command) => ckpt::command(&command).map(done),
-        Command::Export { path, out, class, .. } => {
-            let mut policy = TrainedPolicy::load(catalog, path)?;
+        Command::Export { source, out, class, .. } => {
+            let mut policy = TrainedPolicy::load(catalog, source.path()?)?;
             class.iter().try_for_each(|class| policy.choose_class(class))?;
             policy.export(&out)?;
             Ok(console::result(format_args!("wrote {}", out.display())).map(done)?)

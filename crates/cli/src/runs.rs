@@ -1,4 +1,4 @@
-//! Naming and finding run folders.
+//! Finding run folders.
 
 use std::collections::HashSet;
 use std::fs;
@@ -15,12 +15,6 @@ const DEPTH: usize = 3;
 /// A sweep or `--seeds` leaves this in a run that failed.
 const FAILED: &str = "failed.txt";
 const EVALUATIONS: &str = "evaluations.npz";
-
-/// Joins users' words into the name of one folder.
-pub(crate) fn name<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let safe = |word: &str| word.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-    words.into_iter().map(safe).collect::<Vec<_>>().join("_")
-}
 
 /// The runs at or below some paths, each once.
 #[derive(Default)]

@@ -12,12 +12,12 @@ use stoke_train::{Catalog, Layers, Ranking, Search};
 
 use crate::args::SweepArgs;
 use crate::bad_input::bad_input;
-use crate::{children, console, runs, table};
+use crate::{Program, children, console, table};
 
 /// The trials of a search that has no end of its own.
 const DEFAULT_COUNT: u64 = 20;
 
-pub(crate) fn command(args: &SweepArgs, catalog: &Catalog) -> Result<ExitCode> {
+pub(crate) fn command(args: &SweepArgs, catalog: &Catalog, program: &Program) -> Result<ExitCode> {
     let config = SweepConfig::from_file(&args.file).map_err(|error| match error {
         stoke_sweep::Error::Config(_) => bad_input(error),
         _ => bad_input(anyhow!("{}: {error}", args.file.display())),
@@ -47,7 +47,7 @@ pub(crate) fn command(args: &SweepArgs, catalog: &Catalog) -> Result<ExitCode> {
         "looking for the {end} {metric} in {count} trials, in {}",
         folder.display()
     ));
-    let (jobs, shutdown) = children::jobs(args.jobs)?;
+    let (jobs, shutdown) = children::jobs(args.jobs, program)?;
     let ranking = search.train(count, &jobs, |number, score| match score {
         Ok(score) => {
             console::note(format_args!("trial {number}: {metric} {}", table::number(score)))
@@ -77,7 +77,7 @@ fn default_folder(args: &SweepArgs) -> PathBuf {
     let (file, seed) = (args.file.file_stem().unwrap_or_default(), args.seed.to_string());
     let (file, algo) = (file.to_string_lossy(), args.algo.as_deref());
     let words = [Some(&*file), algo, args.env.as_deref(), Some(&seed)];
-    Path::new("sweeps").join(runs::name(words.into_iter().flatten()))
+    Path::new("sweeps").join(stoke_run::folder_name(words.into_iter().flatten()))
 }
 
 /// A table with a column for each parameter in which the trials differ.

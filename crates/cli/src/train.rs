@@ -1,34 +1,43 @@
 //! `stoke train` and `stoke resume`.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use stoke_metrics::ATARI_100K_GAMES;
 use stoke_run::Prompt;
-use stoke_train::{Catalog, ErrorKind, Event, Outcome, Run, Settings, Shutdown, World};
+use stoke_train::{Catalog, ErrorKind, Event, Outcome, Run, Shutdown, World};
 
 use crate::args::{ResumeArgs, TrainArgs};
 use crate::bad_input::bad_input;
-use crate::{children, console, runs};
+use crate::{Program, children, console};
 
-pub(crate) fn train(args: &TrainArgs, catalog: &Catalog, world: &World) -> Result<ExitCode> {
+pub(crate) fn train(
+    args: &TrainArgs,
+    catalog: &Catalog,
+    world: &World,
+    program: &Program,
+) -> Result<ExitCode> {
     let named = args.named_env().map_err(bad_input)?;
     let env = named.clone().map_or_else(|| ask_for_env(catalog), Ok).map_err(bad_input)?;
     let settings = catalog.settings(&args.layers(&env).map_err(bad_input)?)?;
-    let mut path = args.out.clone().unwrap_or_else(|| free_folder(&settings));
+    let mut path = args.out.clone().unwrap_or_else(|| settings.free_folder());
     if named.is_none() && args.out.is_none() {
         let proposed = path.file_name().unwrap_or_default().to_string_lossy();
         path = path.with_file_name(Prompt::terminal()?.run_name(&proposed).map_err(bad_input)?);
     }
     let run = Run::new(settings, &path, world)?;
     // Until there is something to save, a signal simply ends the process.
-    show(run, &path, world, &Shutdown::on_signals()?)
+    show(run, &path, world, &Shutdown::on_signals()?, program)
 }
 
-pub(crate) fn resume(args: &ResumeArgs, catalog: &Catalog, world: &World) -> Result<ExitCode> {
+pub(crate) fn resume(
+    args: &ResumeArgs,
+    catalog: &Catalog,
+    world: &World,
+    program: &Program,
+) -> Result<ExitCode> {
     let shutdown = Shutdown::on_signals()?;
     if args.stop_with_stdin {
         children::stop_with_stdin(shutdown.clone());
@@ -38,12 +47,18 @@ pub(crate) fn resume(args: &ResumeArgs, catalog: &Catalog, world: &World) -> Res
             console::note(over);
             Ok(ExitCode::SUCCESS)
         }
-        run => show(run?, &args.folder, world, &shutdown),
+        run => show(run?, &args.folder, world, &shutdown, program),
     }
 }
 
 /// Trains, with a progress bar and a last word.
-fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<ExitCode> {
+fn show(
+    run: Run,
+    folder: &Path,
+    world: &World,
+    shutdown: &Shutdown,
+    program: &Program,
+) -> Result<ExitCode> {
     let (settings, folder, mut bar) =
         (run.settings().clone(), folder.display(), ProgressBar::hidden());
     let outcome = run.train(shutdown, |event| match event {
@@ -86,8 +101,7 @@ fn show(run: Run, folder: &Path, world: &World, shutdown: &Shutdown) -> Result<E
             Ok(console::result(evaluation).map(|()| ExitCode::SUCCESS)?)
         }
         Outcome::Stopped { steps, exit_code, .. } => {
-            let program = PathBuf::from(env::args_os().next().unwrap_or_default());
-            let program = program.file_stem().unwrap_or_default().display();
+            let program = program.name().display();
             console::note(format_args!(
                 "stopped and saved at step {steps}; go on with: {program} resume {folder}"
             ));
@@ -102,16 +116,4 @@ fn ask_for_env(catalog: &Catalog) -> Result<String> {
     let games = ATARI_100K_GAMES.iter().map(|game| format!("gym:ALE/{}-v5", game.name));
     let envs: Vec<_> = catalog.envs().ids().map(str::to_owned).chain(games).collect();
     Ok(prompt.choose("Which environment?", &envs)?.clone())
-}
-
-fn free_folder(settings: &Settings) -> PathBuf {
-    let name = runs::name([settings.algo(), settings.env(), &settings.seed().to_string()]);
-    let mut path = Path::new("runs").join(&name);
-    for number in 2.. {
-        if !path.exists() {
-            break;
-        }
-        path.set_file_name(format!("{name}_{number}"));
-    }
-    path
 }

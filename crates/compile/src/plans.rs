@@ -81,9 +81,12 @@ impl Plans {
         self.prepare(call, packed, is_pure)?;
         self.first_trial = None;
         let Entry { program, graphs, data, numbers, .. } = &mut self.entries[0];
-        let (values, state) = (std::mem::take(&mut data.values), &mut call.state());
+        let (values, state) = (std::mem::take(&mut data.values), &mut call.state(data));
         let remark = match call.gpu() {
-            Some(device) => graphs.run(program, state, packed, (data, numbers), device)?,
+            Some(device) => {
+                state.foresee(None);
+                graphs.run(program, state, packed, (data, numbers), device)?
+            }
             None => self.execute(packed, state).map(|()| None)?,
         };
         state.set_values(values);

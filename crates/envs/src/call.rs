@@ -66,6 +66,20 @@ impl Call {
         name
     }
 
+    /// The same call without the values that name no code, by which to remember a user's consent to all like it.
+    #[must_use]
+    pub fn without_plain_values(mut self) -> Self {
+        match &mut self {
+            Self::Set { value, .. } if is_plain(value) => *value = Value::Null,
+            Self::Method { args, kwargs, .. } => {
+                let values = args.iter_mut().chain(kwargs.values_mut());
+                values.filter(|it| is_plain(it)).for_each(|it| *it = Value::Null);
+            }
+            _ => {}
+        }
+        self
+    }
+
     /// Whether it reaches past the env's own attributes, or holds text that could be a path or a module.
     pub fn names_code(&self) -> bool {
         let are_values_plain = match self {

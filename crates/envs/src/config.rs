@@ -35,6 +35,8 @@ pub struct EnvConfig {
     pub replay: ReplayLimits,
     /// The calls that a restored state may repeat even if they name code.
     pub trusted_calls: Vec<Call>,
+    /// The judge of any other such call.
+    pub trusts_call: Option<fn(&Call) -> bool>,
     /// If set, a game may have agents of several classes with unequal spaces. Its spaces are then Dicts with a key for each
     /// class, of which an agent uses its own.
     pub classes: Option<Classes>,
@@ -89,7 +91,8 @@ impl EnvConfig {
     /// ```
     pub fn names_code(&self) -> bool {
         let is_plain_id = Kind::split(&self.id)
-            .is_none_or(|(kind, name)| kind != Kind::Pettingzoo && !name.contains(':'));
+            .is_none_or(|(kind, name)| kind != Kind::Pettingzoo && !name.contains(':'))
+            || Kind::is_callers(&self.id);
         !(is_plain_id && self.wrappers.is_empty() && self.kwargs.values().all(is_plain))
             || self.trusted_calls.iter().any(Call::names_code)
     }

@@ -111,7 +111,7 @@ pub use config::{EnvConfig, ReplayLimits};
 pub use env::{Env, Step};
 pub use error::{Error, Result};
 pub use frame::Frame;
-pub use gym::PythonWrapper;
+pub use gym::{PythonCaller, PythonWrapper};
 pub use normalize::{Moments, Normalization, Normalize, NormalizeConfig, Scaling};
 pub use observation::{Info, Observation};
 pub use pair::EnvPair;

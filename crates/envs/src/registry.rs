@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use crate::classic::factories;
 use crate::gym::Kind;
-use crate::{Env, EnvConfig, Error, Result, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv, vector};
+use crate::{
+    Env, EnvConfig, Error, PythonCaller, Result, SyncVecEnv, ThreadedVecEnv, TimeLimit, VecEnv,
+    vector,
+};
 
 const LIMIT: &str = "max_episode_steps";
 
@@ -22,12 +25,13 @@ type Factory = Arc<dyn Fn(&EnvConfig) -> Result<Box<dyn Env>> + Send + Sync>;
 #[derive(Clone)]
 pub struct Registry {
     factories: BTreeMap<String, Factory>,
+    caller: Option<PythonCaller>,
 }
 
 impl Registry {
     /// Creates a registry with no envs.
     pub fn empty() -> Self {
-        Self { factories: BTreeMap::new() }
+        Self { factories: BTreeMap::new(), caller: None }
     }
 
     /// Creates a registry of the built-in envs, with Gymnasium's ids, time limits and arguments.
@@ -47,7 +51,10 @@ impl Registry {
             ("MountainCarContinuous-v0", erase(factories::continuous_car, Some(999))),
             ("Pendulum-v1", erase(factories::pendulum, Some(200))),
         ];
-        Self { factories: factories.map(|(id, factory)| (id.to_owned(), factory)).into() }
+        Self {
+            factories: factories.map(|(id, factory)| (id.to_owned(), factory)).into(),
+            caller: None,
+        }
     }
 
     /// Adds an env with no keyword arguments of its own, under an id that is not yet taken.
@@ -87,6 +94,11 @@ impl Registry {
         Ok(())
     }
 
+    /// Makes Python's envs as this program would. The package `stoke-rl` sets it.
+    pub fn set_python_caller(&mut self, caller: PythonCaller) {
+        self.caller = Some(caller);
+    }
+
     /// The registered ids, sorted.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         self.factories.keys().map(String::as_str)
@@ -105,7 +117,7 @@ impl Registry {
     /// Makes one env with the given settings.
     pub fn make_with(&self, config: &EnvConfig) -> Result<Box<dyn Env>> {
         if config.is_python() {
-            return crate::gym::make(config);
+            return crate::gym::make(config, self.caller.as_ref());
         }
         self.factory(&config.id)?(config)
     }
@@ -115,7 +127,7 @@ impl Registry {
     pub fn make_vec_with(&self, config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
         vector::check_env_count(num_envs)?;
         if config.is_python() {
-            return crate::gym::make_vec(config, num_envs);
+            return crate::gym::make_vec(config, self.caller.as_ref(), num_envs);
         }
         let factory = self.factory(&config.id)?;
         let envs: Result<Vec<_>, _> = (0..num_envs).map(|_| factory(config)).collect();

@@ -21,9 +21,9 @@ type Few<T> = SmallVec<[T; 4]>;
 /// `activation(x weight + bias)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Dense<'a> {
-    /// Of `inputs` rows and `outputs` columns.
+    /// The weight, of `inputs` rows and `outputs` columns.
     pub weight: Matrix<'a>,
-    /// Of `outputs` values.
+    /// The bias, of `outputs` values.
     pub bias: Option<&'a [f32]>,
     /// Applied last.
     pub activation: Activation,

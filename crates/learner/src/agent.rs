@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_compile::Status;
 use stoke_dist::World;
-use stoke_envs::VecEnv;
+use stoke_envs::{Call, VecEnv};
 use stoke_log::Logger;
 use stoke_rng::Rng;
 use stoke_rollout::{Collector, Policy};
@@ -127,6 +127,15 @@ pub trait Agent: Sized + 'static {
 
     /// What steps the training envs. If those normalise, evaluation takes their statistics.
     fn collector(&self) -> &Collector;
+
+    /// Passes a callback's call to [`Collector::call`]. The default refuses it.
+    ///
+    /// # Errors
+    ///
+    /// If the envs lack the name, or one fails.
+    fn call_envs(&mut self, _call: &Call) -> AgentResult<Vec<serde_json::Value>> {
+        Err(format!("{} has no `call_envs`, so its envs cannot be called", Self::NAME).into())
+    }
 
     /// The env steps taken, over all envs and ranks.
     fn steps(&self) -> u64 {

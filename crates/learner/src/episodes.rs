@@ -34,7 +34,7 @@ impl Episodes {
         }
     }
 
-    /// Those of all ranks, which step `envs` envs each in lockstep, with their envs and steps counted over all.
+    /// The episodes of all ranks, which step `envs` envs each in lockstep, with their envs and steps counted over all.
     ///
     /// # Errors
     ///

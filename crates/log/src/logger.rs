@@ -127,6 +127,11 @@ impl Logger {
         self.media.push((key, media));
     }
 
+    /// The row that [`step`](Self::step) would write now, without its images and histograms.
+    pub fn peek(&self, step: u64, epoch: u64) -> Row {
+        Row { step, epoch, metrics: self.pending.peek(), media: Vec::new() }
+    }
+
     /// Closes the row, gives it to the sinks and returns it. A key that got no value since the last
     /// row is left out.
     pub fn step(&mut self, step: u64, epoch: u64) -> Row {

@@ -45,6 +45,10 @@ impl Tallies {
         position
     }
 
+    pub(crate) fn peek(&self) -> Vec<Metric> {
+        self.tallies.iter().filter_map(|(key, tally)| tally.metric(key)).collect()
+    }
+
     /// Sums up the keys that got values, and empties them.
     pub(crate) fn take(&mut self) -> Vec<Metric> {
         self.tallies.iter_mut().filter_map(|(key, tally)| mem::take(tally).metric(key)).collect()
@@ -78,7 +82,7 @@ impl Tally {
         }
     }
 
-    fn metric(self, key: &str) -> Option<Metric> {
+    fn metric(&self, key: &str) -> Option<Metric> {
         let value = if self.non_finite == 0.0 { self.moments.mean()? } else { self.non_finite };
         Some(Metric { key: key.into(), value, std: self.moments.std() })
     }

@@ -245,7 +245,7 @@ impl AdamW {
         }
     }
 
-    /// Those of each parameter.
+    /// The moments of each parameter.
     pub(crate) fn moments(&self) -> impl Iterator<Item = Moments> {
         let mut banked: BTreeMap<_, _> = self.banks.iter().flat_map(Bank::moments).collect();
         let params = self.params.iter().enumerate();

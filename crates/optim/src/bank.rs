@@ -45,7 +45,7 @@ impl Bank {
         Self { members, parts, mean, square, clock }
     }
 
-    /// Those of each member.
+    /// The moments of each member.
     pub(crate) fn moments(&self) -> impl Iterator<Item = (usize, Moments)> {
         let moments = self.split(&self.mean).zip(self.split(&self.square));
         self.members.iter().copied().zip(moments.map(|(mean, square)| Moments { mean, square }))

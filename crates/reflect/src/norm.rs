@@ -11,7 +11,7 @@ use crate::AnyTensor;
 pub enum Scalar {
     /// From a kernel on the CPU.
     Host(f64),
-    /// Of shape `[1]`.
+    /// A tensor of shape `[1]`.
     Device(Box<Tensor<1>>),
 }
 

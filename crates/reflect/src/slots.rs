@@ -41,7 +41,7 @@ impl Fingerprint {
         module.visit(&mut Scanner { fingerprint: self, each: &mut each });
     }
 
-    /// That of one module, as [`add_module`](Self::add_module) makes it.
+    /// The fingerprint of one module, as [`add_module`](Self::add_module) makes it.
     pub fn of(module: &impl Module, each: impl FnMut(&DispatchTensor)) -> Self {
         let mut fingerprint = Self::default();
         fingerprint.add_module(module, each);

@@ -27,7 +27,7 @@ pub struct Collector {
     envs: Box<dyn VecEnv>,
     preprocessor: Preprocessor,
     active: Vec<usize>,
-    /// Of every env, paused ones too.
+    /// The actions of every env, paused ones too.
     actions: Batch,
     flat_actions: Vec<f32>,
     memory: Vec<f32>,

@@ -54,7 +54,7 @@ pub fn evaluate(
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Played {
-    /// Those that ended.
+    /// The episodes that ended.
     pub episodes: Vec<Episode>,
     /// The `info` that each of those had at its end.
     pub infos: Vec<Vec<(String, f64)>>,

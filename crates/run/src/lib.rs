@@ -8,6 +8,7 @@
 
 mod error;
 mod folder;
+mod name;
 mod prompt;
 mod retry;
 mod samplers;
@@ -15,6 +16,7 @@ mod shutdown;
 
 pub use error::{Error, Result};
 pub use folder::RunFolder;
+pub use name::folder_name;
 pub use prompt::Prompt;
 pub use retry::Retry;
 pub use samplers::{Mode, SamplerArgs, Samplers, worker_seeds};

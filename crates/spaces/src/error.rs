@@ -33,7 +33,7 @@ pub enum Error {
     Leading {
         /// How many are needed.
         expected: usize,
-        /// Those given.
+        /// The lengths given.
         found: Vec<usize>,
     },
     /// There are too many or too few elements for a shape.

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use stoke_ckpt::{Checkpoint, Writer, json};
 use stoke_compile::Status;
 use stoke_config::{self as config, Layers};
+use stoke_envs::Call;
 use stoke_learner::{Agent, AgentResult, Episodes, Start};
 use stoke_log::Logger;
 use stoke_rng::Rng;
@@ -151,7 +152,7 @@ pub(crate) trait Learner {
     fn advance(&mut self, logger: &mut Logger) -> Result<Ended>;
     fn report(&mut self, logger: &mut Logger) -> Result<()>;
     fn save<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
-    fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()>;
+    fn save_policy(&self, writer: &mut Writer) -> Result<()>;
     fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>;
     /// Reads what a run starts from if it has no checkpoint.
     fn begin(&mut self, init_from: Option<&Path>) -> Result<()>;
@@ -162,6 +163,7 @@ pub(crate) trait Learner {
     fn policy(&self) -> &dyn Network;
     fn digest(&self) -> Result<String>;
     fn collector(&self) -> &Collector;
+    fn call_envs(&mut self, call: &Call) -> Result<Vec<Value>>;
     fn steps(&self) -> u64;
     fn updates(&self) -> u64;
     fn compile_status(&self) -> Option<&Status>;
@@ -185,7 +187,7 @@ impl<A: Agent> Learner for A {
         if writer.has_part(POLICY) { Ok(()) } else { self.save_policy(writer) }
     }
 
-    fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+    fn save_policy(&self, writer: &mut Writer) -> Result<()> {
         writer.part(POLICY, 1)?.state(Agent::policy(self))?;
         Ok(())
     }
@@ -209,6 +211,10 @@ impl<A: Agent> Learner for A {
 
     fn collector(&self) -> &Collector {
         Agent::collector(self)
+    }
+
+    fn call_envs(&mut self, call: &Call) -> Result<Vec<Value>> {
+        own(Agent::call_envs(self, call))
     }
 
     fn steps(&self) -> u64 {

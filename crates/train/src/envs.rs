@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use stoke_envs::{Classes, EnvConfig, Normalization, Normalize, Registry, Scheduled, VecEnv};
 
 use crate::run_settings::RunSettings;
-use crate::trust::{Code, Reach};
+use crate::trust::{self, Code, Reach};
 
 /// The classes of a game whose envs fit into one checkpoint when each is at the limit.
 const CLASSES_TO_SAVE: usize = 4;
@@ -71,6 +71,8 @@ impl Envs<'_> {
         config.replay.bytes /= run.ranks.max(1);
         let calls = run.env_schedule.calls().into_iter().flatten().map(|(_, call)| call);
         config.trusted_calls = calls.filter(|call| call.names_code()).collect();
+        config.trusts_call =
+            Some(if self.needs_consent { trust::is_call_allowed } else { |_| true });
         if run.is_by_class() {
             let classes = config.classes.insert(Classes::default());
             classes.apart = run.policies.keys().cloned().collect();

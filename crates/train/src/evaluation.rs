@@ -16,7 +16,7 @@ use crate::spaces::Spaces;
 
 /// The stream of the run's seed that evaluation draws from, apart from training's.
 const SEED_STREAM: u64 = 1;
-/// That of its actions, if they are drawn.
+/// The stream of its actions, if they are drawn.
 const ACTION_STREAM: u64 = 2;
 /// The most environments that play an evaluation side by side.
 const MOST_ENVS: usize = 10;

@@ -1,6 +1,9 @@
 #![doc = include_str!("../README.md")]
 
 mod algorithm;
+mod audience;
+mod best;
+mod callback;
 mod catalog;
 mod changes;
 mod classes;
@@ -25,11 +28,15 @@ mod seat;
 mod settings;
 mod spaces;
 mod statistics;
+mod stopping;
 mod trained;
 mod training;
 mod trust;
 mod video;
 
+pub use audience::{Event, Outcome};
+pub use best::best_checkpoint;
+pub use callback::Visit;
 pub use catalog::Catalog;
 pub use error::{Error, ErrorKind, Result};
 pub use many::{Jobs, Ranking, Search, SeedRuns};
@@ -42,4 +49,3 @@ pub use stoke_dist::World;
 pub use stoke_learner::{Agent, AgentResult, Episodes, Inheritance, Start};
 pub use stoke_run::Shutdown;
 pub use trained::TrainedPolicy;
-pub use training::{Event, Outcome};

@@ -10,7 +10,7 @@ pub(crate) trait Network: Policy + Send {
     fn copy(&self) -> Box<dyn Network>;
     fn save(&self, part: &mut PartWriter) -> Result<()>;
     /// A copy in evaluation mode, which acts through compiled plans unless `compiles` is false.
-    fn acting(&self, compiles: bool) -> Box<dyn Policy>;
+    fn acting(&self, compiles: bool) -> Box<dyn Policy + Send>;
     fn weights(&self) -> Result<Weights>;
     #[cfg(feature = "onnx")]
     fn onnx(
@@ -29,7 +29,7 @@ impl<P: Policy + Module + 'static> Network for P {
         Ok(part.state(self).map(drop)?)
     }
 
-    fn acting(&self, compiles: bool) -> Box<dyn Policy> {
+    fn acting(&self, compiles: bool) -> Box<dyn Policy + Send> {
         let plans = CompiledPolicy::new().with_compiling(compiles).assume_pure(self.is_pure());
         Box::new(plans.own(self.valid()))
     }

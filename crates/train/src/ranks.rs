@@ -7,6 +7,7 @@ use anyhow::Result;
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_config::Layers;
 use stoke_dist::{Reduction, World};
+use stoke_envs::Call;
 use stoke_log::Logger;
 use stoke_run::Shutdown;
 
@@ -29,11 +30,28 @@ pub(crate) fn dismiss(world: &World) -> Result<()> {
     Ok(world.broadcast::<Orders>(None).map(drop)?)
 }
 
-/// After each step: whether to save, and the exit code if any rank is to stop.
-pub(crate) fn agree(world: &World, save: bool, stop: Option<u8>) -> Result<(bool, Option<u8>)> {
-    let mut wishes = [u32::from(save), stop.map_or(0, u32::from)];
-    world.all_reduce(&mut wishes, Reduction::Max)?;
-    Ok((wishes != [0, 0], u8::try_from(wishes[1]).ok().filter(|&code| code > 0)))
+/// What a rank wants before the first step, and after each.
+#[derive(Default)]
+pub(crate) struct Wishes {
+    pub(crate) saves: bool,
+    /// The exit code, if the run is to stop.
+    pub(crate) stop: Option<u8>,
+    /// Whether the run ends early.
+    pub(crate) ends: bool,
+    /// The calls that rank 0 has made to its envs.
+    pub(crate) calls: Vec<Call>,
+}
+
+/// What any rank wants. A stop saves too.
+pub(crate) fn agree(world: &World, own: Wishes) -> Result<Wishes> {
+    let mut all =
+        [own.saves.into(), own.stop.unwrap_or(0), own.ends.into(), (!own.calls.is_empty()).into()]
+            .map(u32::from);
+    world.all_reduce(&mut all, Reduction::Max)?;
+    let [saves, stop, ends, has_calls] = all;
+    let calls = if has_calls > 0 { world.broadcast(own.calls)? } else { Vec::new() };
+    let stop = u8::try_from(stop).ok().filter(|&code| code > 0);
+    Ok(Wishes { saves: saves > 0 || stop.is_some(), stop, ends: ends > 0, calls })
 }
 
 /// The exit code of a stop that is asked for. A request counts as SIGTERM.
@@ -63,16 +81,16 @@ fn obey(catalog: &Catalog, world: &World, shutdown: &Shutdown) -> Result<u8> {
         Some(path) => agent.restore(&Checkpoint::open(path)?)?,
         None => agent.begin(settings.run.init_from.as_deref())?,
     }
-    while !settings.is_finished(&*agent) {
-        agent.advance(&mut Logger::new())?;
-        let (save, stop) = agree(world, false, stop_code(shutdown))?;
-        if save {
+    loop {
+        let wishes = agree(world, Wishes { stop: stop_code(shutdown), ..Wishes::default() })?;
+        wishes.calls.iter().try_for_each(|call| agent.call_envs(call).map(drop))?;
+        if wishes.saves {
             // This hands the rank's state to rank 0.
             agent.save(&mut Writer::new())?;
         }
-        if let Some(code) = stop {
-            return Ok(code);
+        if wishes.stop.is_some() || wishes.ends || settings.is_finished(&*agent) {
+            return Ok(wishes.stop.unwrap_or(0));
         }
+        agent.advance(&mut Logger::new())?;
     }
-    Ok(0)
 }

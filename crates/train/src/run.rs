@@ -9,13 +9,16 @@ use stoke_config::Layers;
 use stoke_dist::World;
 use stoke_run::{RunFolder, Shutdown};
 
+use crate::AgentResult;
+use crate::audience::{Audience, Event, Outcome};
+use crate::callback::Visit;
 use crate::catalog::Catalog;
 use crate::changes::changes;
 use crate::error::{Error, ErrorKind, Result, bad_input, failed};
 use crate::ranks;
 use crate::run_files::{self, STATE_FILE};
 use crate::settings::Settings;
-use crate::training::{Event, Outcome, Training};
+use crate::training::Training;
 
 /// A run that is ready to [`train`](Self::train). On several ranks, only rank 0 makes one, and the others
 /// [`follow`](crate::follow).
@@ -64,12 +67,16 @@ impl Run {
         let recorded =
             catalog.stored_settings(layers.file(folder.config_path()).map_err(bad_input)?)?;
         let settings = catalog.stored_settings(layers.extend(overrides))?;
-        if settings.steps() <= recorded.steps()
+        // A run that has ended early goes on to any new total that it has not reached.
+        let (total, last) = (settings.steps(), recorded.steps());
+        let taken = run_files::early_end(&folder).unwrap_or(last);
+        if (total == last || total <= taken)
             && let Err(over) = folder.ensure_not_over()
         {
             ranks::dismiss(world).map_err(failed)?;
+            let other = if taken < last { format!(", but not {last}") } else { String::new() };
             let advice =
-                format!("To train for longer, pass --steps with more than {}.", recorded.steps());
+                format!("To train for longer, pass --steps with more than {taken}{other}.");
             return Err(Error::new(ErrorKind::Over, anyhow!("{over}\n{advice}")));
         }
         let (then, now) = (settings.run.ranks, world.size());
@@ -86,7 +93,7 @@ impl Run {
         match &checkpoint {
             Some(checkpoint) => {
                 let planned = restore(&mut training, checkpoint, catalog).map_err(failed)?;
-                let (total, taken) = (training.settings.steps(), training.steps());
+                let taken = training.steps();
                 // A last rollout may have gone past the plan.
                 if total < taken.min(planned) {
                     return Err(bad_input(anyhow!(
@@ -94,6 +101,9 @@ impl Run {
                          that many more, pass --steps {}",
                         taken + total
                     )));
+                }
+                if total != planned {
+                    training.take_back_early_end();
                 }
             }
             None => {
@@ -123,6 +133,25 @@ impl Run {
     ///
     /// If a new run's folder holds one already or any of its files, or the agent, an env or the disk fails. The last checkpoint stays.
     pub fn train(self, shutdown: &Shutdown, mut watch: impl FnMut(Event)) -> Result<Outcome> {
+        self.train_before(Audience::new(shutdown, &mut watch, None))
+    }
+
+    /// [`train`](Self::train) with a callback, which sees each row of the log before it is written. It can add to the row,
+    /// call the envs, and end the run.
+    ///
+    /// # Errors
+    ///
+    /// As that, and the callback's own, once the state is saved.
+    pub fn train_with(
+        self,
+        shutdown: &Shutdown,
+        mut watch: impl FnMut(Event),
+        mut callback: impl FnMut(&mut Visit) -> AgentResult<()>,
+    ) -> Result<Outcome> {
+        self.train_before(Audience::new(shutdown, &mut watch, Some(&mut callback)))
+    }
+
+    fn train_before(self, mut audience: Audience) -> Result<Outcome> {
         let Self { training, home } = self;
         let (folder, checkpoint) = match home {
             Home::New(path) => {
@@ -132,12 +161,13 @@ impl Run {
             Home::Resumed(folder, checkpoint) => (folder, checkpoint),
         };
         ranks::start(&training.world, &training.settings, checkpoint).map_err(failed)?;
-        training.run(&folder, shutdown, &mut watch).map_err(failed)
+        training.run(&folder, &mut audience).map_err(failed)
     }
 }
 
 /// The settings that no saved state depends on.
-const FREE_TO_CHANGE: [&str; 4] = ["steps", "device", "threads", "lr"];
+const FREE_TO_CHANGE: [&str; 6] =
+    ["steps", "device", "threads", "lr", "stop_at_return", "stop_patience"];
 
 /// Returns the steps that were planned at the checkpoint.
 ///

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use stoke_ckpt::{Checkpoint, Versions};
 use stoke_config::Layers;
 use stoke_run::RunFolder;
@@ -75,6 +76,13 @@ pub(crate) fn ensure_never_saved(folder: &RunFolder) -> Result<()> {
         folder.config_path().display()
     );
     Ok(())
+}
+
+/// The step at which a complete run has ended early, if it has.
+pub(crate) fn early_end(folder: &RunFolder) -> Option<u64> {
+    let summary: Value =
+        serde_json::from_slice(&fs::read(folder.path().join(SUMMARY_FILE)).ok()?).ok()?;
+    summary.get("ended_by").and(summary["steps"].as_u64())
 }
 
 /// The run goes on, so its summary no longer is its result.

@@ -32,6 +32,8 @@ pub(crate) struct RunSettings {
     pub(crate) ranks: usize,
     pub(crate) rank_timeout_seconds: u64,
     pub(crate) init_from: Option<PathBuf>,
+    pub(crate) stop_at_return: Option<f64>,
+    pub(crate) stop_patience: Option<u64>,
     pub(crate) run_epochs: u64,
     pub(crate) keep_versions_every: u64,
     pub(crate) keep_versions: Option<usize>,
@@ -71,6 +73,8 @@ impl RunSettings {
             ranks: 1,
             rank_timeout_seconds: RANK_TIMEOUT_SECONDS,
             init_from: None,
+            stop_at_return: None,
+            stop_patience: None,
             run_epochs: 10,
             keep_versions_every: 1,
             keep_versions: None,
@@ -101,6 +105,10 @@ impl RunSettings {
     /// Whether the agents of each class have a policy of their own.
     pub(crate) fn is_by_class(&self) -> bool {
         has_agents(&self.env) && !self.share_policy
+    }
+
+    pub(crate) fn may_stop_early(&self) -> bool {
+        self.stop_at_return.is_some() || self.stop_patience.is_some()
     }
 
     /// Refuses settings that would have no effect. A stored run may have them.
@@ -143,6 +151,11 @@ impl RunSettings {
             self.is_by_class() || (self.policies.is_empty() && share == 0.0),
             "`policies` and `past_opponents` need a `pettingzoo:` env, and `share_policy: false`"
         );
+        ensure!(!self.stop_at_return.is_some_and(f64::is_nan), "`stop_at_return` must be a number");
+        ensure!(
+            self.eval_every.is_some() || !self.may_stop_early(),
+            "`stop_at_return` and `stop_patience` go by the evaluations along a run, so they need `eval_every`"
+        );
         self.env_schedule.calls().context("in `env_schedule`")?;
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),
@@ -153,6 +166,7 @@ impl RunSettings {
             ("rank_timeout_seconds", Some(self.rank_timeout_seconds), 1 << 40),
             ("eval_max_steps", Some(self.eval_max_steps), 1 << 60),
             ("log_every", Some(self.log_every), 1 << 60),
+            ("stop_patience", self.stop_patience, 1 << 60),
             ("eval_every", self.eval_every, 1 << 60),
             ("eval_episodes", Some(self.eval_episodes as u64), 1_000_000),
         ];

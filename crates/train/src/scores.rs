@@ -28,7 +28,7 @@ pub struct Evaluation {
     /// How actions were taken: `likeliest`, `sampled`, or as in `epsilon-greedy 0.05`.
     #[serde(rename = "eval_actions")]
     pub actions: String,
-    /// Those that were cut at `eval_max_steps`.
+    /// The episodes that were cut at `eval_max_steps`.
     #[serde(rename = "eval_episodes_cut", skip_serializing_if = "is_zero")]
     pub cut: usize,
     /// The mean of each number that every episode had in its last `info`, such as `is_success`.
@@ -53,7 +53,7 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Evaluation {
-    /// That of the envs which `counts`, if they played an episode.
+    /// The evaluation of the envs which `counts`, if they played an episode.
     pub(crate) fn of(
         played: &Played,
         actions: &str,
@@ -94,7 +94,7 @@ impl Evaluation {
         Some(evaluation)
     }
 
-    /// That of the class `first`, with those of all that played.
+    /// The evaluation of the class `first`, with those of all that played.
     pub(crate) fn by_class(
         played: &Played,
         actions: &str,

@@ -1,6 +1,7 @@
 //! All that decides a run.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,9 +54,25 @@ impl Settings {
         self.recipe.steps()
     }
 
+    /// The threads of the `cpu` device, unless it is to take all cores.
+    pub fn threads(&self) -> Option<usize> {
+        self.run.threads
+    }
+
     /// The episodes of an evaluation.
     pub fn eval_episodes(&self) -> usize {
         self.run.eval_episodes
+    }
+
+    /// The default run folder: `runs/ALGO_ENV_SEED`, with a number after it if that is taken.
+    pub fn free_folder(&self) -> PathBuf {
+        let name = stoke_run::folder_name([self.algo(), self.env(), &self.seed().to_string()]);
+        let (mut path, mut number) = (Path::new("runs").join(&name), 1);
+        while path.exists() {
+            number += 1;
+            path.set_file_name(format!("{name}_{number}"));
+        }
+        path
     }
 
     /// Every setting, as `config.yaml` has them.
@@ -106,7 +123,8 @@ impl Settings {
             on_ranks.join(" or ")
         );
         if let Some(threads) = self.run.threads
-            && rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().is_err()
+            && (rayon::current_thread_index().is_some()
+                || rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().is_err())
             && rayon::current_num_threads() != threads
         {
             let started = rayon::current_num_threads();

@@ -33,13 +33,13 @@ impl Statistics {
         Self { observations, scaling: own.scaling(), returns: own.returns().cloned() }
     }
 
-    /// Those among or beside a state dict, if it has any.
+    /// The statistics among or beside a state dict, if it has any.
     pub(crate) fn of_weights(file: &Weights) -> Result<Option<Self>> {
         let found = Self::read(file, EPSILON)?;
         Ok((!found.observations.is_empty() || found.returns.is_some()).then_some(found))
     }
 
-    /// Those that a pickled `VecNormalize` applies.
+    /// The statistics that a pickled `VecNormalize` applies.
     pub(crate) fn of_vec_normalize(file: &Weights) -> Result<Self> {
         let mut found = Self::read(file, "epsilon")?;
         if !file.value::<bool>("norm_obs")? {

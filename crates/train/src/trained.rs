@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow, ensure};
 use burn::tensor::Device;
 use stoke_config::Layers;
 use stoke_envs::Observation;
-use stoke_rollout::{ActionChoice, Player, Policy};
-use stoke_spaces::{Batch, Sample};
+use stoke_rollout::{ActionChoice, Player, Policy, PolicyOutput};
+use stoke_spaces::{Batch, Sample, Space};
 
 use crate::catalog::Catalog;
 use crate::changes::changes;
@@ -32,10 +32,10 @@ pub struct TrainedPolicy {
     settings: Settings,
     own: Frozen,
     cast: Option<SharedCast>,
-    player: Player<Box<dyn Policy>>,
+    player: Player<Box<dyn Policy + Send>>,
 }
 
-fn player(own: &Frozen) -> Player<Box<dyn Policy>> {
+fn player(own: &Frozen) -> Player<Box<dyn Policy + Send>> {
     let policy = own.network().acting(own.settings.compiles());
     Player::new(policy, &own.seen, &own.spaces.actions, &own.device)
 }
@@ -67,9 +67,24 @@ impl TrainedPolicy {
         Ok(Self { settings: own.settings.clone(), player: player(&own), own, cast })
     }
 
-    /// Those of its run.
+    /// The settings of its run.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The space of the env's own observations.
+    pub fn observation_space(&self) -> &Space {
+        &self.own.spaces.observations
+    }
+
+    /// The space of its actions.
+    pub fn action_space(&self) -> &Space {
+        &self.own.spaces.actions
+    }
+
+    /// Whether its env gave action masks.
+    pub fn has_masks(&self) -> bool {
+        self.own.spaces.has_mask
     }
 
     /// Makes this the policy of `class`, in a game of several. At first it is that of the first class that learnt.
@@ -155,6 +170,37 @@ impl TrainedPolicy {
             .map_err(bad_input)?;
         let seen = self.own.normalized(raw).map_err(failed)?.to_sample(0).map_err(failed)?;
         self.player.act(&seen, observation.action_mask(), ActionChoice::Mode).map_err(failed)
+    }
+
+    /// [`Player::act_on`], for the env's own observations.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn act_on(
+        &self,
+        observations: Batch,
+        masks: &[bool],
+        memory: &mut [Vec<f32>],
+        choice: ActionChoice,
+    ) -> Result<Batch> {
+        let seen = self.own.normalized(observations).map_err(bad_input)?;
+        self.player.act_on(&seen, masks, memory, choice).map_err(bad_input)
+    }
+
+    /// [`Player::forward_on`], for the env's own observations. With `normalize_returns`, a value is of the scaled rewards.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn forward_on(
+        &self,
+        observations: Batch,
+        masks: &[bool],
+        memory: &[Vec<f32>],
+    ) -> Result<PolicyOutput> {
+        let seen = self.own.normalized(observations).map_err(bad_input)?;
+        self.player.forward_on(&seen, masks, memory).map_err(bad_input)
     }
 
     /// Makes a recurrent policy forget the last episode.

@@ -1,75 +1,33 @@
 //! The loop around an agent, and what it saves.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Error, Result, ensure};
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use stoke_ckpt::{Checkpoint, Versions, Writer, json};
 use stoke_compile::Status;
 use stoke_dist::World;
-use stoke_log::{JsonLines, Logger, Row, TensorBoard, Wandb, WandbConfig, plot};
-use stoke_rollout::{Interval, Policy};
-use stoke_run::{RunFolder, Shutdown};
+use stoke_log::{JsonLines, Logger, TensorBoard, Wandb, WandbConfig, plot};
+use stoke_rollout::Interval;
+use stoke_run::RunFolder;
 
 use crate::algorithm::Learner;
+use crate::audience::{Audience, Event, Outcome};
+use crate::best::Best;
 use crate::classes::log_prefix;
 use crate::episodes::EpisodeLog;
 use crate::evaluation::Evaluator;
 use crate::frozen;
 use crate::infos::Infos;
-use crate::ranks;
+use crate::ranks::{self, Wishes};
 use crate::run_files::{self, CHECKPOINTS, SAVED_MARK, STATE_FILE, SUMMARY_FILE};
-use crate::scores::Evaluation;
 use crate::settings::Settings;
 use crate::spaces::{self, Spaces};
-
-/// What a [`Run`](crate::Run) tells while it trains.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// The folder is the run's, and its first step comes next.
-    #[non_exhaustive]
-    Started {
-        /// The steps that it took before.
-        steps: u64,
-        /// Where it trains.
-        device: &'a Device,
-    },
-    /// The agent has advanced.
-    #[non_exhaustive]
-    Advanced {
-        /// The steps taken by now.
-        steps: u64,
-        /// The row that was logged, if one was due.
-        row: Option<&'a Row>,
-    },
-    /// An evaluation has taken a step.
-    #[non_exhaustive]
-    Evaluating {
-        /// The episodes that are done.
-        episodes: usize,
-    },
-}
-
-/// How a [`Run`](crate::Run) ended.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    /// It is complete, with this final evaluation.
-    Finished(Evaluation),
-    /// It was asked to stop, and has saved.
-    #[non_exhaustive]
-    Stopped {
-        /// The steps taken.
-        steps: u64,
-        /// The shell's code for the signal: 130 for SIGINT, and else 143.
-        exit_code: u8,
-    },
-}
+use crate::stopping::{Cause, Stopping};
 
 pub(crate) struct Training {
     pub(crate) settings: Settings,
@@ -79,6 +37,7 @@ pub(crate) struct Training {
     agent: Box<dyn Learner>,
     logger: Logger,
     progress: Progress,
+    best: Best,
 }
 
 /// The part `progress`, version 1.
@@ -100,36 +59,11 @@ struct Progress {
     steps: Option<u64>,
     #[serde(default)]
     infos: Infos,
-    /// Those of each class, where several learn.
+    /// The infos of each class, where several learn.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     class_infos: BTreeMap<String, Infos>,
-}
-
-/// Who may stop a run, and who watches it.
-struct Audience<'a> {
-    shutdown: &'a Shutdown,
-    watch: &'a mut dyn FnMut(Event),
-}
-
-impl Audience<'_> {
-    fn evaluate(
-        &mut self,
-        evaluator: Evaluator,
-        policy: &impl Policy,
-    ) -> Result<Option<Evaluation>> {
-        evaluator.evaluate(policy, evaluator.settings.eval_episodes(), |episodes| {
-            (self.watch)(Event::Evaluating { episodes });
-            if self.shutdown.is_requested() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        })
-    }
-
-    fn stopped(&self, steps: u64) -> Outcome {
-        Outcome::Stopped { steps, exit_code: ranks::stop_code(self.shutdown).unwrap_or_default() }
-    }
+    #[serde(default)]
+    stopping: Stopping,
 }
 
 impl Training {
@@ -139,7 +73,21 @@ impl Training {
         let planned_steps = settings.steps();
         let progress = Progress { planned_steps, ..Progress::default() };
         let (world, logger) = (world.clone(), Logger::new());
-        Ok(Self { settings, world, device, spaces, agent, logger, progress })
+        let training = Self {
+            settings,
+            world,
+            device,
+            spaces,
+            agent,
+            logger,
+            progress,
+            best: Best::default(),
+        };
+        ensure!(
+            !(training.labels_classes() && training.settings.run.may_stop_early()),
+            "`stop_at_return` and `stop_patience` need one return to go by, and several classes learn"
+        );
+        Ok(training)
     }
 
     pub(crate) fn load_initial_weights(&mut self) -> Result<()> {
@@ -186,48 +134,48 @@ impl Training {
         Ok(())
     }
 
+    /// Lets a run that has ended early go on.
+    pub(crate) fn take_back_early_end(&mut self) {
+        self.progress.stopping.take_back();
+    }
+
     pub(crate) fn steps(&self) -> u64 {
         self.agent.steps()
     }
 
     /// Trains until the run is over, or a signal stops it.
-    pub(crate) fn run(
-        mut self,
-        folder: &RunFolder,
-        shutdown: &Shutdown,
-        watch: &mut dyn FnMut(Event),
-    ) -> Result<Outcome> {
-        let (dir, audience) = (folder.path(), &mut Audience { shutdown, watch });
+    pub(crate) fn run(mut self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {
         (audience.watch)(Event::Started { steps: self.agent.steps(), device: &self.device });
-        let mut clock = Instant::now();
-        let mut episodes = self.open_logs(dir)?;
-        if self.progress.unlogged_from.is_some() {
-            // The other ranks have begun their next step, and could not be told of a stop.
-            let shutdown = if self.world.size() == 1 { shutdown } else { &Shutdown::new() };
-            self.log_step(folder, &mut Audience { shutdown, watch: audience.watch })?;
-            if self.progress.unlogged_from.is_some() {
-                return Ok(audience.stopped(self.agent.steps()));
-            }
-        }
-
-        let mut saved_at = Instant::now();
-        while !self.is_finished() {
-            self.advance(&mut episodes)?;
-            let ends_epoch = self.log_step(folder, audience)?;
+        let (mut clock, mut saved_at) = (Instant::now(), Instant::now());
+        let mut episodes = self.open_logs(folder.path())?;
+        self.best = Best::read(folder.path());
+        loop {
+            let ends_epoch =
+                self.progress.unlogged_from.is_some() && self.log_step(folder, audience)?;
             self.progress.train_seconds +=
                 std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
-            let (save, stop) =
-                ranks::agree(&self.world, ends_epoch || is_due, ranks::stop_code(shutdown))?;
-            if save {
+            let wishes = Wishes {
+                saves: ends_epoch || is_due,
+                stop: ranks::stop_code(audience.shutdown).or(audience.failure.as_ref().map(|_| 1)),
+                ends: self.progress.stopping.cause.is_some(),
+                calls: std::mem::take(&mut audience.calls),
+            };
+            let Wishes { saves, stop, .. } = ranks::agree(&self.world, wishes)?;
+            if saves {
                 episodes.sync()?;
                 self.save_state(folder)?;
                 saved_at = Instant::now();
             }
             if let Some(exit_code) = stop {
-                return Ok(Outcome::Stopped { steps: self.agent.steps(), exit_code });
+                let stopped = Outcome::Stopped { steps: self.agent.steps(), exit_code };
+                return audience.failure.take().map_or(Ok(stopped), Err);
             }
+            if self.is_finished() {
+                break;
+            }
+            self.advance(&mut episodes)?;
         }
         self.logger.flush();
         self.progress.train_seconds += clock.elapsed().as_secs_f64();
@@ -304,13 +252,18 @@ impl Training {
             };
             let labels_all = self.labels_classes();
             evaluation.log(&mut self.logger, labels_all);
+            if self.keeps_best() && self.best.is_beaten_by(&evaluation) {
+                folder.ensure_in_place()?;
+                self.best.replace(folder.path(), self.policy_writer()?, steps, &evaluation)?;
+            }
+            self.progress.stopping.judge(evaluation.mean, run);
         }
         self.progress.unlogged_from = None;
         let planned = u128::from(self.progress.planned_steps.max(1));
         let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
-        let ends_epoch = share(steps) > share(before) || finished;
+        let completes_share = share(steps) > share(before);
         let has_row = passed(run.log_every) || evaluated || finished;
-        if has_row || ends_epoch {
+        if has_row || completes_share {
             self.agent.report(&mut self.logger)?;
         }
         let row = has_row.then(|| {
@@ -321,10 +274,15 @@ impl Training {
             for (class, infos) in &mut self.progress.class_infos {
                 self.logger.prefixed(&log_prefix(Some(class)), |logger| infos.log(logger));
             }
-            self.logger.step(steps, self.progress.epochs + 1)
+            let epoch = self.progress.epochs + 1;
+            if audience.visit(&mut self.logger, &mut *self.agent, epoch) {
+                self.progress.stopping.cause.get_or_insert(Cause::Callback);
+            }
+            self.logger.step(steps, epoch)
         });
         (audience.watch)(Event::Advanced { steps, row: row.as_ref() });
 
+        let ends_epoch = completes_share || self.is_finished();
         if ends_epoch {
             self.progress.epochs += 1;
             // Before the state, so that no checkpoint counts an epoch whose version a kill has lost.
@@ -334,15 +292,26 @@ impl Training {
     }
 
     fn is_finished(&self) -> bool {
-        self.settings.is_finished(&*self.agent)
+        self.settings.is_finished(&*self.agent) || self.progress.stopping.cause.is_some()
+    }
+
+    /// Where several classes learn, one's return falls as the others gain, so none is the best.
+    fn keeps_best(&self) -> bool {
+        self.settings.run.eval_every.is_some() && !self.labels_classes()
     }
 
     /// A checkpoint with what playing the policy needs besides its weights.
-    fn writer(&self) -> Result<Writer<'_>> {
+    fn writer<'a>(&self) -> Result<Writer<'a>> {
         let mut writer = Writer::new().finite_only();
         let statistics = self.agent.collector().envs().normalization();
         frozen::describe(&mut writer, &self.settings, &self.spaces, statistics)?;
         Ok(writer)
+    }
+
+    /// A checkpoint from which the policy can be played.
+    fn policy_writer<'a>(&self) -> Result<Writer<'a>> {
+        let mut writer = self.writer()?;
+        self.agent.save_policy(&mut writer).map(|()| writer)
     }
 
     fn blame_divergence(&self, error: stoke_ckpt::Error) -> Error {
@@ -357,11 +326,11 @@ impl Training {
         folder.ensure_in_place()?;
         let dir = folder.path();
         let (run, epoch) = (&self.settings.run, self.progress.epochs);
-        let mut writer = self.writer()?;
-        self.agent.save_policy(&mut writer)?;
         let versions = Versions::new(dir.join(CHECKPOINTS))
             .with_rotation(run.keep_versions_every, run.keep_versions)?;
-        versions.save(epoch, writer).map_err(|error| self.blame_divergence(error))?;
+        versions
+            .save(epoch, self.policy_writer()?)
+            .map_err(|error| self.blame_divergence(error))?;
         Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name_of(dir))?)
     }
 
@@ -381,7 +350,7 @@ impl Training {
         Ok(if mark.exists() { Ok(()) } else { stoke_ckpt::write_atomic(mark, "") }?)
     }
 
-    fn finish(self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {
+    fn finish(mut self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {
         let (run, steps) = (&self.settings.run, self.agent.steps());
         let mut summary = json!({
             "algo": run.algo, "env": run.env, "seed": run.seed,
@@ -400,6 +369,10 @@ impl Training {
         if let Some(operations) = summary["device"].as_str().and_then(stoke_backend::tf32_use) {
             summary["tf32"] = operations.into();
         }
+        if let Some(cause) = self.progress.stopping.cause.filter(|_| steps < self.settings.steps())
+        {
+            summary["ended_by"] = json::to_value(&cause)?;
+        }
         match self.agent.compile_status() {
             Some(Status::Compiled) => summary["compiled"] = true.into(),
             Some(Status::Eager(reason)) => {
@@ -413,6 +386,7 @@ impl Training {
         let policy = self.agent.policy().acting(self.settings.compiles());
         let statistics = self.agent.collector().envs().normalization().cloned();
         let cast = self.agent.cast().cloned();
+        let candidate = self.keeps_best().then(|| self.policy_writer()).transpose()?;
         drop(self.agent);
         let evaluator = Evaluator {
             settings: &self.settings,
@@ -425,7 +399,11 @@ impl Training {
             return Ok(audience.stopped(steps));
         };
         folder.ensure_in_place()?;
-        for (key, value) in json::to_value(&evaluation)?.as_object().into_iter().flatten() {
+        if let Some(policy) = candidate.filter(|_| self.best.is_beaten_by(&evaluation)) {
+            self.best.replace(folder.path(), policy, steps, &evaluation)?;
+        }
+        let scores = [json::to_value(&evaluation)?, json::to_value(&self.best.0)?];
+        for (key, value) in scores.iter().filter_map(Value::as_object).flatten() {
             summary[key] = value.clone();
         }
         stoke_ckpt::write_atomic(

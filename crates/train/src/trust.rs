@@ -10,7 +10,7 @@ use std::{env, fs};
 use anyhow::{Result, anyhow};
 use etcetera::BaseStrategy;
 use serde_json::{Value, json};
-use stoke_envs::EnvConfig;
+use stoke_envs::{Call, EnvConfig};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::bad_input;
@@ -47,18 +47,9 @@ impl Code {
         (training.names_code() || evaluation.names_code()).then_some(Self(code))
     }
 
-    /// Stores the user's consent. A run goes on without that.
+    /// Stores the user's consent.
     pub(crate) fn allow(&self) {
-        static WARNED: Once = Once::new();
-        let store = |entry: String| match is_stored(&entry) {
-            true => anyhow::Ok(()),
-            false => Ok(stoke_ckpt::write_atomic(file_of(&entry)?, entry)?),
-        };
-        if let Err(error) = store(self.0.to_string()).and_then(|()| store(self.here())) {
-            WARNED.call_once(|| {
-                tracing::warn!("playing or resuming this run will need --trust: {error:#}");
-            });
-        }
+        store([self.0.to_string(), self.here()]);
     }
 
     /// Refuses code that the user has never allowed, and shows it.
@@ -83,6 +74,33 @@ impl Code {
     /// The entry for these settings in the working folder.
     pub(crate) fn here(&self) -> String {
         format!("{} in {:?}", self.0, env::current_dir().unwrap_or_default())
+    }
+}
+
+/// Stores the user's consent to a call of their callback's, so that a resume may make it again.
+pub(crate) fn allow_call(call: &Call) {
+    store(call.names_code().then(|| entry_of(call)));
+}
+
+pub(crate) fn is_call_allowed(call: &Call) -> bool {
+    is_stored(&entry_of(call))
+}
+
+fn entry_of(call: &Call) -> String {
+    let mut entry = json!({ "call": call.clone().without_plain_values() });
+    entry.sort_all_objects();
+    entry.to_string()
+}
+
+/// A run goes on if this fails.
+fn store(entries: impl IntoIterator<Item = String>) {
+    static WARNED: Once = Once::new();
+    let mut new = entries.into_iter().filter(|entry| !is_stored(entry));
+    let write = |entry: String| anyhow::Ok(stoke_ckpt::write_atomic(file_of(&entry)?, entry)?);
+    if let Err(error) = new.try_for_each(write) {
+        WARNED.call_once(|| {
+            tracing::warn!("playing or resuming this run will need --trust: {error:#}")
+        });
     }
 }
 

@@ -19,6 +19,7 @@ JOBS = {
     "statistics": "stats",
     "ppo": "recipes",
     "sac": "recipes",
+    "predict": "predict",
 }
 """Each module has `add_arguments(parser)`, and `CONTENDERS`: functions from options to results."""
 

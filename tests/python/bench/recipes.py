@@ -5,18 +5,20 @@ SAC keeps SB3's `learning_starts` and `tau`, which Stoke is given too.
 
 import math
 import os
+import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import stable_baselines3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 from torch import nn
 
 EVAL_EPISODES = 100
@@ -36,6 +38,7 @@ class Recipe:
     policy: dict[str, Any] = field(default_factory=dict)
     relu: bool = False
     """Whether the networks have ReLU where the default is tanh."""
+    normalizes: bool = False
 
 
 RECIPES = {
@@ -70,6 +73,14 @@ RECIPES = {
         settings={"n_steps": 128, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.01},
         falling={"learning_rate": 2.5e-4, "clip_range": 0.1},
     ),
+    ("ppo", "gym:HalfCheetah-v5"): Recipe(
+        steps=1_000_000,
+        envs=8,
+        settings={"n_steps": 256, "vf_coef": 0.25},
+        falling={"learning_rate": 3e-4},
+        policy={"log_std_init": math.log(0.5)},
+        normalizes=True,
+    ),
     ("sac", "Pendulum-v1"): Recipe(
         steps=10_000,
         envs=1,
@@ -78,6 +89,7 @@ RECIPES = {
     ),
     ("sac", "gym:HalfCheetah-v5"): Recipe(steps=1_000_000, envs=1),
 }
+RECIPES["ppo", "gym:CartPole-v1"] = RECIPES["ppo", "CartPole-v1"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -119,6 +131,34 @@ def sbx(options: Namespace) -> dict[str, float]:
     return train(getattr(sbx, options.job.upper()), options, recipe.falling, policy)[1]
 
 
+def stoke(options: Namespace) -> dict[str, float]:
+    """The Python package, given the env's class and the settings of its id's preset."""
+    import stoke_rl
+
+    spec = gym.spec(options.env.removeprefix("gym:"))
+    env = gym.envs.registration.load_env_creator(str(spec.entry_point))
+    with tempfile.TemporaryDirectory() as folder:
+        # A run that ends at its first row leaves the preset in its `config.yaml`.
+        short: dict[str, Any] = (
+            {"steps": options.steps, "eval_episodes": 1} if options.steps else {}
+        )
+        first = stoke_rl.train(
+            options.job, options.env, out=f"{folder}/first", callback=lambda _: False, **short
+        )
+        run = stoke_rl.train(
+            options.job,
+            env,
+            out=f"{folder}/run",
+            config=first.path / "config.yaml",
+            env_kwargs={"max_episode_steps": spec.max_episode_steps},
+            seed=options.seed,
+            threads=options.threads,
+            device=options.device,
+        )
+        keys = ("train_seconds", "updates", *(() if options.steps else ("eval_return_mean",)))
+        return {key: run.summary[key] for key in keys}
+
+
 def train(
     algorithm: Callable[..., BaseAlgorithm],
     options: Namespace,
@@ -127,9 +167,10 @@ def train(
 ) -> tuple[BaseAlgorithm, dict[str, float]]:
     """Only `learn` is timed. A run that `--steps` cuts short is not evaluated."""
     recipe = RECIPES[options.job, options.env]
+    envs = make_envs(options.env, recipe.envs, options.seed)
     model = algorithm(
         f"{'Cnn' if 'ALE/' in options.env else 'Mlp'}{'Lstm' if options.lstm else ''}Policy",
-        make_envs(options.env, recipe.envs, options.seed),
+        VecNormalize(envs) if recipe.normalizes else envs,
         seed=options.seed,
         device=options.device,
         policy_kwargs=policy,
@@ -154,4 +195,4 @@ def make_envs(env: str, count: int, seed: int) -> VecEnv:
     return VecFrameStack(make_atari_env(f"ale_py:{name}", count, seed=seed, env_kwargs=raw), 4)
 
 
-CONTENDERS = {"sb3": sb3, "sbx": sbx}
+CONTENDERS = {"stoke": stoke, "sb3": sb3, "sbx": sbx}

@@ -1,6 +1,6 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
-use Contender::{Python, Ranks, Rltools, Rust, Train, Variant};
+use Contender::{Package, Python, Ranks, Rltools, Rust, Train, Variant};
 
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub(super) enum Contender {
     Rust(&'static str),
     /// The same command line, for `tests/python/bench`.
     Python(&'static str),
+    /// The contender `stoke` of those, with the wheel of the Python package on its path.
+    Package,
     /// `stoke train JOB ARGS --threads N --seed S`.
     Train,
     /// The same with `--set` and this setting.
@@ -38,7 +40,7 @@ impl Contender {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Rust(name) | Self::Python(name) | Self::Variant(name) => name,
-            Self::Train => "stoke",
+            Self::Train | Self::Package => "stoke",
             Self::Ranks => "stoke on 2 ranks",
             Self::Rltools => "rltools on 1 thread",
         }
@@ -65,7 +67,17 @@ const fn recipe(
     Case { contenders: &[Train, Python("sb3")], ..duel(name, job, args, threads) }
 }
 
-/// The same on two threads, with SBX too.
+/// The Python package beside SB3.
+const fn package(
+    name: &'static str,
+    job: &'static str,
+    args: &'static [&'static str],
+    threads: usize,
+) -> Case {
+    Case { contenders: &[Package, Python("sb3")], ..duel(name, job, args, threads) }
+}
+
+/// A run of a preset on two threads, with SBX too.
 const fn with_sbx(name: &'static str, job: &'static str, args: &'static [&'static str]) -> Case {
     Case { contenders: &[Train, Python("sb3"), Python("sbx")], ..duel(name, job, args, 2) }
 }
@@ -217,6 +229,15 @@ pub(super) const CASES: &[Case] = &[
     recipe("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"], 1),
     with_sbx("recipe: sac Pendulum-v1", "sac", &["Pendulum-v1"]),
     recipe("recipe: recurrent ppo CartPole-v1", "ppo", &["CartPole-v1", "--lstm=64"], 1),
+    package("python: ppo CartPole", "ppo", &["gym:CartPole-v1"], 2),
+    package(
+        "python: ppo HalfCheetah, 51,200 steps",
+        "ppo",
+        &["gym:HalfCheetah-v5", "--steps=51200"],
+        2,
+    ),
+    package("python: predict on CartPole", "predict", &["CartPole-v1"], 1),
+    package("python: predict on HalfCheetah", "predict", &["HalfCheetah-v5"], 1),
     with_rltools("rltools: ppo Pendulum-v1", "ppo", 1),
     with_rltools("rltools: ppo Pendulum-v1", "ppo", 2),
     with_rltools("rltools: sac Pendulum-v1", "sac", 1),

@@ -5,8 +5,9 @@ mod report;
 mod rltools;
 
 use std::env::consts::EXE_SUFFIX;
-use std::fs;
+use std::path::PathBuf;
 use std::process::{self, Command};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use self::cases::{CASES, Case, Contender};
 use crate::process::{Run, step};
 use crate::python::Python;
+use crate::wheel;
 use crate::workspace::Workspace;
 
 const TWO_LOCAL_RANKS: &str = "-n 2 --allow-run-as-root --oversubscribe --bind-to none \
@@ -42,8 +44,16 @@ struct Measurement {
 /// Runs the chosen cases, and prints a Markdown report.
 pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let cases = select(options.filter.as_deref().unwrap_or_default())?;
-    let bench = Bench { workspace, python: Python::set_up(workspace)? };
+    let python = Python::set_up(workspace)?;
+    let contenders = || cases.iter().flat_map(|case| case.contenders);
+    let package = (contenders().any(|it| matches!(it, Contender::Package)))
+        .then(|| step("the wheel", || wheel::unpack(workspace, &python)))
+        .transpose()?;
+    let bench = Bench { workspace, python, package };
     step("release build", || {
+        if contenders().all(|it| matches!(it, Contender::Package | Contender::Python(_))) {
+            return Ok(());
+        }
         // `--examples` brings in the features of dev-dependencies, so `release-check` shares the build.
         let args = ["build", "--workspace", "--locked", "--release", "--bins", "--examples"];
         workspace.command("cargo").args(args).arg("--features=mpi").run()
@@ -72,6 +82,8 @@ fn select(filter: &str) -> Result<Vec<&'static Case>> {
 struct Bench<'a> {
     workspace: &'a Workspace,
     python: Python<'a>,
+    /// Where the Python package is imported from, if a case needs it.
+    package: Option<PathBuf>,
 }
 
 impl Bench<'_> {
@@ -98,7 +110,9 @@ impl Bench<'_> {
         let threads = case.threads.to_string();
         let last_line = |command: &mut Command| -> Result<String> {
             match contender {
-                Contender::Python(_) | Contender::Rust(_) => command.args(case.args),
+                Contender::Python(_) | Contender::Package | Contender::Rust(_) => {
+                    command.args(case.args)
+                }
                 _ => command.args(case.args.iter().flat_map(|arg| for_the_command(arg))),
             };
             command.args(["--threads", &threads, "--seed", &seed.to_string()]);
@@ -106,9 +120,11 @@ impl Bench<'_> {
         };
         match contender {
             Contender::Rust(name) => last_line(self.binary("bench").args([case.job, name])),
-            Contender::Python(name) => {
-                let mut python = self.python.module("bench");
-                last_line(with_blas(&mut python, &threads).args([case.job, name]))
+            Contender::Python(_) | Contender::Package => {
+                let (mut python, tests) =
+                    (self.python.module("bench"), self.workspace.root.join("tests/python"));
+                python.env("PYTHONPATH", env::join_paths(self.package.iter().chain([&tests]))?);
+                last_line(with_blas(&mut python, &threads).args([case.job, contender.name()]))
             }
             Contender::Rltools => {
                 let program = rltools::program(self.workspace, &self.python)?;

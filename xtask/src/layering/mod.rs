@@ -19,7 +19,7 @@ enum Uses {
     Only(&'static [&'static str]),
     /// Any crate that is not a program.
     Libraries,
-    /// Those, and the command as a library.
+    /// Any such crate, and the command as a library.
     LibrariesAndCommand,
 }
 
@@ -73,6 +73,7 @@ const RULES: &[Rule] = {
         Rule("stoke-train", Libraries, Burn::Yes),
         Rule("stoke-cli", Libraries, Burn::Yes),
         Rule("stoke-rl", LibrariesAndCommand, Burn::Yes),
+        Rule("stoke-python", LibrariesAndCommand, Burn::Yes),
         Rule("stoke-tests", Libraries, Burn::Yes),
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
@@ -85,8 +86,9 @@ const RULES: &[Rule] = {
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 9] = [
+pub(crate) const PROGRAMS: [&str; 10] = [
     "stoke-cli",
+    "stoke-python",
     "stoke-tests",
     "stoke-consumer",
     "stoke-classifier",

@@ -45,7 +45,7 @@ pub struct DqnSettings<N: Hyperparameters> {
     /// The probability of a random action at the start.
     #[setting(default = 1.0, check = fraction)]
     pub initial_epsilon: f64,
-    /// That probability once it has fallen.
+    /// Epsilon once it has fallen.
     #[setting(default = 0.05, check = fraction)]
     pub final_epsilon: f64,
     /// The share of `steps` over which it falls, in a straight line.

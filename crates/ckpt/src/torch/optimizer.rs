@@ -201,7 +201,7 @@ impl<'a> TorchOptimizer<'a> {
         self.file.tensors.get(&self.state_key(number, field))
     }
 
-    /// Of the numbers that have a state.
+    /// The pairs of the numbers that have a state.
     fn pairs(&self, groups: &[Group], params: &[Param]) -> Result<Pairs, Failure> {
         let in_file = groups.iter().map(|it| it.param_names.clone()).collect::<Option<Vec<_>>>();
         let Some(names) = self.names.clone().or(in_file.map(|names| names.concat())) else {

@@ -56,6 +56,15 @@ mod launched {
 
     #[test]
     #[ignore = "needs MPI"]
+    fn all_ranks_end_early_together() {
+        let sandbox = Sandbox::new();
+        let args = train("ppo CartPole-v1 --set eval_every=1 --set stop_at_return=1", 8000, "run");
+        ends(launch(&sandbox, 2, &args), 0, "on each of 2 ranks");
+        assert_eq!(sandbox.summary("run")["ended_by"], "stop_at_return");
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
     fn a_killed_or_signalled_rank_ends_the_job_and_it_resumes_to_the_same_bits() {
         let sandbox = Sandbox::new();
         let args = |out| train("ppo CartPole-v1 --set target_kl=0.001", 8000, out);

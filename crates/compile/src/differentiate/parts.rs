@@ -13,7 +13,7 @@ const FEWEST_STACKED: usize = 4;
 /// What each reader of one value gave back.
 #[derive(Clone, Default)]
 pub(super) struct Parts {
-    /// These have the value's shape.
+    /// The gradients that have the value's shape.
     pub(super) wholes: Vec<Value>,
     /// For each axis, the gradients of runs along it, with their starts.
     slices: BTreeMap<usize, Vec<(usize, Value)>>,

@@ -93,7 +93,7 @@ pub(crate) enum Op {
     StandardizeSlope(u32),
 }
 
-/// Of two matrices, or of two equally many: the axes before the last two count them. A bias and what `finish`
+/// A product of two matrices, or of two equally many: the axes before the last two count them. A bias and what `finish`
 /// reads follow them among the arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Product {

@@ -103,7 +103,7 @@ pub(super) struct ValueInfo {
 }
 
 impl ValueInfo {
-    /// Of a batch of arrays of this shape.
+    /// The port of a batch of arrays of this shape.
     pub(super) fn batch(name: &str, dtype: DType, shape: &[usize]) -> Self {
         let batch = Dimension { len: None, name: Some("batch".into()) };
         let rest = shape.iter().map(|&len| Dimension { len: Some(len as u64), name: None });

@@ -33,7 +33,7 @@ pub(crate) struct Plan {
 
 #[derive(Debug)]
 enum Stage {
-    /// These write to the shared arena.
+    /// Steps that write to the shared arena.
     Whole(Vec<Step>),
     Tiled {
         lanes: Vec<Lane>,
@@ -44,7 +44,7 @@ enum Stage {
 
 #[derive(Debug, Default)]
 struct Lane {
-    /// These write to the lane's arena.
+    /// The steps, which write to the lane's arena.
     steps: Vec<Step>,
     /// What later stages need of that arena.
     deliveries: Vec<Delivery>,

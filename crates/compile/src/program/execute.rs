@@ -19,7 +19,7 @@ pub(crate) type Results<T> = SmallVec<[T; 16]>;
 
 /// What computes the results of a stage.
 pub(crate) trait Machine {
-    type Tensor;
+    type Tensor: Clone;
 
     fn take(tensor: &DispatchTensor) -> Option<Self::Tensor>;
 
@@ -60,6 +60,10 @@ impl Program {
                 )),
             })?;
             weights.clear();
+            if at == 0 {
+                let mut outputs = self.outputs::<M, _>(results[..stage.kept].iter().cloned());
+                holder.foresee((self.stages.len() == 1).then_some(&mut outputs));
+            }
             let mut taken = results.drain(stage.kept..).map(M::give);
             for action in &stage.actions {
                 holder
@@ -72,10 +76,14 @@ impl Program {
                 false => kept.extend(results),
             }
         }
-        Ok(kept
-            .into_iter()
-            .zip(&self.dtypes)
-            .map(|(output, &dtype)| convert(M::give(output), dtype)))
+        Ok(self.outputs::<M, _>(kept.into_iter()))
+    }
+
+    fn outputs<M: Machine, I: Iterator<Item = M::Tensor>>(
+        &self,
+        kept: I,
+    ) -> impl Iterator<Item = DispatchTensor> + use<'_, M, I> {
+        kept.zip(&self.dtypes).map(|(output, &dtype)| convert(M::give(output), dtype))
     }
 
     /// The sources of a plan, in its order.

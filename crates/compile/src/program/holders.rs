@@ -23,6 +23,9 @@ pub(crate) trait Holder {
     /// Shows `each` the tensor of every slot.
     fn visit(&mut self, each: &mut dyn FnMut(&DispatchTensor));
 
+    /// Comes before the first change, with the call's outputs if those are known by then.
+    fn foresee(&mut self, _outputs: Option<&mut dyn Iterator<Item = DispatchTensor>>) {}
+
     fn apply(&mut self, change: Change) -> Result<()>;
 }
 

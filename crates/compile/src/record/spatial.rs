@@ -217,7 +217,7 @@ fn as_images(shape: &[usize]) -> [usize; 4] {
     [shape[0], height, width, shape[1]]
 }
 
-/// Those of a convolution whose output has this shape.
+/// The slides of a convolution whose output has this shape.
 fn slides(weight: &TensorIr, motions: &[Motion], output: &[usize]) -> [Slide; 2] {
     let mut slides = [Slide { taps: 1, dilation: 1, places: 1, stride: 1, first: 0 }; 2];
     for (at, &[stride, padding, dilation]) in motions.iter().enumerate() {

@@ -16,10 +16,11 @@ use stoke_reflect::tensors::{Slot, StandIn, Tensors};
 use stoke_reflect::walk;
 
 use super::State;
+use super::undo::Undo;
 use crate::bundle::{Packed, without_autodiff};
 use crate::call::{Call, Mode, Pass, Rehearsal};
 use crate::gpu;
-use crate::record::Recorder;
+use crate::record::{Data, Recorder};
 use crate::status::Refusal;
 
 /// A state that can run its update.
@@ -40,13 +41,18 @@ pub(crate) struct Survey {
 pub(crate) struct UpdateCall<'a> {
     subject: RefCell<&'a mut dyn Subject>,
     gpu: Option<&'a Device>,
+    undo: Option<&'a Undo<'a>>,
     pub(crate) survey: Survey,
     /// The first slot of each module and tensor, as the last scan found them.
     starts: RefCell<Vec<usize>>,
 }
 
 impl<'a> UpdateCall<'a> {
-    pub(crate) fn new(subject: &'a mut dyn Subject, gpu: Option<&'a Device>) -> Self {
+    pub(super) fn new(
+        subject: &'a mut dyn Subject,
+        gpu: Option<&'a Device>,
+        undo: Option<&'a Undo<'a>>,
+    ) -> Self {
         let mut survey = Survey::default();
         carry::visit(subject, |part| match part {
             Part::Value(_) => survey.has_values = true,
@@ -54,15 +60,16 @@ impl<'a> UpdateCall<'a> {
             Part::Optimizer(_, Stepping::AfterHook) => survey.has_hook = true,
             Part::Optimizer(_, Stepping::WithModule) | Part::Tensors(_) => {}
         });
-        Self { subject: subject.into(), gpu, survey, starts: RefCell::default() }
+        Self { subject: subject.into(), gpu, undo, survey, starts: RefCell::default() }
     }
 
     /// The state itself, to be changed. It must have been scanned.
-    pub(crate) fn state(&self) -> State<'_, 'a> {
+    pub(crate) fn state(&self, data: &Data) -> State<'_, 'a> {
         State {
             subject: self.subject.borrow_mut(),
             starts: self.starts.take(),
             has_hook: self.survey.has_hook,
+            undo: self.undo.map(|undo| (undo, data.outputs.iter().copied().collect())),
         }
     }
 

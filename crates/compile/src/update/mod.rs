@@ -2,13 +2,14 @@
 
 mod call;
 mod state;
+mod undo;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
 use burn::tensor::Device;
-use stoke_backend::{Carried, Carrier, Error};
+use stoke_backend::{Backup, Carried, Carrier, Error};
 
 use crate::Status;
 use crate::bundle::{Bundle, Packed, without_autodiff};
@@ -17,6 +18,7 @@ use crate::status::Refusal;
 use call::Subject;
 pub(crate) use call::UpdateCall;
 pub(crate) use state::State;
+use undo::Undo;
 
 /// A whole update, with its losses, optimiser steps and soft updates, as one compiled function.
 ///
@@ -101,11 +103,50 @@ impl<F> Update<F> {
         O: Bundle,
         E: From<Error>,
     {
+        self.make(state, inputs, None)
+    }
+
+    /// [`run`](Self::run), and a backup of the state as it was, with which to take the update back.
+    ///
+    /// An update of one step on the `cpu` device knows its outputs before it changes anything. It shows them to `needs_backup`, and
+    /// takes none if that says so.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn run_with_backup<S, I, O, E>(
+        &mut self,
+        state: &mut S,
+        inputs: I,
+        needs_backup: impl Fn(O) -> bool,
+    ) -> Result<(O, Option<Backup>), E>
+    where
+        F: Fn(&mut S, I) -> Result<O, E>,
+        S: Carried,
+        I: Bundle,
+        O: Bundle,
+        E: From<Error>,
+    {
+        let is_likely = |mut outputs| needs_backup(O::unpack(&mut outputs));
+        let undo = Undo::new(&is_likely);
+        Ok((self.make(state, inputs, Some(&undo))?, undo.into_backup()))
+    }
+
+    fn make<S, I, O, E>(&mut self, state: &mut S, inputs: I, undo: Option<&Undo>) -> Result<O, E>
+    where
+        F: Fn(&mut S, I) -> Result<O, E>,
+        S: Carried,
+        I: Bundle,
+        O: Bundle,
+        E: From<Error>,
+    {
         let mut packed = Packed::of(inputs);
         let mut typed = Typed { function: &self.function, state, inputs: PhantomData };
-        match self.cache.update(&UpdateCall::new(&mut typed, self.gpu.as_ref()), &mut packed) {
+        match self.cache.update(&UpdateCall::new(&mut typed, self.gpu.as_ref(), undo), &mut packed)
+        {
             Some(outcome) => outcome?,
             None => {
+                undo.inspect(|undo| undo.prepare(&mut typed, None));
                 packed = typed.run(packed)?.map(without_autodiff);
                 self.cache.note_success();
             }

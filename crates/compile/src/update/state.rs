@@ -11,6 +11,8 @@ use stoke_reflect::tensors::Tensors;
 use stoke_reflect::walk;
 
 use super::call::Subject;
+use super::undo::Undo;
+use crate::bundle::Packed;
 use crate::program::{Change, Holder, blend_weight, convert};
 use crate::record::Blend;
 
@@ -20,6 +22,8 @@ pub(crate) struct State<'a, 'b> {
     pub(super) starts: Vec<usize>,
     /// Whether the host sees gradients before their step.
     pub(crate) has_hook: bool,
+    /// With the numbers among the outputs.
+    pub(super) undo: Option<(&'a Undo<'a>, Vec<u64>)>,
 }
 
 impl State<'_, '_> {
@@ -76,6 +80,14 @@ impl Carried for State<'_, '_> {
 impl Holder for State<'_, '_> {
     fn visit(&mut self, each: &mut dyn FnMut(&DispatchTensor)) {
         visit_tensors(self, |part| part.visit(each));
+    }
+
+    fn foresee(&mut self, outputs: Option<&mut dyn Iterator<Item = DispatchTensor>>) {
+        if let Some((undo, numbers)) = self.undo.take() {
+            let packed =
+                outputs.map(|it| Packed { tensors: it.collect(), numbers: numbers.into() });
+            undo.prepare(self, packed);
+        }
     }
 
     fn apply(&mut self, change: Change) -> Result<()> {

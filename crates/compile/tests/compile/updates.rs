@@ -249,3 +249,34 @@ fn a_step_that_fails_is_an_error() {
     let error = update.run(&mut State::new(None), Tensor::ones([2, 3], &device())).unwrap_err();
     assert!(error.to_string().contains("no parameter has a gradient"), "{error}");
 }
+
+#[test]
+fn a_backup_takes_an_update_back_and_is_spared_where_the_outputs_come_first() {
+    let one_step: Function =
+        &|state, x| state.first.minimize(|first| Ok(first.forward(x).square().mean()));
+    let two_steps: Function = &|state, x| one_step(state, x.clone()).and(one_step(state, x));
+    let values = |state: &State| {
+        let tensors = state.dicts().map(|dict| {
+            Vec::from_iter(
+                dict.iter().filter_map(|(_, it)| Some(it.as_tensor()?.clone().flat().into_data())),
+            )
+        });
+        (tensors, state.first.optimizer().steps())
+    };
+    for (function, compiles, is_spared) in
+        [(one_step, true, true), (one_step, false, false), (two_steps, true, false)]
+    {
+        let (mut update, mut state) =
+            (Update::new(&device(), function).with_compiling(compiles), State::new(None));
+        let mut run = |state: &mut State, limit: f32| {
+            let is_high = |loss: Tensor<1>| loss.into_scalar::<f32>() > limit;
+            update.run_with_backup(state, normal([6, 3], &mut Rng::new(1)), is_high).unwrap().1
+        };
+        assert_eq!(run(&mut state, f32::INFINITY).is_none(), is_spared);
+        let before = values(&state);
+        let backup = run(&mut state, 0.0).unwrap();
+        assert_ne!(values(&state), before);
+        backup.restore(&mut state);
+        assert_eq!(values(&state), before);
+    }
+}

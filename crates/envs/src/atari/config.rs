@@ -63,7 +63,8 @@ impl AtariConfig {
     /// Whether `id` names an Atari game, which these settings then apply to. A vector env has a pipeline of its own.
     pub fn applies_to(id: &str) -> bool {
         let name = id.rsplit(':').next().unwrap_or(id);
-        (name.starts_with("ALE/") || name.contains("NoFrameskip")) && !Kind::is_vector(id)
+        let is_game = name.starts_with("ALE/") || name.contains("NoFrameskip");
+        is_game && !Kind::is_vector(id) && !Kind::is_callers(id)
     }
 
     /// The Atari 100k protocol: no sticky actions, clipped rewards, and an episode for each life.

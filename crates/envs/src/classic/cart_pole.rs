@@ -27,7 +27,7 @@ pub struct CartPole {
     /// `None` until the first reset.
     state: Option<[f64; 4]>,
     terminated: bool,
-    /// Of a step that goes on, and of one that terminates.
+    /// The reward of a step that goes on, and of one that terminates.
     rewards: [f64; 2],
     actions: Discrete,
     rng: Rng,

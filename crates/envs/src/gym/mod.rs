@@ -1,5 +1,6 @@
 //! The bridge to Gymnasium and PettingZoo: envs in Python worker processes, whose source is in `python/`.
 
+mod caller;
 mod output;
 mod pool;
 mod process;
@@ -10,6 +11,7 @@ mod vector;
 mod worker;
 mod wrapper;
 
+pub use caller::PythonCaller;
 use serde::Serialize;
 pub use wrapper::PythonWrapper;
 
@@ -39,19 +41,29 @@ impl Kind {
         Some((kind, name))
     }
 
+    /// Whether this id stands for an object of a [`PythonCaller`].
+    pub(crate) fn is_callers(id: &str) -> bool {
+        Self::split(id).is_some_and(|(_, name)| name.starts_with(caller::OWN))
+    }
+
     /// Whether the env of this id holds many, and steps them itself.
     pub(crate) fn is_vector(id: &str) -> bool {
         matches!(Self::split(id), Some((Self::Vector | Self::Envpool, _)))
     }
 }
 
-pub(crate) fn make_vec(config: &EnvConfig, num_envs: usize) -> Result<Box<dyn VecEnv>> {
-    Ok(Box::new(vector::GymVecEnv::new(config, num_envs)?))
+pub(crate) fn make_vec(
+    config: &EnvConfig,
+    caller: Option<&PythonCaller>,
+    num_envs: usize,
+) -> Result<Box<dyn VecEnv>> {
+    let fixed = caller.and_then(|caller| caller.num_envs).filter(|_| config.evaluation);
+    Ok(Box::new(vector::GymVecEnv::new(config, caller, fixed.unwrap_or(num_envs))?))
 }
 
-pub(crate) fn make(config: &EnvConfig) -> Result<Box<dyn Env>> {
+pub(crate) fn make(config: &EnvConfig, caller: Option<&PythonCaller>) -> Result<Box<dyn Env>> {
     let several = match Kind::split(&config.id) {
-        Some((Kind::Gym, _)) => return Ok(Box::new(single::GymEnv::new(config)?)),
+        Some((Kind::Gym, _)) => return Ok(Box::new(single::GymEnv::new(config, caller)?)),
         Some((Kind::Pettingzoo, _)) => "agents",
         _ => "envs",
     };

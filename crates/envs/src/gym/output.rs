@@ -19,7 +19,10 @@ impl Output {
         let (reader, writer) = io::pipe()?;
         let lines = Arc::<Mutex<VecDeque<String>>>::default();
         let kept = Arc::clone(&lines);
+        // The lines go to whoever listens to the thread that makes the envs.
+        let listener = tracing::dispatcher::get_default(Clone::clone);
         let thread = thread::Builder::new().name("stoke-gym-output".into()).spawn(move || {
+            let _listening = tracing::dispatcher::set_default(&listener);
             let (mut reader, mut bytes) = (BufReader::new(reader), Vec::new());
             while let Ok(1..) = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes) {
                 let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();

@@ -13,10 +13,11 @@ use stoke_rng::derive_seed;
 use stoke_spaces::{Batch, Space};
 
 use super::Kind;
+use super::process::Process;
 use super::protocol::{CALL, Hello, RENDER, Reader, malformed};
 use super::worker::Worker;
 use crate::atari::Screens;
-use crate::{AtariConfig, Call, EnvConfig, Error, Frame, Observation, Result};
+use crate::{AtariConfig, Call, EnvConfig, Error, Frame, Observation, PythonCaller, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// The least time allowed for importing packages and making the envs.
@@ -27,7 +28,7 @@ pub(super) struct Pool {
     pub(super) observation_space: Space,
     pub(super) action_space: Space,
     pub(super) versions: Vec<(String, String)>,
-    /// Those of each env, if it is PettingZoo's.
+    /// The agents of each env, if it is PettingZoo's.
     pub(super) agents: Vec<String>,
     pub(super) has_entries: bool,
     /// In a cell, since a save asks them through a shared reference.
@@ -37,7 +38,12 @@ pub(super) struct Pool {
 
 impl Pool {
     /// Starts `count` envs. With `autoreset`, each resets in the step that ends its episode.
-    pub(super) fn start(config: &EnvConfig, count: usize, autoreset: bool) -> Result<Self> {
+    pub(super) fn start(
+        config: &EnvConfig,
+        caller: Option<&PythonCaller>,
+        count: usize,
+        autoreset: bool,
+    ) -> Result<Self> {
         config.atari.validate()?;
         let timeout = timeout()?;
         // A vector env has its own threads or processes.
@@ -45,16 +51,20 @@ impl Pool {
         let parts = worker_count(asked)?.min(count);
         let share = |part| part * count / parts..(part + 1) * count / parts;
         // Libraries try to import modules that may be absent, and any file of such a name would do.
-        let safe_path = config.safe_path || !config.names_code();
-        let start = |part| Worker::start(share(part), timeout.max(STARTUP_TIMEOUT), safe_path);
+        let safe_path = config.safe_path || !(config.names_code() || Kind::is_callers(&config.id));
+        let start = |part| {
+            let process = Process::start(caller, safe_path)?;
+            Worker::new(share(part), timeout.max(STARTUP_TIMEOUT), process)
+        };
         let mut workers = Workers((0..parts).map(start).collect::<Result<_, _>>()?);
 
-        let hello = workers.set_up(config, count, autoreset).map_err(|error| match error {
-            Error::InvalidConfig(problem) => {
-                Error::InvalidConfig(format!("cannot make {}: {problem}", config.id))
-            }
-            error => error,
-        })?;
+        let hello =
+            workers.set_up(config, caller, count, autoreset).map_err(|error| match error {
+                Error::InvalidConfig(problem) => {
+                    Error::InvalidConfig(format!("cannot make {}: {problem}", config.id))
+                }
+                error => error,
+            })?;
         workers.set_timeout(timeout);
         for warning in &hello.warnings {
             tracing::warn!("{}: {warning}", config.id);
@@ -179,7 +189,13 @@ impl Workers {
         self.0.iter_mut().for_each(|worker| worker.timeout = timeout);
     }
 
-    fn set_up(&mut self, config: &EnvConfig, count: usize, autoreset: bool) -> Result<Hello> {
+    fn set_up(
+        &mut self,
+        config: &EnvConfig,
+        caller: Option<&PythonCaller>,
+        count: usize,
+        autoreset: bool,
+    ) -> Result<Hello> {
         let (mut hellos, (kind, id)) = (Vec::new(), Kind::split(&config.id).unzip());
         let firsts: Vec<_> = self.0.iter().map(|worker| worker.envs.start).collect();
         self.exchange(
@@ -187,6 +203,7 @@ impl Workers {
                 let setup = json!({
                     "worker": firsts.partition_point(|&first| first < envs.start),
                     "workers": firsts.len(),
+                    "caller": caller.map(|caller| caller.folder.to_string_lossy()),
                     "id": id,
                     "kind": kind,
                     "apart": config.classes.as_ref().map(|classes| &classes.apart),

@@ -8,7 +8,7 @@ use std::{env, io, thread};
 
 pub(super) use self::os::Socket;
 use super::output::Output;
-use crate::{Error, Result};
+use crate::{Error, PythonCaller, Result};
 
 const BOOT: &str = include_str!("python/boot.py");
 macro_rules! sources {
@@ -17,8 +17,8 @@ macro_rules! sources {
     };
 }
 const MODULES: &[(&str, &str)] = &sources!(
-    arguments atari batch calls classes codec errors find generators host journal make
-    masks plain rows serve snapshots team vectors waiting wrappers
+    arguments atari batch caller calls classes codec errors find generators host journal
+    lasting make masks plain rows serve snapshots team vectors waiting wrappers
 );
 
 /// Searches the working folder last if at all, so that it offers a user's modules but shadows no package.
@@ -39,11 +39,13 @@ pub(super) struct Process {
 
 impl Process {
     /// Starts a worker, and returns it with the socket that it serves. With `safe_path` it imports nothing from the working folder.
-    pub(super) fn start(safe_path: bool) -> Result<(Self, Socket)> {
-        let names = match env::var_os("STOKE_PYTHON").filter(|name| !name.is_empty()) {
-            Some(name) => vec![name],
-            None => vec!["python3".into(), "python".into()],
-        };
+    pub(super) fn start(caller: Option<&PythonCaller>, safe_path: bool) -> Result<(Self, Socket)> {
+        let own = caller.map(|caller| caller.interpreter.clone().into());
+        let names =
+            match own.or_else(|| env::var_os("STOKE_PYTHON")).filter(|name| !name.is_empty()) {
+                Some(name) => vec![name],
+                None => vec!["python3".into(), "python".into()],
+            };
         let mut problems = Vec::new();
         for name in &names {
             match Self::start_with(name, safe_path) {

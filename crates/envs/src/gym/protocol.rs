@@ -50,7 +50,7 @@ const NOT_INSTALLED: u8 = 3;
 pub(super) struct Hello {
     pub(super) observations: Description,
     pub(super) actions: Description,
-    /// Those of a PettingZoo env.
+    /// The agents of a PettingZoo env.
     #[serde(default)]
     pub(super) agents: Vec<String>,
     /// Whether an [`Entry`] precedes each episode.

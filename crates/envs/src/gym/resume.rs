@@ -20,6 +20,7 @@ pub(super) struct Resumer {
     envs: usize,
     max_bytes: usize,
     trusted_calls: Vec<Call>,
+    trusts_call: Option<fn(&Call) -> bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,7 +29,7 @@ struct Saved {
     steps: u64,
     /// Null if the observations were too large.
     last: Value,
-    /// Of the envs that one vector env holds, only the first has one.
+    /// The envs' journals. Of those that one vector env holds, only the first has one.
     journals: Vec<Option<Journal>>,
 }
 
@@ -42,7 +43,7 @@ struct Journal {
 impl Resumer {
     pub(super) fn new(config: &EnvConfig, envs: usize) -> Self {
         let (max_bytes, trusted_calls) = (config.replay.bytes, config.trusted_calls.clone());
-        Self { seed: 0, steps: 0, envs, max_bytes, trusted_calls }
+        Self { seed: 0, steps: 0, envs, max_bytes, trusted_calls, trusts_call: config.trusts_call }
     }
 
     pub(super) fn save(&self, pool: &Pool, last: &VecStep) -> Value {
@@ -95,9 +96,12 @@ impl Resumer {
         Ok(problems.iter().enumerate().map(start).collect())
     }
 
-    /// The state may be a stranger's, so a call that names code is made only if the settings have it too.
+    /// The state may be a stranger's, so a call that names code is made only if the user trusts it.
     fn question(&self, journal: Option<&Journal>) -> Value {
-        let is_refused = |call: &&Call| call.names_code() && !self.trusted_calls.contains(call);
+        let is_refused = |call: &&Call| {
+            let is_trusted = self.trusts_call.is_some_and(|trusts| trusts(call));
+            call.names_code() && !is_trusted && !self.trusted_calls.contains(call)
+        };
         let problem = match journal.map(|journal| journal.calls.iter().find(is_refused)) {
             Some(None) => return json!({ "journal": journal, "seconds": REPLAY_TIME.as_secs() }),
             Some(Some(call)) => {

@@ -3,7 +3,7 @@ use stoke_spaces::{Batch, Sample, Space};
 
 use super::pool::Pool;
 use super::protocol::{RESET, STEP, Start, write_action};
-use crate::{Call, Env, EnvConfig, Error, Frame, Observation, Result, Step};
+use crate::{Call, Env, EnvConfig, Error, Frame, Observation, PythonCaller, Result, Step};
 
 /// One Gymnasium env, in a worker of its own.
 pub(super) struct GymEnv {
@@ -17,11 +17,11 @@ pub(super) struct GymEnv {
 }
 
 impl GymEnv {
-    pub(super) fn new(config: &EnvConfig) -> Result<Self> {
+    pub(super) fn new(config: &EnvConfig, caller: Option<&PythonCaller>) -> Result<Self> {
         let mut config = config.clone();
         // Only a vector env can tell that a restore has restarted an episode.
         config.replay.steps = 0;
-        let pool = Pool::start(&config, 1, false)?;
+        let pool = Pool::start(&config, caller, 1, false)?;
         Ok(Self {
             seen: Observation::new(&pool.observation_space),
             action: Sample::zeros(&pool.action_space),

@@ -9,7 +9,7 @@ use stoke_spaces::{Batch, Sample, Space};
 use super::pool::{Decoder, Pool, has_pipeline};
 use super::protocol::{Entry, RESET, Reader, STEP, Start, write_action};
 use super::resume::Resumer;
-use crate::{Call, EnvConfig, Error, Frame, Observation, Result, VecEnv, VecStep};
+use crate::{Call, EnvConfig, Error, Frame, Observation, PythonCaller, Result, VecEnv, VecStep};
 
 /// Python envs shared among workers, which all step at once. Each has a row, or one for each of its agents.
 pub(super) struct GymVecEnv {
@@ -61,8 +61,12 @@ impl Rows {
 }
 
 impl GymVecEnv {
-    pub(super) fn new(config: &EnvConfig, num_envs: usize) -> Result<Self> {
-        let pool = Pool::start(config, num_envs, true)?;
+    pub(super) fn new(
+        config: &EnvConfig,
+        caller: Option<&PythonCaller>,
+        num_envs: usize,
+    ) -> Result<Self> {
+        let pool = Pool::start(config, caller, num_envs, true)?;
         let team = pool.agents.len();
         crate::vector::check_env_count(num_envs * team.max(1))?;
         let mut last =

@@ -29,8 +29,11 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn start(envs: Range<usize>, timeout: Duration, safe_path: bool) -> Result<Self> {
-        let (process, socket) = Process::start(safe_path)?;
+    pub(super) fn new(
+        envs: Range<usize>,
+        timeout: Duration,
+        (process, socket): (Process, Socket),
+    ) -> Result<Self> {
         socket.set_read_timeout(Some(TICK)).map_err(Error::other)?;
         socket.set_write_timeout(Some(TICK)).map_err(Error::other)?;
         let socket = BufReader::with_capacity(1 << 16, socket);

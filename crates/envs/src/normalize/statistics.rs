@@ -222,9 +222,9 @@ impl Normalization {
 pub struct Moments {
     /// The rows seen.
     pub count: f64,
-    /// Of each element.
+    /// The mean of each element.
     pub mean: Vec<f64>,
-    /// Of each element.
+    /// The variance of each element.
     pub variance: Vec<f64>,
 }
 

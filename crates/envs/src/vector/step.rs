@@ -48,7 +48,7 @@ pub struct VecStep {
 struct PerEnv {
     info: Info,
     mask: Mask,
-    /// That of the last observation of its latest episode.
+    /// The mask of the last observation of its latest episode.
     final_mask: Mask,
     total_reward: f64,
     length: u64,

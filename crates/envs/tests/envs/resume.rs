@@ -94,6 +94,23 @@ fn an_env_that_offers_its_state_resumes_past_the_limit_within_its_wrappers() {
 
 #[test]
 #[ignore = "needs Python"]
+fn data_that_outlasts_an_episode_comes_back() {
+    let hoard = |envs: &mut dyn VecEnv| envs.call(&Call::method("hoard", [])).unwrap();
+    let hoarder = stateful("gym", "Hoarder");
+    let (shown, with_path) =
+        (hoarder.clone().with_kwarg("shows", true), hoarder.clone().with_kwarg("files", true));
+    for (config, restarted) in [(hoarder, 0), (shown, 2), (with_path, 2)] {
+        let mut whole = started(&config, 2);
+        play(&mut *whole, 150, 0);
+        let mut envs = restored(&config, 2, &whole.save());
+        assert_eq!(envs.last_step().restarted().len(), restarted);
+        assert_eq!(hoard(&mut *envs), hoard(&mut *whole));
+        assert_eq!(envs.call(&Call::get("file")).unwrap(), ["levels/0.txt"; 2]);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn an_episode_that_cannot_be_replayed_starts_again() {
     let (mut endless, mut large) =
         (stateful("gym", "Walk").with_kwarg("length", 1000), stateful("gym", "Walk"));

@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections import Counter
 from typing import Any
 
 import gymnasium as gym
@@ -74,8 +75,37 @@ class Offering(Walk):
         return super().step(action)
 
 
+class Diary:
+    def __init__(self) -> None:
+        self.ends: list[int] = []
+
+
+class Hoarder(Walk):
+    """It gathers data over its episodes, which `shows` in its rewards or not."""
+
+    def __init__(self, shows: bool = False, files: bool = False) -> None:
+        super().__init__()
+        self.shows, self.files = shows, files
+        self.visits, self.actions = np.zeros(2000), Counter[int]()
+        self.alias, self.diaries = self.visits[:3], [Diary()]
+        self.mood, self.file = "calm", "levels/0.txt"
+
+    def step(self, action: Any) -> Any:
+        observation, reward, *rest = super().step(action)
+        self.visits[self.time] += 1
+        self.actions[int(action)] += 1
+        if rest[0] or rest[1]:
+            self.diaries[0].ends.append(self.time)
+        if self.episodes == 2:
+            self.mood, self.file = "bold", f"levels/{int(self.files)}.txt"
+        return observation, reward + self.shows * self.visits[1], *rest
+
+    def hoard(self) -> Any:
+        return [self.alias, self.actions, self.actions[7], self.diaries[0].ends, self.mood]
+
+
 class Robot(Walk):
-    """It counts its steps in an attribute that nothing restores."""
+    """It counts its steps in an attribute that only a replay restores."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -22,7 +22,7 @@ use crate::{Array, MAX_INPUTS, Op, Sink};
 /// Where an operation's inputs stand in the autodiff graph.
 #[derive(Debug)]
 pub(crate) struct Parents {
-    /// Of each input.
+    /// The node of each input.
     ids: [Option<NodeId>; MAX_INPUTS],
     guards: Guards,
     /// The first input that is a leaf of the graph, such as a parameter.

@@ -79,7 +79,7 @@ unsafe impl Left for Matrix<'_> {
 pub(super) struct Offsets(Vec<usize>);
 
 impl Offsets {
-    /// Those of the elements of a box, whose axes have these lengths and strides.
+    /// The offsets of the elements of a box, whose axes have these lengths and strides.
     pub(super) fn of_box(first: usize, axes: [(usize, usize); 3]) -> Self {
         let offsets = axes.into_iter().fold(vec![first], |outer, (len, stride)| {
             outer.into_iter().flat_map(|at| (0..len).map(move |n| at + n * stride)).collect()

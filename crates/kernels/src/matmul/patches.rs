@@ -67,7 +67,7 @@ pub struct Patches {
     padded: [usize; 2],
     before: [usize; 2],
     places_each: usize,
-    /// Of as many padded images as one product takes.
+    /// The offsets in as many padded images as one product takes.
     places: Offsets,
     taps: Offsets,
 }

@@ -3,6 +3,7 @@
 use burn::tensor::Device;
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_compile::Status;
+use stoke_envs::Call;
 use stoke_log::Logger;
 use stoke_rng::Rng;
 use stoke_rollout::Collector;
@@ -79,6 +80,10 @@ impl<A: Algorithm, D: Driver<A>, S: From<Stats> + 'static> Agent for Driven<A, D
 
     fn collector(&self) -> &Collector {
         self.driver.collector()
+    }
+
+    fn call_envs(&mut self, call: &Call) -> AgentResult<Vec<serde_json::Value>> {
+        Ok(self.call_envs(call)?)
     }
 
     fn steps(&self) -> u64 {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use burn::tensor::{Device, Tensor};
-use stoke_backend::{Carried, Carrier, with_generator};
+use stoke_backend::{Backup, Carried, Carrier, with_generator};
 use stoke_compile::{Bundle, Status, Update};
 use stoke_reflect::recording::is_recorded;
 use stoke_rng::Rng;
@@ -117,24 +117,58 @@ impl<A: Algorithm, B: Bundle + Clone> Learner<A, B> {
         &mut self,
         batch: B,
         moment: Moment,
-        mut inputs: Inputs,
+        inputs: Inputs,
     ) -> Result<Option<Tensor<1>>> {
+        let run = |this: &mut Self, given| Ok((this.update.run(&mut this.subject, given)?, ()));
+        Ok(self.with_all_inputs(batch, moment, inputs, run)?.0)
+    }
+
+    /// Makes one update, and returns its KL estimate. If that `may_be_too_high`, a backup comes with it.
+    pub(crate) fn update_with_kl(
+        &mut self,
+        batch: B,
+        moment: Moment,
+        may_be_too_high: impl Fn(f64) -> bool,
+    ) -> Result<(Option<f64>, Option<Backup>)> {
+        let needs_backup =
+            |(_, kl): Outputs| kl.map(Tensor::into_scalar).is_none_or(&may_be_too_high);
+        let run = |this: &mut Self, given| {
+            this.update.run_with_backup(&mut this.subject, given, needs_backup)
+        };
+        let inputs = Inputs { wants_kl: true, ..Inputs::default() };
+        let (kl, backup) = self.with_all_inputs(batch, moment, inputs, run)?;
+        Ok((kl.map(Tensor::into_scalar), backup))
+    }
+
+    /// Takes back the last update, but not what it logged.
+    pub(crate) fn undo(&mut self, backup: Backup) {
+        let table = self.subject.table.clone();
+        backup.restore(&mut self.subject);
+        self.subject.table = table;
+    }
+
+    /// Calls `run` until the update misses no input.
+    fn with_all_inputs<T>(
+        &mut self,
+        batch: B,
+        moment: Moment,
+        mut inputs: Inputs,
+        run: impl Fn(&mut Self, (B, Inputs)) -> Result<(Outputs, T)>,
+    ) -> Result<(Option<Tensor<1>>, T)> {
         self.subject.moment = moment;
         loop {
             self.complete(&mut inputs, moment);
             let given = (batch.clone(), inputs.clone());
-            let outcome = with_generator(&mut Rng::new(moment.seed), || {
-                self.update.run(&mut self.subject, given)
-            });
+            let outcome = with_generator(&mut Rng::new(moment.seed), || run(self, given));
             let has_missed = std::mem::take(&mut self.subject.needs.get_mut().has_missed);
             match outcome {
                 Err(Error::Invalid(_)) if has_missed => {}
                 Err(error) => return Err(error),
-                Ok((bits, feedback)) => {
+                Ok(((bits, feedback), more)) => {
                     (0..)
                         .zip(&mut self.counts)
                         .for_each(|(at, count)| *count += (bits >> at & 1) as u32);
-                    return Ok(feedback);
+                    return Ok((feedback, more));
                 }
             }
         }

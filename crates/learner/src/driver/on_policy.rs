@@ -2,14 +2,13 @@
 
 use std::ops::Deref;
 
-use burn::tensor::{Device, Tensor};
+use burn::tensor::Device;
 use rand::Rng as _;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_dist::{Reduction, World};
 use stoke_envs::{Normalize, NormalizeConfig};
-use stoke_reflect::carry::Backup;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{
     ActionChoice, Collector, CollectorState, Minibatch, Policy, RolloutStorage, Selection,
@@ -159,18 +158,17 @@ fn update_within<A: OnPolicy>(
     let Some(target) = learner.config().target_kl else {
         return learner.update(batch, moment, Inputs::default()).map(|_| true);
     };
-    let backup = Backup::of(learner.parts_mut().0);
-    let estimate = learner.update(batch, moment, Inputs { wants_kl: true, ..Inputs::default() })?;
+    let is_too_high = |kl| kl > 1.5 * target;
+    let (estimate, backup) =
+        learner.update_with_kl(batch, moment, |kl| world.size() > 1 || is_too_high(kl))?;
     let missing = || {
         Error::Invalid(format!("`target_kl` is set, and {} does not call `Context::kl`", A::NAME))
     };
-    let mut kl: [f64; 1] = [estimate.map(Tensor::into_scalar).ok_or_else(missing)?];
+    let mut kl = [estimate.ok_or_else(missing)?];
     world.all_reduce(&mut kl, Reduction::Mean)?;
-    let has_diverged = kl[0] > 1.5 * target;
-    if has_diverged {
-        backup.restore(learner.parts_mut().0);
-    }
-    Ok(!has_diverged)
+    let Some(backup) = backup.filter(|_| is_too_high(kl[0])) else { return Ok(true) };
+    learner.undo(backup);
+    Ok(false)
 }
 
 impl<A: OnPolicy> Driver<A> for Rollouts {

@@ -88,7 +88,7 @@ impl Bernoulli {
         Ok(total(term(yes, other_yes) + term(no, other_no)))
     }
 
-    /// Of a 1 and of a 0.
+    /// The log-probabilities of a 1 and of a 0.
     fn log_probs(&self) -> [Tensor<2>; 2] {
         [self.logits.clone(), -self.logits.clone()].map(log_sigmoid)
     }

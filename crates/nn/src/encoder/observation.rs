@@ -33,7 +33,7 @@ use crate::{DictEncoder, DictEncoderConfig, Init, ObservationPart, Result};
 pub struct ObservationEncoder {
     /// There is none without pixels.
     network: Option<DictEncoder>,
-    /// Those that it uses, in the order of the columns of encoded observations.
+    /// The leaves that it uses, in the order of the columns of encoded observations.
     leaves: Vec<Leaf>,
     /// The columns of all leaves.
     flat_size: usize,

@@ -28,7 +28,7 @@ pub enum SpectralLayers {
     First,
     /// The one that gives the output.
     Last,
-    /// Those at these places, counted from 0.
+    /// The layers at these places, counted from 0.
     Chosen(Vec<usize>),
 }
 

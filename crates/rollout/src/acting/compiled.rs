@@ -149,7 +149,7 @@ impl<P, M: std::borrow::Borrow<P>, C: std::borrow::BorrowMut<CompiledPolicy<P>>>
 
 #[derive(Default)]
 struct Host {
-    /// That of the observations which `snapshot` is for.
+    /// The shape of the observations which `snapshot` is for.
     shape: [usize; 2],
     snapshot: Option<Snapshot>,
     encoded: Vec<f32>,

@@ -10,7 +10,7 @@ use crate::acting::deciding::Question;
 use crate::acting::draw::Chosen;
 use crate::acting::seen::Seen;
 use crate::finite::{first_fault, in_batch};
-use crate::{ActionChoice, Error, Policy, Preprocessor, Result};
+use crate::{ActionChoice, Error, Policy, PolicyOutput, Preprocessor, Result};
 
 /// A policy in one episode at a time, with no env of Stoke's: it takes an observation, and gives the action that a
 /// [`Collector`](crate::Collector) would send. It keeps a recurrent policy's memory in between.
@@ -73,25 +73,13 @@ impl<P: Policy> Player<P> {
         choice: ActionChoice,
     ) -> Result<Batch> {
         let (space, size, rows) = (&self.actions, self.policy.memory_size(), observations.len());
-        let fits = memory.len() == rows
-            && memory.iter().all(|own| [0, size].contains(&own.len()))
-            && [0, rows * space.mask_size()].contains(&masks.len());
-        if !fits {
-            return Err(Error::Invalid(format!("the memory or the masks are not of {rows} rows")));
-        }
-        masks.chunks(space.mask_size().max(1)).try_for_each(|mask| space.check_mask(mask))?;
-        if let Some((_, value)) = in_batch(observations) {
-            return Err(Error::Invalid(format!("the observation holds {value}")));
-        }
-        let starts = &Vec::from_iter(memory.iter().map(Vec::is_empty));
-        let filled =
-            memory.iter().flat_map(|own| own.iter().copied().chain(repeat(0.0)).take(size));
+        let (filled, starts) = self.checked_memory(observations, masks, memory)?;
         let question = Question {
             seen: Seen {
                 observations,
-                memory: &filled.collect::<Vec<_>>(),
+                memory: &filled,
                 memory_size: size,
-                starts,
+                starts: &starts,
                 action_masks: masks,
             },
             preprocessor: &self.preprocessor,
@@ -114,5 +102,51 @@ impl<P: Policy> Player<P> {
             new.clone_into(own);
         }
         Ok(actions)
+    }
+
+    /// The policy's distribution and value, for the arguments of [`act_on`](Self::act_on).
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub fn forward_on(
+        &self,
+        observations: &Batch,
+        masks: &[bool],
+        memory: &[Vec<f32>],
+    ) -> Result<PolicyOutput> {
+        let (filled, starts) = self.checked_memory(observations, masks, memory)?;
+        let memory_size = self.policy.memory_size();
+        let seen = Seen {
+            observations,
+            memory: &filled,
+            memory_size,
+            starts: &starts,
+            action_masks: masks,
+        };
+        self.policy.forward(&seen.on_device(&self.preprocessor)?)
+    }
+
+    /// The rows' memories end to end, and which rows start an episode, if all arguments fit.
+    fn checked_memory(
+        &self,
+        observations: &Batch,
+        masks: &[bool],
+        memory: &[Vec<f32>],
+    ) -> Result<(Vec<f32>, Vec<bool>)> {
+        let (space, size, rows) = (&self.actions, self.policy.memory_size(), observations.len());
+        let fits = memory.len() == rows
+            && memory.iter().all(|own| [0, size].contains(&own.len()))
+            && [0, rows * space.mask_size()].contains(&masks.len());
+        if !fits {
+            return Err(Error::Invalid(format!("the memory or the masks are not of {rows} rows")));
+        }
+        masks.chunks(space.mask_size().max(1)).try_for_each(|mask| space.check_mask(mask))?;
+        if let Some((_, value)) = in_batch(observations) {
+            return Err(Error::Invalid(format!("the observation holds {value}")));
+        }
+        let filled =
+            memory.iter().flat_map(|own| own.iter().copied().chain(repeat(0.0)).take(size));
+        Ok((filled.collect(), memory.iter().map(Vec::is_empty).collect()))
     }
 }

@@ -39,7 +39,7 @@ pub struct RolloutStorage {
     steps: Vec<Step>,
     actions: Vec<f32>,
     log_probs: Vec<f32>,
-    /// Those of `before`, if they are taken while acting.
+    /// The values of `before`, if they are taken while acting.
     values: Option<Vec<f32>>,
     /// Empty until an env has a mask.
     action_masks: Vec<bool>,

@@ -53,7 +53,7 @@ use crate::{Collector, Error, Preprocessor, Result};
 /// Memory is taken as the buffer fills.
 #[derive(Clone, Debug)]
 pub struct ReplayBuffer {
-    /// That of the observations as they are kept.
+    /// The space of the observations as they are kept.
     observation_space: Space,
     action_space: Space,
     /// Applied to samples before the preprocessor.

@@ -9,7 +9,7 @@ const FAN: usize = 8;
 pub(super) struct SumTree {
     /// The leaves first. Each level grows as far as it is used.
     sums: Vec<Vec<[f64; FAN]>>,
-    /// Of the weights above zero, for each level but the leaves.
+    /// The minima of the weights above zero, for each level but the leaves.
     minima: Vec<Vec<[f32; FAN]>>,
 }
 

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
+use serde_json::Value;
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_compile::Status;
 use stoke_dist::World;
-use stoke_envs::VecEnv;
+use stoke_envs::{Call, VecEnv};
 use stoke_log::Logger;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::Collector;
@@ -116,10 +117,10 @@ impl League {
         (self.members.len() > 1).then(|| self.members[member].class.clone())
     }
 
-    fn save_each<'a>(
+    fn save_each<'a, 'w>(
         &'a self,
-        writer: &mut Writer<'a>,
-        save: impl Fn(&'a dyn Learner, &mut Writer<'a>) -> Result<()>,
+        writer: &mut Writer<'w>,
+        save: impl Fn(&'a dyn Learner, &mut Writer<'w>) -> Result<()>,
     ) -> Result<()> {
         save(&*self.members[0].agent, writer)?;
         for Member { class, agent, spaces } in &self.members[1..] {
@@ -160,7 +161,7 @@ impl Learner for League {
         self.cast.lock().save(writer, true)
     }
 
-    fn save_policy<'a>(&'a self, writer: &mut Writer<'a>) -> Result<()> {
+    fn save_policy(&self, writer: &mut Writer) -> Result<()> {
         self.save_each(writer, |agent, writer| agent.save_policy(writer))?;
         self.cast.lock().save(writer, false)
     }
@@ -203,6 +204,11 @@ impl Learner for League {
 
     fn collector(&self) -> &Collector {
         self.members[0].agent.collector()
+    }
+
+    fn call_envs(&mut self, call: &Call) -> Result<Vec<Value>> {
+        let each = self.members.iter_mut().map(|member| member.agent.call_envs(call));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn steps(&self) -> u64 {

@@ -27,7 +27,7 @@ pub(crate) struct Table {
     /// They have a row for each agent, and Dict spaces with a key for each class.
     pub(super) envs: Box<dyn VecEnv>,
     pub(super) lineup: Lineup,
-    /// Those of each class.
+    /// The spaces of each class.
     pub(crate) spaces: Vec<Spaces>,
     cast: SharedCast,
     manner: Manner,

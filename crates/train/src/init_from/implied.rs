@@ -30,7 +30,7 @@ struct Implied {
     unknown: Vec<(&'static str, Option<Value>)>,
 }
 
-/// Those of a run's settings that its policy needs in order to act, as the text of a JSON object.
+/// The settings of a run that its policy needs in order to act, as the text of a JSON object.
 pub(crate) fn exported_settings(settings: &Value) -> String {
     let mut own = Value::Null;
     for (key, value) in of_settings(settings).known {

@@ -1,5 +1,6 @@
 //! The run as a library.
 
+mod ending;
 mod faults;
 mod own_agent;
 

@@ -1,6 +1,6 @@
 """The record by which an env comes back to where it was: a snapshot, and all that was done since.
 
-A snapshot is taken before each reset. If the env offers its state, one is also taken at intervals,
+A snapshot is taken before a reset. If the env offers its state, one is also taken at intervals,
 always before a step, so that a replay has an observation to compare.
 """
 
@@ -17,6 +17,8 @@ from .snapshots import Snapshot, Snapshots
 from .wrappers import layers
 
 SNAPSHOT_EVERY = 1000
+# Episodes share a snapshot until they have had this many steps.
+SHORT = 32
 MAX_CALLS = 100_000
 # An env gets its own global generators in so many first steps and episodes, and then only at the
 # start of every so many episodes, until one has drawn from them.
@@ -52,18 +54,20 @@ class Journal:
         # The calls and the seeds before the origin, which may have had a lasting effect.
         self._past: list[Call | Seeds] = []
         self._origin: Origin | None = None
-        self._origins = 0
+        self._resets = 0
         self._actions: list[bytes] = []
         # Those since the origin, each with the number of actions before it.
         self._calls: list[tuple[int, Call]] = []
         rows.before_reset = self._before_reset
 
     def reset(self, seeds: Seeds | None, out: list[bytes]) -> None:
-        self._before_reset(seeds)
+        self._lend(bool(seeds))
+        self._begin(True, False, seeds)
         self._reset(seeds, out)
 
     def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
         if len(self._actions) >= self._limit:
+            self._lend(False)
             self._begin(self._snapshots.are_whole, True, None)
         self._actions.append(request[offset : offset + self.rows.request_size])
         self.rows.step(request, offset, autoreset, out)
@@ -75,20 +79,33 @@ class Journal:
             self._calls.append((len(self._actions), call))
         return results
 
-    def _before_reset(self, seeds: Seeds | None = None) -> None:
-        self._begin(True, False, seeds)
+    def _before_reset(self) -> None:
+        self._lend(False)
+        origin, is_short = self._origin, len(self._actions) < SHORT < self._limit
+        has_globals = origin and (origin.shared or not self._globals.are_drawn)
+        if not (is_short and origin and origin.snapshot and has_globals):
+            self._begin(True, False, None)
+
+    def _lend(self, is_seeded: bool) -> None:
+        self._resets += 1
+        if (
+            is_seeded
+            or self._globals.are_drawn
+            or self._resets < TRIAL
+            or self._resets % TRIAL == 0
+        ):
+            self._globals.lend(self._index)
 
     def _reset(self, seeds: Seeds | None, out: list[bytes]) -> None:
         if seeds:
             self._globals.seed(seeds[0])
         self.rows.reset(seeds, out)
         self._snapshots.note_first_reset()
+        if self._is_on:
+            self._snapshots.lasting.note_first_reset()
 
     def _begin(self, can_replay: bool, in_episode: bool, seeds: Seeds | None) -> None:
         """Starts the record anew."""
-        self._origins += 1
-        if seeds or self._globals.are_drawn or self._origins < TRIAL or self._origins % TRIAL == 0:
-            self._globals.lend(self._index)
         if self._calls or (self._origin and self._origin.seeds):
             for event in self._recent():
                 self._remember(event)
@@ -124,16 +141,18 @@ class Journal:
             return len(calls) - 1
 
         assert self._origin, "an env is saved only after a reset"
-        record = {
+        record: dict[str, Any] = {
             "past": [listed(event) for event in self._past],
             "seeds": self._origin.seeds,
             "calls": [(at, listed(call)) for at, call in self._calls],
             "are_drawn": self._globals.are_drawn,
         }
+        room *= self.rows.envs
+        record["lasting"] = self._snapshots.lasting.save(room // 3) if self._is_on else None
         try:
             text = plain.dumps(record | {"episode": self._episode(self._origin)})
-            if len(text) > room * self.rows.envs:
-                raise ReplayError(f"its record was over {room * self.rows.envs} bytes")
+            if len(text) > room:
+                raise ReplayError(f"its record was over {room} bytes")
         except (ReplayError, plain.NotPlainError) as error:
             text = plain.dumps(record | {"episode": str(error)})
         return {"calls": calls, "text": text}
@@ -174,6 +193,7 @@ class Journal:
         self._globals.are_drawn |= record["are_drawn"]
         self._globals.lend(self._index)
         self._catch_up(past)
+        problem, lasting = None, record["lasting"] if self._is_on else None
         try:
             if isinstance(record["episode"], str) or not self._is_on:
                 raise ReplayError(record["episode"] if self._is_on else "replay is off")
@@ -182,13 +202,12 @@ class Journal:
         except ReplayError as error:
             problem = str(error)
         except Exception as error:
-            problem = f"its replay raised {error!r}"
+            problem, lasting = f"its replay raised {error!r}", None
             self._snapshots.put_back_attributes(None, False)
-        else:
-            return None
         for _, call in recent:
             self.call(call)
-        return problem
+        lost = None if lasting is None else self._snapshots.lasting.mend(lasting)
+        return f"its attribute {lost} could not be restored" if lost else problem
 
     def _catch_up(self, past: list[Call | Seeds]) -> None:
         """Does what is in `past`, but for a beginning that this env has had already."""

@@ -11,6 +11,7 @@ import numpy as np
 from .arguments import called, converted, parameters
 from .atari import Game, emulator_kwargs
 from .batch import Batch
+from .caller import own_env
 from .errors import ConfigError, Doubts
 from .find import DM_CONTROL, creator, find_single, find_team
 from .generators import seed_globals
@@ -62,7 +63,8 @@ def _make(setup: dict[str, Any], seed: int | None, doubts: Doubts) -> Rows:
 
 
 def _team(setup: dict[str, Any], kwargs: dict[str, Any], doubts: Doubts) -> Callable[[], Any]:
-    create, taker = find_team(setup["id"])
+    own = own_env(setup)
+    create, taker = (own, own) if own else find_team(setup["id"])
     if LIMIT not in parameters(taker):
         kwargs.pop(LIMIT, None)
     return partial(called, "parallel_env", create, converted(taker, kwargs, doubts))
@@ -70,7 +72,7 @@ def _team(setup: dict[str, Any], kwargs: dict[str, Any], doubts: Doubts) -> Call
 
 def _single(setup: dict[str, Any], kwargs: dict[str, Any], doubts: Doubts) -> Callable[[], Env]:
     """With the Atari pipeline or dm_control's rescaling where its id calls for them."""
-    spec = find_single(setup["id"], renders="render_mode" in kwargs)
+    spec = own_env(setup) or find_single(setup["id"], renders="render_mode" in kwargs)
     if "mujoco" in str(spec.entry_point):
         # By default MuJoCo writes its warnings to a file in the working folder.
         importlib.import_module("mujoco").set_mju_user_warning(print)

@@ -8,7 +8,8 @@ import socket
 import struct
 from collections.abc import Iterable, Iterator
 
-from .errors import OK, explain
+from .caller import leave_exception, take_modules
+from .errors import EXCEPTION, OK, explain
 from .waiting import waiter
 
 LENGTH = struct.Struct("<Q")
@@ -20,6 +21,7 @@ class Channel:
     """The socket that came as standard input, moved to where no env will read or inherit it."""
 
     def __init__(self) -> None:
+        self.caller: str | None = None
         self._socket = socket.socket(fileno=os.dup(0))
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
@@ -39,6 +41,8 @@ class Channel:
 
     def fail(self, error: Exception, env: int) -> None:
         kind, text = explain(error)
+        if self.caller and kind == EXCEPTION:
+            leave_exception(self.caller, error)
         body = FAILURE.pack(kind, env) + text.encode(errors="backslashreplace")
         self._socket.sendall(LENGTH.pack(len(body)) + body)
 
@@ -71,7 +75,10 @@ def main() -> None:
     requests = channel.requests()
     setup = json.loads(next(requests))
     waiting = waiter(channel.fileno(), setup["worker"], setup["workers"])
+    channel.caller = setup["caller"]
     try:
+        if channel.caller:
+            take_modules(channel.caller)
         # Imported here, so that the parent hears of it if Gymnasium is missing.
         from .host import Host
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import plain
 from .generators import Held
+from .lasting import Lasting
 
 SAVE, RESTORE = "stoke_save", "stoke_restore"
 NUMBERS = (int, float, np.number, np.bool_)
@@ -35,6 +36,7 @@ class Snapshots:
             if methods := _methods(layer):
                 self._inner, self._methods = index, methods
                 break
+        self.lasting = Lasting(layers, self._inner - 1 if self._methods else len(layers))
 
     @property
     def are_whole(self) -> bool:

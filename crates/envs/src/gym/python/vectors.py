@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .arguments import called, converted, parameters
+from .caller import own_env
 from .errors import ConfigError, Doubts
 from .find import creator, find_single, load
 
@@ -31,7 +32,7 @@ def vector_maker(
     if setup["kind"] == "envpool":
         importlib.import_module("envpool")
         return partial(Pool, name, count, converted(None, kwargs, doubts))
-    create = taker = _own(name)
+    create = taker = own_env(setup) or _own(name)
     if create is None:
         spec = find_single(name, renders="render_mode" in kwargs)
         create = partial(gym.make_vec, spec)
