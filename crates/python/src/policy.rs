@@ -25,9 +25,9 @@ type Input = (Vec<PyBackedBytes>, PyBackedBytes, Memory);
 /// The kind of a distribution, and its parameters row by row.
 type Part = (&'static str, Vec<Vec<f32>>);
 
-/// A policy with the generator of its actions.
+/// A policy with the generator of its actions. The box gives it an alignment that Python's objects do not have.
 #[pyclass(frozen, module = "stoke_rl._native")]
-pub(crate) struct Policy(Mutex<(TrainedPolicy, Rng)>);
+pub(crate) struct Policy(Box<Mutex<(TrainedPolicy, Rng)>>);
 
 #[pymethods]
 impl Policy {
@@ -53,7 +53,7 @@ impl Policy {
             };
             agent_class.iter().try_for_each(|class| policy.choose_class(class)).map(|()| policy)
         };
-        Ok(Self((with_warnings(py, load)?.map_err(raised)?, rng).into()))
+        Ok(Self(Box::new(Mutex::new((with_warnings(py, load)?.map_err(raised)?, rng)))))
     }
 
     /// Its spaces and its settings, as JSON.
@@ -136,7 +136,10 @@ fn parts(distribution: &ActionDistribution) -> PyResult<Vec<Part>> {
         ActionDistribution::Joint(it) => return joined(it.parts().iter().map(parts)),
         _ => return Err(refused("Python has no class for this policy's distribution")),
     };
-    Ok(vec![(kind, parameters.iter().map(|it| it.to_data().iter().collect()).collect())])
+    // All rows may share one `log_std`.
+    let shape = parameters[0].dims();
+    let each = parameters.iter().map(|&it| it.clone().expand(shape).into_data().iter().collect());
+    Ok(vec![(kind, each.collect())])
 }
 
 fn joined(each: impl Iterator<Item = PyResult<Vec<Part>>>) -> PyResult<Vec<Part>> {

@@ -2,10 +2,13 @@
 
 import dataclasses
 import inspect
+import io
+import marshal
 import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from . import _native
@@ -110,10 +113,19 @@ def _word(name: str) -> str:
 def _pickled(maker: Any) -> bytes:
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, item: Any) -> Any:
+            # cloudpickle drops a function's file name, without which a traceback quotes no line.
+            if isinstance(item, CodeType):
+                return marshal.loads, (marshal.dumps(item),)
+            return super().reducer_override(item)
+
+    file = io.BytesIO()
     try:
-        return bytes(cloudpickle.dumps(maker))
+        Pickler(file).dump(maker)
     except Exception as error:
         raise TypeError(
             f"the env cannot be sent to the processes that run it: {error}. Open files, locks and "
             "connections in its constructor, and not in variables that it refers to"
         ) from error
+    return file.getvalue()

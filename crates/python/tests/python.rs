@@ -23,6 +23,7 @@ fn pytest(file: &str) {
         .args(["-m", "pytest", "-q", "-p", "no:cacheprovider"])
         .arg(source.join("tests").join(file))
         .env("PYTHONPATH", site.path())
+        .current_dir(site.path())
         .output()
         .unwrap();
     let [out, err] =
