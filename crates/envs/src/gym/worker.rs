@@ -3,7 +3,8 @@
 use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::ops::Range;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::process::{Process, Socket};
 use super::protocol::Reader;
@@ -12,6 +13,8 @@ use crate::{Error, Result};
 /// How often a wait looks at the process. Counting these rather than reading a clock means that
 /// time spent suspended does not run down the timeout.
 const TICK: Duration = Duration::from_millis(100);
+/// How long a wait looks for the reply before it sleeps. Waking a core can take longer than a step.
+const POLLING: Duration = Duration::from_millis(1);
 /// How long envs may take to close.
 const CLOSING: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: u64 = 1 << 32;
@@ -22,6 +25,8 @@ pub(super) struct Worker {
     pub(super) timeout: Duration,
     process: Process,
     socket: BufReader<Socket>,
+    /// Whether the socket is non-blocking, as it is while replies come quickly.
+    polls: bool,
     request: Vec<u8>,
     reply: Vec<u8>,
     /// Why the worker is gone.
@@ -38,7 +43,7 @@ impl Worker {
         socket.set_write_timeout(Some(TICK)).map_err(Error::other)?;
         let socket = BufReader::with_capacity(1 << 16, socket);
         let (request, reply) = (Vec::new(), Vec::new());
-        Ok(Self { envs, timeout, process, socket, request, reply, failure: None })
+        Ok(Self { envs, timeout, process, socket, polls: false, request, reply, failure: None })
     }
 
     /// Sends the request that `write` appends to a buffer.
@@ -55,8 +60,9 @@ impl Worker {
 
     /// Waits for the reply to the last request.
     pub(super) fn receive(&mut self) -> Result<Reader<'_>> {
-        let mut header = [0; 8];
+        let (mut header, start) = ([0; 8], Instant::now());
         self.transfer(header.len(), |this, at| this.socket.read(&mut header[at..]))?;
+        self.set_polling(start.elapsed() < POLLING)?;
         let length = u64::from_le_bytes(header);
         if length >= MAX_REPLY_BYTES {
             return Err(self.fail(&format!("sent {length} bytes at once; the limit is 4 GiB")));
@@ -76,10 +82,15 @@ impl Worker {
             return Err(Error::Worker(failure.clone()));
         }
         let (mut moved, mut waited, mut exited) = (0, Duration::ZERO, false);
+        let start = Instant::now();
         while moved < length {
             match part(self, moved).map_err(|error| error.kind()) {
                 Ok(count @ 1..) => moved += count,
                 Err(ErrorKind::Interrupted) => {}
+                Err(ErrorKind::WouldBlock) if self.polls => {
+                    self.set_polling(start.elapsed() < POLLING)?;
+                    thread::yield_now();
+                }
                 Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) if !exited => {
                     // A process that an env forked keeps the socket of a dead worker open.
                     exited = self.process.has_exited();
@@ -99,6 +110,14 @@ impl Worker {
                     });
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn set_polling(&mut self, polls: bool) -> Result<()> {
+        if polls != self.polls {
+            self.socket.get_ref().set_nonblocking(polls).map_err(Error::other)?;
+            self.polls = polls;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ from .errors import BadValueError, ConfigError
 
 MAX_DEPTH, MAX_INFO_DEPTH = 32, 4
 COUNT = struct.Struct("<i")
+CHOICE = struct.Struct("<q")
 NUMBER = struct.Struct("<d")
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
@@ -31,6 +32,7 @@ class Leaf:
         self.dtype = _wire_dtype(space)
         self.count = math.prod(self.shape)
         self.size: int = self.count * self.dtype.itemsize
+        self._layout = (self.dtype, self.shape)
 
     def describe(self) -> dict[str, Any]:
         own, described = np.dtype(self.space.dtype), self._describe_values()
@@ -55,7 +57,8 @@ class Leaf:
         return {"type": "box", "dtype": dtype, "shape": self.shape, "low": low, "high": high}
 
     def write(self, sample: Any, out: list[bytes]) -> None:
-        out.append(self._array(sample, self.shape).tobytes())
+        fits = type(sample) is np.ndarray and (sample.dtype, sample.shape) == self._layout
+        out.append((sample if fits else self._array(sample, self.shape)).tobytes())
 
     def write_table(self, batch: Any, count: int) -> Table:
         array = self._array(batch, (count, *self.shape))
@@ -81,10 +84,8 @@ class Leaf:
 
     def read(self, data: bytes, offset: int) -> Any:
         if self.discrete:
-            number = int.from_bytes(data[offset : offset + 8], "little", signed=True)
-            return self.space.dtype.type(number)
-        array = np.frombuffer(data, self.dtype, self.count, offset)
-        return array.reshape(self.shape).astype(self.space.dtype)
+            return self.space.dtype.type(CHOICE.unpack_from(data, offset)[0])
+        return np.ndarray(self.shape, self.dtype, data, offset).astype(self.space.dtype)
 
     def read_table(self, table: Table) -> Any:
         values = np.ascontiguousarray(table).view(self.dtype)
@@ -172,7 +173,7 @@ def _bound(bound: NDArray[Any]) -> list[Any]:
 
 def write_info(info: Any, out: list[bytes]) -> None:
     """Appends the numbers in `info`."""
-    if not isinstance(info, Mapping):
+    if type(info) is not dict and not isinstance(info, Mapping):
         raise BadValueError("info", info, "it must be a dict")
     numbers: list[bytes] = []
     _collect(info, "", numbers, 0)

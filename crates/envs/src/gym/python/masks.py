@@ -21,11 +21,11 @@ class Masks:
         self.size = _size(actions)
         has_key = isinstance(observations, spaces.Dict) and KEY in observations.spaces
         self._key_size = spaces.flatdim(observations[KEY]) if has_key else None
-        self._key_fits = has_key and self._key_size == self.size
+        self.key_fits = has_key and self._key_size == self.size
 
     def unused_key(self) -> str | None:
         """Why the observation's mask cannot hold, if it has one."""
-        if self._key_size is None or self._key_fits:
+        if self._key_size is None or self.key_fits:
             return None
         takes = "none" if self.size is None else f"one of {self.size}"
         return (
@@ -70,7 +70,7 @@ class Masks:
 
     def _find(self, observation: Any, info: Any, method: Callable[[], Any] | None) -> Any:
         mask = info.get(KEY)
-        if mask is None and self._key_fits:
+        if mask is None and self.key_fits:
             mask = observation[KEY]
         return method() if mask is None and method else mask
 

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from .calls import Call, carry_out
-from .codec import codec, write_info
+from .codec import COUNT, codec, write_info
 from .errors import BadValueError
-from .masks import Masks
+from .masks import NO_MASK, Masks
 
 OUTCOME = struct.Struct("<d??")
 NAMES = ("observation", "reward", "terminated", "truncated")
 STEP_PARTS = ", ".join((*NAMES, "info"))
 # The values of `Entry` in `protocol.rs`.
 ABSENT, STARTS, JOINS = b"\0", b"\1", b"\2"
+# An empty info, and no mask.
+NOTHING_MORE = COUNT.pack(0) + NO_MASK
 
 # One for each env of the rows.
 Seeds = list[int]
@@ -41,6 +43,8 @@ class Row:
         self.seen = []
         self.observations.write(observation, self.seen)
         out += self.seen
+        if type(info) is dict and not (info or masks or self.masks.key_fits):
+            return out.append(NOTHING_MORE)
         write_info(info, out)
         self.masks.write(observation, info, masks, out)
 
@@ -112,7 +116,9 @@ class Single(Rows):
 
     def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
         result = self.env.step(self._row.actions.read(request, offset))
-        observation, reward, terminated, truncated, info = parts(result, "step", STEP_PARTS)
+        if type(result) is not tuple or len(result) != 5:
+            result = parts(result, "step", STEP_PARTS)
+        observation, reward, terminated, truncated, info = result
         out.append(self._outcome(reward, terminated, truncated))
         # A terminal state may have no actions to ask about.
         self._row.show(observation, info, None if terminated else self._method, out)

@@ -1,6 +1,7 @@
 """How a worker waits for its next request, where there is a worker for each core."""
 
 import contextlib
+import ctypes
 import os
 import select
 import time
@@ -15,12 +16,20 @@ class Waiter:
     def __init__(self, descriptor: int, core: int, cores: set[int]) -> None:
         self._own, self._cores, self._poll = {core}, cores, select.poll()
         self._poll.register(descriptor, select.POLLIN)
+        self._current_core = ctypes.CDLL(None).sched_getcpu
 
     def wait(self) -> None:
-        _run_on(self._own)
         deadline = time.perf_counter() + POLL_SECONDS
-        while not self._poll.poll(0 if time.perf_counter() < deadline else None):
+        if self._current_core() not in self._own:
+            self._poll_on_own_core(0)
+        while not self._poll.poll(0):
+            if time.perf_counter() > deadline:
+                return self._poll_on_own_core(None)
             os.sched_yield()
+
+    def _poll_on_own_core(self, timeout: int | None) -> None:
+        _run_on(self._own)
+        self._poll.poll(timeout)
         # The threads and processes that an env starts may use any core.
         _run_on(self._cores)
 
