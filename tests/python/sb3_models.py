@@ -150,6 +150,9 @@ def save(out: Path) -> None:
     write(out / "ppo_board", PPO, "Mlp", BOARD)
     write(out / "ppo_lstm_board", RecurrentPPO, "MlpLstm", BOARD, LSTM)
     write(out / "sac_board", SAC, "Mlp", BOARD, {"net_arch": [8]})
+    write(out / "td3", TD3, "Mlp", VECTOR, {"net_arch": [8, 6], "activation_fn": nn.Mish})
+    write(out / "td3_board", TD3, "Mlp", BOARD, {"net_arch": {"pi": [8], "qf": [5]}})
+    write(out / "tqc_board", TQC, "Mlp", BOARD, {"net_arch": [8], "n_critics": 3, "n_quantiles": 7})
     write(out / "dqn_board", DQN, "Mlp", BOARD, {"net_arch": []})
     write(out / "ppo_grey", PPO, "Mlp", GREY)
     write(out / "ppo_unmoved", PPO, "Mlp", BOARD, wrapper=partial(VecTransposeImage, skip=True))
@@ -170,7 +173,7 @@ def save(out: Path) -> None:
 
 def refused(out: Path) -> None:
     small = {"net_arch": [4]}
-    for algorithm in (TD3, DDPG, TQC, QRDQN, ARS, CrossQ):
+    for algorithm in (TD3, DDPG, QRDQN, ARS, CrossQ):
         write(out / algorithm.__name__, algorithm, "Mlp", VECTOR, small)
     write(out / "ppo_sde", PPO, "Mlp", VECTOR, use_sde=True)
     write(out / "sac_sde", SAC, "Mlp", VECTOR, small, use_sde=True)

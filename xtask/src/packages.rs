@@ -61,7 +61,7 @@ pub(crate) fn check(workspace: &Workspace, full: bool, is_over: &AtomicBool) -> 
     Ok(())
 }
 
-/// Runs a command of Cargo's on the TD3 example in a folder outside the workspace, where it has only the packages
+/// Runs a command of Cargo's on the DDPG example in a folder outside the workspace, where it has only the packages
 /// that `cargo package` last made in `alone/package`.
 fn outside(workspace: &Workspace, mut cargo: Command) -> Result<()> {
     let folder = env::temp_dir().join(format!("stoke-packages-{}", process::id()));
@@ -76,7 +76,7 @@ fn outside(workspace: &Workspace, mut cargo: Command) -> Result<()> {
                 patches += &format!("{name} = {{ path = \"../{name}\" }}\n");
             }
         }
-        let (example, manifest) = (folder.join("stoke-td3"), folder.join("stoke-td3/Cargo.toml"));
+        let (example, manifest) = (folder.join("stoke-ddpg"), folder.join("stoke-ddpg/Cargo.toml"));
         fs::write(&manifest, fs::read_to_string(&manifest)? + &patches)?;
         // Cargo drops the entries that it does not need, and keeps the versions of the others.
         fs::copy(workspace.root.join("Cargo.lock"), example.join("Cargo.lock"))?;
@@ -85,7 +85,7 @@ fn outside(workspace: &Workspace, mut cargo: Command) -> Result<()> {
     build().and(fs::remove_dir_all(&folder).map_err(Into::into))
 }
 
-/// Builds the TD3 example outside the workspace, and runs its tests there.
+/// Builds the DDPG example outside the workspace, and runs its tests there.
 pub(crate) fn run_outside(workspace: &Workspace) -> Result<()> {
     let cargo = |args: &str| {
         let mut command = workspace.command("cargo");

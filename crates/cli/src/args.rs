@@ -278,6 +278,9 @@ pub(crate) struct EvalArgs {
     /// Also write one episode as an animated GIF
     #[arg(long, value_name = "FILE")]
     pub(crate) video: Option<PathBuf>,
+    /// Also write the episodes to a new .safetensors file, as a data set for bc and td3-bc
+    #[arg(long, value_name = "FILE")]
+    pub(crate) record: Option<PathBuf>,
     #[command(flatten)]
     consent: Consent,
 }

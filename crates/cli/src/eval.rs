@@ -34,7 +34,11 @@ pub(crate) fn command(args: &EvalArgs, catalog: &Catalog) -> Result<()> {
     }
     let episodes = args.episodes.unwrap_or(policy.settings().eval_episodes());
     let bar = console::progress(0, episodes as u64, "episodes");
-    let evaluation = policy.evaluate(episodes, |done| bar.set_position(done as u64))?;
+    let watch = |done| bar.set_position(done as u64);
+    let evaluation = match &args.record {
+        Some(file) => policy.record(episodes, file, watch)?,
+        None => policy.evaluate(episodes, watch)?,
+    };
     drop(bar);
     console::result(if args.json {
         stoke_ckpt::json::to_string(&evaluation)?

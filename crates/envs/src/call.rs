@@ -42,6 +42,14 @@ pub enum Call {
         /// Its arguments by name.
         kwargs: Map<String, Value>,
     },
+    /// Calls a method that changes nothing, such as a goal env's `compute_reward`. Only the first env gets it, and a resume does
+    /// not repeat it. In Python, a list among its arguments arrives as a NumPy array.
+    Query {
+        /// The method.
+        name: String,
+        /// Its arguments by position.
+        args: Vec<Value>,
+    },
 }
 
 impl Call {
@@ -62,8 +70,16 @@ impl Call {
 
     /// The attribute or the method.
     pub fn name(&self) -> &str {
-        let (Self::Get { name } | Self::Set { name, .. } | Self::Method { name, .. }) = self;
+        let (Self::Get { name }
+        | Self::Set { name, .. }
+        | Self::Method { name, .. }
+        | Self::Query { name, .. }) = self;
         name
+    }
+
+    /// The most envs that get it.
+    pub(crate) fn reach(&self) -> usize {
+        if matches!(self, Self::Query { .. }) { 1 } else { usize::MAX }
     }
 
     /// The same call without the values that name no code, by which to remember a user's consent to all like it.
@@ -86,6 +102,7 @@ impl Call {
             Self::Get { .. } => true,
             Self::Set { value, .. } => is_plain(value),
             Self::Method { args, kwargs, .. } => args.iter().chain(kwargs.values()).all(is_plain),
+            Self::Query { args, .. } => args.iter().all(is_plain),
         };
         !(are_values_plain && is_word(self.name()) && !self.name().starts_with("__"))
     }

@@ -252,6 +252,10 @@ impl Experience {
         (&mut self.collector, &mut self.rng)
     }
 
+    pub(crate) fn parts_mut(&mut self) -> (&mut ReplayBuffer, &mut Collector, &mut Rng) {
+        (&mut self.buffer, &mut self.collector, &mut self.rng)
+    }
+
     /// The env steps taken, over all envs and ranks.
     pub fn steps(&self) -> u64 {
         self.steps

@@ -4,7 +4,7 @@ use burn::module::Module;
 use burn::tensor::Tensor;
 use stoke_nn::distribution::SquashedGaussian;
 use stoke_nn::{Init, Mlp, MlpConfig, ObservationEncoder};
-use stoke_rollout::{Policy, PolicyInput, PolicyOutput};
+use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput};
 
 use crate::{Result, Task};
 
@@ -32,6 +32,20 @@ impl TanhActor {
         Ok(Self { encoder, network: config.init(task.device, task.rng)? })
     }
 
+    /// An actor whose `network` takes the features of `encoder`, and gives what the `tanh` takes.
+    pub fn from_parts(encoder: ObservationEncoder, network: Mlp) -> Self {
+        Self { encoder, network }
+    }
+
+    /// The distribution of a deterministic policy whose actions are the `tanh` of `unsquashed`.
+    ///
+    /// # Errors
+    ///
+    /// If it has no column.
+    pub fn distribution_of(unsquashed: Tensor<2>) -> stoke_nn::Result<ActionDistribution> {
+        Ok(SquashedGaussian::new(unsquashed.clone(), unsquashed.full_like(LOG_STD))?.into())
+    }
+
     /// Actions from -1 to 1, which the envs get stretched to their bounds.
     ///
     /// # Errors
@@ -48,8 +62,7 @@ impl TanhActor {
 
 impl Policy for TanhActor {
     fn forward(&self, input: &PolicyInput) -> stoke_rollout::Result<PolicyOutput> {
-        let mean = self.unsquashed(input.observations())?;
-        Ok(PolicyOutput::new(SquashedGaussian::new(mean.clone(), mean.full_like(LOG_STD))?))
+        Ok(PolicyOutput::new(Self::distribution_of(self.unsquashed(input.observations())?)?))
     }
 
     fn is_pure(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod activation;
 mod batch_norm;
+mod batch_renorm;
 pub mod distribution;
 mod dropout;
 mod encoder;
@@ -19,6 +20,7 @@ mod target;
 
 pub use activation::Activation;
 pub use batch_norm::BatchNorm;
+pub use batch_renorm::{BatchRenorm, BatchRenormConfig};
 pub use dropout::Dropout;
 pub use encoder::{
     DictEncoder, DictEncoderConfig, NatureCnn, NatureCnnConfig, ObservationEncoder, ObservationPart,

@@ -90,6 +90,51 @@ pub fn quantile<const D: usize>(x: Tensor<D>, fractions: &[f64], dim: usize) -> 
     quantiles.mask_fill(has_nan, f32::NAN)
 }
 
+/// The symmetric logarithm of DreamerV3 (Hafner et al., 2023): `sign(x) ln(1 + |x|)`. Its slope at 0 is 1.
+pub fn symlog<const D: usize>(x: Tensor<D>) -> Tensor<D> {
+    let side = side(&x);
+    (x * side.clone()).log1p() * side
+}
+
+/// The inverse of [`symlog`].
+pub fn symexp<const D: usize>(x: Tensor<D>) -> Tensor<D> {
+    let side = side(&x);
+    ((x * side.clone()).exp() - 1.0) * side
+}
+
+/// The sign, but 1 at zero.
+fn side<const D: usize>(x: &Tensor<D>) -> Tensor<D> {
+    1.0 - x.clone().lower_elem(0.0).float() * 2.0
+}
+
+/// Two-hot vectors, `[batch, bins]`: each of `values`, `[batch, 1]`, is shared between the two nearest of the rising `bins`,
+/// so that their weighted mean is that value. One beyond the bins goes to the outermost.
+///
+/// ```
+/// # use burn::tensor::Tensor;
+/// # let device = stoke_backend::device("cpu")?;
+/// let bins = Tensor::<1>::from_floats([-1.0, 0.0, 4.0], &device);
+/// let weights = stoke_nn::ops::two_hot(Tensor::from_floats([[1.0], [-7.0]], &device), bins);
+/// assert_eq!(weights.try_into_vec_as::<f32>()?, [0.0, 0.75, 0.25, 1.0, 0.0, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+///
+/// If `values` has another width, or there are fewer than two bins.
+pub fn two_hot(values: Tensor<2>, bins: Tensor<1>) -> Tensor<2> {
+    let (shape, [count]) = (values.dims(), bins.dims());
+    assert!(
+        shape[1] == 1 && count > 1,
+        "two_hot: expected [batch, 1] and at least 2 bins, and got {shape:?} and {count}"
+    );
+    let [lower, upper] =
+        [0, 1].map(|first| bins.clone().narrow(0, first, count - 1).unsqueeze::<2>());
+    // How much of each gap between two bins lies below the value.
+    let passed = ((values.clone() - lower.clone()) / (upper - lower)).clamp(0.0, 1.0);
+    concat(values.ones_like(), passed.clone()) - concat(passed, values.zeros_like())
+}
+
 /// The values without autodiff, in a recording too.
 pub(crate) fn constant<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     stop_gradient(tensor.without_autodiff())

@@ -95,17 +95,19 @@ def evaluate(
     best: bool = False,
     episodes: int | None = None,
     video: StrPath | None = None,
+    record: StrPath | None = None,
     trust: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
     """Plays a run's last or `best` policy, and returns such numbers as `eval_return_mean`.
 
     `env` takes the place of the run's own, and is needed if that was a class or a function.
-    `settings` are those of the env and of the evaluation, and `video` names a GIF to write.
+    `settings` are those of the env and of the evaluation. `video` names a GIF to write, and
+    `record` a `.safetensors` file for the episodes, which is a `dataset` for `"bc"` and `"td3-bc"`.
     """
     given = None if env is None else describe(env, settings.get("env_kwargs") or {})
     written = assignments(settings | ({"env": given.id} if given else {}))
-    flags = _flags(json=True, best=best, episodes=episodes, video=video, set=written)
+    flags = _flags(json=True, best=best, episodes=episodes, video=video, record=record, set=written)
     with calling(given, trust) as caller:
         return dict(json.loads(_run(caller, ["eval", *flags, "--", os.fspath(path)])))
 

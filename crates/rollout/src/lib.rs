@@ -34,7 +34,7 @@ pub use onnx::OnnxExport;
 pub use policy::{Policy, PolicyInput, PolicyOutput};
 pub use preprocessor::Preprocessor;
 pub use replay::{
-    EpisodeEnds, Prioritized, ReplayBatch, ReplayBuffer, ReplaySequences, Transition,
+    EpisodeEnds, Hindsight, Prioritized, ReplayBatch, ReplayBuffer, ReplaySequences, Transition,
     TransitionArrays,
 };
 pub use stoke_nn::ObservationEncoder;

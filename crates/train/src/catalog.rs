@@ -4,7 +4,7 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
-use stoke_agents::{Agent, Dqn, Ppo, Sac};
+use stoke_agents::{Agent, Bc, CrossQ, Dqn, Ppo, Pqn, Sac, Td3, Td3Bc, Tqc};
 use stoke_config::Layers;
 use stoke_envs::Registry;
 
@@ -18,23 +18,39 @@ use crate::settings::Settings;
 #[derive(Clone, Debug)]
 pub struct Catalog {
     algorithms: Vec<Algorithm>,
+    /// The names of those that are not built in.
+    registered: Vec<&'static str>,
     envs: Registry,
     trusts_stored_code: bool,
 }
 
 impl Catalog {
-    /// PPO, SAC and DQN, with the built-in envs and Gymnasium's.
+    /// Stoke's own algorithms, with the built-in envs and Gymnasium's.
     pub fn builtin() -> Self {
-        let algorithms =
-            vec![Algorithm::of::<Ppo>(), Algorithm::of::<Sac>(), Algorithm::of::<Dqn>()];
-        Self { algorithms, envs: Registry::builtin(), trusts_stored_code: false }
+        let algorithms = vec![
+            Algorithm::of::<Ppo>(),
+            Algorithm::of::<Sac>(),
+            Algorithm::of::<Dqn>(),
+            Algorithm::of::<Td3>(),
+            Algorithm::of::<Tqc>(),
+            Algorithm::of::<CrossQ>(),
+            Algorithm::of::<Pqn>(),
+            Algorithm::of::<Bc>(),
+            Algorithm::of::<Td3Bc>(),
+        ];
+        Self {
+            algorithms,
+            registered: Vec::new(),
+            envs: Registry::builtin(),
+            trusts_stored_code: false,
+        }
     }
 
-    /// Adds an algorithm.
+    /// Adds an algorithm. It takes the place of a built-in one of its name, so a new one in Stoke breaks no program.
     ///
     /// # Errors
     ///
-    /// If its name is taken, or is not of lower-case letters, digits, `-` and `_`.
+    /// If you have registered its name before, or that is not of lower-case letters, digits, `-` and `_`.
     pub fn register<A: Agent>(&mut self) -> Result<()> {
         let name = A::NAME;
         if name.is_empty()
@@ -45,9 +61,11 @@ impl Catalog {
                 "an algorithm's name is of {rule}, and {name:?} is not"
             )));
         }
-        if self.algorithms.iter().any(|other| other.name == name) {
+        if self.registered.contains(&name) {
             return Err(bad_input(anyhow!("there is an algorithm named {name} already")));
         }
+        self.registered.push(name);
+        self.algorithms.retain(|other| other.name != name);
         self.algorithms.push(Algorithm::of::<A>());
         Ok(())
     }

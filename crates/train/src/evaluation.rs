@@ -1,10 +1,12 @@
 //! Evaluation: along a run, at its end, and of a policy that is loaded from it.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use burn::tensor::Device;
 use stoke_envs::{Normalization, VecEnv};
+use stoke_learner::Recording;
 use stoke_rng::{Rng, derive_seed};
 use stoke_rollout::{ActionChoice, Collector, Playing, Policy, play_episodes};
 
@@ -100,6 +102,17 @@ impl Evaluator<'_> {
         episodes: usize,
         watch: impl FnMut(usize) -> ControlFlow<()>,
     ) -> Result<Option<Evaluation>> {
+        self.evaluate_and_record(policy, episodes, None, watch)
+    }
+
+    /// The same, which also writes the episodes to `dataset`, if there is one.
+    pub(crate) fn evaluate_and_record(
+        &self,
+        policy: &impl Policy,
+        episodes: usize,
+        dataset: Option<&Path>,
+        watch: impl FnMut(usize) -> ControlFlow<()>,
+    ) -> Result<Option<Evaluation>> {
         let (run, rng) = (&self.settings.run, &mut self.rng());
         let acting = match (run.eval_sample, run.eval_epsilon) {
             (true, _) => Acting::Sampled,
@@ -113,9 +126,16 @@ impl Evaluator<'_> {
             several => several?,
         };
         let (lineup, limit) = (Lineup::of(run, envs.agents())?, run.eval_max_steps);
+        let (recording, envs) = match dataset {
+            Some(_) => Recording::of(envs).map(|(recording, envs)| (Some(recording), envs))?,
+            None => (None, envs),
+        };
         let playing = &mut *self.seat(envs, policy, acting, rng)?;
         let played = play_episodes(playing, episodes, limit, watch).context("in evaluation")?;
         let Some(played) = played else { return Ok(None) };
+        if let Some((recording, path)) = recording.zip(dataset) {
+            recording.save(&played.episodes, path).map_err(anyhow::Error::from_boxed)?;
+        }
         if !played.cut.is_empty() {
             tracing::warn!(
                 "{} of {} evaluation episodes were cut after {limit} steps; give the env a time limit with \

@@ -215,7 +215,38 @@ impl TrainedPolicy {
     ///
     /// If `episodes` is not from 1 to a million, the env's settings name code that is not
     /// [trusted](Catalog::trust_stored_code), or an env fails.
-    pub fn evaluate(&self, episodes: usize, mut watch: impl FnMut(usize)) -> Result<Evaluation> {
+    pub fn evaluate(&self, episodes: usize, watch: impl FnMut(usize)) -> Result<Evaluation> {
+        self.play(episodes, None, watch)
+    }
+
+    /// [`evaluate`](Self::evaluate), which also writes its episodes to a new file, as a [data set](stoke_learner::Recording).
+    ///
+    /// # Errors
+    ///
+    /// As that, or if the file exists, does not end in `.safetensors` or cannot be written.
+    pub fn record(
+        &self,
+        episodes: usize,
+        file: impl AsRef<Path>,
+        watch: impl FnMut(usize),
+    ) -> Result<Evaluation> {
+        let (file, name) = (file.as_ref(), file.as_ref().display());
+        if !file.extension().is_some_and(|end| end.eq_ignore_ascii_case("safetensors")) {
+            return Err(bad_input(anyhow!(
+                "a data set is written as safetensors, so {name} must end in .safetensors"
+            )));
+        } else if file.exists() {
+            return Err(bad_input(anyhow!("{name} exists already")));
+        }
+        self.play(episodes, Some(file), watch)
+    }
+
+    fn play(
+        &self,
+        episodes: usize,
+        dataset: Option<&Path>,
+        mut watch: impl FnMut(usize),
+    ) -> Result<Evaluation> {
         RunSettings { eval_episodes: episodes, ..self.settings.run.clone() }
             .check()
             .map_err(bad_input)?;
@@ -223,8 +254,10 @@ impl TrainedPolicy {
             watch(done);
             ControlFlow::Continue(())
         };
-        let evaluation =
-            self.evaluator().evaluate(self.player.policy(), episodes, go_on).map_err(failed)?;
+        let evaluation = self
+            .evaluator()
+            .evaluate_and_record(self.player.policy(), episodes, dataset, go_on)
+            .map_err(failed)?;
         Ok(evaluation.expect("nothing breaks it off"))
     }
 

@@ -1,6 +1,6 @@
 //! Networks of one's own learn, are scored as they trained, export, and resume.
 
-#[path = "../../td3/tests/support/mod.rs"]
+#[path = "../../ddpg/tests/support/mod.rs"]
 mod support;
 
 use support::Program;

@@ -96,6 +96,9 @@ fn zips_and_bare_policies_act_as_they_did() -> Result {
         ("ppo_board/bare/policy.pth", "board"),
         ("ppo_lstm_board/model.zip", "board"),
         ("sac_board/model.zip", "board"),
+        ("td3/model.zip", "vector"),
+        ("td3_board/bare/policy.pth", "board"),
+        ("tqc_board/model.zip", "board"),
         ("dqn_board/model.zip", "board"),
         ("ppo_grey/model.zip", "grey"),
         ("ppo_unmoved/model.zip", "board"),
@@ -107,18 +110,20 @@ fn zips_and_bare_policies_act_as_they_did() -> Result {
     ] {
         check(folder, file, observations)?;
     }
-    critics_come_along(folder)?;
+    critics_come_along(&folder.join("sac_board"), 1)?;
+    critics_come_along(&folder.join("tqc_board"), 2)?;
     what_was_imported_is_exported_and_imported_again(folder)
 }
 
-fn critics_come_along(folder: &Path) -> Result {
-    let zip = Weights::open(folder.join("sac_board/model.zip"))?;
-    let theirs: Vec<f32> = zip.tensor("critic.qf1.0.weight")?.iter().collect();
-    let state = folder.join("sac_board/model.zip.run/checkpoints/state.safetensors");
+fn critics_come_along(model: &Path, last: usize) -> Result {
+    let zip = Weights::open(model.join("model.zip"))?;
+    let theirs: Vec<f32> = zip.tensor(&format!("critic.qf{last}.0.weight"))?.iter().collect();
+    let state = model.join("model.zip.run/checkpoints/state.safetensors");
     let state = Checkpoint::open(state)?;
     for part in ["critics", "target"] {
         let mut arrays = state.part(part, 1)?.arrays();
-        let first = arrays.find(|it| it.path().ends_with("networks.1.layers.0.weight"));
+        let first =
+            arrays.find(|it| it.path().ends_with(&format!("networks.{last}.layers.0.weight")));
         let ours: Vec<f32> = first.ok_or(part)?.to_data()?.iter().collect();
         // The first unit's weights for the second channel of the first cell, and for the last element of the action.
         assert_eq!([ours[8], ours[62 * 8]], [theirs[20], theirs[62]]);
@@ -155,9 +160,8 @@ fn what_would_act_otherwise_is_refused_by_its_name() -> Result {
     python::run("sb3_models", "refused", folder.path());
     let (vector, image) = (["vector", "vector"], ["image", "vector"]);
     for (algo, model, spaces, cause) in [
-        ("sac", "TD3", vector, "a policy of TD3 or DDPG"),
-        ("sac", "DDPG", vector, "a policy of TD3 or DDPG"),
-        ("sac", "TQC", vector, "a policy of TQC"),
+        ("sac", "TD3", vector, "Stable-Baselines3's td3, and this run is of sac"),
+        ("td3", "DDPG", vector, "`n_critics`"),
         ("sac", "CrossQ", vector, "a policy of CrossQ"),
         ("ppo", "ARS", vector, "a policy of ARS"),
         ("dqn", "QRDQN", ["vector", "choice"], "a policy of QR-DQN"),

@@ -78,23 +78,21 @@ const RULES: &[Rule] = {
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
         Rule("stoke-world-model", Libraries, Burn::Yes),
-        Rule("stoke-td3", Only(&["rl"]), Burn::Yes),
-        Rule("stoke-td3-bc", Only(&["rl"]), Burn::Yes),
+        Rule("stoke-ddpg", Only(&["rl"]), Burn::Yes),
         Rule("stoke-own-networks", Only(&["rl"]), Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),
     ]
 };
 
 /// The crates that are not libraries. Only they may choose a backend by default.
-pub(crate) const PROGRAMS: [&str; 10] = [
+pub(crate) const PROGRAMS: [&str; 9] = [
     "stoke-cli",
     "stoke-python",
     "stoke-tests",
     "stoke-consumer",
     "stoke-classifier",
     "stoke-world-model",
-    "stoke-td3",
-    "stoke-td3-bc",
+    "stoke-ddpg",
     "stoke-own-networks",
     "xtask",
 ];

@@ -5,7 +5,6 @@ mod presets;
 
 use std::ops::Range;
 
-use burn::tensor::Tensor;
 use stoke_learner::checks::{count, fraction, positive};
 use stoke_learner::{
     AgentResult, Algorithm, Context, Hyperparameters, OffPolicy, OffPolicyAgent, OffPolicyConfig,
@@ -17,6 +16,7 @@ use stoke_optim::Trained;
 use stoke_rng::Rng;
 use stoke_rollout::{ActionChoice, Interval, Policy, ReplayBatch};
 
+use crate::shared::{best_allowed, falling_epsilon};
 use crate::{DqnNetwork, Greedy, QNetworkConfig};
 
 /// A DQN agent, for Discrete actions. Its network is made by the settings `N`.
@@ -104,10 +104,9 @@ impl<N: DqnNetwork> OffPolicy for DqnAlgorithm<N> {
         steps: u64,
         rng: &'a mut Rng,
     ) -> ActionChoice<'a> {
-        // A fraction of 0 gives NaN at the first step, which `min` passes over.
-        let done = (steps as f64 / (config.exploration_fraction * config.steps as f64)).min(1.0);
-        let epsilon = config.initial_epsilon * (1.0 - done) + config.final_epsilon * done;
-        ActionChoice::EpsilonGreedy(epsilon.min(1.0), rng)
+        let ends = [config.initial_epsilon, config.final_epsilon];
+        let duration = config.exploration_fraction * config.steps as f64;
+        ActionChoice::EpsilonGreedy(falling_epsilon(ends, steps, duration), rng)
     }
 
     fn after_acting(&mut self, config: &DqnSettings<N>, steps: Range<u64>) -> AgentResult<()> {
@@ -137,15 +136,10 @@ impl<N: DqnNetwork> OffPolicy for DqnAlgorithm<N> {
         } = config.policy.augment(batch, context);
         let count = self.action_count;
 
-        // The best action is chosen by masked values and valued by plain ones, which stay finite where none is allowed.
-        let best_of = |values: Tensor<2>| match &next_action_masks {
-            Some(allowed) => values.mask_fill(allowed.clone().bool_not(), f32::MIN).argmax(1),
-            None => values.argmax(1),
-        };
         let next_values = self.target.values(&next_observations, count)?;
         let best = match config.double {
-            true => best_of(self.online.values(&next_observations, count)?),
-            false => best_of(next_values.clone()),
+            true => best_allowed(self.online.values(&next_observations, count)?, next_action_masks),
+            false => best_allowed(next_values.clone(), next_action_masks),
         };
         let target = rewards + discounts * next_values.gather(1, best);
 

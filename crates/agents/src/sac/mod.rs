@@ -17,6 +17,7 @@ use stoke_nn::loss::squared_errors;
 use stoke_optim::Trained;
 use stoke_rollout::{Policy, ReplayBatch};
 
+use crate::shared::{log_alpha, temperature_loss};
 use crate::{Critics, SacNetworks, SacNetworksConfig};
 use networks::{least_value, sample, values};
 
@@ -85,12 +86,11 @@ impl<N: SacNetworks> Algorithm for SacAlgorithm<N> {
     fn new(config: &SacSettings<N>, task: &mut Task) -> AgentResult<Self> {
         task.action_width()?;
         let (actor, critics) = config.policy.build(task)?;
-        let log_alpha = Param::from_tensor(Tensor::full([1], config.ent_coef.ln(), task.device));
         Ok(Self {
             actor: task.trained(actor)?,
             target: Target::new(&critics),
             critics: task.trained(critics)?,
-            log_alpha: task.trained(log_alpha)?,
+            log_alpha: log_alpha(config.ent_coef, task)?,
         })
     }
 
@@ -138,9 +138,8 @@ impl<N: SacNetworks> OffPolicy for SacAlgorithm<N> {
 
         // The temperature's objective, equation 18.
         if config.learn_ent_coef {
-            let target_entropy = config.target_entropy.unwrap_or(-(actions.dims()[1] as f64));
-            self.log_alpha
-                .minimize(|log_alpha| Ok(-log_alpha.val() * (log_prob.clone() + target_entropy)))?;
+            let (target, width) = (config.target_entropy, actions.dims()[1]);
+            self.log_alpha.minimize(|it| Ok(temperature_loss(it, &log_prob, target, width)))?;
         }
         self.target.soft_update(&self.critics, config.tau)?;
 

@@ -3,7 +3,9 @@
 use burn::module::Module;
 use burn::tensor::Tensor;
 use stoke_learner::checks::require;
-use stoke_learner::{Adopts, AgentResult, Context, Error, Given, Hyperparameters, Result, Task};
+use stoke_learner::{
+    Adopts, AgentResult, Context, Error, Given, Hyperparameters, Result, TanhActor, Task,
+};
 use stoke_nn::distribution::SquashedGaussian;
 use stoke_nn::{Activation, Init, Mlp, MlpConfig, ObservationEncoder, SpectralLayers, ops};
 use stoke_rollout::{ActionDistribution, Policy, PolicyInput, PolicyOutput, ReplayBatch};
@@ -58,7 +60,7 @@ pub trait Critics {
 }
 
 /// Actions through which gradients flow, and their log-densities.
-pub(super) fn sample(
+pub(crate) fn sample(
     actor: &impl Policy,
     observations: &Tensor<2>,
     context: &Context,
@@ -96,7 +98,7 @@ pub(super) fn least_value(
         .map(|(first, others)| others.into_iter().fold(first, ops::minimum))
 }
 
-/// The settings of a [`SacActor`] and its [`SacCritics`]. The defaults are those of SB3's policies.
+/// The settings of a [`SacActor`] and its [`SacCritics`], and of TD3's and TQC's networks. The defaults are those of SB3's SAC.
 #[derive(Clone, Debug, PartialEq, Hyperparameters)]
 #[non_exhaustive]
 pub struct SacNetworksConfig {
@@ -130,32 +132,63 @@ impl SacNetworks for SacNetworksConfig {
     }
 
     fn build(&self, task: &mut Task) -> AgentResult<(SacActor, SacCritics)> {
-        let width = task.action_width()?;
-        let (observations, device, rng) = (task.observations, task.device, &mut *task.rng);
-        let hidden = self.hidden.as_deref().unwrap_or(&[256, 256]);
-        let mlp = |inputs, hidden: &[usize], outputs| {
-            MlpConfig::new(inputs, outputs)
-                .with_hidden(hidden.iter().copied())
-                .with_activation(self.activation)
-                .with_layer_norm(self.layer_norm)
-        };
+        Ok((self.actor(task)?, self.critics(2, 1, task)?))
+    }
+}
 
-        let keys = &self.critic_only;
+impl SacNetworksConfig {
+    pub(crate) fn actor(&self, task: &mut Task) -> AgentResult<SacActor> {
+        let (encoder, network) = self.actor_parts(2 * task.action_width()?, task)?;
+        Ok(SacActor { encoder, network })
+    }
+
+    pub(crate) fn tanh_actor(&self, task: &mut Task) -> AgentResult<TanhActor> {
+        let (encoder, network) = self.actor_parts(task.action_width()?, task)?;
+        Ok(TanhActor::from_parts(encoder, network))
+    }
+
+    /// So many critics, each with so many `outputs`.
+    pub(crate) fn critics(
+        &self,
+        count: usize,
+        outputs: usize,
+        task: &mut Task,
+    ) -> AgentResult<SacCritics> {
+        let hidden = self.critic_hidden.as_deref().unwrap_or(self.hidden());
         let encoder =
-            ObservationEncoder::without_keys(observations, keys, Init::Uniform, device, rng)?;
-        let network = mlp(encoder.features(), hidden, 2 * width).init(device, rng)?;
-        let actor = SacActor { encoder, network };
-
-        let hidden = self.critic_hidden.as_deref().unwrap_or(hidden);
-        let encoder = ObservationEncoder::new(observations, Init::Uniform, device, rng)?;
-        let mut critic = mlp(encoder.features() + width, hidden, 1);
+            ObservationEncoder::new(task.observations, Init::Uniform, task.device, task.rng)?;
+        let mut critic = self.mlp(encoder.features() + task.action_width()?, hidden, outputs);
         if self.spectral_critics {
             let expected = "at least two widths for spectral critics";
             require(hidden.len() > 1, "policy.hidden", expected, hidden)?;
             critic = critic.with_spectral_norm(SpectralLayers::Chosen((1..hidden.len()).collect()));
         }
-        let networks = vec![critic.init(device, rng)?, critic.init(device, rng)?];
-        Ok((actor, SacCritics { encoder, networks }))
+        let networks = (0..count).map(|_| critic.init(task.device, task.rng));
+        Ok(SacCritics { encoder, networks: networks.collect::<Result<_, _>>()? })
+    }
+
+    fn actor_parts(
+        &self,
+        outputs: usize,
+        task: &mut Task,
+    ) -> AgentResult<(ObservationEncoder, Mlp)> {
+        let (observations, device, keys) = (task.observations, task.device, &self.critic_only);
+        let encoder =
+            ObservationEncoder::without_keys(observations, keys, Init::Uniform, device, task.rng)?;
+        let network =
+            self.mlp(encoder.features(), self.hidden(), outputs).init(device, task.rng)?;
+        Ok((encoder, network))
+    }
+
+    fn hidden(&self) -> &[usize] {
+        self.hidden.as_deref().unwrap_or(&[256, 256])
+    }
+
+    fn mlp(&self, inputs: usize, hidden: &[usize], outputs: usize) -> MlpConfig {
+        MlpConfig::new(inputs, outputs)
+            .with_hidden(hidden.iter().copied())
+            .with_activation(self.activation)
+            .with_layer_norm(self.layer_norm)
     }
 }
 
@@ -178,12 +211,20 @@ impl Policy for SacActor {
     }
 }
 
-/// Two MLPs over an observation and an action, made by [`SacNetworksConfig`]. Images pass through a
-/// Nature CNN that the two share.
+/// MLPs over an observation and an action, made by [`SacNetworksConfig`]. Images pass through a
+/// Nature CNN that they share.
 #[derive(Module, Debug)]
 pub struct SacCritics {
     encoder: ObservationEncoder,
     networks: Vec<Mlp>,
+}
+
+impl SacCritics {
+    /// The values of the first two.
+    pub(crate) fn twins(&self, states: &Tensor<2>, actions: Tensor<2>) -> Result<[Tensor<2>; 2]> {
+        let values = self.values(states.clone(), actions)?;
+        Ok([0, 1].map(|at| values[at].clone()))
+    }
 }
 
 impl Critics for SacCritics {

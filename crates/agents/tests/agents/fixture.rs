@@ -1,4 +1,4 @@
-//! SB3's numbers for one update of each algorithm, from `cargo xtask fixtures`.
+//! PyTorch's numbers for one update of each algorithm, from `cargo xtask fixtures`.
 
 use std::sync::{Arc, Mutex};
 
@@ -31,9 +31,14 @@ pub(crate) type Seen = Arc<Mutex<Grads>>;
 
 impl Fixture {
     pub(crate) fn new(case: &str) -> Self {
-        let file = SafeTensors::deserialize(include_bytes!("../fixtures/sb3.safetensors"));
+        let files: [&[u8]; 2] = [
+            include_bytes!("../fixtures/sb3.safetensors"),
+            include_bytes!("../fixtures/baselines.safetensors"),
+        ];
         let mut tensors = StateDict::new();
-        for (path, view) in file.unwrap().iter() {
+        for (path, view) in
+            files.into_iter().flat_map(|file| SafeTensors::deserialize(file).unwrap().tensors())
+        {
             let values = view.data().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
             let data = TensorData::new(values.collect(), view.shape().to_vec());
             tensors.insert(path, Entry::Tensor(AnyTensor::from_data(data, &device()).unwrap()));
@@ -89,7 +94,9 @@ impl Fixture {
         self.load(&format!("{part}.before"), trained.module_mut());
         let mut state = self.0.subtree(&format!("{part}.adam"));
         for (path, _) in trained.module().state_dict().iter() {
-            state.insert(format!("state.{path}.step"), Entry::Int(ADAM_STEPS));
+            if state.get(&format!("state.{path}.exp_avg")).is_some() {
+                state.insert(format!("state.{path}.step"), Entry::Int(ADAM_STEPS));
+            }
         }
         trained.optimizer_mut().load_partial(&state).unwrap();
         let seen = Seen::default();

@@ -5,6 +5,8 @@ mod convert;
 mod file;
 mod keys;
 mod links;
+#[cfg(feature = "npz")]
+mod npz;
 mod numbering;
 mod numpy;
 mod optimizer;
@@ -68,7 +70,7 @@ use crate::{DType, Error, Result, json};
 ///
 /// Numbered modules are matched in their order, so gaps for activations do not matter on reading. Nor do the
 /// `module` and `_orig_mod` that `DistributedDataParallel` and `torch.compile` add to keys.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Weights {
     /// What errors call it.
     origin: PathBuf,
@@ -124,12 +126,12 @@ impl fmt::Debug for Lazy {
 }
 
 impl Weights {
-    /// Opens a file of `torch.save` or of safetensors, whatever its name. Of Stable-Baselines3's zip, it opens the
+    /// Opens a file of `torch.save`, of safetensors or, with the feature `npz`, of `numpy.savez`, whatever its name. Of Stable-Baselines3's zip, it opens the
     /// `policy.pth`, and its values are the zip's `data`.
     ///
     /// # Errors
     ///
-    /// If it is neither, holds no tensor, or is a Stoke [`Checkpoint`](crate::Checkpoint), whose layouts
+    /// If it is none of those, holds no tensor, or is a Stoke [`Checkpoint`](crate::Checkpoint), whose layouts
     /// are Burn's.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();

@@ -23,6 +23,11 @@ const DTYPES: [(&str, DType); 12] = [
     ("f8", DType::F64),
 ];
 
+/// The type that NumPy spells so, without its byte order.
+pub(super) fn dtype_of(code: &str) -> Option<DType> {
+    DTYPES.iter().find(|(own, _)| *own == code).map(|it| it.1)
+}
+
 /// The array that `call` would make, if it is one of real numbers.
 pub(super) fn array(pickle: &Pickle, call: &Call) -> Option<io::Result<Lazy>> {
     let state = call.state.map_or(&[][..], |state| pickle.list(state));
@@ -67,8 +72,7 @@ pub(super) fn scalar(pickle: &Pickle, dtype: Id, data: Id) -> Option<Value> {
 fn elements(pickle: &Pickle, dtype: Id, data: Id, most: usize) -> Option<(DType, Vec<u8>)> {
     let first_arg = |call: &Call| pickle.list(call.args).first().map(|arg| pickle.text(*arg));
     let Object::Call(described) = &pickle[dtype] else { return None };
-    let code = first_arg(described)?;
-    let dtype = DTYPES.iter().find(|(own, _)| *own == code)?.1;
+    let dtype = dtype_of(first_arg(described)?)?;
     let order = pickle.text(*pickle.list(described.state?).get(1)?);
     let mut bytes: Vec<u8> = match &pickle[data] {
         Object::Bytes(bytes) => bytes[..bytes.len().min(most)].to_vec(),

@@ -27,6 +27,10 @@ fn big_endian() -> io::Error {
 /// Since PyTorch 1.6, or Stable-Baselines3's. The values of that are those of its `data`.
 pub(super) fn read_zip(source: impl Source) -> io::Result<(Tensors, Value)> {
     let mut archive = ZipArchive::new(source)?;
+    #[cfg(feature = "npz")]
+    if archive.file_names().all(|name| name.is_ok_and(|name| name.ends_with(".npy"))) {
+        return Ok((super::npz::read(archive)?, Value::Null));
+    }
     let Some(policy) = archive.index_for_name(SB3_POLICY) else { return read_archive(archive) };
     let policy = Cursor::new(unpack(&mut archive, policy, SB3_MAX_BYTES)?);
     let (tensors, _) = match policy.get_ref().starts_with(b"PK") {

@@ -65,7 +65,7 @@ fn a_run_stored_without_wrappers_gets_none() {
 }
 
 /// Each preset, and the least IQM of its returns. Those of the mountain cars show that it reaches the goal.
-const PRESETS: [(&str, f64); 10] = [
+const PRESETS: [(&str, f64); 15] = [
     ("ppo CartPole-v1", 490.0),
     ("ppo Acrobot-v1", -90.0),
     ("ppo Pendulum-v1", -200.0),
@@ -76,6 +76,11 @@ const PRESETS: [(&str, f64); 10] = [
     ("dqn MountainCar-v0", -150.0),
     ("sac Pendulum-v1", -175.0),
     ("sac MountainCarContinuous-v0", 90.0),
+    ("td3 Pendulum-v1", -175.0),
+    ("tqc Pendulum-v1", -175.0),
+    ("crossq Pendulum-v1", -175.0),
+    ("pqn CartPole-v1", 475.0),
+    ("pqn Acrobot-v1", -100.0),
 ];
 
 #[test]
@@ -85,7 +90,7 @@ fn release_check_presets_over_many_seeds() {
         let sandbox = Sandbox::new();
         sandbox.run(&format!("train {preset} --device cpu --seeds 0-9 --jobs 2 --out runs"));
         let report: Value = serde_json::from_str(&sandbox.run("report runs --json")).unwrap();
-        let iqm = &report[&preset[..3]]["iqm"];
+        let iqm = &report[preset.split(' ').next().unwrap()]["iqm"];
         println!("{preset}: IQM {iqm}");
         iqm["value"].as_f64().unwrap() < *bar
     };

@@ -1,8 +1,11 @@
 //! Tests of the `stoke` command, run as a user runs it.
 
+#[cfg(unix)]
+mod algorithms;
 mod ckpt;
 #[cfg(unix)]
 mod classes;
+mod datasets;
 #[cfg(any(feature = "wgpu", feature = "tch"))]
 mod devices;
 mod gym;
@@ -94,6 +97,15 @@ impl Sandbox {
     #[track_caller]
     fn evaluation(&self, run: &str) -> f64 {
         self.summary(run)["eval_return_mean"].as_f64().unwrap()
+    }
+
+    /// Trains into the folder `run`, which must be compiled, score the same when it is loaded, and export.
+    #[track_caller]
+    fn train_score_and_export(&self, args: &str) {
+        let result = self.run(&format!("train {args} --out run"));
+        assert_eq!(self.summary("run")["compiled"], true, "{args}");
+        assert_eq!(self.run("eval run"), result);
+        assert_eq!(self.run("export run policy.onnx"), "wrote policy.onnx\n");
     }
 
     /// Runs a script that must succeed.

@@ -100,3 +100,28 @@ class Hunt(ParallelEnv):  # type: ignore[misc]
 
 
 parallel_env = Hunt
+
+
+class Reach(gym.Env[Any, Any]):
+    """A goal env on a line, whose steps cost 1 until the goal is reached."""
+
+    place = spaces.Box(-9, 9, (1,))
+    observation_space = spaces.Dict(observation=place, achieved_goal=place, desired_goal=place)
+    action_space = spaces.Discrete(2)
+
+    def compute_reward(self, achieved: Any, desired: Any, info: Any) -> Any:
+        return -(np.abs(achieved - desired).sum(axis=-1) > 0.5).astype(np.float32)
+
+    def _seen(self) -> Any:
+        return {"observation": self.at, "achieved_goal": self.at, "desired_goal": self.goal}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        self.at, self.goal = self.np_random.integers(-3, 4, (2, 1)).astype(np.float32)
+        self.time = 0
+        return self._seen(), {}
+
+    def step(self, action: Any) -> Any:
+        self.at, self.time = self.at + (1 if action else -1), self.time + 1
+        reward = float(self.compute_reward(self.at, self.goal, {}))
+        return self._seen(), reward, False, self.time == 6, {}

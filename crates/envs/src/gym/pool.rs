@@ -132,7 +132,10 @@ impl Pool {
     }
 
     pub(super) fn call(&mut self, call: &Call) -> Result<Vec<Value>> {
-        self.ask(CALL, Duration::ZERO, |_| call)
+        let reach = call.reach();
+        let mut answers = self.ask(CALL, Duration::ZERO, |env| (env < reach).then_some(call))?;
+        answers.truncate(reach);
+        Ok(answers)
     }
 
     /// Goes on from the observations that a save held.

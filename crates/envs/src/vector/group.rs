@@ -209,7 +209,8 @@ pub(super) fn read(state: &Value, num_envs: usize) -> Result<Option<Vec<Saved>>>
 
 pub(super) fn call(groups: &mut [Group], call: &Call) -> Result<Vec<Value>> {
     let envs = groups.iter_mut().flat_map(|group| &mut group.envs).enumerate();
-    envs.map(|(index, (env, _))| catch(|| env.call(call)).map_err(|error| error.in_env(index)))
+    envs.take(call.reach())
+        .map(|(index, (env, _))| catch(|| env.call(call)).map_err(|error| error.in_env(index)))
         .collect()
 }
 

@@ -2,7 +2,6 @@
 
 mod as_agent;
 pub(crate) mod config;
-mod dataset;
 mod learner;
 pub(crate) mod off_policy;
 pub(crate) mod offline;

@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_envs::NormalizeConfig;
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, Collector, Policy};
+use stoke_rollout::{ActionChoice, Collector, Hindsight, Policy, ReplayBuffer};
 
 use super::config::{env_count, normalization, require_share_of_envs, share};
 use super::learner::{Function, Learner};
@@ -14,8 +14,8 @@ use super::replaying::{Draw, Round, Sampling};
 use super::{Driven, Driver, DriverConfig, Stats, schedule};
 use crate::checks::{count, fraction, require};
 use crate::{
-    AgentResult, Algorithm, Context, Experience, ExperienceConfig, Hyperparameters, Result, Start,
-    memory,
+    AgentResult, Algorithm, Context, Error, Experience, ExperienceConfig, Hyperparameters, Result,
+    Start, memory,
 };
 
 /// An algorithm that learns from a replay buffer.
@@ -87,10 +87,14 @@ pub struct ReplayConfig {
     /// How much of the bias the importance weights make up for at the start. It rises to 1 in a straight line.
     #[setting(default = 0.4, check = fraction)]
     pub priority_beta: f64,
+    /// For a goal env, the goals [in hindsight](Hindsight) that are replayed for each real one: the paper's k, which is 4 there.
+    pub hindsight_goals: usize,
 }
 
 impl ReplayConfig {
     fn check_size(&self) -> Result<()> {
+        let is_allowed = self.hindsight_goals == 0 || self.n_steps == 1;
+        require(is_allowed, "n_steps", "1 if `hindsight_goals` is set", self.n_steps)?;
         self.experience.check(self.num_envs)
     }
 }
@@ -99,6 +103,11 @@ impl ReplayConfig {
 pub struct Replaying {
     experience: Experience,
     sampling: Sampling,
+    hindsight: Option<Hindsight>,
+}
+
+fn no_hindsight() -> Error {
+    Error::Invalid("`hindsight_goals` is set, and the algorithm learns from sequences".into())
 }
 
 impl<A: OffPolicy> Driver<A> for Replaying {
@@ -145,8 +154,14 @@ impl<A: OffPolicy> Driver<A> for Replaying {
         if config.prioritized_replay {
             experience = experience.with_priorities(config.priority_alpha)?;
         }
+        let hindsight = match config.hindsight_goals {
+            0 => None,
+            _ if A::Batch::IS_SEQUENCES => return Err(no_hindsight()),
+            goals => Some(Hindsight::new(experience.collector_and_rng_mut().0, goals)?),
+        };
         Ok(Self {
             experience,
+            hindsight,
             sampling: Sampling { count, length, n_steps: config.n_steps, gamma: config.gamma },
         })
     }
@@ -161,11 +176,7 @@ impl<A: OffPolicy> Driver<A> for Replaying {
         schedule::<A, Self>(learner, steps, &mut stats)?;
 
         let (algorithm, config) = learner.parts_mut();
-        if let ActionChoice::EpsilonGreedy(epsilon, _) =
-            algorithm.explore(config, steps, &mut Rng::new(0))
-        {
-            stats.numbers.push(("charts/epsilon", epsilon));
-        }
+        stats.add_epsilon(&algorithm.explore(config, steps, &mut Rng::new(0)));
         algorithm.after_acting(config, before..steps)?;
 
         let remaining = config.remaining(steps);
@@ -173,10 +184,20 @@ impl<A: OffPolicy> Driver<A> for Replaying {
             config.prioritized_replay.then_some(1.0 - (1.0 - config.priority_beta) * remaining);
         let (updates, seed) = experience.begin_round(due);
         let round = Round { updates, sampling: self.sampling, steps, remaining, seed };
-        let (buffer, rng) = experience.buffer_and_rng_mut();
-        match beta {
-            Some(beta) => round.by_priority(learner, buffer, rng, beta)?,
-            None => round.uniformly(learner, buffer, rng)?,
+        let (buffer, collector, rng) = experience.parts_mut();
+        let batch_at = |buffer: &ReplayBuffer, indices: &[usize], rng: &mut Rng| match &self
+            .hindsight
+        {
+            None => A::Batch::at(buffer, indices, self.sampling),
+            Some(hindsight) => {
+                let steps =
+                    hindsight.transitions(buffer, indices, self.sampling.gamma, collector, rng)?;
+                A::Batch::of_steps(steps).ok_or_else(no_hindsight)
+            }
+        };
+        match beta.is_some() || self.hindsight.is_some() {
+            true => round.one_by_one(learner, buffer, rng, beta, batch_at)?,
+            false => round.uniformly(learner, buffer, rng)?,
         }
         Ok(stats)
     }

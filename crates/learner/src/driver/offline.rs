@@ -14,11 +14,11 @@ use stoke_rng::Rng;
 use stoke_rollout::{ActionDistribution, Collector, Policy, PolicyInput, ReplayBuffer};
 
 use super::config::{normalization, own_of, share};
-use super::dataset::Dataset;
 use super::learner::{Function, Learner};
 use super::replaying::{Draw, Replayed, Round, Sampling};
 use super::{Driven, Driver, DriverConfig, Stats, schedule};
-use crate::checks::{count, fraction};
+use crate::checks::{count, fraction, require};
+use crate::dataset::Dataset;
 use crate::{AgentResult, Algorithm, Context, Error, Hyperparameters, Result, Start, memory};
 
 /// The updates between two chances to log and to save.
@@ -54,8 +54,7 @@ pub type OfflineConfig = DriverConfig<DatasetConfig>;
 #[derive(Clone, Debug, PartialEq, Hyperparameters)]
 #[non_exhaustive]
 pub struct DatasetConfig {
-    /// A safetensors or PyTorch file with a row for each step in `observations`, `actions`, `rewards`, `next_observations`,
-    /// `terminations` and `truncations`. All are as the env gives and takes them. A Dict's are `observations.KEY`.
+    /// The data: a [`Recording`](crate::Recording), another file with its keys or D4RL's, or the folder of a Minari data set.
     pub dataset: Option<PathBuf>,
     /// The transitions or sequences of an update.
     #[setting(default = 256, check = count)]
@@ -130,6 +129,14 @@ impl<A: Offline> Driver<A> for FromData {
         let (count, length) =
             (share("batch_size", config.batch_size, &world)?, config.sequence_length);
         let rows = count.saturating_mul(if A::Batch::IS_SEQUENCES { length } else { 1 });
+        let memory_size = algorithm.policy().memory_size();
+        let expected = "0 unless the batches are sequences";
+        require(
+            A::Batch::IS_SEQUENCES || memory_size == 0,
+            "the policy's memory_size",
+            expected,
+            memory_size,
+        )?;
         memory::check_batch(rows, envs.observation_space(), algorithm)?;
         let missing = || {
             Error::Invalid(format!(

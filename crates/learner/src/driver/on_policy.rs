@@ -29,6 +29,17 @@ const IMAGE_LEN: usize = 1024;
 
 /// An algorithm that learns from its latest rollout. Its policy gives a value too, for the advantages.
 pub trait OnPolicy: Algorithm<Config: Deref<Target = OnPolicyConfig>> {
+    /// How actions are taken from the policy in the rollout that begins after so many `steps`. The default draws them. A
+    /// minibatch's `log_probs` are the policy's own in any case.
+    fn explore<'a>(
+        &self,
+        _config: &Self::Config,
+        _steps: u64,
+        rng: &'a mut Rng,
+    ) -> ActionChoice<'a> {
+        ActionChoice::Sample(rng)
+    }
+
     /// Learns from one minibatch. All of it is [recorded](stoke_compile::Update).
     ///
     /// # Errors
@@ -132,12 +143,12 @@ struct Rank {
 
 impl Rollouts {
     /// Fills the storage, and returns the episodes of all ranks.
-    fn collect(&mut self, policy: &impl Policy, rollout_steps: usize) -> Result<Episodes> {
-        let mut episodes = Episodes::default();
+    fn collect<A: OnPolicy>(&mut self, learner: &mut Learner<A, Selection>) -> Result<Episodes> {
+        let ((algorithm, config, policy), mut episodes) = (learner.acting(), Episodes::default());
         self.storage.clear();
-        for _ in 0..rollout_steps {
-            let choice = ActionChoice::Sample(&mut self.rng);
-            if !self.collector.step(policy, choice, &mut [&mut self.storage])?.is_empty() {
+        for _ in 0..config.rollout_steps {
+            let choice = algorithm.explore(config, self.steps, &mut self.rng);
+            if !self.collector.step(&policy, choice, &mut [&mut self.storage])?.is_empty() {
                 episodes.add(&self.collector);
             }
         }
@@ -224,9 +235,14 @@ impl<A: OnPolicy> Driver<A> for Rollouts {
         // The device's own generator cannot be saved, so it follows the one that can.
         let (seed, config) = (self.rng.next_u64(), OnPolicyConfig::clone(learner.config()));
         self.device.seed(seed);
-        let episodes = self.collect(&learner.acting().2, config.rollout_steps)?;
+        let mut stats = Stats::default();
+        stats.add_epsilon(&learner.algorithm().explore(
+            learner.config(),
+            self.steps,
+            &mut Rng::new(0),
+        ));
+        stats.episodes = self.collect(learner)?;
         let rollout = self.storage.finish(&learner.acting().2, config.gamma, config.gae_lambda)?;
-        let mut stats = Stats { episodes, ..Stats::default() };
         schedule::<A, Self>(learner, self.steps, &mut stats)?;
 
         let (length, remaining) = (self.sequence_length, config.remaining(self.steps));

@@ -41,6 +41,11 @@ pub trait Draw: Sized {
     /// The batch that starts from these transitions.
     fn at(buffer: &ReplayBuffer, indices: &[usize], sampling: Sampling) -> Result<Self>;
 
+    /// The batch that these single steps are, unless it is one of sequences.
+    fn of_steps(_steps: ReplayBatch) -> Option<Self> {
+        None
+    }
+
     /// One to `most` batches that are drawn uniformly, each with as many of its extras as went with it.
     fn next(
         buffer: &ReplayBuffer,
@@ -56,6 +61,10 @@ impl Draw for ReplayBatch {
 
     fn at(buffer: &ReplayBuffer, indices: &[usize], sampling: Sampling) -> Result<Self> {
         Ok(buffer.transitions(indices, sampling.n_steps, sampling.gamma)?)
+    }
+
+    fn of_steps(steps: Self) -> Option<Self> {
+        Some(steps)
     }
 
     fn next(
@@ -133,17 +142,25 @@ impl Round {
         Ok(())
     }
 
-    /// `beta` is the exponent of the importance weights.
-    pub(super) fn by_priority<A: Algorithm, B: Replayed>(
+    /// Updates on the batches that `batch_at` makes of indices. With a `beta`, which is the exponent of the importance weights,
+    /// those are drawn by priority.
+    pub(super) fn one_by_one<A: Algorithm, B: Replayed>(
         &self,
         learner: &mut Learner<A, B>,
         buffer: &mut ReplayBuffer,
         rng: &mut Rng,
-        beta: f64,
+        beta: Option<f64>,
+        mut batch_at: impl FnMut(&ReplayBuffer, &[usize], &mut Rng) -> Result<B>,
     ) -> Result<()> {
         for made in self.updates.clone() {
+            let Some(beta) = beta else {
+                let batch =
+                    batch_at(buffer, &buffer.sample_indices(self.sampling.count, rng)?, rng)?;
+                learner.update(batch, self.moment(made), Inputs::default())?;
+                continue;
+            };
             let drawn = buffer.sample_by_priority(self.sampling.count, beta, rng)?;
-            let batch = B::at(buffer, &drawn.indices, self.sampling)?;
+            let batch = batch_at(buffer, &drawn.indices, rng)?;
             let inputs = Inputs { weights: Some(drawn.weights), ..Inputs::default() };
             let Some(errors) = learner.update(batch, self.moment(made), inputs)? else {
                 let fault = format!(

@@ -1,6 +1,7 @@
 //! The numbers that updates log, from the device to a step's statistics.
 
 use burn::tensor::Tensor;
+use stoke_rollout::ActionChoice;
 
 use crate::context::KL;
 use crate::{Episodes, Error, Result};
@@ -26,6 +27,12 @@ pub struct Stats {
 }
 
 impl Stats {
+    pub(super) fn add_epsilon(&mut self, choice: &ActionChoice) {
+        if let ActionChoice::EpsilonGreedy(epsilon, _) = choice {
+            self.numbers.push(("charts/epsilon", *epsilon));
+        }
+    }
+
     /// The number of this name, such as `losses/qf_loss`. A loss has none during the warm-up.
     pub fn get(&self, name: &str) -> Option<f64> {
         self.metrics().find(|(own, _)| *own == name).map(|(_, value)| value)

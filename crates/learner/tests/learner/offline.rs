@@ -93,7 +93,7 @@ fn batches_are_normalised_and_their_actions_are_the_policys() {
 fn a_file_that_does_not_fit_is_refused_by_its_fault() {
     let folder = tempfile::tempdir().unwrap();
     let changes: [(Change, &str); 5] = [
-        (|arrays| drop(arrays.remove("truncations")), "truncations"),
+        (|arrays| drop(arrays.remove("terminations")), "terminations"),
         (
             |arrays| drop(arrays.insert("observations", (vec![3, 2], vec![0.0; 6]))),
             "needs 2 rows of 3",

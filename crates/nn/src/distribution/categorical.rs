@@ -1,5 +1,7 @@
 //! One choice among classes.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use burn::tensor::{Bool, Int, Tensor, activation};
 use rand::RngExt;
 use rand::distr::Open01;
@@ -7,7 +9,7 @@ use stoke_rng::Rng;
 
 use super::{require_width, same_shape, total};
 use crate::Result;
-use crate::ops::noise;
+use crate::ops::{noise, one_hot, stop_gradient};
 
 /// The logit of a class that is ruled out. It is finite, so that no product with it is NaN.
 const IMPOSSIBLE: f32 = -1e30;
@@ -61,6 +63,25 @@ impl Categorical {
         // The largest of the logits plus Gumbel noise is a draw from their softmax.
         let gumbel = noise(&self.logits, || -(-rng.sample::<f64, _>(Open01).ln()).ln());
         (self.logits.clone().without_autodiff() + gumbel).argmax(1).squeeze_dim(1)
+    }
+
+    /// One-hot draws, `[batch, classes]`, with the gradient of the probabilities: PyTorch's `OneHotCategoricalStraightThrough`.
+    /// The standard normal `noise`, of that shape, decides them. So it compiles.
+    ///
+    /// # Panics
+    ///
+    /// If the noise has another shape.
+    pub fn straight_through(&self, noise: Tensor<2>) -> Tensor<2> {
+        assert_eq!(
+            noise.dims(),
+            self.dims(),
+            "straight_through: the noise must have the logits' shape"
+        );
+        let uniform =
+            ((noise * FRAC_1_SQRT_2).erf() * 0.5 + 0.5).clamp(f32::EPSILON, 1.0 - f32::EPSILON);
+        let drawn = (self.logits.clone() - (-uniform.log()).log()).argmax(1).squeeze_dim::<1>(1);
+        let probabilities = self.log_probs().exp();
+        one_hot(drawn, self.dims()[1]) + (probabilities.clone() - stop_gradient(probabilities))
     }
 
     /// The likeliest action.

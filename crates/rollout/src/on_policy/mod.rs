@@ -41,21 +41,37 @@ pub struct RolloutStorage {
     log_probs: Vec<f32>,
     /// The values of `before`, if they are taken while acting.
     values: Option<Vec<f32>>,
-    /// Empty until an env has a mask.
-    action_masks: Vec<bool>,
 }
 
-/// Observations, each with the memory that the policy had on seeing it.
+/// Observations, each with its action mask and the memory that the policy had on seeing it.
 #[derive(Clone, Debug)]
 struct States {
     observations: Batch,
     memory: Vec<f32>,
+    /// It ends with the last row that has a mask.
+    action_masks: Vec<bool>,
 }
 
 impl States {
     fn clear(&mut self) {
         self.observations.clear();
         self.memory.clear();
+        self.action_masks.clear();
+    }
+
+    /// Sets the masks from the row `first` on, if there are any.
+    fn add_masks(&mut self, first: usize, width: usize, masks: &[bool]) {
+        if !masks.is_empty() {
+            self.action_masks.resize(first * width, true);
+            self.action_masks.extend(masks);
+        }
+    }
+
+    /// The masks of these rows, or none if no row has one.
+    fn masks(&self, width: usize, rows: &[usize]) -> Vec<bool> {
+        let width = if self.action_masks.is_empty() { 0 } else { width };
+        let places = rows.iter().flat_map(|row| row * width..(row + 1) * width);
+        places.map(|at| self.action_masks.get(at).is_none_or(|&is_allowed| is_allowed)).collect()
     }
 }
 
@@ -72,8 +88,8 @@ impl RolloutStorage {
     /// An empty storage for the transitions of `collector`.
     pub fn new(collector: &Collector) -> Self {
         let envs = collector.envs();
-        let states =
-            States { observations: Batch::new(envs.observation_space()), memory: Vec::new() };
+        let observations = Batch::new(envs.observation_space());
+        let states = States { observations, memory: Vec::new(), action_masks: Vec::new() };
         Self {
             preprocessor: collector.preprocessor().clone(),
             num_envs: envs.num_envs(),
@@ -86,7 +102,6 @@ impl RolloutStorage {
             actions: Vec::new(),
             log_probs: Vec::new(),
             values: None,
-            action_masks: Vec::new(),
         }
     }
 
@@ -114,7 +129,6 @@ impl RolloutStorage {
         [&mut self.actions, &mut self.log_probs].into_iter().for_each(Vec::clear);
         self.values.iter_mut().for_each(Vec::clear);
         self.steps.clear();
-        self.action_masks.clear();
     }
 
     /// Computes the values with `policy`, and from them the advantages and returns.
@@ -178,7 +192,7 @@ impl RolloutStorage {
                 memory: &gather(&states.memory, memory_size, &rows),
                 memory_size,
                 starts: &[false; VALUE_BATCH][..rows.len()],
-                action_masks: &[],
+                action_masks: &states.masks(self.mask_width, &rows),
             };
             let batch = policy.value(&seen.on_device(&self.preprocessor)?)?;
             values.extend(&read("values", batch, [rows.len(), 1])?[..used]);
@@ -204,10 +218,7 @@ impl Storage for RolloutStorage {
         self.before.memory.extend(new.memory);
         self.actions.extend(new.actions);
         self.log_probs.extend(new.log_probs);
-        if !new.action_masks.is_empty() {
-            self.action_masks.resize(self.len() * self.mask_width, true);
-            self.action_masks.extend(new.action_masks);
-        }
+        self.before.add_masks(self.steps.len(), self.mask_width, new.action_masks);
 
         self.next.clear();
         self.next.observations.append(new.outcome.observations())?;
@@ -215,10 +226,17 @@ impl Storage for RolloutStorage {
         for (row, &env) in new.envs.iter().enumerate() {
             let (mut end, memory) = (new.end(env), &new.next_memory[row * size..][..size]);
             self.next.memory[env * size..][..size].copy_from_slice(memory);
+            self.next.add_masks(
+                env,
+                self.mask_width,
+                new.outcome.action_mask(env).unwrap_or_default(),
+            );
             if let End::Truncated(row) = &mut end {
                 self.finals.observations.append_rows(new.outcome.final_observations(), [*row])?;
                 self.finals.memory.extend(memory);
                 *row = self.finals.observations.len() - 1;
+                let mask = new.outcome.final_action_mask(env).unwrap_or_default();
+                self.finals.add_masks(*row, self.mask_width, mask);
             }
             self.steps.push(Step {
                 env,
@@ -226,9 +244,6 @@ impl Storage for RolloutStorage {
                 starts: new.starts[row],
                 end,
             });
-        }
-        if !self.action_masks.is_empty() {
-            self.action_masks.resize(self.len() * self.mask_width, true);
         }
         Ok(())
     }

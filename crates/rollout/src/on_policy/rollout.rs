@@ -159,7 +159,7 @@ impl<'a> Rollout<'a> {
             memory: &gather(&storage.before.memory, memory_size, firsts),
             memory_size,
             starts: &starts,
-            action_masks: &gather(&storage.action_masks, storage.mask_width, &rows),
+            action_masks: &storage.before.masks(storage.mask_width, &rows),
         };
         let mut advantages = gather(&self.advantages, 1, &rows);
         if normalize {

@@ -164,6 +164,20 @@ impl Lane {
             < length as u64
     }
 
+    /// The place after the last transition that is kept of the episode of that at `first`.
+    pub(super) fn episode_end(&self, first: usize) -> usize {
+        let (mut within, mut end) = (first + 1, self.records.len());
+        while within < end {
+            let middle = (within + end).div_ceil(2);
+            (within, end) = if self.is_unbroken(first, middle - first) {
+                (middle, end)
+            } else {
+                (within, middle - 1)
+            };
+        }
+        within
+    }
+
     /// Where the observation of this number is among those of each leaf.
     fn place(&self, observation: u64) -> usize {
         (observation - self.records[0].observation) as usize

@@ -2,6 +2,7 @@
 
 mod adding;
 mod frames;
+mod hindsight;
 mod lane;
 mod masks;
 mod priorities;
@@ -15,6 +16,7 @@ use stoke_envs::{Normalization, VecEnv};
 use stoke_spaces::Space;
 
 pub use adding::{Transition, TransitionArrays};
+pub use hindsight::Hindsight;
 use lane::Lane;
 use priorities::Priorities;
 pub use priorities::Prioritized;

@@ -34,6 +34,16 @@ pub struct ReplayBatch {
     pub next_action_masks: Option<Tensor<2, Bool>>,
 }
 
+/// A batch on the host, before its observations are normalised.
+pub(super) struct Gathered {
+    actions: Vec<f32>,
+    pub(super) rewards: Vec<f32>,
+    discounts: Vec<f32>,
+    /// Before and after the steps.
+    pub(super) observations: [Batch; 2],
+    masks: [Option<Vec<bool>>; 2],
+}
+
 impl ReplayBuffer {
     /// The [`transitions`](Self::transitions) at indices that are [drawn uniformly](Self::sample_indices).
     ///
@@ -73,7 +83,7 @@ impl ReplayBuffer {
         };
         while extra_counts.is_empty() || goes_on(extra_counts.len(), &parcel) {
             let places = self.places(&self.sample_indices(count, rng)?)?;
-            self.pack(&places, n_steps, gamma, &mut parcel)?;
+            self.pack(self.gather(&places, n_steps, gamma)?, &mut parcel)?;
             let extras = extras(extra_counts.len());
             extra_counts.push(extras.len());
             extras.into_iter().for_each(|(values, shape)| parcel.table(values, shape));
@@ -142,17 +152,16 @@ impl ReplayBuffer {
         gamma: f64,
     ) -> Result<ReplayBatch> {
         let mut parcel = Parcel::new(&self.preprocessor);
-        self.pack(picks, n_steps, gamma, &mut parcel)?;
+        self.pack(self.gather(picks, n_steps, gamma)?, &mut parcel)?;
         Ok(self.unpack(&mut parcel.send()))
     }
 
-    fn pack(
+    pub(super) fn gather(
         &self,
         picks: &[(&Lane, usize)],
         n_steps: usize,
         gamma: f64,
-        parcel: &mut Parcel,
-    ) -> Result<()> {
+    ) -> Result<Gathered> {
         let (count, width) = (picks.len(), self.action_width);
         check_count("count", count)?;
         check_count("n_steps", n_steps)?;
@@ -162,25 +171,44 @@ impl ReplayBuffer {
         for (lane, at) in picks {
             actions.extend((at * width..(at + 1) * width).map(|at| lane.actions[at]));
         }
-        parcel.table(actions, [count, width]);
-        parcel.table(spans.iter().map(|span| span.reward).collect(), [count, 1]);
-        parcel.table(spans.iter().map(|span| span.discount).collect(), [count, 1]);
-        for side in [0, 1] {
-            let places =
-                picks.iter().zip(&spans).map(|((lane, _), span)| (*lane, span.places[side]));
-            let places: Vec<_> = places.collect();
-            parcel.observations(&self.observations(&places)?)?;
-            if self.has_masks() {
-                parcel.flags(
-                    &Vec::from_iter(places.iter().flat_map(|(lane, at)| lane.masks.get(*at))),
-                    count,
+        let places = [0, 1].map(|side| {
+            Vec::from_iter(
+                picks.iter().zip(&spans).map(|((lane, _), span)| (*lane, span.places[side])),
+            )
+        });
+        let masks = |places: &Vec<(&Lane, usize)>| {
+            self.has_masks()
+                .then(|| places.iter().flat_map(|(lane, at)| lane.masks.get(*at)).collect())
+        };
+        Ok(Gathered {
+            actions,
+            rewards: spans.iter().map(|span| span.reward).collect(),
+            discounts: spans.iter().map(|span| span.discount).collect(),
+            observations: [self.observations(&places[0])?, self.observations(&places[1])?],
+            masks: places.each_ref().map(masks),
+        })
+    }
+
+    pub(super) fn pack(&self, steps: Gathered, parcel: &mut Parcel) -> Result<()> {
+        let count = steps.rewards.len();
+        parcel.table(steps.actions, [count, self.action_width]);
+        parcel.table(steps.rewards, [count, 1]);
+        parcel.table(steps.discounts, [count, 1]);
+        for (mut observations, masks) in steps.observations.into_iter().zip(steps.masks) {
+            if let Some(statistics) = &self.normalization {
+                let raw = std::mem::replace(
+                    &mut observations,
+                    Batch::zeros(self.preprocessor.space(), count),
                 );
+                statistics.apply(&raw, &mut observations)?;
             }
+            parcel.observations(&observations)?;
+            masks.iter().for_each(|masks| parcel.flags(masks, count));
         }
         Ok(())
     }
 
-    fn unpack(&self, delivery: &mut Delivery) -> ReplayBatch {
+    pub(super) fn unpack(&self, delivery: &mut Delivery) -> ReplayBatch {
         ReplayBatch {
             actions: delivery.tensor(),
             rewards: delivery.tensor(),
@@ -192,8 +220,8 @@ impl ReplayBuffer {
         }
     }
 
-    /// The observations at these places of these lanes.
-    fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Batch> {
+    /// The raw observations at these places of these lanes.
+    pub(super) fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Batch> {
         let mut batch = Batch::zeros(&self.observation_space, picks.len());
         for (index, leaf) in batch.leaves_mut().enumerate() {
             let len = self.lanes[0].leaves[index].row_bytes().max(1);
@@ -201,11 +229,6 @@ impl ReplayBuffer {
             {
                 lane.leaves[index].read(*place, row);
             }
-        }
-        if let Some(statistics) = &self.normalization {
-            let raw =
-                std::mem::replace(&mut batch, Batch::zeros(self.preprocessor.space(), picks.len()));
-            statistics.apply(&raw, &mut batch)?;
         }
         Ok(batch)
     }

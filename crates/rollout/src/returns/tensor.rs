@@ -54,6 +54,38 @@ pub fn lambda_returns(steps: &Steps, gamma: f64, lambda: f64) -> Result<Tensor<2
     Ok(steps.scan(steps.one_step(gamma), surplus))
 }
 
+/// The lambda-returns of imagined steps, as in Dreamer. `continues` is the probability that the episode goes on after each
+/// step. All three tensors are `[time, envs]`.
+///
+/// # Errors
+///
+/// As [`gae`].
+pub fn soft_lambda_returns(
+    rewards: Tensor<2>,
+    next_values: Tensor<2>,
+    continues: Tensor<2>,
+    gamma: f64,
+    lambda: f64,
+) -> Result<Tensor<2>> {
+    let shapes @ [shape, ..] = [rewards.dims(), next_values.dims(), continues.dims()];
+    if shapes != [shape; 3] || shape.contains(&0) {
+        let fault = format!(
+            "rewards, next values and continues must be alike and not empty, but are {shapes:?}"
+        );
+        return Err(Error::Invalid(fault));
+    }
+    let (discounts, lambda) = (continues * fraction("gamma", gamma)?, fraction("lambda", lambda)?);
+    let row = |table: &Tensor<2>, time| table.clone().narrow(0, time, 1);
+    let (mut later, mut rows) = (row(&next_values, shape[0] - 1), Vec::new());
+    for time in (0..shape[0]).rev() {
+        let blend = row(&next_values, time) * (1.0 - lambda) + later * lambda;
+        later = row(&rewards, time) + row(&discounts, time) * blend;
+        rows.push(later.clone());
+    }
+    rows.reverse();
+    Ok(Tensor::cat(rows, 0))
+}
+
 /// As [`n_step_returns`](super::n_step_returns) of slices.
 ///
 /// # Errors

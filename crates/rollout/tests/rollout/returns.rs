@@ -78,3 +78,14 @@ fn tensors_give_them_too_eager_and_compiled() {
         assert_close(&floats(grads.get("").unwrap().clone().flat())[..3], &[1.0; 3]);
     }
 }
+
+#[test]
+fn imagined_returns_are_discounted_by_the_chance_of_going_on() {
+    let column =
+        |values: [f32; 2]| Tensor::<1>::from_floats(values, &Device::flex()).unsqueeze_dim(1);
+    let (rewards, next_values, continues) =
+        (column([1.0, 2.0]), column([10.0, 20.0]), column([0.8, 0.5]));
+    let found = tensor::soft_lambda_returns(rewards, next_values, continues, 0.5, 0.25).unwrap();
+    let last = 2.0 + 0.5 * 0.5 * 20.0;
+    assert_close(&floats(found), &[1.0 + 0.5 * 0.8 * (0.75 * 10.0 + 0.25 * last), last]);
+}

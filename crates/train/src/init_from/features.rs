@@ -14,7 +14,7 @@ use super::sb3::Sb3;
 use crate::statistics::Statistics;
 
 /// The modules that take the features, unless LSTMs come before them.
-const MLPS: [&str; 5] = ["actor", "critic", "network", "critics.networks.0", "critics.networks.1"];
+const MLPS: [&str; 3] = ["actor", "critic", "network"];
 const LSTMS: [&str; 2] = ["lstms.0.weight_ih_l0", "lstms.1.weight_ih_l0"];
 
 /// One of Stoke's features: which of theirs it is, with the factor for its weights. Padding is none.
@@ -194,11 +194,12 @@ fn first_layers(weights: &Weights) -> Vec<String> {
     if weights.subtree("lstms").is_ok() {
         return LSTMS.map(str::to_owned).into();
     }
-    let first = |mlp| {
+    let first = |mlp: &str| {
         let keys = [0, 1000].map(|layer| format!("{mlp}.{layer}.weight"));
         keys.into_iter().find(|key| shape(weights, key).is_some())
     };
-    MLPS.into_iter().filter_map(first).collect()
+    let critics = (0..).map_while(|at| first(&format!("critics.networks.{at}")));
+    MLPS.into_iter().filter_map(first).chain(critics).collect()
 }
 
 fn shape(weights: &Weights, key: &str) -> Option<Vec<usize>> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use stoke_ckpt::{Contents, Weights};
 use stoke_config::Layers;
 
-use super::{Origin, Sb3};
+use super::{Origin, Sb3, options};
 use crate::changes::at;
 use crate::run_files::saved_settings;
 
@@ -15,12 +15,14 @@ const ACTIVATION: &str = "policy.activation";
 pub(super) const NORMALIZES: &str = "normalize_observations";
 const NORMALIZES_RETURNS: &str = "normalize_returns";
 /// The settings that decide the weights' shapes, so that loading finds a wrong value out.
-const OF_SHAPES: [&str; 5] = [
+const OF_SHAPES: [&str; 7] = [
     "policy.hidden",
     "policy.critic_hidden",
     "policy.lstm",
     "policy.layer_norm",
     "policy.spectral_critics",
+    "n_critics",
+    "n_quantiles",
 ];
 
 #[derive(Default)]
@@ -107,6 +109,10 @@ impl Origin {
                 Value::from(*has_norm),
             ];
             implied.known.extend(OF_SHAPES.into_iter().zip(values));
+        }
+
+        if let Some([count, outputs @ (2..)]) = options::critics(weights, "critics.networks.") {
+            implied.known.extend([("n_critics", count.into()), ("n_quantiles", outputs.into())]);
         }
 
         match self.sb3.as_ref().map_or(Ok(None), Sb3::activation) {

@@ -6,8 +6,7 @@ use stoke_ckpt::Weights;
 use stoke_spaces::Space;
 
 /// A key that only these algorithms' policies have.
-const ALGORITHMS: [(&str, &str); 4] = [
-    ("actor.mu.0.weight", "TD3 or DDPG"),
+const ALGORITHMS: [(&str, &str); 3] = [
     ("quantile_net.quantile_net.0.weight", "QR-DQN"),
     ("action_net.0.weight", "ARS"),
     ("actor.latent_pi.0.ra_mean", "CrossQ"),
@@ -77,21 +76,23 @@ pub(super) fn check_policy(policy: &Weights, kwargs: &Value) -> Result<()> {
         bail!("it was trained with {option}, which Stoke does not have");
     }
 
-    let critic = policy.subtree("critic.qf0").ok();
-    let layers = critic.iter().flat_map(Weights::iter);
-    let biases = layers.filter_map(|(key, _, shape)| {
-        Some((key.strip_suffix(".bias")?.parse::<u64>().ok()?, shape))
+    let is_usual =
+        critics(policy, "critic.qf").is_none_or(|[count, outputs]| count == 2 || outputs > 1);
+    ensure!(
+        is_usual,
+        "its `n_critics` is not 2, and such critics Stoke has only in TQC. A state dict without the keys `critic.*` \
+         brings the actor alone"
+    );
+    Ok(())
+}
+
+/// The number of the critics whose keys are `prefix` and their number, and the outputs of each.
+pub(super) fn critics(policy: &Weights, prefix: &str) -> Option<[usize; 2]> {
+    let biases = policy.iter().filter_map(|(key, _, shape)| {
+        let (critic, layer) = key.strip_prefix(prefix)?.strip_suffix(".bias")?.split_once('.')?;
+        Some([critic.parse().ok()?, layer.parse().ok()?, *shape.first()?])
     });
-    let critics = match biases.max() {
-        Some((_, outputs)) if outputs != [1] => "it is a policy of TQC, whose critics",
-        Some(_) if !has("critic.qf1") || has("critic.qf2") => {
-            "its `n_critics` is not 2, and such critics"
-        }
-        _ => return Ok(()),
-    };
-    bail!(
-        "{critics} Stoke does not have. A state dict without the keys `critic.*` brings the actor alone"
-    )
+    biases.max().map(|[last, _, outputs]: [usize; 3]| [last.saturating_add(1), outputs])
 }
 
 fn is_of_own_extractor(key: &str, shape: &[usize]) -> bool {

@@ -32,7 +32,7 @@ pub(super) struct Kind {
     names: &'static [(&'static str, &'static str)],
 }
 
-const KINDS: [Kind; 3] = [
+const KINDS: [Kind; 4] = [
     Kind {
         algo: "ppo",
         mark: "action_net.weight",
@@ -49,6 +49,7 @@ const KINDS: [Kind; 3] = [
             ("features_extractor", "encoder"),
         ],
     },
+    // TQC's policy differs only in its critics.
     Kind {
         algo: "sac",
         mark: "actor.mu.weight",
@@ -59,8 +60,19 @@ const KINDS: [Kind; 3] = [
             ("actor.log_std", ""),
             ("actor.features_extractor", "encoder"),
             ("critic.features_extractor", "critics.encoder"),
-            ("critic.qf0", "critics.networks.0"),
-            ("critic.qf1", "critics.networks.1"),
+            ("critic", ""),
+            ("critic_target", ""),
+        ],
+    },
+    Kind {
+        algo: "td3",
+        mark: "actor.mu.0.weight",
+        usual_activation: "relu",
+        names: &[
+            ("actor.mu", "network"),
+            ("actor.features_extractor", "encoder"),
+            ("actor_target", ""),
+            ("critic.features_extractor", "critics.encoder"),
             ("critic", ""),
             ("critic_target", ""),
         ],
@@ -117,6 +129,9 @@ pub(super) fn translate(weights: &mut Weights) -> Result<Option<Sb3>> {
     options::check_policy(&theirs, &kwargs)?;
     let has_own_encoder = theirs.subtree("pi_features_extractor").is_ok();
     let rename = |key: &str| {
+        if let Some(numbered) = key.strip_prefix("critic.qf") {
+            return Some(format!("critics.networks.{numbered}"));
+        }
         let place = kind.names.iter().find_map(|(from, to)| Some((*from, *to, below(key, from)?)));
         match place {
             Some((_, "", _)) => None,
@@ -183,7 +198,12 @@ impl Sb3 {
     /// Why the weights did not load into the policy of `algo`, under the file's own names.
     pub(super) fn explain(&self, error: &stoke_ckpt::Error, algo: &str) -> anyhow::Error {
         let Kind { algo: theirs, names, .. } = self.kind;
-        if *theirs != algo && KINDS.iter().any(|kind| kind.algo == algo) {
+        let relative = match algo {
+            "tqc" => "sac",
+            "bc" | "td3-bc" => "td3",
+            other => other,
+        };
+        if *theirs != relative && KINDS.iter().any(|kind| kind.algo == relative) {
             return anyhow!(
                 "it is a policy of Stable-Baselines3's {theirs}, and this run is of {algo}"
             );

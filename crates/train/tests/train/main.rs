@@ -94,9 +94,12 @@ fn a_request_stops_a_run_and_a_resume_ends_it_alike() {
 fn what_a_catalog_lacks_or_has_already_is_named() {
     let mut layers = Layers::new();
     let unknown =
-        catalog().settings(layers.text("mine", "{algo: td3, env: Mine-v0}").unwrap()).unwrap_err();
+        catalog().settings(layers.text("mine", "{algo: iql, env: Mine-v0}").unwrap()).unwrap_err();
     assert!(unknown.to_string().contains("only ppo, sac, dqn"), "{unknown}");
-    assert!(catalog().register::<Ppo>().unwrap_err().to_string().contains("ppo already"));
+    let mut own = catalog();
+    own.register::<Ppo>().unwrap();
+    assert_eq!(own.algorithms().count(), catalog().algorithms().count());
+    assert!(own.register::<Ppo>().unwrap_err().to_string().contains("ppo already"));
 
     let folder = tempfile::tempdir().unwrap();
     train(PPO, folder.path());

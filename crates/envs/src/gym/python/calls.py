@@ -60,6 +60,8 @@ def _has(layer: Any, name: str) -> bool:
 def _arguments(method: Any, call: Call) -> tuple[list[Any], dict[str, Any]]:
     if not callable(method):
         raise ConfigError(f"the env's {call['name']} is no method")
+    if call["kind"] == "query":
+        return [np.array(it) if isinstance(it, list) else it for it in call["args"]], {}
     args = [like(None, call["name"], value) for value in call["args"]]
     return args, converted(method, call["kwargs"], Doubts(False))
 

@@ -99,7 +99,7 @@ class Host:
         for index, journal in enumerate(self._journals):
             self._current, question = index, questions[index * self._width]
             if command == CALL:
-                answers += as_json(journal.call(question))
+                answers += as_json(journal.call(question)) if question else [None] * self._width
             elif command == SAVE:
                 answers += [journal.save(question), *[None] * (self._width - 1)]
             elif question["journal"] is None:

@@ -75,7 +75,7 @@ class Journal:
     def call(self, call: Call) -> list[Any]:
         self._globals.lend(self._index)
         results = self.rows.call(call)
-        if call["kind"] != "get":
+        if call["kind"] not in ("get", "query"):
             self._calls.append((len(self._actions), call))
         return results
 

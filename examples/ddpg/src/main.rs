@@ -1,7 +1,7 @@
-//! The whole command, with one more algorithm and env: `stoke-td3 train td3 Slider-v0`.
+//! The whole command, with one more algorithm and env: `stoke-ddpg train ddpg Slider-v0`.
 
+mod ddpg;
 mod slider;
-mod td3;
 
 use std::process::ExitCode;
 
@@ -9,7 +9,7 @@ use stoke::prelude::*;
 
 fn main() -> AgentResult<ExitCode> {
     let mut catalog = Catalog::builtin();
-    catalog.register::<OffPolicyAgent<td3::Td3>>()?;
+    catalog.register::<OffPolicyAgent<ddpg::Ddpg>>()?;
     catalog.envs_mut().register("Slider-v0", || TimeLimit::new(slider::Slider::new(), 20))?;
     Ok(stoke::cli::run(&catalog))
 }

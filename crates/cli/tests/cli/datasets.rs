@@ -1,0 +1,62 @@
+//! `eval --record`, and the offline algorithms on each kind of file.
+
+use crate::Sandbox;
+
+const SMALL: &str =
+    "--device cpu --seed 0 --set policy.hidden=[8] --set run_epochs=1 --set eval_episodes=2";
+
+/// A sandbox with `data.safetensors`, and the mean return of its episodes.
+fn with_data(env: &str, episodes: usize) -> (Sandbox, f64) {
+    let sandbox = Sandbox::new();
+    let short = "--steps 8 --set num_envs=1 --set rollout_steps=8 --set update_epochs=1 --set normalize_observations=true";
+    sandbox.run(&format!("train ppo {env} {SMALL} {short} --out teacher"));
+    let result = sandbox.run(&format!(
+        "eval teacher --sample --episodes {episodes} --json --record data.safetensors"
+    ));
+    let mean =
+        serde_json::from_str::<serde_json::Value>(&result).unwrap()["eval_return_mean"].as_f64();
+    (sandbox, mean.unwrap())
+}
+
+#[test]
+fn both_learn_from_a_recording_and_nothing_is_overwritten() {
+    for (algo, env) in [("td3-bc", "Pendulum-v1"), ("bc", "Pendulum-v1"), ("bc", "CartPole-v1")] {
+        let (sandbox, _) = with_data(env, 2);
+        sandbox.train_score_and_export(&format!(
+            "{algo} {env} {SMALL} --steps 4 --set dataset=data.safetensors"
+        ));
+        sandbox.fails("eval run --record data.safetensors", 2, "exists already");
+        sandbox.fails("eval run --record data.npz", 2, "must end in .safetensors");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_recording_has_gymnasiums_steps_and_every_format_gives_the_same_run() {
+    let (sandbox, mean) = with_data("CartPole-v1", 13);
+    std::fs::write(sandbox.path().join("mean.txt"), mean.to_string()).unwrap();
+    sandbox.python(include_str!("datasets.py"));
+    let weights = |file: &str| {
+        let out = format!("run-{}", file.replace('/', "-"));
+        sandbox.run(&format!(
+            "train bc CartPole-v1 {SMALL} --steps 20 --set dataset={file} --out {out}"
+        ));
+        sandbox.summary(&out)["weights_hash"].clone()
+    };
+    let (whole, shorter) = (weights("data.safetensors"), weights("shorter.safetensors"));
+    assert_ne!(whole, shorter);
+    for file in ["d4rl.npz", "d4rl.hdf5", "minari/cart/play-v0"] {
+        assert_eq!(weights(file), whole, "{file}");
+    }
+    assert_eq!(weights("no-next.npz"), shorter);
+
+    for (file, fault) in
+        [("no-ends.npz", "`timeouts`"), ("minari", "no Minari data set"), ("cut.hdf5", "cut.hdf5")]
+    {
+        sandbox.fails(
+            &format!("train bc CartPole-v1 --set dataset={file} --out refused"),
+            2,
+            fault,
+        );
+    }
+}
