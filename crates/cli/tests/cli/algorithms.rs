@@ -26,8 +26,8 @@ fn each_is_compiled_scored_again_and_exported() {
 #[test]
 #[ignore = "needs Python"]
 fn hindsight_in_a_python_env_ends_with_the_same_bits_after_kills() {
-    let recipe = "dqn gym:research:Reach --set hindsight_goals=4";
-    let train = |out: &str| format!("{} --set eval_episodes=1", train(recipe, 1000, out));
+    let recipe = "dqn gym:research:Reach";
+    let train = |out: &str| format!("{} --set eval_episodes=1 --set hindsight_goals=4 --set n_steps=1", train(recipe, 1000, out));
     kill_in(&Sandbox::with_research_envs(), train, 0.2..0.7, 2);
 }
 
