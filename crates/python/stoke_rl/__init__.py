@@ -1,4 +1,4 @@
-"""Stoke's PPO, SAC and DQN, for Python's envs.
+"""Stoke's algorithms, such as PPO, SAC and DQN, for Python's envs.
 
 run = stoke_rl.train("ppo", MyEnv, steps=100_000, out="runs/first")
 action, state = stoke_rl.load("runs/first").predict(observation)
