@@ -77,7 +77,7 @@ const RULES: &[Rule] = {
         Rule("stoke-tests", Libraries, Burn::Yes),
         Rule("stoke-consumer", Only(&["nn", "backend"]), Burn::Yes),
         Rule("stoke-classifier", Only(&["nn", "optim", "ckpt", "spaces", "metrics"]), Burn::Yes),
-        Rule("stoke-world-model", Libraries, Burn::Yes),
+        Rule("stoke-world-model", Only(&["rl"]), Burn::Yes),
         Rule("stoke-ddpg", Only(&["rl"]), Burn::Yes),
         Rule("stoke-own-networks", Only(&["rl"]), Burn::Yes),
         Rule("xtask", Only(&[]), Burn::No),

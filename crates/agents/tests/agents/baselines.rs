@@ -210,7 +210,8 @@ impl Env for Alternating {
 
 #[test]
 fn pqns_returns_are_pengs_over_the_allowed_actions() {
-    let envs = || Box::new(SyncVecEnv::new(vec![TimeLimit::new(Alternating(0), 3).unwrap()]).unwrap());
+    let envs =
+        || Box::new(SyncVecEnv::new(vec![TimeLimit::new(Alternating(0), 3).unwrap()]).unwrap());
     let agent = Pqn::new(small_pqn(), envs(), &device(), Rng::new(0)).unwrap();
     let policy = &*agent.algorithm().policy;
     let states = PolicyInput::new(Tensor::from_floats([[0.0], [1.0], [2.0], [3.0]], &device()));

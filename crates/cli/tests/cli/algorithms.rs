@@ -27,7 +27,12 @@ fn each_is_compiled_scored_again_and_exported() {
 #[ignore = "needs Python"]
 fn hindsight_in_a_python_env_ends_with_the_same_bits_after_kills() {
     let recipe = "dqn gym:research:Reach";
-    let train = |out: &str| format!("{} --set eval_episodes=1 --set hindsight_goals=4 --set n_steps=1", train(recipe, 1000, out));
+    let train = |out: &str| {
+        format!(
+            "{} --set eval_episodes=1 --set hindsight_goals=4 --set n_steps=1",
+            train(recipe, 1000, out)
+        )
+    };
     kill_in(&Sandbox::with_research_envs(), train, 0.2..0.7, 2);
 }
 
