@@ -46,7 +46,7 @@ fn release_check_sparse_goals_are_reached_only_with_hindsight() {
              --set lr=1e-3 --set batch_size=128 --set gamma=0.9 --set target_update_every=500 --set policy.hidden=[256] \
              --set eval_episodes=100"
         ));
-        sandbox.summary("run")["eval_success_rate"].as_f64().unwrap()
+        sandbox.summary("run")["eval_info"]["is_success"].as_f64().unwrap()
     });
     println!("success with hindsight {with}, and without {without}");
     assert!(with > 0.95 && without < 0.05);
