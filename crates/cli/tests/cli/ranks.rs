@@ -178,9 +178,20 @@ mod launched {
     #[test]
     #[ignore = "needs MPI"]
     fn an_off_policy_run_on_two_ranks_resumes_to_the_same_bits() {
+        resumes_to_the_same_bits("sac");
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn so_does_one_with_running_statistics() {
+        resumes_to_the_same_bits("crossq --set policy.critic_hidden=[8] --set policy.hidden=[8]");
+    }
+
+    fn resumes_to_the_same_bits(algorithm: &str) {
         let sandbox = Sandbox::new();
-        let train = "train sac Pendulum-v1 --device cpu --threads 1 --seed 0 --set num_envs=2 --set learning_starts=20 \
+        let settings = "--set env=Pendulum-v1 --device cpu --threads 1 --seed 0 --set num_envs=2 --set learning_starts=20 \
             --set batch_size=8 --set normalize_observations=true --set reset_every=90 --set eval_episodes=1 --set run_epochs=1";
+        let train = format!("train {algorithm} {settings}");
         ends(
             launch(&sandbox, 2, &format!("{train} --steps 120 --out whole")),
             0,

@@ -213,6 +213,7 @@ impl<A: Algorithm, D: Driver<A>, S: From<Stats>> Driven<A, D, S> {
             self.learner.parts_mut().0.broadcast(&self.world)?;
         }
         let mut stats = self.driver.advance(&mut self.learner)?;
+        self.share_buffers()?;
         if reads {
             self.read(&mut stats)?;
         }
@@ -223,6 +224,15 @@ impl<A: Algorithm, D: Driver<A>, S: From<Stats>> Driven<A, D, S> {
             self.reset()?;
         }
         Ok(stats)
+    }
+
+    /// Gives every rank the running statistics of rank 0, which are the ones that a checkpoint holds.
+    fn share_buffers(&mut self) -> Result<()> {
+        let mut has_any = false;
+        if self.world.size() > 1 {
+            self.algorithm().fields(&mut |_, field| has_any |= field.has_buffers());
+        }
+        if has_any { self.learner.parts_mut().0.broadcast(&self.world) } else { Ok(()) }
     }
 
     fn read(&mut self, stats: &mut Stats) -> Result<()> {

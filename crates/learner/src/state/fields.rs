@@ -8,7 +8,7 @@ use burn::module::{Module, Param, ParamId};
 use burn::tensor::{Device, Tensor};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stoke_backend::{AnyTensor, Carried, Carrier, Stateful};
+use stoke_backend::{AnyTensor, Carried, Carrier, Role, Stateful};
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_dist::World;
 use stoke_nn::Target;
@@ -64,6 +64,12 @@ impl<M: Module + 'static> Field for Trained<M> {
 
     fn broadcast_field(&mut self, world: &World) -> Result<()> {
         Ok(world.broadcast_state(self.module_mut())?)
+    }
+
+    fn has_buffers(&self) -> bool {
+        let mut found = false;
+        walk::visit(self.module(), |leaf, _| found |= leaf.role == Role::Buffer);
+        found
     }
 }
 

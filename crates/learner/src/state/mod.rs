@@ -223,4 +223,9 @@ pub trait Field {
     fn broadcast_field(&mut self, _world: &World) -> Result<()> {
         Ok(())
     }
+
+    /// Whether an update may change it by the rank's own batch, as it does a BatchNorm's statistics.
+    fn has_buffers(&self) -> bool {
+        false
+    }
 }
