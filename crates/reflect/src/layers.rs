@@ -44,7 +44,8 @@ const CONVOLUTIONS: [&str; 8] = [
     "ConvTranspose3d",
     "DeformConv2d",
 ];
-const NORMS: [&str; 5] = ["BatchNorm", "LayerNorm", "GroupNorm", "InstanceNorm", "RmsNorm"];
+const NORMS: [&str; 6] =
+    ["BatchNorm", "BatchRenorm", "LayerNorm", "GroupNorm", "InstanceNorm", "RmsNorm"];
 
 /// The fields of a spectral layer, with their names in PyTorch.
 pub const SPECTRAL_FIELDS: [(&str, &str); 3] = [
@@ -125,6 +126,7 @@ pub fn kind(owner: &str, field: &str) -> Option<ParamKind> {
 pub(crate) fn is_buffer(owner: &str, field: &str) -> bool {
     match field {
         "running_mean" | "running_var" if counts_batches(owner) => true,
+        "running_mean" | "running_var" | "steps" if owner == "BatchRenorm" => true,
         "u" | "v" if is_spectral(owner) => true,
         "target" if owner == "Target" => true,
         _ => declared(owner, field, |kind| kind.is_none().then_some(())).is_some(),

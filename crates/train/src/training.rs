@@ -150,14 +150,14 @@ impl Training {
         let mut episodes = self.open_logs(folder.path())?;
         self.best = Best::read(folder.path());
         loop {
-            let ends_epoch =
-                self.progress.unlogged_from.is_some() && self.log_step(folder, audience)?;
+            let has_stepped = self.progress.unlogged_from.is_some();
+            let ends_epoch = has_stepped && self.log_step(folder, audience)?;
             self.progress.train_seconds +=
                 std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
             let wishes = Wishes {
-                saves: ends_epoch || is_due,
+                saves: ends_epoch || (is_due && has_stepped),
                 stop: ranks::stop_code(audience.shutdown).or(audience.failure.as_ref().map(|_| 1)),
                 ends: self.progress.stopping.cause.is_some(),
                 calls: std::mem::take(&mut audience.calls),
