@@ -156,9 +156,10 @@ impl Training {
                 std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
             let is_due =
                 saved_at.elapsed().as_secs_f64() >= self.settings.run.checkpoint_every_seconds;
+            let signal = ranks::stop_code(audience.shutdown).filter(|_| has_stepped);
             let wishes = Wishes {
                 saves: ends_epoch || (is_due && has_stepped),
-                stop: ranks::stop_code(audience.shutdown).or(audience.failure.as_ref().map(|_| 1)),
+                stop: signal.or(audience.failure.as_ref().map(|_| 1)),
                 ends: self.progress.stopping.cause.is_some(),
                 calls: std::mem::take(&mut audience.calls),
             };
