@@ -1,4 +1,9 @@
+import signal
+
 import pytest
+
+# A shell starts a job in the background with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
