@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 use stoke_ckpt::{Checkpoint, Writer};
 use stoke_envs::NormalizeConfig;
 use stoke_rng::Rng;
-use stoke_rollout::{ActionChoice, Collector, Hindsight, Policy, ReplayBuffer};
+use stoke_rollout::{ActionChoice, Collector, Hindsight, ReplayBuffer};
 
 use super::config::{env_count, normalization, require_share_of_envs, share};
 use super::learner::{Function, Learner};
@@ -15,7 +15,7 @@ use super::{Driven, Driver, DriverConfig, Stats, schedule};
 use crate::checks::{count, fraction, require};
 use crate::{
     AgentResult, Algorithm, Context, Error, Experience, ExperienceConfig, Hyperparameters, Result,
-    Start, memory,
+    Start,
 };
 
 /// An algorithm that learns from a replay buffer.
@@ -127,8 +127,8 @@ impl<A: OffPolicy> Driver<A> for Replaying {
     fn new(config: &A::Config, algorithm: &mut A, start: Start) -> Result<Self> {
         require_share_of_envs(config.num_envs, &*start.envs, &start.world)?;
         let count = share("batch_size", config.batch_size, &start.world)?;
-        let (length, memory_size) = (config.sequence_length, algorithm.policy().memory_size());
-        let rows = if A::Batch::IS_SEQUENCES {
+        let length = config.sequence_length;
+        if A::Batch::IS_SEQUENCES {
             let least = length.saturating_mul(start.envs.num_envs() * start.world.size());
             let expected = "at least sequence_length times num_envs";
             require(
@@ -138,17 +138,9 @@ impl<A: OffPolicy> Driver<A> for Replaying {
                 config.learning_starts,
             )?;
             require(config.buffer_size >= least, "buffer_size", expected, config.buffer_size)?;
-            count.saturating_mul(length)
-        } else {
-            require(
-                memory_size == 0,
-                "the policy's memory_size",
-                "0 unless the batches are sequences",
-                memory_size,
-            )?;
-            count
-        };
-        memory::check_batch(rows, start.envs.observation_space(), algorithm)?;
+        }
+        let sampling = Sampling { count, length, n_steps: config.n_steps, gamma: config.gamma };
+        sampling.check::<A::Batch>(start.envs.observation_space(), algorithm)?;
 
         let mut experience = Experience::on_ranks(config.experience, config.steps, start)?;
         if config.prioritized_replay {
@@ -159,11 +151,7 @@ impl<A: OffPolicy> Driver<A> for Replaying {
             _ if A::Batch::IS_SEQUENCES => return Err(no_hindsight()),
             goals => Some(Hindsight::new(experience.collector_and_rng_mut().0, goals)?),
         };
-        Ok(Self {
-            experience,
-            hindsight,
-            sampling: Sampling { count, length, n_steps: config.n_steps, gamma: config.gamma },
-        })
+        Ok(Self { experience, hindsight, sampling })
     }
 
     fn advance(&mut self, learner: &mut Learner<A, A::Batch>) -> Result<Stats> {

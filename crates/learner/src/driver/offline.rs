@@ -15,11 +15,11 @@ use stoke_rollout::{ActionDistribution, Collector, Policy, PolicyInput, ReplayBu
 
 use super::config::{normalization, own_of, share};
 use super::learner::{Function, Learner};
-use super::replaying::{Draw, Replayed, Round, Sampling};
+use super::replaying::{Replayed, Round, Sampling};
 use super::{Driven, Driver, DriverConfig, Stats, schedule};
-use crate::checks::{count, fraction, require};
+use crate::checks::{count, fraction};
 use crate::dataset::Dataset;
-use crate::{AgentResult, Algorithm, Context, Error, Hyperparameters, Result, Start, memory};
+use crate::{AgentResult, Algorithm, Context, Error, Hyperparameters, Result, Start};
 
 /// The updates between two chances to log and to save.
 const ROUND: u64 = 20;
@@ -128,16 +128,8 @@ impl<A: Offline> Driver<A> for FromData {
         let Start { mut envs, device, mut rng, world } = start;
         let (count, length) =
             (share("batch_size", config.batch_size, &world)?, config.sequence_length);
-        let rows = count.saturating_mul(if A::Batch::IS_SEQUENCES { length } else { 1 });
-        let memory_size = algorithm.policy().memory_size();
-        let expected = "0 unless the batches are sequences";
-        require(
-            A::Batch::IS_SEQUENCES || memory_size == 0,
-            "the policy's memory_size",
-            expected,
-            memory_size,
-        )?;
-        memory::check_batch(rows, envs.observation_space(), algorithm)?;
+        let sampling = Sampling { count, length, n_steps: config.n_steps, gamma: config.gamma };
+        sampling.check::<A::Batch>(envs.observation_space(), algorithm)?;
         let missing = || {
             Error::Invalid(format!(
                 "{} learns from a file: name it by the setting `dataset`",
@@ -164,7 +156,6 @@ impl<A: Offline> Driver<A> for FromData {
             collector.envs().action_space(),
             is_squashed(algorithm.policy(), &collector, &device)?,
         )?;
-        let sampling = Sampling { count, length, n_steps: config.n_steps, gamma: config.gamma };
         Ok(Self { collector, buffer, sampling, digest, device, world, rng, updates: 0 })
     }
 

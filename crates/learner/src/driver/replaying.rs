@@ -5,11 +5,13 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 use stoke_compile::Bundle;
 use stoke_rng::{Rng, derive_seed};
-use stoke_rollout::{EpisodeEnds, ReplayBatch, ReplayBuffer, ReplaySequences};
+use stoke_rollout::{EpisodeEnds, Policy, ReplayBatch, ReplayBuffer, ReplaySequences};
+use stoke_spaces::Space;
 
 use super::learner::Learner;
+use crate::checks::require;
 use crate::context::{Inputs, Moment};
-use crate::{Algorithm, Error, Result};
+use crate::{Algorithm, Error, Result, memory};
 
 /// How batches are drawn.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +21,26 @@ pub struct Sampling {
     pub(super) length: usize,
     pub(super) n_steps: usize,
     pub(super) gamma: f64,
+}
+
+impl Sampling {
+    /// Refuses batches `B` that the algorithm's policy cannot take, or that would not fit in memory.
+    pub(super) fn check<B: Draw>(
+        self,
+        observations: &Space,
+        algorithm: &mut impl Algorithm,
+    ) -> Result<()> {
+        let memory_size = algorithm.policy().memory_size();
+        let expected = "0 unless the batches are sequences";
+        require(
+            B::IS_SEQUENCES || memory_size == 0,
+            "the policy's memory_size",
+            expected,
+            memory_size,
+        )?;
+        let rows = self.count.saturating_mul(if B::IS_SEQUENCES { self.length } else { 1 });
+        memory::check_batch(rows, observations, algorithm)
+    }
 }
 
 /// Host matrices that go to the device with a batch, by its number in the round.
