@@ -39,7 +39,7 @@ fn learner() -> proc_macro2::TokenStream {
             quote!(::#name)
         }
         (Err(_), Ok(FoundCrate::Name(name))) => {
-            // Unless the dependency is renamed, it has the name of its library.
+            // The dependency has the name of its library, unless it is renamed.
             let name = format_ident!("{}", if name == "stoke_rl" { "stoke" } else { &name });
             quote!(::#name::learner)
         }

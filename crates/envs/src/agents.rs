@@ -11,7 +11,7 @@ use crate::{Error, Result};
 ///
 /// # Errors
 ///
-/// Unless the name is ASCII letters, then at most one underscore, then digits.
+/// If the name is not ASCII letters, then at most one underscore, then digits.
 pub fn agent_class(agent: &str) -> Result<&str> {
     let stem = agent.trim_end_matches(|c: char| c.is_ascii_digit());
     let class = stem.strip_suffix('_').unwrap_or(stem);

@@ -1,4 +1,4 @@
-//! That a long loop does not grow.
+//! Memory stays flat over a long loop.
 
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 

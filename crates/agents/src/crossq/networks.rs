@@ -18,7 +18,7 @@ pub struct CrossQNetworksConfig {
     /// The widths of the actor's hidden layers: at most 64 layers of at most 16,384.
     #[setting(default = vec![256, 256], check = widths)]
     pub hidden: Vec<usize>,
-    /// Those of each critic's. The paper has two of 2,048.
+    /// The widths of each critic's hidden layers. The paper has two of 2,048.
     #[setting(default = vec![1024, 1024], check = widths)]
     pub critic_hidden: Vec<usize>,
     /// How far each batch moves the running statistics, as PyTorch counts it.

@@ -80,7 +80,7 @@ fn straight_through_draws_by_the_probabilities_and_has_their_gradient() {
     let draws = Categorical::new(rows).unwrap().straight_through(noise);
     assert_near(draws.clone().max_dim(1).min(), &[1.0], 1e-9);
     assert_near(draws.clone().mean_dim(0), &[0.1, 0.2, 0.7], 0.015);
-    // That of the first probability is p0 * (1 - p0), and -p0 * p for each other.
+    // The gradient of the first probability is p0 * (1 - p0), and -p0 * p for each other logit.
     let grad = logits.grad(&draws.narrow(1, 0, 1).mean().backward()).unwrap();
     assert_near(grad, &[0.09, -0.02, -0.07], 1e-4);
 }
