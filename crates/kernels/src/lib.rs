@@ -4,8 +4,8 @@
 //!
 //! # Determinism
 //!
-//! With one [`Isa`], a result depends only on the inputs. Large jobs spread over rayon's current
-//! pool and short ones over a helper thread, and all are cut so that the number of threads never changes the order of a sum.
+//! With one [`Isa`], a result depends only on the inputs. Jobs spread over as many threads as rayon's current
+//! pool has, and are cut so that the number of threads never changes the order of a sum.
 //!
 //! # Panics
 //!
@@ -30,7 +30,6 @@ mod sort;
 mod strided;
 
 pub use activation::Activation;
-pub use helper::join;
 pub use index::{Combine, Indexing};
 pub use isa::Isa;
 pub use map::{Function, Spread, add, map};
@@ -42,7 +41,7 @@ pub use mlp::LayerGrads;
 pub use norm::{standardize, standardize_slope};
 pub use optim::{AdamStep, adamw, lerp, sum_of_squares};
 pub use orthonormal::orthonormalise_rows;
-pub use parallel::{spread, threads};
+pub use parallel::{copy, spread, threads};
 pub use reduce::{Reduction, add_sums, column_sums, reduce};
 pub use scan::{Scan, scan};
 pub use sort::argsort;

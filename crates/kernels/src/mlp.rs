@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{Activation, Matrix, Start, add, column_sums, helper, matmul};
+use crate::{Activation, Matrix, Start, add, column_sums, matmul, spread};
 
 /// The multiply-adds of a forward pass that is cut in two. A smaller one is not worth a second thread,
 /// and in a larger one each product spreads over all threads.
@@ -42,6 +42,10 @@ impl<'a> LayerGrads<'a> {
     /// The lowest layer that a backward pass has to reach, if any.
     pub(crate) fn lowest(grads: &[Self], wants_input: bool) -> Option<usize> {
         grads.iter().position(|grad| wants_input || grad.weight.is_some() || grad.bias.is_some())
+    }
+
+    fn reborrow(&mut self) -> LayerGrads<'_> {
+        LayerGrads { weight: self.weight.as_deref_mut(), bias: self.bias.as_deref_mut() }
     }
 
     fn slices(&mut self) -> impl Iterator<Item = &mut &'a mut [f32]> {
@@ -92,21 +96,19 @@ pub fn forward<'a>(
     };
     let (first, second): (Few<_>, Few<_>) =
         outputs.zip(layers).map(|(out, layer)| out.split_at_mut(middle * layer.outputs())).unzip();
-    helper::join(
-        || forward_rows(layers, input.rows(0..middle), first),
-        || forward_rows(layers, input.rows(middle..rows), second),
-    );
+    spread([(0..middle, first), (middle..rows, second)], 0, |(rows, outputs)| {
+        forward_rows(layers, input.rows(rows), outputs);
+    });
 }
 
 /// Writes the last layer's output alone. There is at least one layer.
 pub fn evaluate(layers: &[Dense], input: Matrix, out: &mut [f32]) {
     thread_local!(static HIDDEN: RefCell<Vec<f32>> = RefCell::default());
     let lengths = layers[..layers.len() - 1].iter().map(|layer| input.dims()[0] * layer.outputs());
-    // Taken, because a thread that waits for other threads may start another pass.
-    let mut storage = HIDDEN.take();
-    let mut rest = grown(&mut storage, lengths.clone().sum());
-    forward(layers, input, lengths.filter_map(|len| rest.split_off_mut(..len)).chain([out]));
-    HIDDEN.set(storage);
+    HIDDEN.with_borrow_mut(|storage| {
+        let mut rest = grown(storage, lengths.clone().sum());
+        forward(layers, input, lengths.filter_map(|len| rest.split_off_mut(..len)).chain([out]));
+    });
 }
 
 fn forward_rows<'a>(layers: &[Dense], mut x: Matrix<'a>, outputs: Few<&'a mut [f32]>) {
@@ -136,10 +138,10 @@ pub fn backward(
     let (first, second) = input_grad.map(|grad| grad.split_at_mut(middle * width)).unzip();
     SECOND_HALF.with_borrow_mut(|storage| {
         let mut others = LayerGrads::like(grads, storage);
-        helper::join(
-            || pass.run(0..middle, grads, first),
-            || pass.run(middle..rows, &mut others, second),
-        );
+        let own = grads.iter_mut().map(LayerGrads::reborrow).collect();
+        let lent = others.iter_mut().map(LayerGrads::reborrow).collect::<Few<_>>();
+        let halves = [(0..middle, own, first), (middle..rows, lent, second)];
+        spread(halves, 0, |(rows, mut grads, input_grad)| pass.run(rows, &mut grads, input_grad));
         let others = others.iter_mut().flat_map(LayerGrads::slices);
         for (sum, other) in grads.iter_mut().flat_map(LayerGrads::slices).zip(others) {
             add(sum, other);

@@ -1,10 +1,9 @@
 //! Updates of parameters.
 
 use pulp::Simd;
-use rayon::prelude::*;
 
 use crate::isa::{Isa, vectorize};
-use crate::parallel::JOB;
+use crate::parallel::{ELEMENT_COST, piece_len, spread};
 use crate::reduce::row_sum;
 use crate::simd::elementwise;
 
@@ -57,13 +56,20 @@ pub fn lerp(target: &mut [f32], source: &[f32], weight: f32) {
 
 /// The sum of the squares, without the overflow and underflow of `f32`.
 pub fn sum_of_squares(values: &[f32]) -> f64 {
+    const BLOCK: usize = 1 << 16;
     let isa = Isa::current();
     let job = |values: &[f32]| vectorize!(isa, |simd| sum_of_squares_with(simd, values));
-    if values.len() < 4 * JOB {
+    if values.len() < 4 * BLOCK {
         return job(values);
     }
-    // Collected first, so that the order of the sum does not depend on the threads.
-    values.par_chunks(JOB).map(job).collect::<Vec<_>>().iter().sum()
+    // Each block has a sum of its own, so that the order of the total does not depend on the threads.
+    let mut sums = vec![0.0; values.len().div_ceil(BLOCK)];
+    let blocks = piece_len(values.len()).div_ceil(BLOCK);
+    let pieces = sums.chunks_mut(blocks).zip(values.chunks(blocks * BLOCK));
+    spread(pieces, values.len() * ELEMENT_COST, |(sums, values)| {
+        sums.iter_mut().zip(values.chunks(BLOCK)).for_each(|(sum, block)| *sum = job(block));
+    });
+    sums.iter().sum()
 }
 
 #[inline(always)]

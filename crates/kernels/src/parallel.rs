@@ -1,14 +1,19 @@
-//! Spreads work over rayon's threads.
+//! Spreads work over threads. Their number is that of rayon's current pool, as for Burn's own kernels.
 
 use std::cell::Cell;
+use std::iter;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use crate::Isa;
+use crate::helper::{Apart, fan_out};
 
-/// Elements in one job: about 50 microseconds of work, against the few that waking a thread costs.
-pub(crate) const JOB: usize = 1 << 16;
+/// The elements that are worth a thread: some microseconds of work.
+const SHORTEST_PIECE: usize = 1 << 14;
+/// The multiply-adds of a product that take as long as one element from memory.
+pub(crate) const ELEMENT_COST: usize = 16;
 
 thread_local!(static IS_PART: Cell<bool> = const { Cell::new(false) });
 
@@ -29,11 +34,31 @@ pub(crate) fn part<R>(isa: Isa, f: impl FnOnce() -> R) -> R {
     isa.scope(f)
 }
 
-/// Calls `f` on each of `parts` with its number, from rayon's threads. Each call stays on its own thread.
-pub fn spread<T: Send>(parts: &mut [T], f: impl Fn(usize, &mut T) + Sync) {
-    let isa = Isa::current();
-    let parts = parts.par_iter_mut().enumerate().with_max_len(1);
-    parts.for_each(|(at, item)| part(isa, || f(at, item)));
+/// Calls `f` on each of `parts`, from a thread each as far as there are any. From call to call, a part gets the same thread.
+/// All take about as long as `cost` multiply-adds of a product.
+pub fn spread<T: Send>(parts: impl IntoIterator<Item = T>, cost: usize, f: impl Fn(T) + Sync) {
+    let parts: SmallVec<[_; 4]> = parts.into_iter().map(|it| Apart(Mutex::new(Some(it)))).collect();
+    let take = |at: usize| parts[at].0.lock().ok()?.take();
+    fan_out(parts.len(), cost, &|at| take(at).into_iter().for_each(&f));
+}
+
+/// Calls `f` on each of `jobs`. Each of so many `threads` takes the next as soon as it is free.
+pub(crate) fn share<T>(
+    threads: usize,
+    jobs: impl Iterator<Item = T> + Send,
+    cost: usize,
+    f: impl Fn(T) + Sync,
+) {
+    let queue = Mutex::new(jobs);
+    fan_out(threads, cost, &|_| iter::from_fn(|| queue.lock().ok()?.next()).for_each(&f));
+}
+
+/// The length of each thread's piece of a slice. The pieces are whole cache lines.
+pub(crate) fn piece_len(len: usize) -> usize {
+    match len / SHORTEST_PIECE {
+        0 | 1 => len,
+        most => len.div_ceil(most.min(threads())).next_multiple_of(16),
+    }
 }
 
 /// Calls `f` on matching pieces of equally long slices, from several threads if they are long.
@@ -44,18 +69,22 @@ pub(crate) fn zip_pieces<const W: usize, const R: usize>(
 ) {
     let len = writes[0].len();
     assert!(writes.iter().all(|s| s.len() == len) && reads.iter().all(|s| s.len() == len));
-    if len < 4 * JOB || threads() == 1 {
+    let piece = piece_len(len);
+    if piece >= len {
         return f(writes, reads);
     }
-    let mut writes = writes.map(|s| s.chunks_mut(JOB));
-    let mut reads = reads.map(|s| s.chunks(JOB));
-    let pieces: Vec<_> = (0..len.div_ceil(JOB))
-        .map(|_| {
-            let writes = writes.each_mut().map(|s| s.next().unwrap_or_default());
-            (writes, reads.each_mut().map(|s| s.next().unwrap_or_default()))
-        })
-        .collect();
-    pieces.into_par_iter().for_each(|(writes, reads)| f(writes, reads));
+    let mut writes = writes.map(|s| s.chunks_mut(piece));
+    let mut reads = reads.map(|s| s.chunks(piece));
+    let pieces = (0..len.div_ceil(piece)).map(|_| {
+        let writes = writes.each_mut().map(|s| s.next().unwrap_or_default());
+        (writes, reads.each_mut().map(|s| s.next().unwrap_or_default()))
+    });
+    spread(pieces, len * ELEMENT_COST, |(writes, reads)| f(writes, reads));
+}
+
+/// `copy_from_slice`, from several threads if the slices are long.
+pub fn copy(to: &mut [f32], from: &[f32]) {
+    zip_pieces([to], [from], |[to], [from]| to.copy_from_slice(from));
 }
 
 #[inline(always)]

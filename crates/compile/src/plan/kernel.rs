@@ -126,7 +126,7 @@ impl Kernel {
         }
         // Only a copy has more arguments than these.
         let (mut args, count) = ([&[][..]; 4], all.len());
-        args.iter_mut().zip(all).for_each(|(place, arg)| *place = arg);
+        all.enumerate().for_each(|(at, arg)| args[at] = arg);
         let args = &args[..count];
         match *self {
             Self::Exact => {

@@ -12,12 +12,23 @@ use crate::graph::{Graph, Op, Value, len};
 impl Plan {
     /// For a simplified graph. Its sources in `inputs` are the caller's inputs.
     pub(crate) fn new(graph: &Graph, results: &[Value], inputs: Range<usize>) -> Self {
-        let schedule = &Schedule::new(graph, inputs);
+        let schedule = &Schedule::new(graph, results, inputs);
         let mut readers = vec![0; graph.nodes.len()];
         let args = schedule.levels.iter().flatten().flat_map(|&value| &graph[value].args);
         args.chain(results).for_each(|&value| readers[graph.base(value).0] += 1);
-        let (plan, shared, places, kernels) = Default::default();
-        let mut lowering = Lowering { graph, schedule, readers, plan, shared, places, kernels };
+        let (plan, shared, places, kept, berths, private, kernels) = Default::default();
+        let mut lowering = Lowering {
+            graph,
+            schedule,
+            readers,
+            plan,
+            shared,
+            places,
+            kept,
+            berths,
+            private,
+            kernels,
+        };
 
         for (at, node) in graph.nodes.iter().enumerate() {
             if let Op::Constant(bits) = &node.op {
@@ -27,14 +38,25 @@ impl Plan {
                 lowering.plan.constants.push((range, bits.clone()));
             }
         }
+        if !schedule.private.is_empty() {
+            lowering.private(&schedule.private);
+            lowering.list("on each thread", &schedule.private);
+        }
+        let tiles = schedule.lanes.iter().flatten().count();
+        let on_tiles = format!("on each of {tiles} tiles of the {} rows", schedule.rows);
         for (level, nodes) in schedule.levels.iter().enumerate().filter(|it| !it.1.is_empty()) {
             let is_tiled = level % 2 == 1;
             let stage = if is_tiled { lowering.tiled(nodes) } else { lowering.whole(nodes) };
             lowering.plan.stages.push(stage);
-            lowering.list(nodes, is_tiled);
+            lowering.list(if is_tiled { &on_tiles } else { "once" }, nodes);
         }
         let results = results.iter().map(|&result| lowering.span(result, Area::Own)).collect();
-        Self { results, shared_len: lowering.shared.len, ..lowering.plan }
+        Self {
+            results,
+            shared_len: lowering.shared.len,
+            kept_len: lowering.kept.len,
+            ..lowering.plan
+        }
     }
 }
 
@@ -47,15 +69,21 @@ struct Lowering<'a> {
     shared: Allocator,
     /// In the shared arena.
     places: HashMap<Value, Range<usize>>,
+    kept: Allocator,
+    /// The tiled values that lanes can still read.
+    berths: HashMap<Value, Berth>,
+    /// In each thread's private arena.
+    private: HashMap<Value, Range<usize>>,
     /// The number of a tiled node's kernel, by the tile's height and whether it adds.
     kernels: HashMap<(Value, usize, bool), usize>,
 }
 
-/// Where a tiled node writes in a lane's arena.
+/// Where a tiled node writes.
+#[derive(Clone)]
 struct Berth {
     range: Range<usize>,
-    /// Whether it has room for all rows of the lane, or only for a tile.
-    is_whole: bool,
+    /// Whether it has room for all rows of the lane in the kept arena, or for a tile in the scratch arena.
+    is_kept: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -72,7 +100,10 @@ impl<'a> Lowering<'a> {
             Op::Source(at) => {
                 Span { area: Area::Source(at), range: 0..len(&self.graph[value].shape) }
             }
-            _ => Span { area: shared, range: self.places[&value].clone() },
+            _ => match self.private.get(&value) {
+                Some(range) => Span { area: Area::Private, range: range.clone() },
+                None => Span { area: shared, range: self.places[&value].clone() },
+            },
         }
     }
 
@@ -89,19 +120,40 @@ impl<'a> Lowering<'a> {
     fn release(&mut self, done: &[Value]) {
         let ranges = done.iter().filter_map(|value| self.places.get(value));
         ranges.for_each(|range| self.shared.release(range));
+        self.release_berths(done);
+    }
+
+    fn release_berths(&mut self, values: &[Value]) {
+        let berths = values.iter().filter_map(|value| self.berths.remove(value));
+        berths.filter(|berth| berth.is_kept).for_each(|berth| self.kept.release(&berth.range));
+    }
+
+    fn private(&mut self, nodes: &[Value]) {
+        let mut arena = Allocator::default();
+        for &value in nodes {
+            let out = arena.take(len(&self.graph[value].shape));
+            self.private.insert(value, out.clone());
+            let step = self.whole_step(value, out);
+            self.plan.private.push(step);
+        }
+        self.plan.private_len = arena.len;
     }
 
     fn whole(&mut self, nodes: &[Value]) -> Stage {
         let step = |&value: &Value| {
-            let node = &self.graph[value];
-            let shapes: Vec<_> = node.args.iter().map(|&arg| self.graph.shape(arg)).collect();
-            let args = node.args.iter().map(|&arg| self.span(arg, Area::Own)).collect();
             let (out, done) = (self.allocate(value), self.read(value));
             self.release(&done);
-            self.plan.kernels.push(Kernel::new(&node.op, &node.shape, &shapes, false));
-            Step { kernel: self.plan.kernels.len() - 1, out, args }
+            self.whole_step(value, out)
         };
         Stage::Whole(nodes.iter().map(step).collect())
+    }
+
+    fn whole_step(&mut self, value: Value, out: Range<usize>) -> Step {
+        let node = &self.graph[value];
+        let shapes: Vec<_> = node.args.iter().map(|&arg| self.graph.shape(arg)).collect();
+        let args = node.args.iter().map(|&arg| self.span(arg, Area::Own)).collect();
+        self.plan.kernels.push(Kernel::new(&node.op, &node.shape, &shapes, false));
+        Step { kernel: self.plan.kernels.len() - 1, out, is_kept: false, args }
     }
 
     fn tiled(&mut self, nodes: &[Value]) -> Stage {
@@ -111,40 +163,47 @@ impl<'a> Lowering<'a> {
         let longest = lanes.iter().map(|tiles| rows_of(tiles).len()).max().unwrap_or(0);
         let tallest = lanes.iter().flatten().map(Range::len).max().unwrap_or(0);
 
-        // What outlives a tile is placed first, so that no tile's own values ever lie there.
-        let (mut arena, mut berths) = (Allocator::default(), HashMap::new());
-        let kept: Vec<_> = nodes.iter().copied().filter(|node| self.readers[node.0] > 0).collect();
-        for &value in &kept {
-            let all = self.allocate(value).len();
-            let room = if self.tiling(value).is_sum { all } else { all / rows * longest };
-            berths.insert(value, Berth { range: arena.take(room), is_whole: true });
+        let (outliving, mut scratch) = (
+            Vec::from_iter(nodes.iter().filter(|node| self.readers[node.0] > 0)),
+            Allocator::default(),
+        );
+        let (mut delivered, mut sums) = (Vec::new(), Vec::new());
+        for &value in outliving {
+            let (all, is_sum) = (len(&self.graph[value].shape), self.tiling(value).is_sum);
+            let range = self.kept.take(if is_sum { all } else { all / rows * longest });
+            self.berths.insert(value, Berth { range, is_kept: true });
+            sums.extend(is_sum.then_some(value));
+            if is_sum || self.schedule.read_whole.contains(&value) {
+                self.allocate(value);
+                delivered.push(value);
+            }
         }
         for (&value, done) in nodes.iter().zip(&done) {
             let room = len(&self.graph[value].shape) / rows * tallest;
-            berths
-                .entry(value)
-                .or_insert_with(|| Berth { range: arena.take(room), is_whole: false });
-            done.iter().filter_map(|arg| berths.get(arg)).for_each(|it| arena.release(&it.range));
+            let berth = || Berth { range: scratch.take(room), is_kept: false };
+            self.berths.entry(value).or_insert_with(berth);
+            let done = done.iter().filter_map(|arg| self.berths.get(arg));
+            done.filter(|berth| !berth.is_kept).for_each(|berth| scratch.release(&berth.range));
         }
-        self.plan.lane_len = self.plan.lane_len.max(arena.len);
+        self.plan.scratch_len = self.plan.scratch_len.max(scratch.len);
 
         let lane = |tiles: &Vec<Range<usize>>| {
             let (mut lane, own_rows) = (Lane::default(), rows_of(tiles));
             for tile in tiles {
-                lane.steps.extend(
-                    nodes.iter().map(|&node| self.step(node, tile, own_rows.start, &berths)),
-                );
+                lane.steps.extend(nodes.iter().map(|&node| self.step(node, tile, own_rows.start)));
             }
-            for value in &kept {
+            for value in &delivered {
                 let (is_sum, all) = (self.tiling(*value).is_sum, &self.places[value]);
                 let to = if is_sum { all.clone() } else { self.cut(*value, all.start, &own_rows) };
-                let from = berths[value].range.start..berths[value].range.start + to.len();
-                lane.deliveries.push(Delivery { from, to, adds: is_sum && own_rows.start > 0 });
+                let start = self.berths[value].range.start;
+                let (from, adds) = (start..start + to.len(), is_sum && own_rows.start > 0);
+                lane.deliveries.push(Delivery { from, to, adds });
             }
             lane
         };
         let lanes = lanes.iter().map(lane).collect();
         self.release(&done.concat());
+        self.release_berths(&sums);
         Stage::Tiled {
             lanes,
             work: nodes.iter().map(|&node| work(self.graph, &self.graph[node])).sum(),
@@ -152,29 +211,25 @@ impl<'a> Lowering<'a> {
     }
 
     /// The step of one node on one tile, in a lane that starts at `first_row`.
-    fn step(
-        &mut self,
-        value: Value,
-        tile: &Range<usize>,
-        first_row: usize,
-        berths: &HashMap<Value, Berth>,
-    ) -> Step {
-        let (graph, rows) = (self.graph, self.schedule.rows);
+    fn step(&mut self, value: Value, tile: &Range<usize>, first_row: usize) -> Step {
+        let (graph, rows, own) = (self.graph, self.schedule.rows, self.berths[&value].clone());
         let (node, Tiling { is_cut, is_sum }) = (&graph[value], self.tiling(value));
         let within = |berth: &Berth, value: Value| {
-            let skipped = if berth.is_whole { first_row } else { tile.start };
+            let skipped = if berth.is_kept { first_row } else { tile.start };
             self.cut(value, berth.range.start, &(tile.start - skipped..tile.end - skipped))
         };
-        let arg = |(&arg, &is_cut): (&Value, &bool)| match berths.get(&graph.base(arg)) {
-            Some(berth) => Span { area: Area::Own, range: within(berth, arg) },
-            None => {
+        let arg = |(&arg, &is_cut): (&Value, &bool)| match self.berths.get(&graph.base(arg)) {
+            Some(berth) if is_cut => {
+                let area = if berth.is_kept == own.is_kept { Area::Own } else { Area::Other };
+                Span { area, range: within(berth, arg) }
+            }
+            _ => {
                 let Span { area, range } = self.span(arg, Area::Shared);
                 Span { area, range: if is_cut { self.cut(arg, range.start, tile) } else { range } }
             }
         };
         let args = node.args.iter().zip(is_cut).map(arg).collect();
-        let out =
-            if *is_sum { berths[&value].range.clone() } else { within(&berths[&value], value) };
+        let out = if *is_sum { own.range.clone() } else { within(&own, value) };
 
         let shape = |(&value, &is_cut): (&Value, &bool)| {
             let mut shape = graph.shape(value);
@@ -194,7 +249,7 @@ impl<'a> Lowering<'a> {
             ));
             self.plan.kernels.len() - 1
         });
-        Step { kernel, out, args }
+        Step { kernel, out, is_kept: own.is_kept, args }
     }
 
     fn tiling(&self, value: Value) -> &'a Tiling {
@@ -207,14 +262,8 @@ impl<'a> Lowering<'a> {
         start + rows.start * row..start + rows.end * row
     }
 
-    fn list(&mut self, nodes: &[Value], is_tiled: bool) {
-        let Schedule { rows, lanes, .. } = self.schedule;
-        self.plan.listing += &match is_tiled {
-            true => {
-                format!("on each of {} tiles of the {rows} rows:\n", lanes.iter().flatten().count())
-            }
-            false => "once:\n".to_owned(),
-        };
+    fn list(&mut self, heading: &str, nodes: &[Value]) {
+        self.plan.listing += &format!("{heading}:\n");
         for &value in nodes {
             self.plan.listing += &format!("  {}\n", self.graph.describe(value));
         }

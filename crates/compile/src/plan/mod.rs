@@ -1,7 +1,14 @@
 //! A graph as lists of kernel calls on fixed places in memory.
 //!
-//! Tiled work is dealt to *lanes*, each of which writes to an arena of its own. They run side by side as far
-//! as there are threads, and else in turn. The shapes alone decide the cut, so the number of threads changes no bit.
+//! Tiled work is dealt to *lanes*. They run side by side as far as there are threads, and else in turn. The shapes alone
+//! decide the cut, so the number of threads changes no bit.
+//!
+//! | arena | one for each | holds |
+//! |---|---|---|
+//! | shared | plan | whole values |
+//! | kept | lane | its sums, and its rows of what later stages read |
+//! | scratch | thread | the values of one tile |
+//! | private | thread | transposed and packed weights |
 
 mod arena;
 mod kernel;
@@ -20,13 +27,18 @@ pub(crate) use replay::Workspace;
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     stages: Vec<Stage>,
+    /// The steps that lay weights out for the lanes. Each thread takes them for itself, in its private arena, since
+    /// that is quicker than fetching the results from another core's cache.
+    private: Vec<Step>,
     /// Tiles of one height share theirs.
     kernels: Vec<Kernel>,
     results: Vec<Span>,
     /// Their places in the shared arena, and their bits.
     constants: Vec<(Range<usize>, Arc<[u32]>)>,
     shared_len: usize,
-    lane_len: usize,
+    kept_len: usize,
+    scratch_len: usize,
+    private_len: usize,
     /// A line for each kernel, for people to read.
     pub(crate) listing: String,
 }
@@ -44,9 +56,8 @@ enum Stage {
 
 #[derive(Debug, Default)]
 struct Lane {
-    /// The steps, which write to the lane's arena.
     steps: Vec<Step>,
-    /// What later stages need of that arena.
+    /// What later stages need of its kept arena as a whole value.
     deliveries: Vec<Delivery>,
 }
 
@@ -62,6 +73,8 @@ struct Delivery {
 struct Step {
     kernel: usize,
     out: Range<usize>,
+    /// Whether a lane's step writes to the kept arena, and not to the scratch arena.
+    is_kept: bool,
     args: Vec<Span>,
 }
 
@@ -77,6 +90,10 @@ enum Area {
     Source(usize),
     /// The arena that the step writes to.
     Own,
+    /// Of a lane's kept and scratch arenas, the one that the step does not write to.
+    Other,
     /// The shared arena, as a lane sees it.
     Shared,
+    /// The private arena of the thread that runs a lane.
+    Private,
 }

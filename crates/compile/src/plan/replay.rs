@@ -1,20 +1,41 @@
-//! Runs a plan. Nothing here allocates, after the first replay.
+//! Runs a plan. Its memory is allocated in the first replay.
 
-use std::iter;
 use std::sync::Mutex;
+use std::{iter, mem};
 
 use super::arena::Arena;
-use super::tiles::{LANE_WORK, LEAST_WORK};
+use super::tiles::LEAST_WORK;
 use super::{Area, Lane, Plan, Span, Stage, Step};
 
 /// The memory that replays of one plan write to.
 #[derive(Debug)]
 pub(crate) struct Workspace {
     shared: Arena,
-    /// One for each lane that has run beside others, with whether it reached its end.
-    lanes: Vec<(Arena, Option<()>)>,
-    /// What lanes leave behind when they give their arena to another before they deliver.
-    parcels: Vec<Vec<f32>>,
+    /// One for each lane.
+    kept: Vec<Arena>,
+    /// One for each thread that has run lanes.
+    threads: Vec<ThreadMemory>,
+}
+
+/// It lies on cache lines of its own.
+#[derive(Debug)]
+#[repr(align(128))]
+struct ThreadMemory {
+    scratch: Arena,
+    private: Arena,
+    /// Whether this replay has written the private arena.
+    is_prepared: bool,
+    /// Whether its lanes reached their ends.
+    outcome: Option<()>,
+}
+
+/// What a step reads besides the arena that it writes to.
+#[derive(Clone, Copy, Default)]
+struct Readable<'a> {
+    sources: &'a [&'a [f32]],
+    shared: &'a [f32],
+    private: &'a [f32],
+    other: &'a [f32],
 }
 
 impl Plan {
@@ -24,7 +45,7 @@ impl Plan {
             let pairs = shared.values_mut()[range.clone()].iter_mut().zip(bits.iter());
             pairs.for_each(|(value, bits)| *value = f32::from_bits(*bits));
         }
-        Workspace { shared, lanes: Vec::new(), parcels: Vec::new() }
+        Workspace { shared, kept: Vec::new(), threads: Vec::new() }
     }
 
     /// Returns a function that gives each result by its number. `None` means that an index was out of range
@@ -34,40 +55,13 @@ impl Plan {
         workspace: &'a mut Workspace,
         sources: &'a [&'a [f32]],
     ) -> Option<impl Fn(usize) -> &'a [f32]> {
-        let shared = workspace.shared.values_mut();
+        workspace.threads.iter_mut().for_each(|thread| thread.is_prepared = false);
+        let readable = Readable { sources, ..Readable::default() };
         for stage in &self.stages {
-            let (lanes, work) = match stage {
-                Stage::Whole(steps) => {
-                    self.run(steps, shared, &[], sources)?;
-                    continue;
-                }
-                Stage::Tiled { lanes, work } => (lanes, *work),
-            };
-            // Lanes that run in turn share an arena, so that less has to stay in the cache.
-            let abreast =
-                if work < LEAST_WORK { 1 } else { stoke_kernels::threads().min(lanes.len()) };
-            let arenas = &mut workspace.lanes;
-            arenas.resize_with(arenas.len().max(abreast), || (Arena::new(self.lane_len), None));
-            if (2..lanes.len()).contains(&abreast) {
-                let parcels = &mut workspace.parcels;
-                parcels.resize_with(parcels.len().max(lanes.len()), Vec::new);
-                self.run_queued(lanes, parcels, &mut arenas[..abreast], shared, sources)?;
-                lanes.iter().zip(parcels).for_each(|(lane, parcel)| lane.deliver(parcel, shared));
-                continue;
-            }
-            for wave in lanes.chunks(abreast) {
-                let run = |at: usize, (arena, outcome): &mut (Arena, Option<()>)| {
-                    *outcome = self.run(&wave[at].steps, arena.values_mut(), shared, sources);
-                };
-                match &mut arenas[..wave.len()] {
-                    [only] => run(0, only),
-                    [near, far] if work < 2 * LANE_WORK => {
-                        stoke_kernels::join(|| run(0, near), || run(1, far))
-                    }
-                    all => stoke_kernels::spread(all, run),
-                }
-                for (lane, (arena, outcome)) in wave.iter().zip(&*arenas) {
-                    outcome.map(|()| lane.deliver(arena.values(), shared))?;
+            match stage {
+                Stage::Whole(steps) => self.run_all(steps, &mut workspace.shared, readable)?,
+                Stage::Tiled { lanes, work } => {
+                    self.run_lanes(lanes, *work, workspace, readable)?
                 }
             }
         }
@@ -78,56 +72,89 @@ impl Plan {
         })
     }
 
-    /// Each thread takes the next lane as soon as it is free, so that none waits for a slower one.
-    fn run_queued(
+    fn run_lanes(
         &self,
         lanes: &[Lane],
-        parcels: &mut [Vec<f32>],
-        arenas: &mut [(Arena, Option<()>)],
-        shared: &[f32],
-        sources: &[&[f32]],
+        work: usize,
+        Workspace { shared, kept, threads }: &mut Workspace,
+        readable: Readable,
     ) -> Option<()> {
-        let queue = Mutex::new(lanes.iter().zip(parcels));
-        stoke_kernels::spread(arenas, |_, (arena, outcome)| {
-            *outcome =
-                iter::from_fn(|| queue.lock().ok()?.next()).try_for_each(|(lane, parcel)| {
-                    self.run(&lane.steps, arena.values_mut(), shared, sources)?;
-                    // What a lane delivers lies at the start of its arena.
-                    let ends = lane.deliveries.iter().map(|delivery| delivery.from.end);
-                    arena.values()[..ends.max().unwrap_or(0)].clone_into(parcel);
-                    Some(())
-                });
+        let count = if work < LEAST_WORK { 1 } else { stoke_kernels::threads().min(lanes.len()) };
+        kept.resize_with(lanes.len(), || Arena::new(self.kept_len));
+        threads.resize_with(threads.len().max(count), || ThreadMemory {
+            scratch: Arena::new(self.scratch_len),
+            private: Arena::new(self.private_len),
+            is_prepared: false,
+            outcome: None,
         });
-        arenas.iter().try_for_each(|(_, outcome)| *outcome)
+        let (threads, readable) =
+            (&mut threads[..count], Readable { shared: shared.values(), ..readable });
+
+        // Each thread begins with a lane of its own, and then takes the next that is left.
+        let (first, others) = kept.split_at_mut(count);
+        let queue = Mutex::new(lanes[count..].iter().zip(others));
+        let next = || (count < lanes.len()).then(|| queue.lock().ok()?.next())?;
+        let starts = threads.iter_mut().zip(lanes.iter().zip(first));
+        stoke_kernels::spread(starts, work, |(thread, first)| {
+            let mut own = iter::once(first).chain(iter::from_fn(next));
+            thread.outcome =
+                own.try_for_each(|(lane, kept)| self.run_lane(lane, kept, thread, readable));
+        });
+        threads.iter().try_for_each(|thread| thread.outcome)?;
+        lanes
+            .iter()
+            .zip(kept)
+            .for_each(|(lane, kept)| lane.deliver(kept.values(), shared.values_mut()));
+        Some(())
     }
 
-    fn run(
+    fn run_lane(
         &self,
-        steps: &[Step],
-        own: &mut [f32],
-        shared: &[f32],
-        sources: &[&[f32]],
+        lane: &Lane,
+        kept: &mut Arena,
+        thread: &mut ThreadMemory,
+        readable: Readable,
     ) -> Option<()> {
-        for step in steps {
-            let (before, rest) = own.split_at_mut(step.out.start);
-            let (out, after) = rest.split_at_mut(step.out.len());
-            let args = step.args.iter().map(|Span { area, range }| match *area {
-                Area::Source(at) => &sources[at][range.clone()],
-                Area::Shared => &shared[range.clone()],
+        if !mem::replace(&mut thread.is_prepared, true) {
+            self.run_all(&self.private, &mut thread.private, readable)?;
+        }
+        let (kept, scratch) = (kept.values_mut(), thread.scratch.values_mut());
+        let private = thread.private.values();
+        lane.steps.iter().try_for_each(|step| {
+            let (own, other) =
+                if step.is_kept { (&mut *kept, &*scratch) } else { (&mut *scratch, &*kept) };
+            self.run(step, own, &Readable { private, other, ..readable })
+        })
+    }
+
+    fn run_all(&self, steps: &[Step], own: &mut Arena, readable: Readable) -> Option<()> {
+        let own = own.values_mut();
+        steps.iter().try_for_each(|step| self.run(step, own, &readable))
+    }
+
+    fn run(&self, step: &Step, own: &mut [f32], readable: &Readable) -> Option<()> {
+        let (before, rest) = own.split_at_mut(step.out.start);
+        let (out, after) = rest.split_at_mut(step.out.len());
+        let args = step.args.iter().map(
+            #[inline(always)]
+            |Span { area, range }| match *area {
+                Area::Source(at) => &readable.sources[at][range.clone()],
+                Area::Shared => &readable.shared[range.clone()],
+                Area::Private => &readable.private[range.clone()],
+                Area::Other => &readable.other[range.clone()],
                 Area::Own if range.start < step.out.start => &before[range.clone()],
                 Area::Own => &after[range.start - step.out.end..][..range.len()],
-            });
-            self.kernels[step.kernel].run(out, args)?;
-        }
-        Some(())
+            },
+        );
+        self.kernels[step.kernel].run(out, args)
     }
 }
 
 impl Lane {
-    fn deliver(&self, own: &[f32], shared: &mut [f32]) {
+    fn deliver(&self, kept: &[f32], shared: &mut [f32]) {
         for delivery in &self.deliveries {
-            let (to, from) = (&mut shared[delivery.to.clone()], &own[delivery.from.clone()]);
-            if delivery.adds { stoke_kernels::add(to, from) } else { to.copy_from_slice(from) }
+            let (to, from) = (&mut shared[delivery.to.clone()], &kept[delivery.from.clone()]);
+            if delivery.adds { stoke_kernels::add(to, from) } else { stoke_kernels::copy(to, from) }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! level run on one tile before the next tile starts. The gradient of a mean is known before the mean is, so
 //! a usual loss has three levels: what depends on the weights alone, both passes, and the last sums.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use stoke_kernels::Reduction;
@@ -28,12 +29,16 @@ pub(super) struct Schedule {
     pub(super) tilings: Vec<Option<Tiling>>,
     /// The nodes that need a kernel, by level.
     pub(super) levels: Vec<Vec<Value>>,
+    /// Besides those, the transposed and packed weights that only tiles read.
+    pub(super) private: Vec<Value>,
+    /// The results, and the values that some node reads in one piece.
+    pub(super) read_whole: HashSet<Value>,
 }
 
 impl Schedule {
     /// The sources in `inputs` are the caller's, and any later ones are drawn. The batch is the first axis of
     /// the largest input.
-    pub(super) fn new(graph: &Graph, inputs: Range<usize>) -> Self {
+    pub(super) fn new(graph: &Graph, results: &[Value], inputs: Range<usize>) -> Self {
         let given = graph
             .nodes
             .iter()
@@ -54,7 +59,25 @@ impl Schedule {
         if lanes.is_empty() {
             tilings.fill(None);
         }
-        Self { rows, lanes, levels: levels(graph, &tilings), tilings }
+
+        let mut levels = levels(graph, &tilings);
+        let whole = levels.iter().step_by(2).flatten().flat_map(|&value| &graph[value].args);
+        let mut read_whole: HashSet<_> = whole.chain(results).map(|&arg| graph.base(arg)).collect();
+        let is_private = |value: &mut Value| {
+            let node = &graph[*value];
+            matches!(node.op, Op::Pack { .. } | Op::Permute(_))
+                && matches!(graph[graph.base(node.args[0])].op, Op::Source(at) if at < inputs.start)
+                && len(&node.shape) < LARGE_WEIGHT
+                && !read_whole.contains(value)
+        };
+        let first = levels.first_mut();
+        let private = first.map_or(Vec::new(), |it| it.extract_if(.., is_private).collect());
+        for (node, tiling) in graph.nodes.iter().zip(&tilings) {
+            let args = node.args.iter().zip(tiling.iter().flat_map(|tiling| &tiling.is_cut));
+            read_whole
+                .extend(args.filter(|(_, is_cut)| !**is_cut).map(|(&arg, _)| graph.base(arg)));
+        }
+        Self { rows, lanes, levels, private, read_whole, tilings }
     }
 }
 

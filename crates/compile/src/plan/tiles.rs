@@ -9,8 +9,8 @@ use crate::graph::{Graph, Node, Op, len};
 
 /// Fewer multiply-adds are not worth a second thread.
 pub(super) const LEAST_WORK: usize = 1 << 19;
-/// The multiply-adds that are worth a lane beyond the first two, and the waking of a thread for it.
-pub(super) const LANE_WORK: usize = 1 << 26;
+/// The multiply-adds that are worth a lane beyond the first two.
+const LANE_WORK: usize = 1 << 26;
 const MOST_LANES: usize = 16;
 /// A weight that is used less often takes longer to read than to use.
 const FEWEST_USES: usize = 32;

@@ -193,7 +193,7 @@ impl Machine for Kernels<'_> {
             let all = Buffer::fill([len], |mut rest| {
                 for values in places.clone().map(&result) {
                     let own = rest.split_off_mut(..values.len());
-                    own.into_iter().for_each(|own| own.copy_from_slice(values));
+                    own.into_iter().for_each(|own| stoke_kernels::copy(own, values));
                 }
             });
             let mut start = 0;

@@ -35,42 +35,69 @@ pub(super) unsafe trait Left: Copy {
     fn by_columns(&self) -> Option<Matrix<'_>>;
 }
 
+/// A matrix that lies row by row, or else column by column. Since the compiler knows one stride, a tile's loop has hardly
+/// an instruction besides its loads and multiply-adds.
+#[derive(Clone, Copy)]
+pub(super) struct Dense<'a, const BY_ROWS: bool>(Matrix<'a>);
+
+impl<'a, const BY_ROWS: bool> Dense<'a, BY_ROWS> {
+    #[inline(always)]
+    pub(super) fn new(matrix: Matrix<'a>) -> Self {
+        assert_eq!(if BY_ROWS { matrix.col_stride } else { matrix.row_stride }, 1);
+        Self(matrix)
+    }
+}
+
+/// Evaluates `$body` with the matrix `$a` as a [`Dense`].
+macro_rules! with_dense {
+    ($a:ident => $body:expr) => {
+        if $a.col_stride == 1 {
+            let $a = $crate::matmul::left::Dense::<true>::new($a);
+            $body
+        } else {
+            let $a = $crate::matmul::left::Dense::<false>::new($a);
+            $body
+        }
+    };
+}
+pub(super) use with_dense;
+
 // SAFETY: the last element has the largest offsets.
-unsafe impl Left for Matrix<'_> {
+unsafe impl<const BY_ROWS: bool> Left for Dense<'_, BY_ROWS> {
     #[inline(always)]
     fn data(&self) -> &[f32] {
-        self.data
+        self.0.data
     }
 
     #[inline(always)]
     fn dims(self) -> [usize; 2] {
-        [self.rows, self.cols]
+        self.0.dims()
     }
 
     #[inline(always)]
     fn is_within_data(self) -> bool {
-        (self.rows - 1) * self.row_stride + (self.cols - 1) * self.col_stride < self.data.len()
+        let Matrix { data, rows, cols, row_stride, col_stride } = self.0;
+        (rows - 1) * row_stride + (cols - 1) * col_stride < data.len()
     }
 
     #[inline(always)]
     unsafe fn row_offset(self, row: usize) -> usize {
-        row * self.row_stride
+        if BY_ROWS { row * self.0.row_stride } else { row }
     }
 
     #[inline(always)]
     unsafe fn col_offset(self, col: usize) -> usize {
-        col * self.col_stride
+        if BY_ROWS { col } else { col * self.0.col_stride }
     }
 
     #[inline(always)]
     fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];
-        Self { data, rows: rows.len(), cols: cols.len(), ..self }
+        Self(self.0.block(rows, cols))
     }
 
     #[inline(always)]
     fn by_columns(&self) -> Option<Matrix<'_>> {
-        (self.col_stride != 1).then_some(*self)
+        (!BY_ROWS).then_some(self.0)
     }
 }
 

@@ -13,11 +13,9 @@ mod tile;
 use std::cell::RefCell;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::parallel::blocks;
 use crate::{Activation, Isa, parallel};
-use left::Left;
+use left::{Dense, Left, with_dense};
 use pack::Scratch;
 pub use pack::{Packed, TILE_ROWS, packed_cols};
 pub use patches::{Patches, Slide};
@@ -38,8 +36,8 @@ const UNCACHED: usize = 1 << 19;
 const STREAMS: usize = 16;
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
 pub const CACHED: usize = 20 << 10;
-/// Multiply-adds that repay the waking of a thread: about 100 microseconds of work.
-const JOB_WORK: usize = 1 << 22;
+/// Multiply-adds that are worth a thread: about 25 microseconds of work.
+const JOB_WORK: usize = 1 << 20;
 
 /// A view of a matrix.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +67,13 @@ impl<'a> Matrix<'a> {
     /// The numbers of rows and of columns.
     pub(crate) fn dims(self) -> [usize; 2] {
         [self.rows, self.cols]
+    }
+
+    /// The part in these ranges, which must not be empty.
+    #[inline(always)]
+    fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];
+        Self { data, rows: rows.len(), cols: cols.len(), ..self }
     }
 
     /// These rows.
@@ -204,17 +209,17 @@ pub fn matmul_then(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: F
     {
         narrow::multiply(out, a, b, start);
     } else {
-        return general(out, a, b, start, finish);
+        return with_dense!(a => general(out, a, b, start, finish));
     }
     finish.apply(out);
 }
 
 /// [`matmul_then`], for operands that fit each other and are not empty.
-fn general(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: Finish) {
-    let (rows, [_, cols]) = (a.rows, b.dims());
+fn general(out: &mut [f32], a: impl Left + Sync, b: Right, start: Start, finish: Finish) {
+    let ([rows, depth], [_, cols]) = (a.dims(), b.dims());
     assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
-    let worth = out.len().saturating_mul(a.cols) / JOB_WORK;
+    let worth = out.len().saturating_mul(depth) / JOB_WORK;
     let threads = if worth < 2 { 1 } else { worth.min(parallel::threads()) };
     let out = Output::new(out, cols);
     if let Right::Plain(b) = b
@@ -233,10 +238,9 @@ fn general(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: Finish) {
     // Jobs that differ in their columns repeat no packing, so rows are cut only as far as needed.
     let row_cuts = threads.div_ceil((cols / BLOCK_COLS).max(1));
     let height = rows.div_ceil(row_cuts).next_multiple_of(TILE_ROWS);
-    let regions: Vec<_> = blocks(0..cols, BLOCK_COLS)
-        .flat_map(|cols| blocks(0..rows, height).map(move |rows| (rows, cols.clone())))
-        .collect();
-    regions.into_par_iter().for_each(|(rows, cols)| job(rows, cols));
+    let regions = blocks(0..cols, BLOCK_COLS)
+        .flat_map(|cols| blocks(0..rows, height).map(move |rows| (rows, cols.clone())));
+    parallel::share(threads, regions, worth * JOB_WORK, |(rows, cols)| job(rows, cols));
 }
 
 /// Computes one region of a product.
@@ -312,8 +316,9 @@ unsafe fn multiply_block(
         for strip in blocks(0..rows.len(), TILE_ROWS) {
             let first = rows.start + strip.start;
             let (out, finish) = (out.at(first, 0), finish.skip(first * out.row_stride));
+            let strip = Dense::<false>::new(strips.get(strip));
             // SAFETY: the strip's rows are among the block's.
-            unsafe { tile::multiply(isa, out, strips.get(strip), panels, start, finish) };
+            unsafe { tile::multiply(isa, out, strip, panels, start, finish) };
         }
     }
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use pulp::Simd;
 
+use super::left::with_dense;
 use super::{Finish, Matrix, Start, general};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
@@ -25,25 +26,26 @@ pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
     if b.cols == 1 && b.row_stride == 1 && a.col_stride == 1 {
         return vectorize!(Isa::current(), |simd| add_dots(simd, out, a, &b.data[..b.rows]));
     }
-    // Taken, because a thread that waits for other threads may start another product.
-    let mut scratch = SCRATCH.take();
-    scratch.clear();
-    if a.col_stride == 1 {
-        for col in 0..b.cols {
-            scratch.extend((0..b.rows).map(|row| b.data[row * b.row_stride + col * b.col_stride]));
-        }
-        vectorize!(Isa::current(), |simd| add_dots(simd, out, a, &scratch));
-    } else {
-        // The transposed product is wide.
-        scratch.resize(out.len(), 0.0);
-        general(&mut scratch, b.t(), a.t().into(), Start::Zero, Finish::Nothing);
-        for (col, values) in scratch.chunks_exact(a.rows).enumerate() {
-            for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
-                out[col] += value;
+    SCRATCH.with_borrow_mut(|scratch| {
+        scratch.clear();
+        if a.col_stride == 1 {
+            for col in 0..b.cols {
+                scratch
+                    .extend((0..b.rows).map(|row| b.data[row * b.row_stride + col * b.col_stride]));
+            }
+            vectorize!(Isa::current(), |simd| add_dots(simd, out, a, scratch));
+        } else {
+            // The transposed product is wide.
+            scratch.resize(out.len(), 0.0);
+            let left = b.t();
+            with_dense!(left => general(scratch, left, a.t().into(), Start::Zero, Finish::Nothing));
+            for (col, values) in scratch.chunks_exact(a.rows).enumerate() {
+                for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
+                    out[col] += value;
+                }
             }
         }
-    }
-    SCRATCH.set(scratch);
+    });
 }
 
 /// Adds the dot product of each row of `a` with each of `columns`, which lie end to end.

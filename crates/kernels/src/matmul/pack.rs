@@ -5,7 +5,6 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::Matrix;
-use super::left::Left;
 use crate::isa::{Isa, vectorize};
 use crate::parallel::blocks;
 use crate::simd::{MAX_LANES, V};

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::left::{Left, Offsets, Tabled};
+use super::left::{Dense, Left, Offsets, Tabled};
 use super::tile::{self, Output};
 use super::{
     BLOCK_COLS, BLOCK_DEPTH, Finish, Matrix, Packed, Right, Start, TILE_ROWS, multiply_region,
@@ -161,7 +161,7 @@ impl Patches {
                 let finish = finish.skip(some.start * out_len + place * outputs);
                 for (line, y) in lines.clone().zip((y..).step_by(down.dilation)) {
                     let run = |pixel: usize| pixel * channels..(pixel + pixels.len()) * channels;
-                    let a = images.block(some.clone(), run(y * width + x));
+                    let a = Dense::<true>::new(images.block(some.clone(), run(y * width + x)));
                     let b = weight.block(run(line * across.taps + pixels.start), 0..outputs);
                     let start = if line == lines.start { start } else { Start::Output };
                     let finish = if line + 1 == lines.end { finish } else { Finish::Nothing };

@@ -11,6 +11,9 @@ use super::{Finish, Right, Start};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
 
+/// The steps along the inner index in one pass of a tile's loop.
+const UNROLL: usize = 4;
+
 /// A place in an output matrix, whose regions several threads may write.
 #[derive(Clone, Copy)]
 pub(super) struct Output<'a> {
@@ -235,10 +238,19 @@ impl<'a, A: Left> Product<'a, A> {
             }
             // Lanes past the last column add up whatever follows it, and are not stored.
             let roomy = if IS_LAST { self.roomy_rows } else { depth };
-            multiply_add!(0..roomy, |from, vector| V::load(
-                simd,
-                slice::from_raw_parts(from, lanes)
-            ));
+            macro_rules! whole {
+                ($from:expr) => {
+                    V::load(simd, slice::from_raw_parts($from, lanes))
+                };
+            }
+            // The commonest tile is unrolled. A core that runs another thread too has few slots for the loop's own instructions.
+            let unrolled = if ROWS == TILE_ROWS && !IS_LAST { depth / UNROLL } else { 0 };
+            for group in 0..unrolled {
+                multiply_add!((0..UNROLL).map(|at| group * UNROLL + at), |from, vector| whole!(
+                    from
+                ));
+            }
+            multiply_add!(unrolled * UNROLL..roomy, |from, vector| whole!(from));
             multiply_add!(roomy..depth, |from, vector| load!(from, vector));
             macro_rules! store {
                 (|$sum:ident, $at:ident, $vector:ident| $value:expr) => {
