@@ -18,8 +18,8 @@
 //! game. If it is not, or has just left, or all are reset, an [`Entry`] follows as a `u8`, and an observation if it enters.
 //! The envs of a vector env have entries too.
 //!
-//! An observation is the bytes of its leaves; an `i32` count of info values, each an `i32` length,
-//! a name and an `f64`; and the action mask's `i32` length (-1 for none) and bytes.
+//! An observation is the bytes of its leaves; an `i32` count of info values, an `f64` for each, and then an `i32` length
+//! and a name for each; and the action mask's `i32` length (-1 for none) and bytes.
 //!
 //! A reply begins with a status. Any but 0 is followed by the `i32` index of the env within the
 //! worker (-1 for none) and a message.
@@ -184,10 +184,11 @@ impl<'a> Reader<'a> {
 
     /// Reads the info and the action mask, by way of the buffer `mask`.
     pub(super) fn extras(&mut self, mask: &mut Vec<bool>, out: &mut Observation) -> Result<()> {
-        for _ in 0..self.size()? {
+        let count = self.size()?;
+        for &value in self.bytes(count * size_of::<f64>())?.as_chunks().0 {
             let length = self.size()?;
             let name = str::from_utf8(self.bytes(length)?).map_err(|_| malformed())?;
-            match u64::from_le_bytes(self.array()?) {
+            match u64::from_le_bytes(value) {
                 NOT_GIVEN => {}
                 bits => out.info_mut().set(name, f64::from_bits(bits)),
             }

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from .calls import Call, carry_out_in_vector
-from .codec import COUNT, MAX_INFO_DEPTH, Table, info_name
+from .codec import COUNT, MAX_INFO_DEPTH, Table, info_names
 from .errors import BadValueError
 from .masks import KEY, NO_MASK
 from .rows import ABSENT, STARTS, STEP_PARTS, Row, Rows, Seeds, parts
@@ -44,8 +44,8 @@ class Batch(Rows):
         self._paused = np.zeros(self.envs, np.bool_)
         out.append(np.hstack([self._same(STARTS), table]).tobytes())
 
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
-        actions = np.frombuffer(request, np.uint8, self.request_size, offset).reshape(self.envs, -1)
+    def step(self, request: bytes, autoreset: bool, out: list[bytes]) -> None:
+        actions = np.frombuffer(request, np.uint8).reshape(self.envs, -1)
         paused = self._paused
         # A paused env's action may be no member of the space, and its last one was.
         self._actions = (
@@ -114,16 +114,16 @@ class Batch(Rows):
         if not isinstance(info, Mapping):
             raise BadValueError("info", info, "it must be a dict")
         self._seen = self._row.observations.write_table(observations, self.envs)
-        numbers = list(self._numbers(info, "", 0))
+        numbers = dict(self._numbers(info, "", 0))
         columns = [self._seen, self._same(COUNT.pack(len(numbers)))]
-        for name, values in numbers:
-            columns += (self._same(name), values[:, None].view(np.uint8))
+        columns += (values[:, None].view(np.uint8) for values in numbers.values())
+        columns.append(self._same(info_names(numbers)))
         allowed = self._row.masks.table(observations, info, self._method, self.envs)
         if allowed is None:
             return np.hstack([*columns, self._same(NO_MASK)])
         return np.hstack([*columns, self._same(COUNT.pack(allowed.shape[1])), allowed])
 
-    def _numbers(self, info: Any, prefix: str, depth: int) -> Iterator[tuple[bytes, Any]]:
+    def _numbers(self, info: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
         for key, values in info.items():
             if _is_flag(info, key) or key in ("final_obs", "final_info", KEY):
                 continue
@@ -132,10 +132,10 @@ class Batch(Rows):
             elif getattr(values, "shape", None) == (self.envs,) and values.dtype.kind in "biuf":
                 given, numbers = info.get(f"_{key}"), values.astype("<f8")
                 numbers = numbers if given is None else np.where(given, numbers, NOT_GIVEN)
-                yield info_name(prefix, key), numbers
+                yield f"{prefix}{key}", numbers
 
     def _same(self, content: bytes) -> Table:
-        return np.frombuffer(content * self.envs, np.uint8).reshape(self.envs, -1)
+        return np.frombuffer(content * self.envs, np.uint8).reshape(self.envs, len(content))
 
     def last_seen(self) -> bytes:
         return self._seen.tobytes()

@@ -21,7 +21,7 @@ class ClassRow(Row):
         self._classes = classes
         rows, at = list(classes.values()), list(classes).index(own)
         sides = (rows[:at], rows[at + 1 :])
-        self.action_offset = sum(row.actions.size for row in sides[0])
+        self._action_offset = sum(row.actions.size for row in sides[0])
         self.action_size = sum(row.actions.size for row in rows)
         self._blanks = [bytes(sum(row.observations.size for row in side)) for side in sides]
         self._allowed = [b"\1" * sum(row.masks.size or 0 for row in side) for side in sides]
@@ -35,13 +35,16 @@ class ClassRow(Row):
             for kind in ("observations", "actions")
         }
 
+    def action(self, request: bytes, place: int) -> Any:
+        """That of the agent at this place in the game."""
+        start = place * self.action_size + self._action_offset
+        return self.actions.read(request[start : start + self.actions.size])
+
     def show(
         self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
     ) -> None:
-        self.seen, mask = [], list[bytes]()
-        self.observations.write(observation, self.seen)
-        out += (self._blanks[0], *self.seen, self._blanks[1])
-        write_info(info, out)
+        self.seen, mask = self.observations.write(observation), list[bytes]()
+        out += (self._blanks[0], self.seen, self._blanks[1], write_info(info))
         self.masks.write(observation, info, masks, mask)
         if mask != [NO_MASK]:
             allowed = mask[1].join(self._allowed)

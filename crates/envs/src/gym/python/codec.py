@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import lru_cache
 from typing import Any
 
@@ -15,8 +15,9 @@ from .errors import BadValueError, ConfigError
 MAX_DEPTH, MAX_INFO_DEPTH = 32, 4
 COUNT = struct.Struct("<i")
 CHOICE = struct.Struct("<q")
-NUMBER = struct.Struct("<d")
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+# The commonest of those, by their exact type, which is quicker to test for.
+SCALARS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.bool_])
 
 # A line of bytes for each env.
 Table = NDArray[np.uint8]
@@ -32,7 +33,7 @@ class Leaf:
         self.dtype = _wire_dtype(space)
         self.count = math.prod(self.shape)
         self.size: int = self.count * self.dtype.itemsize
-        self._layout = (self.dtype, self.shape)
+        self.read = self._reader()
 
     def describe(self) -> dict[str, Any]:
         own, described = np.dtype(self.space.dtype), self._describe_values()
@@ -56,9 +57,10 @@ class Leaf:
         dtype = _dtype_name(self.dtype)
         return {"type": "box", "dtype": dtype, "shape": self.shape, "low": low, "high": high}
 
-    def write(self, sample: Any, out: list[bytes]) -> None:
-        fits = type(sample) is np.ndarray and (sample.dtype, sample.shape) == self._layout
-        out.append((sample if fits else self._array(sample, self.shape)).tobytes())
+    def write(self, sample: Any) -> bytes:
+        if type(sample) is np.ndarray and sample.dtype == self.dtype and sample.shape == self.shape:
+            return sample.tobytes()
+        return self._array(sample, self.shape).tobytes()
 
     def write_table(self, batch: Any, count: int) -> Table:
         array = self._array(batch, (count, *self.shape))
@@ -82,10 +84,14 @@ class Leaf:
         problem = f"it has {array.dtype} values that {self.dtype} cannot hold"
         raise BadValueError(self.path, array.tolist(), problem)
 
-    def read(self, data: bytes, offset: int) -> Any:
+    def _reader(self) -> Callable[[bytes], Any]:
+        shape, wire, own = self.shape, self.dtype, self.space.dtype
         if self.discrete:
-            return self.space.dtype.type(CHOICE.unpack_from(data, offset)[0])
-        return np.ndarray(self.shape, self.dtype, data, offset).astype(self.space.dtype)
+            # Making a NumPy scalar takes longer than finding it again.
+            return lru_cache(4096)(lambda data: own.type(*CHOICE.unpack(data)))
+        if own == wire:
+            return lambda data: np.ndarray(shape, own, bytearray(data))
+        return lambda data: np.ndarray(shape, wire, data).astype(own)
 
     def read_table(self, table: Table) -> Any:
         values = np.ascontiguousarray(table).view(self.dtype)
@@ -107,10 +113,9 @@ class Nested:
         members = [[str(key), member.describe()] for key, member in self.members.items()]
         return {"type": "dict" if self.is_dict else "tuple", "members": members}
 
-    def write(self, sample: Any, out: list[bytes]) -> None:
+    def write(self, sample: Any) -> bytes:
         self._check(sample)
-        for key, member in self.members.items():
-            member.write(sample[key], out)
+        return b"".join([member.write(sample[key]) for key, member in self.members.items()])
 
     def write_table(self, batch: Any, count: int) -> Table:
         self._check(batch)
@@ -123,11 +128,10 @@ class Nested:
         elif not isinstance(sample, Sized) or len(sample) != len(self.members):
             raise BadValueError(self.path, sample, f"it needs {len(self.members)} members")
 
-    def read(self, data: bytes, offset: int) -> Any:
+    def read(self, data: bytes) -> Any:
         sample = {}
         for key, member in self.members.items():
-            sample[key] = member.read(data, offset)
-            offset += member.size
+            sample[key], data = member.read(data[: member.size]), data[member.size :]
         return sample if self.is_dict else tuple(sample.values())
 
     def read_table(self, table: Table) -> Any:
@@ -171,26 +175,31 @@ def _bound(bound: NDArray[Any]) -> list[Any]:
     return [value if math.isfinite(value) else str(value) for value in values]
 
 
-def write_info(info: Any, out: list[bytes]) -> None:
-    """Appends the numbers in `info`."""
-    if type(info) is not dict and not isinstance(info, Mapping):
-        raise BadValueError("info", info, "it must be a dict")
-    numbers: list[bytes] = []
-    _collect(info, "", numbers, 0)
-    out += (COUNT.pack(len(numbers)), *numbers)
+def write_info(info: Any) -> bytes:
+    """The numbers in `info`."""
+    if type(info) is not dict or not SCALARS.issuperset(map(type, info.values())):
+        if not isinstance(info, Mapping):
+            raise BadValueError("info", info, "it must be a dict")
+        info = dict(_numbers(info, "", 0))
+    pack, names = _info_layout(*info)
+    return pack(len(info), *info.values()) + names
 
 
-def _collect(info: Mapping[Any, Any], prefix: str, out: list[bytes], depth: int) -> None:
+def _numbers(info: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, float]]:
     for key, value in info.items():
         if isinstance(value, NUMBERS) or (
             isinstance(value, np.ndarray) and value.shape == () and value.dtype.kind in "biuf"
         ):
-            out.append(info_name(prefix, key) + NUMBER.pack(float(value)))
+            yield f"{prefix}{key}", float(value)
         elif isinstance(value, dict) and depth < MAX_INFO_DEPTH:
-            _collect(value, f"{prefix}{key}.", out, depth + 1)
+            yield from _numbers(value, f"{prefix}{key}.", depth + 1)
 
 
-@lru_cache(maxsize=4096, typed=True)
-def info_name(prefix: str, key: Any) -> bytes:
-    name = f"{prefix}{key}".encode(errors="backslashreplace")
-    return COUNT.pack(len(name)) + name
+@lru_cache(maxsize=256, typed=True)
+def _info_layout(*keys: Any) -> tuple[Callable[..., bytes], bytes]:
+    return struct.Struct(f"<i{len(keys)}d").pack, info_names(keys)
+
+
+def info_names(keys: Iterable[Any]) -> bytes:
+    names = [f"{key}".encode(errors="backslashreplace") for key in keys]
+    return b"".join([COUNT.pack(len(name)) + name for name in names])

@@ -49,6 +49,7 @@ class Host:
         self._journals = [Journal(rows, at, self._globals, setup) for at, rows in enumerate(made)]
         # The parent's envs that each journal stands for.
         self._width = made[0].envs
+        self._split = struct.Struct("x" + f"{made[0].request_size}s" * len(made)).unpack
         self._autoreset: bool = setup["autoreset"]
         self._steps = self._current = 0
 
@@ -77,11 +78,11 @@ class Host:
     def _step(self, request: bytes, out: list[bytes]) -> None:
         self._steps += 1
         lends = self._globals.are_drawn or self._steps <= TRIAL
-        for index, journal in enumerate(self._journals):
+        for index, actions in enumerate(self._split(request)):
             self._current = index
             if lends:
                 self._globals.lend(index)
-            journal.step(request, 1 + index * journal.rows.request_size, self._autoreset, out)
+            self._journals[index].step(actions, self._autoreset, out)
 
     def _reset(self, starts: list[tuple[int, int]], out: list[bytes]) -> None:
         for index, journal in enumerate(self._journals):

@@ -65,12 +65,12 @@ class Journal:
         self._begin(True, False, seeds)
         self._reset(seeds, out)
 
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
+    def step(self, request: bytes, autoreset: bool, out: list[bytes]) -> None:
         if len(self._actions) >= self._limit:
             self._lend(False)
             self._begin(self._snapshots.are_whole, True, None)
-        self._actions.append(request[offset : offset + self.rows.request_size])
-        self.rows.step(request, offset, autoreset, out)
+        self._actions.append(request)
+        self.rows.step(request, autoreset, out)
 
     def call(self, call: Call) -> list[Any]:
         self._globals.lend(self._index)
@@ -250,7 +250,7 @@ class Journal:
             while calls and calls[0][0] <= step:
                 self.call(calls.pop(0)[1])
             if step < steps:
-                self.step(actions, step * size, True, [])
+                self.step(actions[step * size : (step + 1) * size], True, [])
             if self._origin is not origin:
                 raise ReplayError("its replay ended early")
             if time.monotonic() > deadline:

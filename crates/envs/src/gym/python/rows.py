@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from .calls import Call, carry_out
-from .codec import COUNT, codec, write_info
+from .codec import SCALARS, codec, write_info
 from .errors import BadValueError
-from .masks import NO_MASK, Masks
+from .masks import KEY, NO_MASK, Masks
 
 OUTCOME = struct.Struct("<d??")
 NAMES = ("observation", "reward", "terminated", "truncated")
 STEP_PARTS = ", ".join((*NAMES, "info"))
 # The values of `Entry` in `protocol.rs`.
 ABSENT, STARTS, JOINS = b"\0", b"\1", b"\2"
-# An empty info, and no mask.
-NOTHING_MORE = COUNT.pack(0) + NO_MASK
+NO_INFO = write_info({})
 
 # One for each env of the rows.
 Seeds = list[int]
@@ -31,8 +30,8 @@ class Row:
         self.observations = codec(observations, "observation")
         self.actions = codec(actions, "action")
         self.masks = Masks(observations, actions, self.actions)
-        # The leaves of the last observation.
-        self.seen: list[bytes] = []
+        # The last observation.
+        self.seen = b""
 
     def describe(self) -> dict[str, Any]:
         return {"observations": self.observations.describe(), "actions": self.actions.describe()}
@@ -40,12 +39,8 @@ class Row:
     def show(
         self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
     ) -> None:
-        self.seen = []
-        self.observations.write(observation, self.seen)
-        out += self.seen
-        if type(info) is dict and not (info or masks or self.masks.key_fits):
-            return out.append(NOTHING_MORE)
-        write_info(info, out)
+        self.seen = self.observations.write(observation)
+        out += (self.seen, write_info(info))
         self.masks.write(observation, info, masks, out)
 
 
@@ -68,7 +63,7 @@ class Rows:
     def reset(self, seeds: Seeds | None, out: list[bytes]) -> None:
         raise NotImplementedError
 
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
+    def step(self, request: bytes, autoreset: bool, out: list[bytes]) -> None:
         raise NotImplementedError
 
     def last_seen(self) -> bytes:
@@ -87,7 +82,7 @@ class Rows:
         return self.env.render()
 
     def _outcome(self, reward: Any, terminated: Any, truncated: Any) -> bytes:
-        if not (isinstance(reward, float) and type(terminated) is type(truncated) is bool):
+        if not SCALARS.issuperset(map(type, (reward, terminated, truncated))):
             reward, terminated = _number("reward", reward), _number("terminated", terminated)
             truncated = _number("truncated", truncated)
         packed = OUTCOME.pack(reward, terminated, truncated)
@@ -102,6 +97,9 @@ class Single(Rows):
         self._row = Row(env.observation_space, env.action_space)
         super().__init__(env, self._row.actions.size)
         self._method: Callable[[], Any] | None = None
+        self._read, self._write = self._row.actions.read, self._row.observations.write
+        # Whether only its info may hold a mask.
+        self._is_unmasked = False
 
     def describe(self) -> dict[str, Any]:
         return self._row.describe()
@@ -112,13 +110,26 @@ class Single(Rows):
             self.env.action_space.seed(seed)
         observation, info = parts(self.env.reset(seed=seed), "reset", "observation, info")
         self._method = self._row.masks.method(self.env)
+        self._is_unmasked = not (self._method or self._row.masks.key_fits)
         self._row.show(observation, info, self._method, out)
 
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
-        result = self.env.step(self._row.actions.read(request, offset))
+    def step(self, request: bytes, autoreset: bool, out: list[bytes]) -> None:
+        result = self.env.step(self._read(request))
         if type(result) is not tuple or len(result) != 5:
             result = parts(result, "step", STEP_PARTS)
         observation, reward, terminated, truncated, info = result
+        # The usual step is kept short, since the env has just pushed this code out of the cache.
+        if (
+            type(reward) in SCALARS
+            and truncated is False is terminated
+            and self._is_unmasked
+            and type(info) is dict
+            and KEY not in info
+        ):
+            outcome, self._row.seen = OUTCOME.pack(reward, False, False), self._write(observation)
+            self.checksum = zlib.crc32(outcome, self.checksum)
+            out += (outcome, self._row.seen, write_info(info) if info else NO_INFO, NO_MASK)
+            return
         out.append(self._outcome(reward, terminated, truncated))
         # A terminal state may have no actions to ask about.
         self._row.show(observation, info, None if terminated else self._method, out)
@@ -127,7 +138,7 @@ class Single(Rows):
             self.reset(None, out)
 
     def last_seen(self) -> bytes:
-        return b"".join(self._row.seen)
+        return self._row.seen
 
     def unused_mask(self) -> str | None:
         return None if self._row.masks.method(self.env) else self._row.masks.unused_key()

@@ -13,6 +13,7 @@ from .errors import EXCEPTION, OK, explain
 from .waiting import waiter
 
 LENGTH = struct.Struct("<Q")
+REPLY = struct.Struct("<QB")
 FAILURE = struct.Struct("<Bi")
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
@@ -36,8 +37,8 @@ class Channel:
                 yield reader.read(LENGTH.unpack(header)[0])
 
     def reply(self, parts: list[bytes]) -> None:
-        header = LENGTH.pack(sum(map(len, parts)) + 1)
-        self._socket.sendall(b"".join([header, bytes([OK]), *parts]))
+        body = b"".join(parts)
+        self._socket.sendall(REPLY.pack(1 + len(body), OK) + body)
 
     def fail(self, error: Exception, env: int) -> None:
         kind, text = explain(error)

@@ -25,7 +25,7 @@ class Team(Rows):
 
     def last_seen(self) -> bytes:
         playing = (row for agent, row in self._rows.items() if agent in self._playing)
-        return b"".join(leaf for row in playing for leaf in row.seen)
+        return b"".join(row.seen for row in playing)
 
     def unused_mask(self) -> str | None:
         return next(filter(None, (row.masks.unused_key() for row in self._rows.values())), None)
@@ -35,9 +35,9 @@ class Team(Rows):
         for agent in self.agents:
             self._enter(agent, observations, infos, out)
 
-    def step(self, request: bytes, offset: int, autoreset: bool, out: list[bytes]) -> None:
+    def step(self, request: bytes, autoreset: bool, out: list[bytes]) -> None:
         actions = {
-            agent: row.actions.read(request, offset + at * row.action_size + row.action_offset)
+            agent: row.action(request, at)
             for at, (agent, row) in enumerate(self._rows.items())
             if agent in self._playing
         }
