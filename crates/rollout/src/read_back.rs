@@ -82,6 +82,9 @@ pub(crate) fn gather_into<T: Copy>(out: &mut Vec<T>, table: &[T], width: usize, 
     match width {
         _ if table.is_empty() => {}
         1 => out.extend(rows.iter().map(|&row| table[row])),
-        _ => out.extend(rows.iter().flat_map(|&row| &table[row * width..][..width])),
+        _ => {
+            out.reserve(rows.len() * width);
+            rows.iter().for_each(|&row| out.extend_from_slice(&table[row * width..][..width]));
+        }
     }
 }

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .codec import COUNT, write_info
+from .codec import COUNT
 from .errors import ConfigError
 from .masks import NO_MASK
 from .rows import Row
@@ -44,7 +44,7 @@ class ClassRow(Row):
         self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
     ) -> None:
         self.seen, mask = self.observations.write(observation), list[bytes]()
-        out += (self._blanks[0], self.seen, self._blanks[1], write_info(info))
+        out += (self._blanks[0], self.seen, self._blanks[1], self.infos.write(info))
         self.masks.write(observation, info, masks, mask)
         if mask != [NO_MASK]:
             allowed = mask[1].join(self._allowed)

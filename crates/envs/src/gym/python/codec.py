@@ -175,14 +175,27 @@ def _bound(bound: NDArray[Any]) -> list[Any]:
     return [value if math.isfinite(value) else str(value) for value in values]
 
 
-def write_info(info: Any) -> bytes:
-    """The numbers in `info`."""
-    if type(info) is not dict or not SCALARS.issuperset(map(type, info.values())):
+class Infos:
+    """Writes the numbers in an env's infos, whose keys and types seldom change."""
+
+    def __init__(self) -> None:
+        self._layout: tuple[Any, ...] | None = None
+        self._pack, self._names = COUNT.pack, b""
+
+    def write(self, info: Any) -> bytes:
+        if type(info) is not dict or (*info, *map(type, info.values())) != self._layout:
+            info = self._adapt(info)
+        return self._pack(len(info), *info.values()) + self._names
+
+    def _adapt(self, info: Any) -> dict[str, float]:
+        """Gets ready for the numbers of `info`, and returns them."""
         if not isinstance(info, Mapping):
             raise BadValueError("info", info, "it must be a dict")
-        info = dict(_numbers(info, "", 0))
-    pack, names = _info_layout(*info)
-    return pack(len(info), *info.values()) + names
+        numbers = dict(_numbers(info, "", 0))
+        is_plain = list(numbers) == list(info) and SCALARS.issuperset(map(type, info.values()))
+        self._layout = (*info, *map(type, info.values())) if is_plain else None
+        self._pack, self._names = _info_layout(*numbers)
+        return numbers
 
 
 def _numbers(info: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, float]]:
@@ -195,11 +208,11 @@ def _numbers(info: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple
             yield from _numbers(value, f"{prefix}{key}.", depth + 1)
 
 
-@lru_cache(maxsize=256, typed=True)
-def _info_layout(*keys: Any) -> tuple[Callable[..., bytes], bytes]:
+@lru_cache(maxsize=256)
+def _info_layout(*keys: str) -> tuple[Callable[..., bytes], bytes]:
     return struct.Struct(f"<i{len(keys)}d").pack, info_names(keys)
 
 
-def info_names(keys: Iterable[Any]) -> bytes:
-    names = [f"{key}".encode(errors="backslashreplace") for key in keys]
+def info_names(keys: Iterable[str]) -> bytes:
+    names = [key.encode(errors="backslashreplace") for key in keys]
     return b"".join([COUNT.pack(len(name)) + name for name in names])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .calls import Call, carry_out
-from .codec import SCALARS, codec, write_info
+from .codec import COUNT, SCALARS, Infos, codec
 from .errors import BadValueError
 from .masks import KEY, NO_MASK, Masks
 
@@ -17,7 +17,7 @@ NAMES = ("observation", "reward", "terminated", "truncated")
 STEP_PARTS = ", ".join((*NAMES, "info"))
 # The values of `Entry` in `protocol.rs`.
 ABSENT, STARTS, JOINS = b"\0", b"\1", b"\2"
-NO_INFO = write_info({})
+NO_INFO = COUNT.pack(0)
 
 # One for each env of the rows.
 Seeds = list[int]
@@ -29,6 +29,7 @@ class Row:
     def __init__(self, observations: Any, actions: Any) -> None:
         self.observations = codec(observations, "observation")
         self.actions = codec(actions, "action")
+        self.infos = Infos()
         self.masks = Masks(observations, actions, self.actions)
         # The last observation.
         self.seen = b""
@@ -40,7 +41,7 @@ class Row:
         self, observation: Any, info: Any, masks: Callable[[], Any] | None, out: list[bytes]
     ) -> None:
         self.seen = self.observations.write(observation)
-        out += (self.seen, write_info(info))
+        out += (self.seen, self.infos.write(info))
         self.masks.write(observation, info, masks, out)
 
 
@@ -97,7 +98,7 @@ class Single(Rows):
         self._row = Row(env.observation_space, env.action_space)
         super().__init__(env, self._row.actions.size)
         self._method: Callable[[], Any] | None = None
-        self._read, self._write = self._row.actions.read, self._row.observations.write
+        self._read = self._row.actions.read
         # Whether only its info may hold a mask.
         self._is_unmasked = False
 
@@ -126,9 +127,10 @@ class Single(Rows):
             and type(info) is dict
             and KEY not in info
         ):
-            outcome, self._row.seen = OUTCOME.pack(reward, False, False), self._write(observation)
+            row, outcome = self._row, OUTCOME.pack(reward, False, False)
+            row.seen = seen = row.observations.write(observation)
             self.checksum = zlib.crc32(outcome, self.checksum)
-            out += (outcome, self._row.seen, write_info(info) if info else NO_INFO, NO_MASK)
+            out += (outcome, seen, row.infos.write(info) if info else NO_INFO, NO_MASK)
             return
         out.append(self._outcome(reward, terminated, truncated))
         # A terminal state may have no actions to ask about.
