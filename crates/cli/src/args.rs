@@ -114,7 +114,12 @@ pub(crate) struct TrainArgs {
 impl TrainArgs {
     /// The env of the command line, or else of `--set` or the config file.
     pub(crate) fn named_env(&self) -> Result<Option<String>> {
-        self.env.clone().map_or_else(|| Ok(self.written()?.get("env")?), |env| Ok(Some(env)))
+        if self.env.is_some() {
+            return Ok(self.env.clone());
+        }
+        let written = self.written()?;
+        let dataset = written.get::<Option<PathBuf>>("dataset")?.flatten();
+        Ok(written.get("env")?.or(dataset.map(|_| stoke_train::NO_ENV.into())))
     }
 
     /// The config file, and then each `--set`.

@@ -24,7 +24,7 @@ pub use agent::{Agent, AgentResult, Start};
 pub use algorithm::{Algorithm, Task};
 pub use check::check_agent;
 pub use context::Context;
-pub use dataset::Recording;
+pub use dataset::{Recording, dataset_spaces};
 pub use driver::off_policy::{OffPolicy, OffPolicyAgent, OffPolicyConfig, ReplayConfig, Replayed};
 pub use driver::offline::{DatasetConfig, Offline, OfflineAgent, OfflineConfig};
 pub use driver::on_policy::{OnPolicy, OnPolicyAgent, OnPolicyConfig, RolloutConfig};

@@ -30,6 +30,9 @@ class Env:
     num_envs: int | None = None
 
 
+NO_ENV = Env("none")
+
+
 def describe(env: EnvLike, kwargs: Mapping[str, Any]) -> Env:
     """A function is called once, with `kwargs`, to see what kind of env it makes."""
     if isinstance(env, str):

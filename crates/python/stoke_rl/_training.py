@@ -11,7 +11,7 @@ from typing import Any
 from . import _native
 from ._callback import Callback, visit
 from ._caller import Caller, calling
-from ._envs import Env, EnvLike, describe
+from ._envs import NO_ENV, Env, EnvLike, describe
 from ._errors import warn
 from ._native import Message
 from ._run import Run
@@ -20,7 +20,7 @@ from ._values import StrPath, assignments
 
 def train(
     algo: str,
-    env: EnvLike,
+    env: EnvLike | None = None,
     *,
     out: StrPath | None = None,
     config: StrPath | None = None,
@@ -32,8 +32,9 @@ def train(
     """Trains an agent to its end, and returns its run.
 
     Args:
-        algo: `"ppo"`, `"sac"` or `"dqn"`.
-        env: An id, an env's class, or a function that makes one.
+        algo: A name such as `"ppo"`, `"sac"` or `"dqn"`.
+        env: An id, an env's class, or a function that makes one. With a `dataset` it may be
+            left out, and the run is then not evaluated.
         out: The run's folder, which must hold no run. The default is `runs/ALGO_ENV_SEED`.
         config: A YAML or JSON file of settings, beneath the keyword arguments.
         callback: It gets each `Row` of the log, and ends the run by returning `False`.
@@ -45,7 +46,7 @@ def train(
         ValueError: If a setting is wrong. Nothing is written then.
         KeyboardInterrupt: After Ctrl-C, once the run is saved.
     """
-    given = describe(env, settings.get("env_kwargs") or {})
+    given = NO_ENV if env is None else describe(env, settings.get("env_kwargs") or {})
     with calling(given, trust) as caller:
         written = assignments(with_env(given, algo=algo, **settings))
         with caller.explaining():

@@ -46,3 +46,10 @@ def test_an_envs_exception_comes_back_from_another_process():
 
     with pytest.raises(KeyError, match="arm"):
         stoke_rl.evaluate(stoke_rl.train("ppo", Walk, **PPO), Fragile)
+
+
+def test_a_data_set_needs_no_env():
+    stoke_rl.evaluate(stoke_rl.train("ppo", Walk, **PPO), Walk, record="play.safetensors")
+    run = stoke_rl.train("bc", dataset="play.safetensors", steps=2, run_epochs=1, device="cpu")
+    assert run.summary["updates"] == 2 and "eval_return_mean" not in run.summary
+    assert stoke_rl.load(run).observation_space.shape == Walk().observation_space.shape

@@ -1,8 +1,9 @@
 //! The environments that a run's settings describe.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use stoke_envs::{Classes, EnvConfig, Normalization, Normalize, Registry, Scheduled, VecEnv};
 
+use crate::error::bad_input;
 use crate::run_settings::RunSettings;
 use crate::trust::{self, Code, Reach};
 
@@ -45,6 +46,10 @@ impl Envs<'_> {
 
     /// Every env of a run is made here, so that none passes by the user's consent.
     fn make(self, mut config: EnvConfig, count: usize) -> Result<Box<dyn VecEnv>> {
+        if !self.run.has_env() {
+            let problem = anyhow!("the run has no env; name one, as in --set env=Pendulum-v1");
+            return Err(bad_input(problem).into());
+        }
         match self.code() {
             Some(code) if self.needs_consent => {
                 config.safe_path = code.ensure_allowed()? == Reach::Installed;

@@ -12,6 +12,7 @@ use stoke_rollout::{ActionChoice, Collector, Playing, Policy, play_episodes};
 
 use crate::classes::{Lineup, Manner, SharedCast, Table};
 use crate::envs::as_trained;
+use crate::no_env::WithActions;
 use crate::scores::{Evaluation, LIKELIEST};
 use crate::settings::Settings;
 use crate::spaces::Spaces;
@@ -64,7 +65,7 @@ impl Evaluator<'_> {
     /// `envs` after their reset, with what acts in them.
     pub(crate) fn seat<'a>(
         &self,
-        envs: Box<dyn VecEnv>,
+        mut envs: Box<dyn VecEnv>,
         policy: &'a impl Policy,
         acting: Acting,
         rng: &'a mut Rng,
@@ -72,6 +73,9 @@ impl Evaluator<'_> {
         let seed = derive_seed(self.settings.seed(), SEED_STREAM);
         let Some(lineup) = Lineup::of(&self.settings.run, envs.agents())? else {
             self.spaces.ensure_fit(&Spaces::of(&*envs))?;
+            if self.spaces.are_of_data {
+                envs = Box::new(WithActions(envs, self.spaces.actions.clone()));
+            }
             let collector = Collector::new(as_trained(envs, self.statistics)?, self.device, seed)?;
             return Ok(Box::new((collector, policy, acting.choice(rng))));
         };

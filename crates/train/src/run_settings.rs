@@ -107,6 +107,10 @@ impl RunSettings {
         has_agents(&self.env) && !self.share_policy
     }
 
+    pub(crate) fn has_env(&self) -> bool {
+        self.env != crate::NO_ENV
+    }
+
     pub(crate) fn may_stop_early(&self) -> bool {
         self.stop_at_return.is_some() || self.stop_patience.is_some()
     }
@@ -156,6 +160,7 @@ impl RunSettings {
             self.eval_every.is_some() || !self.may_stop_early(),
             "`stop_at_return` and `stop_patience` go by the evaluations along a run, so they need `eval_every`"
         );
+        ensure!(self.has_env() || self.eval_every.is_none(), "`eval_every` needs an env");
         self.env_schedule.calls().context("in `env_schedule`")?;
         let counts = [
             ("threads", self.threads.map(|threads| threads as u64), 1024),

@@ -16,7 +16,7 @@ pub(crate) const LIKELIEST: &str = "likeliest";
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// The episodes played.
+    /// The episodes played. A run with [no env](crate::NO_ENV) has none, and NaN for their returns.
     #[serde(rename = "eval_episodes")]
     pub episodes: usize,
     /// The mean of their returns.
@@ -53,6 +53,24 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Evaluation {
+    /// That of no episode.
+    pub(crate) fn empty() -> Self {
+        let (info, info_where_given, info_share, class, classes) = Default::default();
+        let (episodes, cut, mean, std, actions) = (0, 0, f64::NAN, f64::NAN, LIKELIEST.into());
+        Self {
+            episodes,
+            mean,
+            std,
+            actions,
+            cut,
+            info,
+            info_where_given,
+            info_share,
+            class,
+            classes,
+        }
+    }
+
     /// The evaluation of the envs which `counts`, if they played an episode.
     pub(crate) fn of(
         played: &Played,
@@ -71,11 +89,7 @@ impl Evaluation {
             std: moments.population_std()?,
             actions: actions.into(),
             cut: cut.len(),
-            info: BTreeMap::new(),
-            info_where_given: BTreeMap::new(),
-            info_share: BTreeMap::new(),
-            class: None,
-            classes: BTreeMap::new(),
+            ..Self::empty()
         };
 
         let mut given = BTreeMap::<_, Vec<_>>::new();
@@ -134,7 +148,9 @@ impl Evaluation {
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { episodes, mean, std, actions, cut, classes, .. } = self;
-        if !classes.is_empty() {
+        if *episodes == 0 {
+            return f.write_str("no evaluation, since the run names no env");
+        } else if !classes.is_empty() {
             let lines: Vec<_> =
                 classes.iter().map(|(class, own)| format!("{class}: {own}")).collect();
             return f.write_str(&lines.join("\n"));

@@ -17,6 +17,7 @@ use crate::catalog::Catalog;
 use crate::classes::{League, Lineup};
 use crate::envs::Envs;
 use crate::error::{Result, failed};
+use crate::no_env;
 use crate::run_settings::RunSettings;
 use crate::spaces::Spaces;
 
@@ -141,7 +142,10 @@ impl Settings {
         };
         let device = device.autodiff();
         let rng = stoke_backend::seed(&device, self.run.seed);
-        let envs = self.envs().for_training(self.recipe.num_envs().div_ceil(ranks))?;
+        let envs = match self.run.has_env() {
+            true => self.envs().for_training(self.recipe.num_envs().div_ceil(ranks))?,
+            false => no_env::stand_in(self)?,
+        };
         let (agent, spaces) = match Lineup::of(&self.run, envs.agents())? {
             Some(lineup) => League::start(self, lineup, envs, &device, rng, world)?,
             None => self.start_agent(envs, &device, rng, world)?,
@@ -157,7 +161,7 @@ impl Settings {
         rng: Rng,
         world: &World,
     ) -> anyhow::Result<(Box<dyn Learner>, Spaces)> {
-        let spaces = Spaces::of(&*envs);
+        let spaces = Spaces { are_of_data: !self.run.has_env(), ..Spaces::of(&*envs) };
         let mut start = Start::new(self.envs().scheduled(envs)?, device.clone(), rng);
         start.world = world.clone();
         let agent = self.recipe.start(start)?;

@@ -15,13 +15,17 @@ pub(crate) struct Spaces {
     pub(crate) actions: Space,
     /// Whether the env gives an action mask at its reset.
     pub(crate) has_mask: bool,
+    /// Whether they are those of a data set, since the run had no env.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) are_of_data: bool,
 }
 
 impl Spaces {
     /// The spaces of envs that are not yet reset, and so have shown no mask.
     pub(crate) fn of(envs: &dyn VecEnv) -> Self {
         let (observations, actions) = (envs.observation_space(), envs.action_space());
-        Self { observations: observations.clone(), actions: actions.clone(), has_mask: false }
+        let (observations, actions) = (observations.clone(), actions.clone());
+        Self { observations, actions, has_mask: false, are_of_data: false }
     }
 
     /// Notes whether the envs, which were reset, give a mask.

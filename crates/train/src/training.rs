@@ -25,6 +25,7 @@ use crate::frozen;
 use crate::infos::Infos;
 use crate::ranks::{self, Wishes};
 use crate::run_files::{self, CHECKPOINTS, SAVED_MARK, STATE_FILE, SUMMARY_FILE};
+use crate::scores::Evaluation;
 use crate::settings::Settings;
 use crate::spaces::{self, Spaces};
 use crate::stopping::{Cause, Stopping};
@@ -396,15 +397,19 @@ impl Training {
             device: &self.device,
             cast: cast.as_ref(),
         };
-        let Some(evaluation) = audience.evaluate(evaluator, &policy)? else {
-            return Ok(audience.stopped(steps));
+        let evaluation = match run.has_env() {
+            true => audience.evaluate(evaluator, &policy)?,
+            false => Some(Evaluation::empty()),
         };
+        let Some(evaluation) = evaluation else { return Ok(audience.stopped(steps)) };
         folder.ensure_in_place()?;
         if let Some(policy) = candidate.filter(|_| self.best.is_beaten_by(&evaluation)) {
             self.best.replace(folder.path(), policy, steps, &evaluation)?;
         }
         let scores = [json::to_value(&evaluation)?, json::to_value(&self.best.0)?];
-        for (key, value) in scores.iter().filter_map(Value::as_object).flatten() {
+        for (key, value) in
+            scores.iter().filter(|_| run.has_env()).filter_map(Value::as_object).flatten()
+        {
             summary[key] = value.clone();
         }
         stoke_ckpt::write_atomic(

@@ -31,6 +31,41 @@ fn both_learn_from_a_recording_and_nothing_is_overwritten() {
 }
 
 #[test]
+fn without_an_env_the_data_tell_the_spaces() {
+    let (sandbox, _) = with_data("CartPole-v1", 2);
+    let train = format!("{SMALL} --steps 4 --set lr=0.01 --set dataset=data.safetensors");
+    sandbox.run(&format!("train bc CartPole-v1 {train} --out with"));
+    assert!(sandbox.run(&format!("train bc {train} --out without")).contains("no evaluation"));
+    let [with, without] = ["with", "without"].map(|run| sandbox.summary(run));
+    assert_eq!(with["weights_hash"], without["weights_hash"]);
+    assert!(without.get("eval_return_mean").is_none());
+    assert_eq!(sandbox.run("eval without --set env=CartPole-v1"), sandbox.run("eval with"));
+
+    sandbox.fails("eval without", 2, "name one");
+    sandbox.fails(&format!("train bc {train} --set eval_every=2"), 2, "needs an env");
+    sandbox.fails("train ppo none", 2, "`dataset`");
+}
+
+#[test]
+fn a_policy_without_an_env_keeps_to_the_bounds_of_its_data() {
+    let (sandbox, _) = with_data("Pendulum-v1", 1);
+    let open = |file| stoke_ckpt::Weights::open(sandbox.path().join(file)).unwrap();
+    let (data, mut narrow) = (open("data.safetensors"), stoke_ckpt::Weights::default());
+    for key in ["observations", "next_observations", "rewards", "terminations", "truncations"] {
+        narrow.insert(key, data.tensor(key).unwrap()).unwrap();
+    }
+    let mut torques = data.tensor("actions").unwrap();
+    torques.as_mut_slice::<f32>().unwrap().iter_mut().for_each(|it| *it = 1.5 + *it / 8.0);
+    narrow.insert("actions", torques).unwrap();
+    narrow.save(sandbox.path().join("narrow.safetensors")).unwrap();
+
+    sandbox.run(&format!("train bc {SMALL} --steps 4 --set dataset=narrow.safetensors --out run"));
+    sandbox.run("eval run --set env=Pendulum-v1 --record played.safetensors");
+    let played = open("played.safetensors").tensor("actions").unwrap();
+    assert!(played.iter::<f32>().all(|it| (1.25..=1.75).contains(&it)));
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn a_recording_has_gymnasiums_steps_and_every_format_gives_the_same_run() {
     let (sandbox, mean) = with_data("CartPole-v1", 13);

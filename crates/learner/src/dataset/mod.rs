@@ -2,6 +2,7 @@
 
 mod recording;
 mod source;
+mod spaces;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use burn::tensor::{self, TensorData};
 use stoke_envs::{Moments, Normalization, VecEnv};
 use stoke_metrics::RunningMoments;
+use stoke_optim::AnyError;
 use stoke_rollout::{ReplayBuffer, TransitionArrays};
 use stoke_spaces::{Batch, DType, Space};
 use xxhash_rust::xxh3::Xxh3;
@@ -16,6 +18,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::{AgentResult, Error, Result};
 pub use recording::Recording;
 use source::Source;
+pub use spaces::dataset_spaces;
 
 /// How far past -1 or 1 a rescaled action may lie for rounding.
 const SLACK: f64 = 1e-4;
@@ -43,6 +46,13 @@ struct Reader {
 
 fn invalid(path: &Path, fault: impl Display) -> Error {
     Error::Invalid(format!("{}: {fault}", path.display()))
+}
+
+/// The error of a read, which names the file once.
+fn blame(path: &Path, fault: AnyError) -> Error {
+    fault
+        .downcast::<stoke_ckpt::Error>()
+        .map_or_else(|it| invalid(path, it), |named| (*named).into())
 }
 
 fn lacking(key: &str) -> String {
@@ -123,10 +133,7 @@ impl Reader {
 
 impl Dataset {
     pub(crate) fn open(path: &Path, envs: &dyn VecEnv) -> Result<Self> {
-        Self::read(path, envs).map_err(|fault| match fault.downcast::<stoke_ckpt::Error>() {
-            Ok(named) => (*named).into(),
-            Err(fault) => invalid(path, fault),
-        })
+        Self::read(path, envs).map_err(|fault| blame(path, fault))
     }
 
     fn read(path: &Path, envs: &dyn VecEnv) -> AgentResult<Self> {

@@ -135,6 +135,7 @@ impl Lineup {
             let (observations, actions) =
                 (observations.get(&class.name)?, actions.get(&class.name)?);
             Ok(Spaces {
+                are_of_data: false,
                 observations: observations.clone(),
                 actions: actions.clone(),
                 has_mask: false,
