@@ -38,7 +38,7 @@ enum Task {
     },
     /// Check the releases' stored files and the packages, and run the long studies.
     ReleaseCheck,
-    /// Train PPO on MuJoCo and Breakout, and compare its returns with published ones. It takes hours.
+    /// Train on MuJoCo and Atari, and compare the returns with published ones. It takes hours.
     PublishedReturns,
     /// Time Stoke beside stock Burn, PyTorch, Stable-Baselines3 and RLtools.
     Bench(bench::Options),

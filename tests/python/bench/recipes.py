@@ -87,7 +87,9 @@ RECIPES = {
         settings={"batch_size": 100, "learning_rate": 1e-3},
         policy={"net_arch": [64, 64]},
     ),
-    ("sac", "gym:HalfCheetah-v5"): Recipe(steps=1_000_000, envs=1),
+    ("sac", "gym:HalfCheetah-v5"): Recipe(
+        steps=1_000_000, envs=1, settings={"learning_rate": 1e-3}
+    ),
 }
 RECIPES["ppo", "gym:CartPole-v1"] = RECIPES["ppo", "CartPole-v1"]
 

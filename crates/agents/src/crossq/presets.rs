@@ -19,7 +19,7 @@ impl CrossQConfig {
             (config.steps, config.learning_starts, config.batch_size) = (15_000, 1000, 100);
             (config.policy.hidden, config.policy.critic_hidden) = (vec![64, 64], vec![64, 64]);
         } else if is_locomotion(env) {
-            config.learning_starts = 5000;
+            (config.learning_starts, config.policy.critic_hidden) = (5000, vec![256, 256]);
         }
         config
     }

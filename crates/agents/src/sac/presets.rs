@@ -19,6 +19,10 @@ impl SacConfig {
                 (config.warmup_action_repeat, config.n_steps) = (25, 3);
                 (config.lr, config.policy.hidden) = (1e-3, Some(vec![64, 64]));
             }
+            // As the SAC of Bhatt et al. (2024), which learns faster than the Zoo's.
+            _ if matches!(family(env), "HalfCheetah" | "Hopper" | "Walker2d") => {
+                (config.lr, config.learning_starts) = (1e-3, 5000);
+            }
             _ => config.take_from_the_zoo(family(env)),
         }
         config
@@ -27,7 +31,7 @@ impl SacConfig {
     /// The Zoo explores BipedalWalker with gSDE, which Stoke lacks.
     fn take_from_the_zoo(&mut self, family: &str) {
         match family {
-            "Ant" | "HalfCheetah" | "Hopper" | "Walker2d" => {}
+            "Ant" => {}
             "Humanoid" => self.steps = 2_000_000,
             "Swimmer" => self.gamma = 0.999,
             "LunarLanderContinuous" => {

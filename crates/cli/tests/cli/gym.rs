@@ -99,16 +99,6 @@ fn release_check_ppo_balances_the_inverted_pendulum() {
 
 #[test]
 #[ignore = "a long study that needs Python"]
-fn release_check_sac_runs_with_the_half_cheetah() {
-    let sandbox = Sandbox::new();
-    sandbox.run("train sac gym:HalfCheetah-v5 --device cpu --seed 0 --steps 100000 --out run");
-    let mean = sandbox.evaluation("run");
-    println!("return: {mean:.0}");
-    assert!(mean > 3000.0);
-}
-
-#[test]
-#[ignore = "a long study that needs Python"]
 fn release_check_ppo_learns_a_team_game_and_minigrid() {
     let sandbox = Sandbox::new();
     let train = |run: &str, args: &str| {

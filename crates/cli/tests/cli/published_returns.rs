@@ -1,4 +1,4 @@
-//! That PPO reaches the returns which others have published. `cargo xtask published-returns` runs these.
+//! That the algorithms reach the returns which others have published. `cargo xtask published-returns` runs these.
 
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 
@@ -45,6 +45,52 @@ fn ppo_on_mujoco() {
         }
     }
     assert_eq!(shortfalls, []);
+}
+
+/// Each task has the mean and the deviation over ten seeds at 100,000 steps, from the result files of SimbaV2 (Lee et al., 2025).
+fn assert_within_spread(algo: &str, published: [(&str, f64, f64); 3]) {
+    let mut shortfalls = Vec::new();
+    for (task, mean, deviation) in published {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!(
+            "train {algo} gym:{task}-v4 --device cpu --steps 100000 --seeds 0-2 --jobs 2 --out runs"
+        ));
+        let returns = [0, 1, 2].map(|seed| sandbox.evaluation(&format!("runs/seed_{seed}")));
+        println!("{algo} on {task}: {returns:.0?}");
+        shortfalls.extend((returns.iter().sum::<f64>() / 3.0 < mean - deviation).then_some(task));
+    }
+    assert_eq!(shortfalls, [""; 0]);
+}
+
+#[test]
+#[ignore = "takes an hour, and needs Python"]
+fn sac_on_mujoco() {
+    assert_within_spread(
+        "sac",
+        [("HalfCheetah", 6156.0, 700.0), ("Hopper", 1103.0, 368.0), ("Walker2d", 690.0, 241.0)],
+    );
+}
+
+#[test]
+#[ignore = "takes hours, and needs Python"]
+fn crossq_on_mujoco() {
+    assert_within_spread(
+        "crossq",
+        [("HalfCheetah", 8112.0, 896.0), ("Hopper", 2764.0, 781.0), ("Walker2d", 3914.0, 1641.0)],
+    );
+}
+
+#[test]
+#[ignore = "takes hours, and needs Python"]
+fn ppo_on_pong() {
+    let sandbox = Sandbox::new();
+    sandbox.run(
+        "train ppo gym:ALE/Pong-v5 --device cpu --seed 0 --steps 3000000 --set eval_every=100000 \
+         --set stop_at_return=15 --out run",
+    );
+    let score = sandbox.evaluation("run");
+    println!("Pong: {score:.1} after {} steps", sandbox.summary("run")["steps"]);
+    assert!(score >= 15.0);
 }
 
 #[test]
