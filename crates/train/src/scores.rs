@@ -53,7 +53,7 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Evaluation {
-    /// That of no episode.
+    /// The evaluation of no episode.
     pub(crate) fn empty() -> Self {
         let (info, info_where_given, info_share, class, classes) = Default::default();
         let (episodes, cut, mean, std, actions) = (0, 0, f64::NAN, f64::NAN, LIKELIEST.into());

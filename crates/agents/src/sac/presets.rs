@@ -19,7 +19,7 @@ impl SacConfig {
                 (config.warmup_action_repeat, config.n_steps) = (25, 3);
                 (config.lr, config.policy.hidden) = (1e-3, Some(vec![64, 64]));
             }
-            // As the SAC of Bhatt et al. (2024), which learns faster than the Zoo's.
+            // These three have a higher rate and a shorter warm-up than the Zoo's, to learn sooner.
             _ if matches!(family(env), "HalfCheetah" | "Hopper" | "Walker2d") => {
                 (config.lr, config.learning_starts) = (1e-3, 5000);
             }

@@ -1,4 +1,4 @@
-//! That the algorithms reach the returns which others have published. `cargo xtask published-returns` runs these.
+//! Studies of the returns that others have published. `cargo xtask published-returns` runs these.
 
 #![expect(clippy::print_stdout, reason = "a study reports its figures")]
 

@@ -90,7 +90,7 @@ enum Area {
     Source(usize),
     /// The arena that the step writes to.
     Own,
-    /// Of a lane's kept and scratch arenas, the one that the step does not write to.
+    /// The scratch arena for a step that writes to the kept one, and the other way round.
     Other,
     /// The shared arena, as a lane sees it.
     Shared,

@@ -17,7 +17,7 @@ pub(crate) struct Workspace {
     threads: Vec<ThreadMemory>,
 }
 
-/// It lies on cache lines of its own.
+/// A thread's arenas, on cache lines of their own.
 #[derive(Debug)]
 #[repr(align(128))]
 struct ThreadMemory {

@@ -36,7 +36,7 @@ class ClassRow(Row):
         }
 
     def action(self, request: bytes, place: int) -> Any:
-        """That of the agent at this place in the game."""
+        """The action of the agent at this place in the game."""
         start = place * self.action_size + self._action_offset
         return self.actions.read(request[start : start + self.actions.size])
 
