@@ -66,6 +66,7 @@ mod faulty;
 mod finite;
 mod header;
 mod reader;
+mod staged;
 #[cfg(feature = "tensor")]
 mod tensor;
 #[cfg(feature = "tensor")]
@@ -79,6 +80,7 @@ pub use contents::Contents;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use reader::{Array, Checkpoint, Part};
+pub use staged::Staged;
 pub use stoke_files::json;
 #[cfg(feature = "tensor")]
 pub use tensor::digest;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::checksum::Summing;
 use crate::finite::FiniteOnly;
 use crate::header::{ArrayInfo, Header, PartInfo};
-use crate::{DType, Error, Result, json};
+use crate::{DType, Error, Result, Staged, json};
 use stoke_files::replace::{self, Disk, Os};
 
 /// Collects the parts of a checkpoint, then streams them to a file. It copies no array.
@@ -114,7 +114,21 @@ impl<'a> Writer<'a> {
         self.save_on(&Os, path.as_ref())
     }
 
+    /// The first half of [`save`](Self::save): it writes a temporary file, and does not wait for the disk.
+    /// Another thread can [commit](Staged::commit) that while training goes on.
+    ///
+    /// # Errors
+    ///
+    /// As [`save`](Self::save). The file at `path` is unchanged.
+    pub fn stage(self, path: impl AsRef<Path>) -> Result<Staged> {
+        Ok(Staged { file: self.stage_on(&Os, path.as_ref())?, version: None })
+    }
+
     pub(crate) fn save_on(self, disk: &impl Disk, path: &Path) -> Result<()> {
+        Ok(self.stage_on(disk, path)?.commit()?)
+    }
+
+    fn stage_on<'d, D: Disk>(self, disk: &'d D, path: &Path) -> Result<replace::Staged<'d, D>> {
         let mut header = Header::default();
         let mut arrays = Vec::new();
         for (name, part) in self.parts {
@@ -144,11 +158,11 @@ impl<'a> Writer<'a> {
             fills.push((name, len, fill));
         }
         let header = header.encode(offset)?;
-        let saved = replace::write_with_backup(disk, path, crate::checksum::holds, |out| {
+        let staged = replace::Staged::new(disk, path, crate::checksum::holds, |out| {
             stream(out, &header, fills)
         })
         .map_err(Error::from);
-        fault.take().map_or(saved, Err)
+        fault.take().map_or(staged, Err)
     }
 }
 

@@ -112,6 +112,10 @@ impl Sink for Csv {
     fn flush(&mut self) -> io::Result<()> {
         self.records.sync()
     }
+
+    fn file(&self) -> Option<&File> {
+        Some(self.records.file())
+    }
 }
 
 /// A name that already starts with an apostrophe gets another, so that names stay distinct.

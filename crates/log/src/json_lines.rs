@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -66,6 +67,10 @@ impl Sink for JsonLines {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.sync()
+    }
+
+    fn file(&self) -> Option<&File> {
+        Some(self.0.file())
     }
 }
 

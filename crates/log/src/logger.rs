@@ -158,6 +158,13 @@ impl Logger {
         }
     }
 
+    /// [`flush`](Self::flush) without its wait for the disk, which is left to the call that this returns. Any thread may make that call.
+    #[must_use = "the rows may not survive a crash until it is called"]
+    pub fn flush_later(&mut self) -> impl FnOnce() + Send + use<> {
+        let syncs: Vec<_> = self.sinks.iter_mut().filter_map(Guarded::flush_later).collect();
+        move || syncs.into_iter().for_each(|sync| sync())
+    }
+
     /// How many rows have been closed, including those before a restore.
     pub fn rows(&self) -> u64 {
         self.rows

@@ -1,5 +1,6 @@
 //! TensorBoard's event files: `Event` protocol buffers in TFRecord frames.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -81,6 +82,10 @@ impl Sink for TensorBoard {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.sync()
+    }
+
+    fn file(&self) -> Option<&File> {
+        Some(self.0.file())
     }
 }
 

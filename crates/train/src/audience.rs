@@ -78,6 +78,10 @@ impl<'a> Audience<'a> {
         Self { shutdown, watch, callback, calls: Vec::new(), failure: None }
     }
 
+    pub(crate) fn has_callback(&self) -> bool {
+        self.callback.is_some()
+    }
+
     /// Shows the callback the next row, and tells whether it ends the run.
     pub(crate) fn visit(
         &mut self,

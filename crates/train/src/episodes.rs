@@ -39,7 +39,10 @@ impl EpisodeLog {
             .context(CANNOT_WRITE)
     }
 
-    pub(crate) fn sync(&mut self) -> Result<()> {
-        self.0.flush().and_then(|()| self.0.get_ref().sync_data()).context(CANNOT_WRITE)
+    /// Writes the rows so far, and returns the call that waits until the disk has them.
+    pub(crate) fn flush_later(&mut self) -> Result<impl FnOnce() -> Result<()> + use<>> {
+        let file = self.0.flush().and_then(|()| self.0.get_ref().try_clone());
+        let file = file.context(CANNOT_WRITE)?;
+        Ok(move || file.sync_data().context(CANNOT_WRITE))
     }
 }

@@ -24,6 +24,7 @@ mod ranks;
 mod run;
 mod run_files;
 mod run_settings;
+mod saving;
 mod scores;
 mod seat;
 mod settings;

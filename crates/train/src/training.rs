@@ -25,6 +25,7 @@ use crate::frozen;
 use crate::infos::Infos;
 use crate::ranks::{self, Wishes};
 use crate::run_files::{self, CHECKPOINTS, SAVED_MARK, STATE_FILE, SUMMARY_FILE};
+use crate::saving::Saving;
 use crate::scores::Evaluation;
 use crate::settings::Settings;
 use crate::spaces::{self, Spaces};
@@ -39,6 +40,7 @@ pub(crate) struct Training {
     logger: Logger,
     progress: Progress,
     best: Best,
+    saving: Saving,
 }
 
 /// The part `progress`, version 1.
@@ -83,6 +85,7 @@ impl Training {
             logger,
             progress,
             best: Best::default(),
+            saving: Saving::default(),
         };
         ensure!(
             !(training.labels_classes() && training.settings.run.may_stop_early()),
@@ -144,7 +147,7 @@ impl Training {
         self.agent.steps()
     }
 
-    /// Trains until the run is over, or a signal stops it.
+    /// Trains until the run is over, or a signal stops it. The caller's lock on `folder` outlasts the last save.
     pub(crate) fn run(mut self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {
         (audience.watch)(Event::Started { steps: self.agent.steps(), device: &self.device });
         let (mut clock, mut saved_at) = (Instant::now(), Instant::now());
@@ -166,11 +169,12 @@ impl Training {
             };
             let Wishes { saves, stop, .. } = ranks::agree(&self.world, wishes)?;
             if saves {
-                episodes.sync()?;
-                self.save_state(folder)?;
+                self.save_state(folder, &mut episodes)?;
                 saved_at = Instant::now();
             }
+            self.saving.check()?;
             if let Some(exit_code) = stop {
+                self.saving.wait()?;
                 let stopped = Outcome::Stopped { steps: self.agent.steps(), exit_code };
                 return audience.failure.take().map_or(Ok(stopped), Err);
             }
@@ -179,6 +183,7 @@ impl Training {
             }
             self.advance(&mut episodes)?;
         }
+        self.saving.wait()?;
         self.logger.flush();
         self.progress.train_seconds += clock.elapsed().as_secs_f64();
         self.finish(folder, audience)
@@ -265,6 +270,10 @@ impl Training {
         let share = |steps: u64| u128::from(steps) * u128::from(run.run_epochs) / planned;
         let completes_share = share(steps) > share(before);
         let has_row = passed(run.log_every) || evaluated || finished;
+        if has_row && audience.has_callback() {
+            // A callback may read the last checkpoint.
+            self.saving.wait()?;
+        }
         if has_row || completes_share {
             self.agent.report(&mut self.logger)?;
         }
@@ -288,7 +297,7 @@ impl Training {
         if ends_epoch {
             self.progress.epochs += 1;
             // Before the state, so that no checkpoint counts an epoch whose version a kill has lost.
-            self.save_version(folder)?;
+            self.stage_version(folder)?;
         }
         Ok(ends_epoch)
     }
@@ -324,32 +333,44 @@ impl Training {
         }
     }
 
-    fn save_version(&self, folder: &RunFolder) -> Result<()> {
+    /// Writes the epoch's version, which is committed with the next state.
+    fn stage_version(&mut self, folder: &RunFolder) -> Result<()> {
+        self.saving.wait()?;
         folder.ensure_in_place()?;
-        let dir = folder.path();
+        let (checkpoints, name) = (folder.path().join(CHECKPOINTS), name_of(folder.path()));
         let (run, epoch) = (&self.settings.run, self.progress.epochs);
-        let versions = Versions::new(dir.join(CHECKPOINTS))
-            .with_rotation(run.keep_versions_every, run.keep_versions)?;
-        versions
-            .save(epoch, self.policy_writer()?)
+        let version = Versions::new(&checkpoints)
+            .with_rotation(run.keep_versions_every, run.keep_versions)?
+            .stage(epoch, self.policy_writer()?)
             .map_err(|error| self.blame_divergence(error))?;
-        Ok(stoke_ckpt::save_import_info(dir.join(CHECKPOINTS), epoch, &name_of(dir))?)
+        self.saving.plan(move || {
+            version.commit()?;
+            Ok(stoke_ckpt::save_import_info(checkpoints, epoch, &name)?)
+        });
+        Ok(())
     }
 
-    fn save_state(&mut self, folder: &RunFolder) -> Result<()> {
+    /// Writes the state. It replaces the last one in the background, once the disk has the logs up to here.
+    fn save_state(&mut self, folder: &RunFolder, episodes: &mut EpisodeLog) -> Result<()> {
+        self.saving.wait()?;
         self.agent.report(&mut self.logger)?;
-        self.logger.flush();
+        let (sync_episodes, sync_rows) = (episodes.flush_later()?, self.logger.flush_later());
         self.progress.steps = Some(self.agent.steps());
         folder.ensure_in_place()?;
         let mut writer = self.writer()?;
         writer.part("progress", 1)?.value(&self.progress)?;
         writer.part("logger", 1)?.value(&self.logger)?;
         self.agent.save(&mut writer)?;
-        writer
-            .save(folder.path().join(STATE_FILE))
+        let state = (writer.stage(folder.path().join(STATE_FILE)))
             .map_err(|error| self.blame_divergence(error))?;
         let mark = folder.path().join(SAVED_MARK);
-        Ok(if mark.exists() { Ok(()) } else { stoke_ckpt::write_atomic(mark, "") }?)
+        self.saving.plan(move || {
+            sync_episodes()?;
+            sync_rows();
+            state.commit()?;
+            Ok(if mark.exists() { Ok(()) } else { stoke_ckpt::write_atomic(mark, "") }?)
+        });
+        self.saving.start()
     }
 
     fn finish(mut self, folder: &RunFolder, audience: &mut Audience) -> Result<Outcome> {

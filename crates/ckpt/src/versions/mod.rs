@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::{Error, Result, Writer, save_value};
+use crate::{Error, Result, Staged, Writer, save_value};
 use stoke_files::replace::{self, Disk, Os};
 
 const PREFIX: &str = "agent_epoch_";
@@ -150,6 +150,15 @@ impl Versions {
         self.save_on(&Os, epoch, writer, metric)
     }
 
+    /// The first half of [`save`](Self::save), as [`Writer::stage`] is. The commit removes the epochs that are not to be kept.
+    ///
+    /// # Errors
+    ///
+    /// As [`Writer::stage`].
+    pub fn stage(&self, epoch: u64, writer: Writer) -> Result<Staged> {
+        Ok(Staged { version: Some((self.clone(), epoch)), ..writer.stage(self.path(epoch))? })
+    }
+
     fn save_on(
         &self,
         disk: &impl Disk,
@@ -159,12 +168,16 @@ impl Versions {
     ) -> Result<PathBuf> {
         let path = self.path(epoch);
         writer.save_on(disk, &path)?;
+        self.tidy(disk, epoch, metric).map(|()| path)
+    }
+
+    /// Removes what is not to be kept, now that `epoch` is saved.
+    pub(crate) fn tidy(&self, disk: &impl Disk, epoch: u64, metric: f64) -> Result<()> {
+        let saved = self.path(epoch);
         // A run that is resumed saves an epoch again. A backup that cannot be removed goes with its epoch.
-        let _ = disk.remove(&replace::backup_path(&path));
-        match self.rotate(disk, epoch, metric) {
-            Ok(()) => Ok(path),
-            Err(cause) => Err(Error::Rotation { saved: path, cause: cause.into() }),
-        }
+        let _ = disk.remove(&replace::backup_path(&saved));
+        self.rotate(disk, epoch, metric)
+            .map_err(|cause| Error::Rotation { saved, cause: cause.into() })
     }
 
     fn list_on(&self, disk: &impl Disk) -> Result<BTreeMap<u64, PathBuf>> {

@@ -6,7 +6,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{process, thread};
+use std::thread::JoinHandle;
+use std::{fmt, process, thread};
 
 use disk::DiskFile;
 pub use disk::{Disk, Os};
@@ -46,36 +47,56 @@ pub fn replace_on(
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     let target = Target::prepare(disk, path)?;
-    let new = target.stage(fill)?;
+    let new = target.write_and_sync(fill)?;
     target.commit(new)
 }
 
-/// Replaces the file at `path` with what `fill` writes. The old one becomes the backup, unless there is one and
-/// the old file fails `is_intact`.
-pub fn write_with_backup(
-    disk: &impl Disk,
-    path: &Path,
-    is_intact: fn(&File) -> io::Result<bool>,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    let target = Target::prepare(disk, path)?;
-    let backup = backup_path(path);
-    let worth_keeping = || {
-        let intact = || File::open(path).and_then(|old| is_intact(&old)).unwrap_or(false);
-        path.exists() && (!backup.exists() || intact())
-    };
-    // Checking the old file means reading all of it, which is done while the new one is written.
-    let (new, keep_old) = thread::scope(|scope| {
-        let check = thread::Builder::new().spawn_scoped(scope, worth_keeping);
-        let new = target.stage(fill);
-        (new, check.ok().and_then(|check| check.join().ok()).unwrap_or_else(worth_keeping))
-    });
-    let new = new?;
-    if keep_old {
-        let old = target.duplicate()?;
-        disk.rename(&old.path, &backup).map_err(Error::io("replace", &backup))?;
+/// A file's new contents, under a temporary name and perhaps not on the disk yet. Dropping it discards them.
+pub struct Staged<'a, D: Disk> {
+    target: Target<'a, D>,
+    new: Temp<'a, D>,
+    file: File,
+    /// The check of the old file. It reads all of it, which is done while the new one is written.
+    keeps_old: Option<JoinHandle<bool>>,
+}
+
+impl<'a, D: Disk> Staged<'a, D> {
+    /// Writes what is to replace the file at `path`. The old one will become the backup, unless there is one and
+    /// the old file fails `is_intact`.
+    pub fn new(
+        disk: &'a D,
+        path: &Path,
+        is_intact: fn(&File) -> io::Result<bool>,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Self> {
+        let (target, old) = (Target::prepare(disk, path)?, path.to_owned());
+        let is_worth_keeping = move || {
+            !backup_path(&old).exists()
+                || File::open(&old).and_then(|old| is_intact(&old)).unwrap_or(false)
+        };
+        let keeps_old = (path.exists().then(|| thread::Builder::new().spawn(is_worth_keeping)))
+            .transpose()
+            .map_err(Error::io("check", path))?;
+        let (new, file) = target.write(fill)?;
+        Ok(Self { target, new, file, keeps_old })
     }
-    target.commit(new)
+
+    /// Waits for the disk, and then replaces the file.
+    pub fn commit(self) -> Result<()> {
+        let Self { target, new, file, keeps_old } = self;
+        target.sync(file)?;
+        if keeps_old.is_some_and(|check| check.join().unwrap_or(false)) {
+            let (old, backup) = (target.duplicate()?, backup_path(&target.path));
+            target.disk.rename(&old.path, &backup).map_err(Error::io("replace", &backup))?;
+        }
+        target.commit(new)
+    }
+}
+
+impl<D: Disk> fmt::Debug for Staged<'_, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Staged").field("path", &self.target.path).finish_non_exhaustive()
+    }
 }
 
 /// The backup's path. It appends to the whole name, so that `lr0.001` and `lr0.003` have different backups.
@@ -91,14 +112,14 @@ pub fn not_a_file() -> io::Error {
 /// A file that is about to be replaced.
 struct Target<'a, D> {
     disk: &'a D,
-    path: &'a Path,
+    path: PathBuf,
     /// How the names of this file's temporary files begin.
     temp_prefix: String,
 }
 
 impl<'a, D: Disk> Target<'a, D> {
     /// Creates the folder, and removes the temporary files of saves that were killed.
-    fn prepare(disk: &'a D, path: &'a Path) -> Result<Self> {
+    fn prepare(disk: &'a D, path: &Path) -> Result<Self> {
         let special = fs::metadata(path).is_ok_and(|found| !found.is_file());
         let Some(name) = path.file_name().filter(|_| !special) else {
             return Err(Error::io("write", path)(not_a_file()));
@@ -113,7 +134,7 @@ impl<'a, D: Disk> Target<'a, D> {
                 let _ = disk.remove(&entry.path());
             }
         }
-        Ok(Self { disk, path, temp_prefix })
+        Ok(Self { disk, path: path.into(), temp_prefix })
     }
 
     /// A name of its own for each temporary file keeps rival writers from mixing their bytes.
@@ -124,28 +145,43 @@ impl<'a, D: Disk> Target<'a, D> {
         Temp { disk: self.disk, path: self.path.with_file_name(name) }
     }
 
-    /// Writes a temporary file all the way to the disk.
-    fn stage(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Temp<'a, D>> {
+    /// Writes a temporary file.
+    fn write(
+        &self,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(Temp<'a, D>, File)> {
         let temp = self.temp();
-        let file = self.disk.create(&temp.path).map_err(Error::io("create", self.path))?;
+        let file = self.disk.create(&temp.path).map_err(Error::io("create", &self.path))?;
         let mut out = BufWriter::with_capacity(BUFFER, DiskFile::new(self.disk, &file));
-        fill(&mut out).and_then(|()| out.flush()).map_err(Error::io("write", self.path))?;
-        self.disk.sync(&file).map_err(Error::io("sync", self.path))?;
-        Ok(temp)
+        fill(&mut out).and_then(|()| out.flush()).map_err(Error::io("write", &self.path))?;
+        drop(out);
+        Ok((temp, file))
+    }
+
+    fn sync(&self, file: File) -> Result<()> {
+        self.disk.sync(&file).map_err(Error::io("sync", &self.path))
+    }
+
+    fn write_and_sync(
+        &self,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Temp<'a, D>> {
+        let (temp, file) = self.write(fill)?;
+        self.sync(file).map(|()| temp)
     }
 
     /// Gives the present contents a second, temporary name: a link if possible, else a copy.
     fn duplicate(&self) -> Result<Temp<'a, D>> {
         let temp = self.temp();
-        if self.disk.link(self.path, &temp.path).is_ok() {
+        if self.disk.link(&self.path, &temp.path).is_ok() {
             return Ok(temp);
         }
-        self.stage(|out| io::copy(&mut File::open(self.path)?, out).map(drop))
+        self.write_and_sync(|out| io::copy(&mut File::open(&self.path)?, out).map(drop))
     }
 
     fn commit(&self, new: Temp<D>) -> Result<()> {
-        self.disk.rename(&new.path, self.path).map_err(Error::io("replace", self.path))?;
-        let folder = parent(self.path);
+        self.disk.rename(&new.path, &self.path).map_err(Error::io("replace", &self.path))?;
+        let folder = parent(&self.path);
         self.disk.sync_folder(folder).map_err(Error::io("sync", folder))
     }
 }

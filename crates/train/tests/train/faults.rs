@@ -13,7 +13,7 @@ use stoke_envs::{Env, Error, Observation, Step, TimeLimit};
 use stoke_rng::Rng;
 use stoke_spaces::{Sample, Space};
 use stoke_train::{
-    Catalog, ErrorKind, Layers, Outcome, Result, Run, Shutdown, TrainedPolicy, World,
+    Catalog, ErrorKind, Event, Layers, Outcome, Result, Run, Shutdown, TrainedPolicy, Visit, World,
 };
 
 /// The step of any env of a test at which a number goes bad, counting down, and which one.
@@ -319,4 +319,35 @@ fn an_endless_env_of_float_images_that_exists_once_is_evaluated() {
     assert_eq!((evaluation.episodes, evaluation.cut, evaluation.mean), (2, 2, 7.0));
     let policy = TrainedPolicy::load(&lab.catalog, lab.folder.path()).unwrap();
     assert_eq!(policy.evaluate(2, |_| {}).unwrap(), evaluation);
+}
+
+#[test]
+fn a_checkpoint_that_fails_in_the_background_fails_the_run_and_the_last_one_stays() {
+    let folder = tempfile::tempdir().unwrap();
+    let (checkpoints, world) = (folder.path().join("checkpoints"), World::single());
+    let mut layers = Layers::new();
+    layers.text("own", crate::PPO).unwrap();
+    layers.text("shared", "{env: Mine-v0, device: cpu, run_epochs: 4, steps: 128}").unwrap();
+    let run = Run::new(crate::catalog().settings(&layers).unwrap(), folder.path(), &world).unwrap();
+    // This file is written only by the thread that commits, between an epoch's version and its state.
+    let info = checkpoints.join("info_for_import_script.json");
+    let block = |visit: &mut Visit| {
+        if visit.row().step() == 64 {
+            fs::remove_file(&info).and_then(|()| fs::create_dir(&info))?;
+        }
+        Ok(())
+    };
+    let error = run.train_with(&Shutdown::new(), |_| {}, block).unwrap_err().to_string();
+    assert!(error.contains("info_for_import_script.json"), "{error}");
+
+    fs::remove_dir(info).unwrap();
+    let (mut start, catalog) = (None, crate::catalog());
+    let watch = |event: Event| {
+        if let Event::Started { steps, .. } = event {
+            start = Some(steps);
+        }
+    };
+    let run = Run::resume(&catalog, folder.path(), &Layers::new(), &world).unwrap();
+    run.train(&Shutdown::new(), watch).unwrap();
+    assert_eq!(start, Some(32));
 }
