@@ -62,6 +62,16 @@ impl Command {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
+    /// Whether this trains seeds or trials. The tasks of a job then share a folder, and are no ranks of one run.
+    pub(crate) fn is_one_of_many_runs(&self) -> bool {
+        matches!(
+            self,
+            Self::Sweep(_)
+                | Self::Train(TrainArgs { seeds: Some(_), .. })
+                | Self::Resume(ResumeArgs { stop_with_stdin: true, .. })
+        )
+    }
+
     /// Whether `--trust` was given.
     pub(crate) fn trusts(&self) -> bool {
         match self {

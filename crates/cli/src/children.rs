@@ -1,5 +1,6 @@
 //! The processes of seeds and trials, which are this same program.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::{io, thread};
 
@@ -26,6 +27,15 @@ pub(crate) fn jobs(count: u16, program: &Program) -> Result<(Jobs, Shutdown)> {
 pub(crate) fn stopped(shutdown: &Shutdown) -> ExitCode {
     console::note("stopped and saved; run the same command again to go on");
     shutdown.exit_code().map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+/// Whether another process in `folder` will print the results, which the last to leave does.
+pub(crate) fn leaves_the_results_to_another(folder: &Path) -> bool {
+    let is_shared = stoke_train::is_in_use(folder);
+    if is_shared {
+        console::note("done; the last process in this folder prints the results");
+    }
+    is_shared
 }
 
 /// The child's half. Standard input also closes when the parent is killed.

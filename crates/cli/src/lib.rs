@@ -26,7 +26,7 @@ pub use program::Program;
 pub use stoke_train::Catalog;
 use stoke_train::{Shutdown, TrainedPolicy, World};
 
-use args::{Command, TrainArgs};
+use args::Command;
 use bad_input::{bad_input, is_bad_input};
 
 /// Is the whole command, for the algorithms and envs of `catalog`. Return its exit code from `main`.
@@ -49,7 +49,8 @@ pub fn run_as(program: &Program, catalog: &Catalog) -> ExitCode {
         console::note(format_args!("error: {error:#}"));
         if is_bad_input(&error) { 2 } else { 1 }
     };
-    let world = match World::init() {
+    let world = if command.is_one_of_many_runs() { Ok(World::single()) } else { World::init() };
+    let world = match world {
         Ok(world) => world,
         Err(error) => return report(bad_input(error)).into(),
     };
@@ -69,13 +70,12 @@ fn dispatch(
     world: &World,
     program: &Program,
 ) -> Result<ExitCode> {
-    let is_one_run =
-        matches!(command, Command::Train(TrainArgs { seeds: None, .. }) | Command::Resume(_));
+    let is_one_run = matches!(command, Command::Train(_) | Command::Resume(_));
     if let size @ 2.. = world.size()
         && !is_one_run
     {
         return Err(bad_input(anyhow!(
-            "only a single `train` or `resume` runs on several ranks, and there are {size}"
+            "only `train`, `resume` and `sweep` run on several ranks, and there are {size}"
         )));
     }
     let done = |()| ExitCode::SUCCESS;

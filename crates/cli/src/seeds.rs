@@ -32,7 +32,7 @@ pub(crate) fn command(
     })?;
     let Some(paths) = finished else { return Ok(children::stopped(&shutdown)) };
     let failed = seeds.len() - paths.len();
-    if !paths.is_empty() {
+    if !paths.is_empty() && !children::leaves_the_results_to_another(&folder) {
         report::command(&ReportArgs { paths, ..ReportArgs::default() }, catalog)?;
     }
     ensure!(failed == 0, "{failed} of {} seeds failed, and are not in the report", seeds.len());

@@ -55,6 +55,9 @@ pub(crate) fn command(args: &SweepArgs, catalog: &Catalog, program: &Program) ->
         Err(error) => console::note(format_args!("trial {number} failed: {error}")),
     })?;
     let Some(ranking) = ranking else { return Ok(children::stopped(&shutdown)) };
+    if ranking.best().is_some() && children::leaves_the_results_to_another(&folder) {
+        return Ok(ExitCode::SUCCESS);
+    }
     console::result(ranks(&ranking, metric))?;
     let (number, file) =
         (ranking.best().context("every trial failed")?.number(), folder.join("best/config.yaml"));

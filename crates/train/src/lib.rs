@@ -41,7 +41,7 @@ pub use best::best_checkpoint;
 pub use callback::Visit;
 pub use catalog::Catalog;
 pub use error::{Error, ErrorKind, Result};
-pub use many::{Jobs, Ranking, Search, SeedRuns};
+pub use many::{Jobs, Ranking, Search, SeedRuns, is_in_use};
 pub use no_env::NO_ENV;
 pub use ranks::follow;
 pub use run::Run;

@@ -21,6 +21,10 @@ mod report;
 mod research_envs;
 #[cfg(unix)]
 mod resume;
+#[cfg(target_os = "linux")]
+mod shared_folders;
+#[cfg(all(target_os = "linux", feature = "mpi"))]
+mod slurm;
 #[cfg(unix)]
 mod sweep;
 mod train;

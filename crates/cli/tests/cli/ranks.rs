@@ -16,7 +16,7 @@ fn a_build_without_mpi_refuses_several_ranks() {
 }
 
 #[cfg(feature = "mpi")]
-mod launched {
+pub(crate) mod launched {
     use std::process::{Child, Command, Stdio};
 
     use super::*;
@@ -26,11 +26,12 @@ mod launched {
     const OPTIONS: &str = "--mca btl self,vader --mca oob_tcp_if_include lo --mca pml ob1 \
         --mca mpi_yield_when_idle 1 --host localhost --oversubscribe --bind-to none --timeout 300";
 
-    fn launch(sandbox: &Sandbox, ranks: usize, args: &str) -> Child {
+    pub(crate) fn launch(sandbox: &Sandbox, ranks: usize, args: &str) -> Child {
         (Command::new("mpirun").args(OPTIONS.split_whitespace()))
             .args(["-n", &ranks.to_string(), env!("CARGO_BIN_EXE_stoke")])
             .args(args.split_whitespace())
             .envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")])
+            .env("XDG_DATA_HOME", sandbox.path().join(".data"))
             .current_dir(sandbox.path())
             .stdin(Stdio::null())
             .stdout(Stdio::null())
@@ -40,7 +41,7 @@ mod launched {
     }
 
     #[track_caller]
-    fn ends(job: Child, code: i32, expected: &str) {
+    pub(crate) fn ends(job: Child, code: i32, expected: &str) {
         let output = job.wait_with_output().unwrap();
         let message = text(&output.stderr);
         assert!(output.status.code() == Some(code) && message.contains(expected), "{output:?}");
@@ -156,8 +157,19 @@ mod launched {
             2,
             "`num_envs` must be a multiple",
         );
-        ends(launch(&sandbox, 2, "train ppo CartPole-v1 --seeds 0-1"), 2, "only a single");
+        ends(launch(&sandbox, 2, "report runs"), 2, "run on several ranks");
         assert!(!sandbox.path().join("runs").exists());
+    }
+
+    #[test]
+    #[ignore = "needs MPI"]
+    fn ranks_share_seeds_as_runs_of_their_own() {
+        let sandbox = Sandbox::new();
+        let train = "train ppo CartPole-v1 --device cpu --steps 256 --set eval_episodes=1";
+        ends(launch(&sandbox, 2, &format!("{train} --seeds 0-2 --out seeds")), 0, "seed 2: return");
+        sandbox.run(&format!("{train} --seed 2 --out alone"));
+        let [shared, alone] = ["seeds/seed_2", "alone"].map(|run| sandbox.summary(run));
+        assert_eq!(shared["weights_hash"], alone["weights_hash"]);
     }
 
     fn final_return(settings: &str) -> f64 {

@@ -11,7 +11,7 @@ use stoke_run::RunFolder;
 use crate::{Sandbox, text};
 
 /// Settings for a run that takes a fraction of a second.
-const QUICK: [(&str, &str); 7] = [
+pub(crate) const QUICK: [(&str, &str); 7] = [
     ("device", "cpu"),
     ("num_envs", "2"),
     ("rollout_steps", "16"),
@@ -22,7 +22,7 @@ const QUICK: [(&str, &str); 7] = [
 ];
 
 /// A sandbox whose `s.yaml` has these keys, and these parameters beside the quick settings.
-fn sandbox(keys: &str, parameters: &[&str]) -> Sandbox {
+pub(crate) fn sandbox(keys: &str, parameters: &[&str]) -> Sandbox {
     let quick = QUICK.map(|(key, value)| format!("{key}: {{value: {value}}}"));
     let parameters = [quick.join("\n  "), parameters.join("\n  ")].join("\n  ");
     let sandbox = Sandbox::new();
@@ -32,7 +32,7 @@ fn sandbox(keys: &str, parameters: &[&str]) -> Sandbox {
 }
 
 /// A sweep that a failing test does not leave running.
-struct Background(Child);
+pub(crate) struct Background(pub(crate) Child);
 
 impl Drop for Background {
     fn drop(&mut self) {
@@ -40,12 +40,12 @@ impl Drop for Background {
     }
 }
 
-fn spawn(sandbox: &Sandbox, args: &str) -> Background {
+pub(crate) fn spawn(sandbox: &Sandbox, args: &str) -> Background {
     Background(sandbox.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap())
 }
 
 #[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
+pub(crate) fn wait_until(condition: impl Fn() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
@@ -270,12 +270,10 @@ fn runs_save_and_stop_with_the_sweep() {
         let runs = ["out/trial_0000", "out/trial_0001"].map(|run| sandbox.path().join(run));
         let Background(child) = &mut spawn(&sandbox, sweep);
         wait_until(|| runs.iter().all(|run| run.join("metrics.jsonl").exists()));
-        let rival = sandbox.output(sweep);
 
         let kill = format!("kill {signal} {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         assert_eq!(child.wait().unwrap().code(), code);
-        assert!(text(&rival.stderr).contains("locked by another process"));
         for run in runs {
             wait_until(|| code.is_some() || RunFolder::open(&run).is_ok());
             assert!(run.join("checkpoints/state.safetensors").exists());

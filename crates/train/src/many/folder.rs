@@ -1,7 +1,7 @@
 //! The folder that holds a sweep's runs, or one for each seed.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -20,9 +20,15 @@ const MANIFEST: &str = "plan.json";
 pub(super) const TRIAL: &str = "trial_";
 /// The file in a trial's folder that holds its number and parameters.
 pub(super) const TRIAL_FILE: &str = "trial.json";
-const SEED: &str = "seed_";
+pub(super) const SEED: &str = "seed_";
+/// The file on which each process in the folder holds a shared lock.
+const PRESENCE: &str = ".lock";
+/// The file that a process locks while it enters the folder, or writes one of the folder's own files.
+const TURN: &str = ".turn";
+/// The folder of the claims, which are void once every process has left.
+const CLAIMS: &str = ".claims";
 
-/// Locked until this value is dropped or the process dies.
+/// A folder that this process is in, perhaps with others, until this value is dropped.
 #[derive(Debug)]
 pub(super) struct Folder {
     path: PathBuf,
@@ -48,10 +54,16 @@ impl Folder {
         defaults: &Defaults,
         is_harmless: &dyn Fn(&Change) -> bool,
     ) -> Result<Self> {
-        started(&path, &plan, is_harmless)?;
-        let lock = lock(&path)?;
-        // A rival may have come and gone before the lock was taken.
+        // Nothing is written to a folder that is refused. One that another process is just starting has a turn to wait for.
+        if let Err(error) = started(&path, &plan, is_harmless)
+            && !path.join(TURN).exists()
+        {
+            return Err(error);
+        }
+        let _turn = take_turn(&path)?;
+        // Another process may have come before it was this one's turn.
         let stored = started(&path, &plan, is_harmless)?;
+        let lock = enter(&path).with_context(|| format!("cannot use {}", path.display()))?;
         let plan = stored.as_ref().map_or(plan, |stored| stored.plan.clone());
         let manifest = Manifest { format: FORMAT, plan, defaults: defaults.clone() };
         if stored.as_ref() != Some(&manifest) {
@@ -63,7 +75,7 @@ impl Folder {
     /// It is an error if the folder is no longer there, for another may be.
     pub(super) fn path(&self) -> Result<&Path> {
         let is_here =
-            Handle::from_path(self.path.join(".lock")).is_ok_and(|there| there == self.lock);
+            Handle::from_path(self.path.join(PRESENCE)).is_ok_and(|there| there == self.lock);
         ensure!(
             is_here,
             "{} was moved, removed or replaced while its runs went on",
@@ -72,13 +84,26 @@ impl Folder {
         Ok(&self.path)
     }
 
-    pub(super) fn trial(&self, number: u64) -> Result<PathBuf> {
-        Ok(self.path()?.join(format!("{TRIAL}{number:04}")))
+    pub(super) fn claim_file(&self, run: &str) -> PathBuf {
+        self.path.join(CLAIMS).join(run)
     }
 
-    pub(super) fn seed(&self, seed: u64) -> Result<PathBuf> {
-        Ok(self.path()?.join(format!("{SEED}{seed}")))
+    /// Calls `write` with the folder, while no other process writes the folder's own files.
+    pub(super) fn write_in_turn(&self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let _turn = take_turn(self.path()?)?;
+        write(&self.path)
     }
+}
+
+/// Whether any process is at work on the seeds or the sweep in `folder`.
+pub fn is_in_use(folder: impl AsRef<Path>) -> bool {
+    let folder = folder.as_ref();
+    let is_locked = || {
+        let _turn = take_turn(folder)?;
+        let attempt = open_lock(&folder.join(PRESENCE))?.try_lock();
+        anyhow::Ok(matches!(attempt, Err(TryLockError::WouldBlock)))
+    };
+    folder.join(MANIFEST).exists() && is_locked().unwrap_or(false)
 }
 
 /// The defaults that the runs in `folder` began with. A new folder has none.
@@ -116,23 +141,38 @@ pub(super) fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
     Ok(write_atomic(file, serde_json::to_string_pretty(value)? + "\n")?)
 }
 
-fn lock(folder: &Path) -> Result<File> {
-    let shown = folder.display();
-    let file = fs::create_dir_all(folder)
-        .and_then(|()| {
-            File::options().append(true).read(true).create(true).open(folder.join(".lock"))
-        })
-        .with_context(|| format!("cannot write in {shown}"))?;
-    match file.try_lock() {
+fn open_lock(file: &Path) -> io::Result<File> {
+    File::options().append(true).read(true).create(true).open(file)
+}
+
+/// Waits for this process's turn, which lasts until the file is closed.
+fn take_turn(folder: &Path) -> Result<File> {
+    let file = (fs::create_dir_all(folder).and_then(|()| open_lock(&folder.join(TURN))))
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    // `enter` warns of a file system without locks.
+    let _ = file.lock();
+    Ok(file)
+}
+
+/// Joins the processes in `folder`. The first clears the claims, so that failed runs get another try.
+fn enter(folder: &Path) -> Result<File> {
+    let (presence, claims) = (open_lock(&folder.join(PRESENCE))?, folder.join(CLAIMS));
+    let is_first = !matches!(presence.try_lock(), Err(TryLockError::WouldBlock));
+    if is_first && claims.exists() {
+        fs::remove_dir_all(&claims)?;
+    }
+    fs::create_dir_all(claims)?;
+    match presence.unlock().map_err(TryLockError::Error).and_then(|()| presence.try_lock_shared()) {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            bail!("{shown} is locked by another process; wait for it to end, or stop it")
+            bail!("it is locked by another process; wait for it to end, or stop it")
         }
         Err(TryLockError::Error(error)) => {
-            tracing::warn!("cannot lock {shown}: {error}; let no other process use this folder");
+            let folder = folder.display();
+            tracing::warn!("cannot lock {folder}: {error}; let no other process use this folder");
         }
     }
-    Ok(file)
+    Ok(presence)
 }
 
 /// The folder's manifest, if `plan` was started there. It is an error if anything else was.

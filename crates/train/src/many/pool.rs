@@ -8,16 +8,15 @@ use std::fs::{self, File};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Duration;
 use std::{fmt, io, thread};
 
 use anyhow::{Context, Result, anyhow};
 use stoke_run::{RunFolder, Shutdown};
 
+use crate::seat;
 use crate::settings::Settings;
 use crate::trust::{self, Code};
 
-const POLL: Duration = Duration::from_millis(10);
 /// What the latest child wrote to stderr.
 const LOG_FILE: &str = "stderr.log";
 
@@ -51,7 +50,7 @@ impl fmt::Debug for Jobs {
     }
 }
 
-/// Each run comes back with the key that it was added under. Dropping it lets the runs save and end.
+/// Each run comes back with the key that it was added under. Dropping it lets the runs save and end, and then drops their keys.
 pub(super) struct Pool<'a, K> {
     jobs: &'a Jobs,
     abreast: usize,
@@ -77,7 +76,11 @@ impl<'a, K> Pool<'a, K> {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.runs.len() < self.abreast && !self.jobs.shutdown.is_requested()
+        self.runs.len() < self.abreast
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &K> {
+        self.runs.iter().map(|(key, _)| key)
     }
 
     /// Creates the run in `folder`, unless it is there.
@@ -99,25 +102,20 @@ impl<'a, K> Pool<'a, K> {
         Ok(())
     }
 
-    /// Waits for a run to finish or fail. There is none if the pool is empty, or after a signal.
-    pub(super) fn wait(&mut self) -> Option<(K, Result<()>)> {
-        while !self.runs.is_empty() && !self.jobs.shutdown.is_requested() {
-            for index in 0..self.runs.len() {
-                let outcome = self.runs[index].1.poll(self.jobs).transpose();
-                // Ctrl-C ends the children too, and that is no failure of theirs.
-                if let Some(outcome) = outcome.filter(|_| !self.jobs.shutdown.is_requested()) {
-                    return Some((self.runs.remove(index).0, outcome));
-                }
-            }
-            thread::sleep(POLL);
-        }
-        None
+    /// A run that has finished or failed by now. There is none after a signal.
+    pub(super) fn poll(&mut self) -> Option<(K, Result<()>)> {
+        let mut jobs = self.runs.iter_mut().map(|(_, job)| job).enumerate();
+        let (index, outcome) =
+            jobs.find_map(|(index, job)| Some((index, job.poll(self.jobs).transpose()?)))?;
+        // Ctrl-C ends the children too, and that is no failure of theirs.
+        (!self.jobs.shutdown.is_requested()).then(|| (self.runs.remove(index).0, outcome))
     }
 }
 
 impl<K> Drop for Pool<'_, K> {
     fn drop(&mut self) {
-        let mut children: Vec<_> = self.runs.drain(..).filter_map(|(_, run)| run.child).collect();
+        let mut children: Vec<_> =
+            self.runs.iter_mut().filter_map(|(_, run)| run.child.take()).collect();
         children.iter_mut().for_each(|child| child.stdin = None);
         for mut child in children {
             // This fails only if the child is gone already.
@@ -156,7 +154,7 @@ impl Job {
 
     fn spawn(&self, jobs: &Jobs) -> io::Result<Child> {
         (jobs.resume)(&self.folder, self.threads)
-            .env(crate::seat::VARIABLE, self.seat.to_string())
+            .env(seat::VARIABLE, (seat::local_task() * jobs.count + self.seat).to_string())
             .envs(self.allowed.as_ref().map(|code| (trust::VARIABLE, code.here())))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

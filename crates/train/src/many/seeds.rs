@@ -1,21 +1,22 @@
 //! One run for each seed.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, btree_set};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use stoke_config::Layers;
 
 use super::defaults::warn_of_kept;
-use super::folder::{Folder, stored_defaults};
-use super::pool::{Jobs, Pool};
+use super::folder::{Folder, SEED, stored_defaults};
+use super::pool::Jobs;
+use super::schedule::{self, Runs};
 use super::score;
 use crate::catalog::Catalog;
 use crate::changes::{Change, at};
 use crate::error::{Error, Result, bad_input, failed};
 use crate::settings::Settings;
 
-/// Runs that differ only in their seed, in a folder that is locked while this lives.
+/// Runs that differ only in their seed, in one folder.
 #[derive(Debug)]
 pub struct SeedRuns {
     settings: Settings,
@@ -28,7 +29,7 @@ impl SeedRuns {
     ///
     /// # Errors
     ///
-    /// If the settings are wrong, the env cannot be made, or the folder is in use or holds runs with other settings.
+    /// If the settings are wrong, the env cannot be made, or the folder holds runs with other settings.
     pub fn open(catalog: &Catalog, layers: &Layers, folder: impl Into<PathBuf>) -> Result<Self> {
         let open = |path: PathBuf| -> anyhow::Result<Self> {
             let mut defaults = stored_defaults(&path)?;
@@ -55,36 +56,67 @@ impl SeedRuns {
     /// Trains each seed to its end, shows `watch` its mean evaluation return, and gives the folders of those that
     /// did not fail. `None` means that it was stopped before.
     ///
+    /// Processes that do this at the same time share the seeds. Each `watch` sees its own, and each gets all folders.
+    ///
     /// # Errors
     ///
     /// If a run's folder cannot be made.
     pub fn train(
-        mut self,
+        self,
         seeds: &BTreeSet<u64>,
         jobs: &Jobs,
         mut watch: impl FnMut(u64, Result<f64, &Error>),
     ) -> Result<Option<Vec<PathBuf>>> {
-        let (mut pool, mut waiting, mut finished) =
-            (Pool::new(jobs, seeds.len() as u64), seeds.iter(), BTreeMap::new());
-        loop {
-            while pool.has_room()
-                && let Some(&seed) = waiting.next()
-            {
-                self.settings.run.seed = seed;
-                self.folder
-                    .seed(seed)
-                    .and_then(|run| pool.add(seed, run, &self.settings))
-                    .map_err(failed)?;
-            }
-            let Some((seed, outcome)) = pool.wait() else { break };
-            let run = self.folder.seed(seed).map_err(failed)?;
-            let score =
-                outcome.and_then(|()| score::read(&run, "eval_return_mean")).map_err(failed);
-            watch(seed, score.as_ref().copied());
-            score::note_failure(&run, &score).map_err(failed)?;
-            finished.extend(score.is_ok().then_some((seed, run)));
+        let Self { settings, folder } = self;
+        let mut runs =
+            Seeds { settings, waiting: seeds.iter(), finished: BTreeMap::new(), watch: &mut watch };
+        schedule::run_all(&mut runs, seeds.len() as u64, &folder, jobs).map_err(failed)?;
+        Ok((!jobs.shutdown.is_requested()).then(|| runs.finished.into_values().collect()))
+    }
+}
+
+/// Seeds under way.
+struct Seeds<'a> {
+    settings: Settings,
+    waiting: btree_set::Iter<'a, u64>,
+    finished: BTreeMap<u64, PathBuf>,
+    watch: &'a mut dyn FnMut(u64, Result<f64, &Error>),
+}
+
+impl Runs for Seeds<'_> {
+    fn name(seed: u64) -> String {
+        format!("{SEED}{seed}")
+    }
+
+    fn next(&mut self, _: &Path) -> anyhow::Result<Option<u64>> {
+        Ok(self.waiting.next().copied())
+    }
+
+    fn prepare(&mut self, seed: u64, _: &Path) -> anyhow::Result<anyhow::Result<Settings>> {
+        self.settings.run.seed = seed;
+        Ok(Ok(self.settings.clone()))
+    }
+
+    fn score(
+        &self,
+        run: &Path,
+        outcome: anyhow::Result<()>,
+    ) -> anyhow::Result<anyhow::Result<f64>> {
+        Ok(outcome.and_then(|()| score::read(run, "eval_return_mean")))
+    }
+
+    fn record(
+        &mut self,
+        seed: u64,
+        run: &Path,
+        score: Result<f64>,
+        is_own: bool,
+    ) -> anyhow::Result<()> {
+        if is_own {
+            (self.watch)(seed, score.as_ref().copied());
         }
-        Ok((!jobs.shutdown.is_requested()).then(|| finished.into_values().collect()))
+        self.finished.extend(score.is_ok().then(|| (seed, run.to_owned())));
+        Ok(())
     }
 }
 
