@@ -19,6 +19,7 @@ pub struct Snapshot {
     weights: Vec<Array>,
     numbers: Vec<f32>,
     input_lens: Vec<usize>,
+    outputs: Vec<Vec<f32>>,
 }
 
 impl Snapshot {
@@ -26,7 +27,8 @@ impl Snapshot {
     pub(crate) fn new(program: Arc<Program>, mut tensors: Vec<Array>, numbers: Vec<f32>) -> Self {
         let input_lens = tensors.drain(program.slots..).map(|it| it.values().len()).collect();
         let workspace = program.workspaces().remove(0);
-        Self { workspace, program, weights: tensors, numbers, input_lens }
+        let outputs = program.output_lens().map(|len| vec![0.0; len]).collect();
+        Self { workspace, program, weights: tensors, numbers, input_lens, outputs }
     }
 
     /// Runs the pass on the elements of each input tensor, in the order of the bundle and row by row, and
@@ -39,9 +41,10 @@ impl Snapshot {
             return None;
         }
         let sources = self.program.sources(&self.weights, &self.numbers, |at| inputs[at], &[]);
+        let write = self.program.plans().next()?.replay(&mut self.workspace, &sources)?;
+        self.outputs.iter_mut().enumerate().for_each(|(at, output)| write(at, output));
         let mut outputs = Sources::new();
-        let result = self.program.plans().next()?.replay(&mut self.workspace, &sources)?;
-        outputs.extend((0..self.program.dtypes.len()).map(result));
+        outputs.extend(self.outputs.iter().map(Vec::as_slice));
         Some(read(&outputs))
     }
 }

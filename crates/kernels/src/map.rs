@@ -6,6 +6,7 @@ use std::slice;
 use pulp::Simd;
 
 use crate::isa::{Isa, vectorize};
+use crate::parallel::{ELEMENT_COST, piece_len, spread};
 use crate::simd::{MAX_LANES, V, elementwise};
 
 /// How an operand's values fall on the rows and columns of the output.
@@ -104,6 +105,8 @@ functions! {
     NormalCdf(x) => (x * FRAC_1_SQRT_2).erf().mul_add(x.constant(0.5), x.constant(0.5)),
     /// `max(x, 0)`.
     Relu(x) => x.relu(),
+    /// `x` above zero, else `exp x - 1`.
+    Elu(x) => x.if_below(0.0, x.exp() - 1.0, x),
     /// `a + b`.
     Add(a, b) => a + b,
     /// `a - b`.
@@ -138,6 +141,8 @@ functions! {
     ReluSlope(grad, y) => grad.through_relu(y),
     /// The same for a tanh.
     TanhSlope(grad, y) => grad.through_tanh(y),
+    /// The same for an ELU.
+    EluSlope(grad, y) => y.if_above(0.0, grad, y.mul_add(grad, grad)),
     /// The same for a sigmoid.
     SigmoidSlope(grad, y) => grad * y * (y.constant(1.0) - y),
     /// The gradient of a SiLU's input, from that of its output, the input and its sigmoid.
@@ -157,6 +162,25 @@ fn remainder(a: f32, b: f32) -> f32 {
 /// Adds `other` to `sum`.
 pub fn add(sum: &mut [f32], other: &[f32]) {
     elementwise!([sum], [other], |[sum], [other]| [sum + other]);
+}
+
+/// Writes the sum of `terms`, which are added in their order. There is at least one.
+pub fn sum(out: &mut [f32], terms: &[&[f32]]) {
+    /// So many elements of the sum stay in the first-level cache.
+    const BLOCK: usize = 2048;
+    let add_up = |first: usize, out: &mut [f32]| {
+        for (start, out) in (first..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+            let range = start..start + out.len();
+            out.copy_from_slice(&terms[0][range.clone()]);
+            terms[1..].iter().for_each(|term| add(out, &term[range.clone()]));
+        }
+    };
+    let (len, piece) = (out.len(), piece_len(out.len()));
+    if piece >= len {
+        return add_up(0, out);
+    }
+    let pieces = (0..).step_by(piece).zip(out.chunks_mut(piece));
+    spread(pieces, len * ELEMENT_COST, |(first, out)| add_up(first, out));
 }
 
 #[inline(always)]

@@ -46,6 +46,7 @@ pub struct Collector {
 #[derive(Debug)]
 struct View {
     observations: Batch,
+    /// While no env pauses, this is filled only once the envs have stepped.
     memory: Vec<f32>,
     starts: Vec<bool>,
     action_masks: Vec<bool>,
@@ -262,8 +263,9 @@ impl Collector {
             self.check_observations()?;
         }
         self.look(size)?;
+        let memory = if count == self.starts.len() { &self.memory } else { &self.view.memory };
         let question = Question {
-            seen: self.view.seen(size),
+            seen: self.view.seen(memory, size),
             preprocessor: &self.preprocessor,
             actions: self.envs.action_space(),
             needs_values: storages.iter().any(|storage| storage.needs_values()),
@@ -350,7 +352,9 @@ impl Collector {
             let masks = self.active.iter().map(|&env| last.action_mask(env).unwrap_or(&all));
             masks.for_each(|mask| action_masks.extend(mask));
         }
-        gather_into(memory, &self.memory, memory_size, &self.active);
+        if self.active.len() < self.starts.len() {
+            gather_into(memory, &self.memory, memory_size, &self.active);
+        }
         gather_into(starts, &self.starts, 1, &self.active);
         Ok(())
     }
@@ -373,6 +377,11 @@ impl Collector {
         unflatten(self.envs.action_space(), &self.flat_actions, &mut self.actions)?;
         let outcome = self.envs.step(&self.actions)?;
         self.steps += self.active.len() as u64;
+        if self.active.len() == self.starts.len() {
+            // The view takes the old memory without a copy. All rows of the new one are written below.
+            std::mem::swap(&mut self.view.memory, &mut self.memory);
+            self.memory.resize(memory.len(), 0.0);
+        }
         for (row, &env) in self.active.iter().enumerate() {
             self.starts[env] = outcome.terminated()[env] || outcome.truncated()[env];
             let kept = &mut self.memory[env * size..][..size];
@@ -395,8 +404,8 @@ impl Collector {
 }
 
 impl View {
-    fn seen(&self, memory_size: usize) -> Seen<'_> {
-        let Self { observations, memory, starts, action_masks } = self;
+    fn seen<'a>(&'a self, memory: &'a [f32], memory_size: usize) -> Seen<'a> {
+        let Self { observations, starts, action_masks, .. } = self;
         Seen { observations, memory, memory_size, starts, action_masks }
     }
 }

@@ -25,6 +25,7 @@ pub(super) fn map_rule(
         (Sign | Floor | Round | Trunc, _) => return graph.number(0.0, grad),
         (Relu, _) => return graph.map(ReluSlope, &[grad, y]),
         (Tanh, _) => return graph.map(TanhSlope, &[grad, y]),
+        (Elu, _) => return graph.map(EluSlope, &[grad, y]),
         (Sigmoid, _) => return graph.map(SigmoidSlope, &[grad, y]),
         (Select, _) => {
             let mut sides = [args[0], graph.number(0.0, grad), graph.number(0.0, grad)];
@@ -112,7 +113,8 @@ pub(super) fn map_rule(
             unreachable!("no gradient flows back through {function:?}")
         }
         (
-            MulAdd | ReluOfMulAdd | ReluSlope | TanhSlope | SigmoidSlope | SiluSlope | GeluSlope,
+            MulAdd | ReluOfMulAdd | ReluSlope | TanhSlope | EluSlope | SigmoidSlope | SiluSlope
+            | GeluSlope,
             _,
         ) => unreachable!("{function:?} is made only by later stages"),
     };

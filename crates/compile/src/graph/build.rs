@@ -71,6 +71,9 @@ impl Graph {
             (Function::Mul, _) if self.is_sigmoid_of(args[1], args[0]) => {
                 self.add(Op::Gated(Function::SiluSlope), &args, &small)
             }
+            (Function::Select, _) if self.is_elu(&args) => {
+                self.add(Op::Map(Function::Elu), &args[1..2], &small)
+            }
             _ => self.add(Op::Map(function), &args, &small),
         };
         self.broadcast(result, &shape)
@@ -104,6 +107,24 @@ impl Graph {
 
     fn is_sigmoid_of(&self, gate: Value, x: Value) -> bool {
         self[gate].op == Op::Map(Function::Sigmoid) && self[gate].args == [x]
+    }
+
+    /// Whether a `Select` of these is `x` where `0 < x`, and else `exp(x) - 1`. The exponent may have zeros where it is not used.
+    fn is_elu(&self, args: &[Value]) -> bool {
+        let of = |function, value: Value| match self[value].op == Op::Map(function) {
+            true => &self[value].args[..],
+            false => &[],
+        };
+        let &[mask, x, other] = args else { return false };
+        let (&[zero, compared], &[power, one]) =
+            (of(Function::Less, mask), of(Function::Sub, other))
+        else {
+            return false;
+        };
+        let &[exponent] = of(Function::Exp, power) else { return false };
+        [zero, one].map(|number| self.as_number(number)) == [Some(0.0), Some(1.0)]
+            && compared == x
+            && (exponent == x || of(Function::Select, exponent) == [mask, zero, x])
     }
 
     fn joint_shape(&self, args: &[Value]) -> Vec<usize> {

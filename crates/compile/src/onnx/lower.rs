@@ -89,8 +89,8 @@ impl Builder {
         let (x, same_name) = (args[0], format!("{function:?}"));
         Some(match function {
             Abs | Sign | Floor | Round | Sqrt | Exp | Sin | Cos | Tanh | Erf | Sigmoid | Relu
-            | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh | Add | Sub | Mul
-            | Div | Pow => self.op(&same_name, args),
+            | Elu | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh | Add | Sub
+            | Mul | Div | Pow => self.op(&same_name, args),
             Less | LessOrEqual | Equal => {
                 let truths = self.op(&same_name, args);
                 self.cast(&truths, DType::F32)
@@ -130,7 +130,7 @@ impl Builder {
                 self.op("Sqrt", &[&sum])
             }
             // Only the later stages make these.
-            MulAdd | ReluOfMulAdd | ReluSlope | TanhSlope | SigmoidSlope | SiluSlope
+            MulAdd | ReluOfMulAdd | ReluSlope | TanhSlope | EluSlope | SigmoidSlope | SiluSlope
             | GeluSlope => return None,
         })
     }

@@ -1,12 +1,12 @@
 //! Gives each value its place in memory, and each node its kernel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::arena::Allocator;
 use super::rows::{Schedule, Tiling};
 use super::tiles::work;
-use super::{Area, Delivery, Kernel, Lane, Plan, Span, Stage, Step};
+use super::{Area, Kernel, Outcome, Parts, Plan, Span, Stage, Step};
 use crate::graph::{Graph, Op, Value, len};
 
 impl Plan {
@@ -15,12 +15,13 @@ impl Plan {
         let schedule = &Schedule::new(graph, results, inputs);
         let mut readers = vec![0; graph.nodes.len()];
         let args = schedule.levels.iter().flatten().flat_map(|&value| &graph[value].args);
-        args.chain(results).for_each(|&value| readers[graph.base(value).0] += 1);
+        args.for_each(|&value| readers[graph.base(value).0] += 1);
         let (plan, shared, places, kept, berths, private, kernels) = Default::default();
         let mut lowering = Lowering {
             graph,
             schedule,
             readers,
+            lasting: results.iter().map(|&result| graph.base(result)).collect(),
             plan,
             shared,
             places,
@@ -32,8 +33,7 @@ impl Plan {
 
         for (at, node) in graph.nodes.iter().enumerate() {
             if let Op::Constant(bits) = &node.op {
-                // A constant is written once, so it has one more reader that never finishes.
-                lowering.readers[at] += 1;
+                lowering.lasting.insert(Value(at));
                 let range = lowering.allocate(Value(at));
                 lowering.plan.constants.push((range, bits.clone()));
             }
@@ -43,14 +43,16 @@ impl Plan {
             lowering.list("on each thread", &schedule.private);
         }
         let tiles = schedule.lanes.iter().flatten().count();
-        let on_tiles = format!("on each of {tiles} tiles of the {} rows", schedule.rows);
+        let (rows, lanes) = (schedule.rows, schedule.lanes.len());
+        let on_tiles = format!("on each of {tiles} tiles of the {rows} rows, in {lanes} lanes");
+        lowering.plan.lanes = schedule.lanes.iter().map(|tiles| rows_of(tiles)).collect();
         for (level, nodes) in schedule.levels.iter().enumerate().filter(|it| !it.1.is_empty()) {
             let is_tiled = level % 2 == 1;
             let stage = if is_tiled { lowering.tiled(nodes) } else { lowering.whole(nodes) };
             lowering.plan.stages.push(stage);
             lowering.list(if is_tiled { &on_tiles } else { "once" }, nodes);
         }
-        let results = results.iter().map(|&result| lowering.span(result, Area::Own)).collect();
+        let results = results.iter().map(|&result| lowering.outcome(result)).collect();
         Self {
             results,
             shared_len: lowering.shared.len,
@@ -65,6 +67,8 @@ struct Lowering<'a> {
     schedule: &'a Schedule,
     /// The reads of each node that are still to come.
     readers: Vec<usize>,
+    /// The results and the constants, whose places are never used again.
+    lasting: HashSet<Value>,
     plan: Plan,
     shared: Allocator,
     /// In the shared arena.
@@ -107,12 +111,24 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    fn outcome(&self, result: Value) -> Outcome {
+        let value = self.graph.base(result);
+        match self.berths.contains_key(&value) && !self.places.contains_key(&value) {
+            true => Outcome::InLanes(self.parts(value)),
+            false => Outcome::Whole(self.span(value, Area::Own)),
+        }
+    }
+
+    fn parts(&self, value: Value) -> Parts {
+        Parts { start: self.berths[&value].range.start, is_sum: self.tiling(value).is_sum }
+    }
+
     /// Counts the reads of `reader`, and returns the arguments that nothing will read again.
     fn read(&mut self, reader: Value) -> Vec<Value> {
         let args = self.graph[reader].args.iter().map(|&arg| self.graph.base(arg));
         let is_done = |arg: &Value| {
             self.readers[arg.0] -= 1;
-            self.readers[arg.0] == 0
+            self.readers[arg.0] == 0 && !self.lasting.contains(arg)
         };
         args.filter(is_done).collect()
     }
@@ -159,23 +175,21 @@ impl<'a> Lowering<'a> {
     fn tiled(&mut self, nodes: &[Value]) -> Stage {
         let Schedule { rows, lanes, .. } = self.schedule;
         let done: Vec<_> = nodes.iter().map(|&value| self.read(value)).collect();
-        let rows_of = |tiles: &[Range<usize>]| tiles[0].start..tiles[tiles.len() - 1].end;
         let longest = lanes.iter().map(|tiles| rows_of(tiles).len()).max().unwrap_or(0);
         let tallest = lanes.iter().flatten().map(Range::len).max().unwrap_or(0);
 
-        let (outliving, mut scratch) = (
-            Vec::from_iter(nodes.iter().filter(|node| self.readers[node.0] > 0)),
-            Allocator::default(),
-        );
-        let (mut delivered, mut sums) = (Vec::new(), Vec::new());
-        for &value in outliving {
+        let (mut scratch, mut deliveries, mut sums) =
+            (Allocator::default(), Vec::new(), Vec::new());
+        for &value in nodes {
             let (all, is_sum) = (len(&self.graph[value].shape), self.tiling(value).is_sum);
-            let range = self.kept.take(if is_sum { all } else { all / rows * longest });
-            self.berths.insert(value, Berth { range, is_kept: true });
-            sums.extend(is_sum.then_some(value));
-            if is_sum || self.schedule.read_whole.contains(&value) {
-                self.allocate(value);
-                delivered.push(value);
+            let is_read_later = self.readers[value.0] > 0;
+            if is_read_later || self.lasting.contains(&value) {
+                let range = self.kept.take(if is_sum { all } else { all / rows * longest });
+                self.berths.insert(value, Berth { range, is_kept: true });
+            }
+            if is_read_later && (is_sum || self.schedule.read_whole.contains(&value)) {
+                deliveries.push((self.parts(value), self.allocate(value)));
+                sums.extend(is_sum.then_some(value));
             }
         }
         for (&value, done) in nodes.iter().zip(&done) {
@@ -188,26 +202,13 @@ impl<'a> Lowering<'a> {
         self.plan.scratch_len = self.plan.scratch_len.max(scratch.len);
 
         let lane = |tiles: &Vec<Range<usize>>| {
-            let (mut lane, own_rows) = (Lane::default(), rows_of(tiles));
-            for tile in tiles {
-                lane.steps.extend(nodes.iter().map(|&node| self.step(node, tile, own_rows.start)));
-            }
-            for value in &delivered {
-                let (is_sum, all) = (self.tiling(*value).is_sum, &self.places[value]);
-                let to = if is_sum { all.clone() } else { self.cut(*value, all.start, &own_rows) };
-                let start = self.berths[value].range.start;
-                let (from, adds) = (start..start + to.len(), is_sum && own_rows.start > 0);
-                lane.deliveries.push(Delivery { from, to, adds });
-            }
-            lane
+            let each = tiles.iter().flat_map(|tile| nodes.iter().map(move |&node| (node, tile)));
+            each.map(|(node, tile)| self.step(node, tile, tiles[0].start)).collect()
         };
         let lanes = lanes.iter().map(lane).collect();
         self.release(&done.concat());
         self.release_berths(&sums);
-        Stage::Tiled {
-            lanes,
-            work: nodes.iter().map(|&node| work(self.graph, &self.graph[node])).sum(),
-        }
+        Stage::Tiled { lanes, deliveries, work: self.work(nodes) }
     }
 
     /// The step of one node on one tile, in a lane that starts at `first_row`.
@@ -262,10 +263,18 @@ impl<'a> Lowering<'a> {
         start + rows.start * row..start + rows.end * row
     }
 
+    fn work(&self, nodes: &[Value]) -> usize {
+        nodes.iter().map(|&node| work(self.graph, &self.graph[node])).sum()
+    }
+
     fn list(&mut self, heading: &str, nodes: &[Value]) {
-        self.plan.listing += &format!("{heading}:\n");
+        self.plan.listing += &format!("{heading} (work {}):\n", self.work(nodes));
         for &value in nodes {
             self.plan.listing += &format!("  {}\n", self.graph.describe(value));
         }
     }
+}
+
+fn rows_of(tiles: &[Range<usize>]) -> Range<usize> {
+    tiles[0].start..tiles[tiles.len() - 1].end
 }

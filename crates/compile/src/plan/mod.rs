@@ -32,7 +32,9 @@ pub(crate) struct Plan {
     private: Vec<Step>,
     /// Tiles of one height share theirs.
     kernels: Vec<Kernel>,
-    results: Vec<Span>,
+    results: Vec<Outcome>,
+    /// The rows of each lane.
+    lanes: Vec<Range<usize>>,
     /// Their places in the shared arena, and their bits.
     constants: Vec<(Range<usize>, Arc<[u32]>)>,
     shared_len: usize,
@@ -48,25 +50,29 @@ enum Stage {
     /// Steps that write to the shared arena.
     Whole(Vec<Step>),
     Tiled {
-        lanes: Vec<Lane>,
+        /// The steps of each lane.
+        lanes: Vec<Vec<Step>>,
+        /// What later stages need as a whole value, and its place in the shared arena.
+        deliveries: Vec<(Parts, Range<usize>)>,
         /// Roughly, in multiply-adds.
         work: usize,
     },
 }
 
-#[derive(Debug, Default)]
-struct Lane {
-    steps: Vec<Step>,
-    /// What later stages need of its kept arena as a whole value.
-    deliveries: Vec<Delivery>,
+/// A value of which each lane holds a part, at the same place of its kept arena.
+#[derive(Clone, Copy, Debug)]
+struct Parts {
+    start: usize,
+    /// Whether the parts are terms of a sum, and not rows.
+    is_sum: bool,
 }
 
+/// Where a result lies when the plan has run.
 #[derive(Debug)]
-struct Delivery {
-    from: Range<usize>,
-    /// In the shared arena.
-    to: Range<usize>,
-    adds: bool,
+enum Outcome {
+    Whole(Span),
+    /// It is put together only where the caller wants it, which saves a copy.
+    InLanes(Parts),
 }
 
 #[derive(Debug)]

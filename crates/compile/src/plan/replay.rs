@@ -3,9 +3,11 @@
 use std::sync::Mutex;
 use std::{iter, mem};
 
+use smallvec::SmallVec;
+
 use super::arena::Arena;
-use super::tiles::LEAST_WORK;
-use super::{Area, Lane, Plan, Span, Stage, Step};
+use super::tiles::{LEAST_WORK, MOST_LANES};
+use super::{Area, Outcome, Parts, Plan, Span, Stage, Step};
 
 /// The memory that replays of one plan write to.
 #[derive(Debug)]
@@ -48,33 +50,54 @@ impl Plan {
         Workspace { shared, kept: Vec::new(), threads: Vec::new() }
     }
 
-    /// Returns a function that gives each result by its number. `None` means that an index was out of range
+    /// Returns a function that writes a result, by its number, to a slice of its length. `None` means that an index was out of range
     /// or an integer too large.
     pub(crate) fn replay<'a>(
         &'a self,
         workspace: &'a mut Workspace,
         sources: &'a [&'a [f32]],
-    ) -> Option<impl Fn(usize) -> &'a [f32]> {
+    ) -> Option<impl Fn(usize, &mut [f32])> {
         workspace.threads.iter_mut().for_each(|thread| thread.is_prepared = false);
         let readable = Readable { sources, ..Readable::default() };
         for stage in &self.stages {
             match stage {
                 Stage::Whole(steps) => self.run_all(steps, &mut workspace.shared, readable)?,
-                Stage::Tiled { lanes, work } => {
-                    self.run_lanes(lanes, *work, workspace, readable)?
+                Stage::Tiled { lanes, deliveries, work } => {
+                    self.run_lanes(lanes, *work, workspace, readable)?;
+                    let shared = workspace.shared.values_mut();
+                    for (parts, place) in deliveries {
+                        self.join(*parts, &workspace.kept, &mut shared[place.clone()]);
+                    }
                 }
             }
         }
-        let shared = workspace.shared.values();
-        Some(move |result: usize| match &self.results[result] {
-            Span { area: Area::Source(at), .. } => sources[*at],
-            Span { range, .. } => &shared[range.clone()],
+        let Workspace { shared, kept, .. } = &*workspace;
+        Some(move |result: usize, out: &mut [f32]| match &self.results[result] {
+            Outcome::Whole(Span { area: Area::Source(at), .. }) => {
+                stoke_kernels::copy(out, sources[*at]);
+            }
+            Outcome::Whole(Span { range, .. }) => {
+                stoke_kernels::copy(out, &shared.values()[range.clone()]);
+            }
+            Outcome::InLanes(parts) => self.join(*parts, kept, out),
         })
+    }
+
+    fn join(&self, Parts { start, is_sum }: Parts, kept: &[Arena], out: &mut [f32]) {
+        let parts = kept.iter().map(|lane| &lane.values()[start..]);
+        if is_sum {
+            return stoke_kernels::sum(out, &parts.collect::<SmallVec<[_; MOST_LANES]>>());
+        }
+        let row = out.len() / self.lanes[self.lanes.len() - 1].end;
+        for (rows, part) in self.lanes.iter().zip(parts) {
+            let out = &mut out[rows.start * row..rows.end * row];
+            stoke_kernels::copy(out, &part[..out.len()]);
+        }
     }
 
     fn run_lanes(
         &self,
-        lanes: &[Lane],
+        lanes: &[Vec<Step>],
         work: usize,
         Workspace { shared, kept, threads }: &mut Workspace,
         readable: Readable,
@@ -100,17 +123,12 @@ impl Plan {
             thread.outcome =
                 own.try_for_each(|(lane, kept)| self.run_lane(lane, kept, thread, readable));
         });
-        threads.iter().try_for_each(|thread| thread.outcome)?;
-        lanes
-            .iter()
-            .zip(kept)
-            .for_each(|(lane, kept)| lane.deliver(kept.values(), shared.values_mut()));
-        Some(())
+        threads.iter().try_for_each(|thread| thread.outcome)
     }
 
     fn run_lane(
         &self,
-        lane: &Lane,
+        lane: &[Step],
         kept: &mut Arena,
         thread: &mut ThreadMemory,
         readable: Readable,
@@ -120,7 +138,7 @@ impl Plan {
         }
         let (kept, scratch) = (kept.values_mut(), thread.scratch.values_mut());
         let private = thread.private.values();
-        lane.steps.iter().try_for_each(|step| {
+        lane.iter().try_for_each(|step| {
             let (own, other) =
                 if step.is_kept { (&mut *kept, &*scratch) } else { (&mut *scratch, &*kept) };
             self.run(step, own, &Readable { private, other, ..readable })
@@ -147,14 +165,5 @@ impl Plan {
             },
         );
         self.kernels[step.kernel].run(out, args)
-    }
-}
-
-impl Lane {
-    fn deliver(&self, kept: &[f32], shared: &mut [f32]) {
-        for delivery in &self.deliveries {
-            let (to, from) = (&mut shared[delivery.to.clone()], &kept[delivery.from.clone()]);
-            if delivery.adds { stoke_kernels::add(to, from) } else { stoke_kernels::copy(to, from) }
-        }
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use stoke_kernels::Reduction;
+use stoke_kernels::{FEW_ROWS, Reduction};
 
 use super::tiles::{LARGE_WEIGHT, lanes};
 use crate::graph::{Graph, Node, Op, Value, Window, len};
@@ -31,7 +31,7 @@ pub(super) struct Schedule {
     pub(super) levels: Vec<Vec<Value>>,
     /// Besides those, the transposed and packed weights that only tiles read.
     pub(super) private: Vec<Value>,
-    /// The results, and the values that some node reads in one piece.
+    /// The values that some node reads in one piece.
     pub(super) read_whole: HashSet<Value>,
 }
 
@@ -62,13 +62,14 @@ impl Schedule {
 
         let mut levels = levels(graph, &tilings);
         let whole = levels.iter().step_by(2).flatten().flat_map(|&value| &graph[value].args);
-        let mut read_whole: HashSet<_> = whole.chain(results).map(|&arg| graph.base(arg)).collect();
+        let mut read_whole: HashSet<_> = whole.map(|&arg| graph.base(arg)).collect();
         let is_private = |value: &mut Value| {
             let node = &graph[*value];
             matches!(node.op, Op::Pack { .. } | Op::Permute(_))
                 && matches!(graph[graph.base(node.args[0])].op, Op::Source(at) if at < inputs.start)
                 && len(&node.shape) < LARGE_WEIGHT
                 && !read_whole.contains(value)
+                && results.iter().all(|&result| graph.base(result) != *value)
         };
         let first = levels.first_mut();
         let private = first.map_or(Vec::new(), |it| it.extract_if(.., is_private).collect());
@@ -113,7 +114,11 @@ fn tiling(graph: &Graph, node: &Node, rows: usize) -> Option<Tiling> {
         }
         Op::Product(_) => {
             (is_cut[0], is_cut[1]) = (true, node.shape.len() > 2);
-            first[0].is_multiple_of(rows)
+            // For a few rows, reading a large weight is all the work, and each lane would repeat it.
+            let is_streamed = node.shape[0] <= FEW_ROWS
+                && node.shape.len() == 2
+                && len(&graph[node.args[1]].shape) >= LARGE_WEIGHT;
+            first[0].is_multiple_of(rows) && !is_streamed
         }
         Op::Pack { .. } => false,
         // These have no kernel.

@@ -10,8 +10,12 @@ use crate::graph::{Graph, Node, Op, len};
 /// Fewer multiply-adds are not worth a second thread.
 pub(super) const LEAST_WORK: usize = 1 << 19;
 /// The multiply-adds that are worth a lane beyond the first two.
-const LANE_WORK: usize = 1 << 26;
-const MOST_LANES: usize = 16;
+const LANE_WORK: usize = 1 << 24;
+/// The multiply-adds that a lane needs for each element of its sums, which have to be added to the other lanes'.
+const WORK_PER_SUM: usize = 256;
+pub(super) const MOST_LANES: usize = 16;
+/// The multiply-adds of products that are large enough to be shared out one by one.
+const SPREAD_WORK: usize = 1 << 28;
 /// A weight that is used less often takes longer to read than to use.
 const FEWEST_USES: usize = 32;
 /// How often a tile uses each weight that it reads. Less reads them too often, and more leaves the cache.
@@ -59,7 +63,7 @@ pub(super) fn lanes(graph: &Graph, nodes: &[(&Node, bool)], rows: usize) -> Vec<
     }
     let distinct: usize = weights.iter().map(|(_, size)| size).sum();
     let is_thin = rows < FEWEST_USES && products < FEWEST_USES * distinct;
-    let spreads_by_itself = total >= 4 * LANE_WORK && 2 * large > total;
+    let spreads_by_itself = total >= SPREAD_WORK && 2 * large > total;
     if rows < 2 || total < LEAST_WORK || is_thin || spreads_by_itself {
         return Vec::new();
     }
@@ -76,10 +80,10 @@ pub(super) fn lanes(graph: &Graph, nodes: &[(&Node, bool)], rows: usize) -> Vec<
         let largest = nodes.iter().fold(1, |most, (node, _)| len(&node.shape).max(most));
         height = height.min((TILE_ELEMENTS * rows).div_ceil(largest));
     }
-    // Each lane's sums have to be added to the others'.
-    let worth = (total / LANE_WORK).min(total / (1024 * sums.max(1))).min(rows.div_ceil(height));
+    let height = height.min(TILE_USES);
+    let worth = (total / LANE_WORK.max(WORK_PER_SUM * sums)).min(rows.div_ceil(height));
     let lanes = 1 << worth.clamp(2, MOST_LANES).ilog2();
-    let each = rows.div_ceil(lanes * height.min(TILE_USES));
+    let each = rows.div_ceil(lanes * height);
     let each = each.min(MOST_STEPS / (lanes * nodes.len())).min(rows / lanes).max(1);
 
     let count = lanes * each;

@@ -86,6 +86,11 @@ impl Program {
         kept.zip(&self.dtypes).map(|(output, &dtype)| convert(M::give(output), dtype))
     }
 
+    /// The elements of each output of a program that has one stage.
+    pub(crate) fn output_lens(&self) -> impl Iterator<Item = usize> {
+        self.stages[0].shapes[..self.dtypes.len()].iter().map(|shape| shape.num_elements())
+    }
+
     /// The sources of a plan, in its order.
     pub(crate) fn sources<'a>(
         &self,
@@ -182,24 +187,24 @@ impl Machine for Kernels<'_> {
             return None;
         };
         let sources = program.sources(weights, self.numbers, |at| self.given[at].values(), kept);
-        let result = plan.replay(&mut self.workspaces[at], &sources)?;
+        let write = plan.replay(&mut self.workspaces[at], &sources)?;
+        let len_of = |at: usize| shapes[at].num_elements();
 
         // The gradients of a step share one buffer, which is also the order in which an optimiser reads them.
         let mut arrays = Results::with_capacity(shapes.len());
         let groups = std::iter::repeat_n(1, *alone).chain(actions.iter().map(Action::results));
         for count in groups.filter(|&count| count > 0) {
             let places = arrays.len()..arrays.len() + count;
-            let len: usize = places.clone().map(|at| result(at).len()).sum();
+            let len: usize = places.clone().map(len_of).sum();
             let all = Buffer::fill([len], |mut rest| {
-                for values in places.clone().map(&result) {
-                    let own = rest.split_off_mut(..values.len());
-                    own.into_iter().for_each(|own| stoke_kernels::copy(own, values));
+                for at in places.clone() {
+                    rest.split_off_mut(..len_of(at)).into_iter().for_each(|own| write(at, own));
                 }
             });
             let mut start = 0;
             for at in places {
                 arrays.push(all.part(start, shapes[at].clone()));
-                start += result(at).len();
+                start += len_of(at);
             }
         }
         Some(arrays)

@@ -1,6 +1,6 @@
 //! Stoke's own layers and distributions, in their training form.
 
-use burn::module::Module;
+use burn::module::{Module, Param};
 use burn::nn::conv::{Conv2d, Conv2dConfig};
 use burn::nn::pool::MaxPool2dConfig;
 use burn::nn::{BatchNormConfig, GroupNorm, GroupNormConfig, PaddingConfig2d};
@@ -194,4 +194,26 @@ fn a_snapshot_keeps_the_weights_that_it_was_made_with() {
         Some(before)
     );
     assert_eq!(snapshot.run(&[&[0.0; 9]], |_| ()), None);
+}
+
+#[test]
+fn a_pure_elu_is_one_kernel_each_way_and_equals_its_formula() {
+    let inputs = [-100.0_f32, -2.0, -1e-3, 0.0, 0.5, 3.0];
+    let mut x = Param::from_tensor(Tensor::<1>::from_floats(inputs, &device()));
+    // As an `Mlp` writes it.
+    let function = |x: &Param<Tensor<1>>, (): ()| {
+        let (x, is_positive) = (x.val(), x.val().greater_elem(0.0));
+        let y =
+            (x.clone().mask_fill(is_positive.clone(), 0.0).exp() - 1.0).mask_where(is_positive, x);
+        (y.clone().sum(), y)
+    };
+    let mut compiled = Compiled::new(function).assume_pure(true);
+    let ((_, y), grads) = compiled.loss(&mut x, ());
+    let plan = compiled.plan().unwrap();
+    assert!(plan.contains("EluSlope") && !plan.contains("Select"), "{plan}");
+
+    let of = |f: fn(f32) -> f32| Tensor::<1>::from_floats(inputs.map(f), &device());
+    assert_close("value", y, of(|x| if x > 0.0 { x } else { x.exp_m1() }));
+    let (_, slope) = grads.iter().next().unwrap();
+    assert_close("slope", slope.clone(), of(|x| x.min(0.0).exp()));
 }

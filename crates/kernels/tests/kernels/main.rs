@@ -266,3 +266,14 @@ fn moments_without_a_gradient_decay_to_exactly_zero() {
     }
     assert_eq!((mean, square), ([0.0], [0.0]));
 }
+
+#[test]
+fn a_sum_adds_its_terms_in_order_on_any_number_of_threads() {
+    for (len, threads) in [(1, 1), (5000, 1), (70_001, 3)] {
+        let terms = [1, 2, 3].map(|seed| noise(len, seed));
+        let (mut out, slices) = (vec![f32::NAN; len], terms.each_ref().map(Vec::as_slice));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| stoke_kernels::sum(&mut out, &slices));
+        assert!((0..len).all(|at| out[at] == terms[0][at] + terms[1][at] + terms[2][at]));
+    }
+}

@@ -220,7 +220,8 @@ impl Storage for RolloutStorage {
         self.log_probs.extend(new.log_probs);
         self.before.add_masks(self.steps.len(), self.mask_width, new.action_masks);
 
-        self.next.clear();
+        self.next.observations.clear();
+        self.next.action_masks.clear();
         self.next.observations.append(new.outcome.observations())?;
         self.next.memory.resize(self.num_envs * size, 0.0);
         for (row, &env) in new.envs.iter().enumerate() {

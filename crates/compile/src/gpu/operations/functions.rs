@@ -51,6 +51,11 @@ impl Floats {
         self.then(D::float_neg) + 1.0
     }
 
+    /// `min(x, 0)`.
+    fn negative_part(self) -> Self {
+        self.then(D::float_neg).then(D::relu).then(D::float_neg)
+    }
+
     /// The mean along the last axis.
     fn mean(self) -> Self {
         let last = self.0.shape().len() - 1;
@@ -103,6 +108,7 @@ pub(super) fn map(
         Sigmoid => a.then(D::sigmoid),
         NormalCdf => (a * FRAC_1_SQRT_2).then(D::float_erf) * 0.5 + 0.5,
         Relu => a.then(D::relu),
+        Elu => a.clone().negative_part().then(D::float_exp) - 1.0 + a.then(D::relu),
         Add => a + next(),
         Sub => a - next(),
         Mul => a * next(),
@@ -122,6 +128,7 @@ pub(super) fn map(
         }
         ReluSlope => Floats(D::relu_backward(next().0, a.0)),
         TanhSlope => a * next().square().one_minus(),
+        EluSlope => a * (next().negative_part() + 1.0),
         SigmoidSlope => {
             let y = next();
             a * y.clone() * y.one_minus()

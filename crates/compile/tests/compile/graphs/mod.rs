@@ -159,7 +159,7 @@ fn graphs_that_are_cut_into_tiles_equal_eager_burn() {
 
 #[test]
 fn more_lanes_than_threads_equal_eager_burn() {
-    // Over 2^29 multiply-adds, which makes eight lanes.
+    // Over 2^29 multiply-adds, which makes sixteen lanes.
     let function = |weights: &Weights, input: Tensor<2>| {
         let weight = weights.all[0].val().squeeze_dim::<2>(0) / 16.0;
         let output = input.matmul(weight.clone()).tanh().matmul(weight).sum_dim(1);
