@@ -5,8 +5,10 @@ set -eu
 
 hostname localhost
 ip link set lo up
+# Slurm resolves no IPv4 address on a host that has only 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
 home=$PWD/slurm
-mkdir -p "$home/state"
+mkdir -p "$home/state" "$home/one" "$home/two"
 export SLURM_CONF=$home/slurm.conf
 cat > "$SLURM_CONF" <<END
 ClusterName=test
@@ -22,6 +24,7 @@ SlurmdParameters=config_overrides
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 StateSaveLocation=$home/state
 SlurmdSpoolDir=$home/%n
+TmpFS=$home/%n
 SlurmctldPidFile=$home/controller.pid
 SlurmdPidFile=$home/%n.pid
 SlurmctldLogFile=$home/controller.log
