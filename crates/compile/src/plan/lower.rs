@@ -44,13 +44,18 @@ impl Plan {
         }
         let tiles = schedule.lanes.iter().flatten().count();
         let (rows, lanes) = (schedule.rows, schedule.lanes.len());
-        let on_tiles = format!("on each of {tiles} tiles of the {rows} rows, in {lanes} lanes");
+        let on_tiles = |work: usize| {
+            format!(
+                "on each of {tiles} tiles of the {rows} rows, in {lanes} lanes ({work} multiply-adds)"
+            )
+        };
         lowering.plan.lanes = schedule.lanes.iter().map(|tiles| rows_of(tiles)).collect();
         for (level, nodes) in schedule.levels.iter().enumerate().filter(|it| !it.1.is_empty()) {
             let is_tiled = level % 2 == 1;
             let stage = if is_tiled { lowering.tiled(nodes) } else { lowering.whole(nodes) };
             lowering.plan.stages.push(stage);
-            lowering.list(if is_tiled { &on_tiles } else { "once" }, nodes);
+            let heading = if is_tiled { on_tiles(lowering.work(nodes)) } else { "once".into() };
+            lowering.list(&heading, nodes);
         }
         let results = results.iter().map(|&result| lowering.outcome(result)).collect();
         Self {
@@ -268,7 +273,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn list(&mut self, heading: &str, nodes: &[Value]) {
-        self.plan.listing += &format!("{heading} (work {}):\n", self.work(nodes));
+        self.plan.listing += &format!("{heading}:\n");
         for &value in nodes {
             self.plan.listing += &format!("  {}\n", self.graph.describe(value));
         }

@@ -22,6 +22,7 @@ fn compiles(device: &Device) -> bool {
 
 fn network(device: &Device, seed: u64) -> Result<Mlp> {
     let config = MlpConfig::new(4, 4).with_hidden([4]).with_activation(Activation::Tanh);
+    let config = config.with_output_activation(Activation::Elu);
     Ok(config.with_spectral_norm(SpectralLayers::All).init(device, &mut Rng::new(seed))?)
 }
 
