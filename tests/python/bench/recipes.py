@@ -34,7 +34,7 @@ class Recipe:
     envs: int
     settings: dict[str, Any] = field(default_factory=dict)
     falling: dict[str, float] = field(default_factory=dict)
-    """Settings that fall linearly to 0. SBX keeps them constant."""
+    """Settings that fall linearly to 0. SBX and Rejax keep them constant."""
     policy: dict[str, Any] = field(default_factory=dict)
     relu: bool = False
     """Whether the networks have ReLU where the default is tanh."""
@@ -133,6 +133,39 @@ def sbx(options: Namespace) -> dict[str, float]:
     return train(getattr(sbx, options.job.upper()), options, recipe.falling, policy)[1]
 
 
+def rejax(options: Namespace) -> dict[str, float]:
+    """Sixteen seeds of PPO under one `vmap`, with their compilation and a last evaluation."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    import jax
+    from rejax import PPO
+
+    recipe = RECIPES[options.job, options.env]
+    settings = recipe.settings
+    algorithm = PPO.create(
+        env=options.env,
+        agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
+        total_timesteps=recipe.steps,
+        eval_freq=recipe.steps,
+        skip_initial_evaluation=True,
+        num_envs=recipe.envs,
+        num_steps=settings["n_steps"],
+        num_minibatches=recipe.envs * settings["n_steps"] // settings["batch_size"],
+        num_epochs=settings["n_epochs"],
+        gamma=settings["gamma"],
+        gae_lambda=settings["gae_lambda"],
+        learning_rate=recipe.falling["learning_rate"],
+        clip_eps=recipe.falling["clip_range"],
+        ent_coef=0.0,
+        max_grad_norm=0.5,
+    )
+    keys = jax.random.split(jax.random.PRNGKey(options.seed), 16)
+    start = perf_counter()
+    _, (_, returns) = jax.jit(jax.vmap(algorithm.train))(keys)
+    # Reading the mean waits for the runs.
+    mean = float(returns.mean())
+    return {"seconds": perf_counter() - start, "eval_return_mean": mean}
+
+
 def stoke(options: Namespace) -> dict[str, float]:
     """The Python package, given the env's class and the settings of its id's preset."""
     import stoke_rl
@@ -197,4 +230,4 @@ def make_envs(env: str, count: int, seed: int) -> VecEnv:
     return VecFrameStack(make_atari_env(f"ale_py:{name}", count, seed=seed, env_kwargs=raw), 4)
 
 
-CONTENDERS = {"stoke": stoke, "sb3": sb3, "sbx": sbx}
+CONTENDERS = {"stoke": stoke, "sb3": sb3, "sbx": sbx, "rejax": rejax}

@@ -8,6 +8,7 @@ PACKAGES = [
     "stable-baselines3",
     "sb3-contrib",
     "sbx-rl",
+    "rejax",
     "jax",
     "rltools",
     "gymnasium",

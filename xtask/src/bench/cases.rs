@@ -1,6 +1,8 @@
 //! What the benchmark measures. A new case is a row here and a function for each contender.
 
-use Contender::{Package, Python, Ranks, Rltools, Rust, Train, Variant};
+use Contender::{
+    Package, Pair, Peak, Python, Ranks, Rltools, Rust, Seeds, Train, TwoThreads, Variant,
+};
 
 /// One job at one size, done by several contenders.
 #[derive(Debug)]
@@ -32,6 +34,14 @@ pub(super) enum Contender {
     Variant(&'static str),
     /// The same under `mpirun -n 2`.
     Ranks,
+    /// The same on two threads, in a case that has one.
+    TwoThreads,
+    /// Two such runs at once, with the case's threads or else the default ones. The slower counts.
+    Pair { has_default_threads: bool },
+    /// `--seeds 0-15` with a job for each thread, timed from the command's start to its end.
+    Seeds,
+    /// The time that this many multiply-adds take at the processor's peak. Its ratio is the first contender's share of that peak.
+    Peak(u64),
     /// `tests/cpp/rltools.cpp`, which knows only the Pendulum recipes and always has one thread.
     Rltools,
 }
@@ -40,7 +50,11 @@ impl Contender {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Rust(name) | Self::Python(name) | Self::Variant(name) => name,
-            Self::Train | Self::Package => "stoke",
+            Self::Train | Self::Package | Self::Seeds => "stoke",
+            Self::TwoThreads => "stoke on 2 threads",
+            Self::Pair { has_default_threads: false } => "two runs",
+            Self::Pair { has_default_threads: true } => "two runs with the default threads",
+            Self::Peak(_) => "the processor's peak",
             Self::Ranks => "stoke on 2 ranks",
             Self::Rltools => "rltools on 1 thread",
         }
@@ -110,6 +124,28 @@ const LARGE: &str = "--widths=23,2230,2230,2230,1";
 
 const CHEETAH: &[&str] = &["gym:HalfCheetah-v5", "--steps=2000"];
 
+const RECURRENT: &[&str] = &[
+    "CartPole-v1",
+    "--steps=1048576",
+    "--set=num_envs=1024",
+    "--set=rollout_steps=64",
+    "--set=sequence_length=64",
+    "--set=batch_size=8192",
+    "--set=update_epochs=1",
+    "--set=policy.lstm=128",
+    "--set=policy.hidden=[]",
+];
+
+// The multiply-adds of the large cases. A weight costs one in a forward pass, and one for each gradient that passes it.
+/// 1,900 updates on 256 rows. An actor has 72,960 weights, and a critic 71,680.
+const CHEETAH_WORK: u64 = 1_900 * 256 * 1_135_872;
+/// Two LSTMs of 67,584 weights act once, and train once.
+const RECURRENT_WORK: u64 = 1_048_576 * 540_000;
+/// A Nature CNN of 9.35 million multiply-adds acts once, and trains four times. Its first layer passes no gradient on.
+const PONG_WORK: u64 = 4_096 * 108_400_000;
+
+const PAIRS: &[Contender] =
+    &[Pair { has_default_threads: false }, Pair { has_default_threads: true }];
 const SCIPY: &[Contender] = &[Rust("stoke"), Python("scipy")];
 const TORCHRL: &[Contender] = &[Rust("stoke"), Python("torchrl")];
 const GYMNASIUM: &[Contender] = &[Rust("stoke"), Python("gymnasium")];
@@ -252,7 +288,33 @@ pub(super) const CASES: &[Case] = &[
     },
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1),
     recipe("large: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 2),
-    recipe("large: ppo Pong-v5, 4,096 steps", "ppo", &["gym:ALE/Pong-v5", "--steps=4096"], 2),
+    Case {
+        contenders: &[Train, Peak(PONG_WORK), Python("sb3")],
+        ..duel("large: ppo Pong-v5, 4,096 steps", "ppo", &["gym:ALE/Pong-v5", "--steps=4096"], 2)
+    },
+    Case {
+        contenders: &[Train, Peak(CHEETAH_WORK), TwoThreads],
+        rounds: 5,
+        ..duel("cores: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1)
+    },
+    Case {
+        contenders: &[Train, Peak(RECURRENT_WORK), TwoThreads],
+        rounds: 5,
+        ..duel("cores: recurrent ppo on 1,024 envs", "ppo", RECURRENT, 1)
+    },
+    Case {
+        contenders: PAIRS,
+        rounds: 7,
+        ..duel("side by side: ppo CartPole-v1", "ppo", &["CartPole-v1"], 1)
+    },
+    Case {
+        contenders: PAIRS,
+        ..duel("side by side: sac HalfCheetah-v5, 2,000 steps", "sac", CHEETAH, 1)
+    },
+    Case {
+        contenders: &[Seeds, Python("rejax")],
+        ..duel("seeds: 16 of ppo CartPole-v1", "ppo", &["CartPole-v1"], 2)
+    },
     Case {
         contenders: &[Train, Ranks],
         ..duel("ranks: ppo CartPole-v1", "ppo", &["CartPole-v1"], 1)

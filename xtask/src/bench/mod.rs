@@ -1,13 +1,14 @@
 //! Times Stoke and its rivals in turn, so that a change in the machine's speed hits them alike.
 
 mod cases;
+mod command;
 mod report;
 mod rltools;
 
+use std::env;
 use std::env::consts::EXE_SUFFIX;
 use std::path::PathBuf;
-use std::process::{self, Command};
-use std::{env, fs};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -17,9 +18,6 @@ use crate::process::{Run, step};
 use crate::python::Python;
 use crate::wheel;
 use crate::workspace::Workspace;
-
-const TWO_LOCAL_RANKS: &str = "-n 2 --allow-run-as-root --oversubscribe --bind-to none \
-    --mca btl self,vader --mca oob_tcp_if_include lo --mca pml ob1";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
@@ -109,13 +107,7 @@ impl Bench<'_> {
     fn play(&self, case: &Case, contender: Contender, seed: u32) -> Result<String> {
         let threads = case.threads.to_string();
         let last_line = |command: &mut Command| -> Result<String> {
-            match contender {
-                Contender::Python(_) | Contender::Package | Contender::Rust(_) => {
-                    command.args(case.args)
-                }
-                _ => command.args(case.args.iter().flat_map(|arg| for_the_command(arg))),
-            };
-            command.args(["--threads", &threads, "--seed", &seed.to_string()]);
+            command.args(case.args).args(["--threads", &threads, "--seed", &seed.to_string()]);
             Ok(command.read()?.lines().last().unwrap_or_default().to_owned())
         };
         match contender {
@@ -131,34 +123,10 @@ impl Bench<'_> {
                 let mut rltools = self.workspace.command(program);
                 with_blas(&mut rltools, "1").args([case.job, &seed.to_string()]).read()
             }
-            Contender::Train | Contender::Variant(_) | Contender::Ranks => {
-                let out = self.workspace.target.join(format!("tmp/bench-{}", process::id()));
-                let mut stoke = self.binary("stoke");
-                if let Contender::Ranks = contender {
-                    let mut mpirun = self.workspace.command("mpirun");
-                    mpirun.args(TWO_LOCAL_RANKS.split(' ')).arg(stoke.get_program());
-                    stoke = mpirun;
-                }
-                stoke.args(["train", case.job, "--device", "cpu", "--out"]).arg(&out);
-                if case.job == "sac" {
-                    // The rivals keep their own warm-up and `tau`, which are the same in all three.
-                    stoke.args(["--set=learning_starts=100", "--set=tau=0.005"]);
-                }
-                if let Contender::Variant(setting) = contender {
-                    stoke.args(["--set", setting]);
-                }
-                if case.args.iter().any(|arg| arg.starts_with("--steps")) {
-                    // A part of a run saves once and is not worth evaluating at length.
-                    stoke.args(["--set=run_epochs=1", "--set=eval_episodes=1"]);
-                }
-                let summary = last_line(&mut stoke).and_then(|_| {
-                    fs::read_to_string(out.join("summary.json")).context("cannot read summary.json")
-                });
-                let removed = fs::remove_dir_all(&out);
-                let summary = summary?;
-                removed.with_context(|| format!("cannot remove {}", out.display()))?;
-                Ok(summary)
+            Contender::Peak(work) => {
+                self.binary("bench").args(["peak", &work.to_string(), "--threads", &threads]).read()
             }
+            _ => command::play(self, case, contender, seed),
         }
     }
 
@@ -168,16 +136,6 @@ impl Bench<'_> {
             .command(self.workspace.target.join(format!("release/{name}{EXE_SUFFIX}")));
         command.env("STOKE_PYTHON", self.python.interpreter());
         command
-    }
-}
-
-/// An argument of a case, as `stoke train` takes it. SB3's recurrent sequences are as long as a rollout.
-fn for_the_command(arg: &str) -> Vec<String> {
-    match arg.strip_prefix("--lstm=") {
-        Some(width) => {
-            vec![format!("--set=policy.lstm={width}"), "--set=sequence_length=32".into()]
-        }
-        None => vec![arg.into()],
     }
 }
 

@@ -74,7 +74,7 @@ pub(super) fn machine(workspace: &Workspace, python: &Python) -> Result<String> 
         Ok(id.rsplit(['@', '#']).next().unwrap_or_default().to_owned())
     };
     Ok(format!(
-        "Each ratio is a median time over Stoke's.\n\n\
+        "Each ratio is a median time over that of its case's first contender.\n\n\
          - {}, {} logical cores\n- Stoke {}, Burn {}, {}\n- {}",
         processor(workspace).unwrap_or_else(|| env::consts::ARCH.to_owned()),
         thread::available_parallelism()?,

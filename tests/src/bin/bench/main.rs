@@ -9,6 +9,7 @@ mod first_call;
 mod memory;
 mod model;
 mod params;
+mod peak;
 mod replay;
 mod statistics;
 mod timing;
@@ -55,6 +56,8 @@ enum Job {
     Statistics(statistics::Statistics),
     /// Saving or loading a model.
     Checkpoint(checkpoint::Checkpoint),
+    /// Multiply-adds at the processor's peak.
+    Peak(peak::Peak),
 }
 
 fn main() -> Result<()> {
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
         Job::Encode(encode) => encode.time(&mut rng)?,
         Job::Replay(replay) => replay.time(&device, &mut rng)?,
         Job::Statistics(statistics) => statistics.time(&mut rng)?,
+        Job::Peak(peak) => peak.time()?,
         Job::Params(params) => params.time(&device, &mut rng)?,
     };
     let peak_mb = memory::memory_kb("VmHWM:").map(|kb| kb / 1000);
