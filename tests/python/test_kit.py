@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from kit.checks import follows
+from kit.commands import Failure
 from kit.host import environment
 
 SOURCE = Path(__file__).parent
@@ -138,6 +140,22 @@ def test_a_program_that_does_nothing_fails(kit: Kit, program: str, step: str) ->
     else:
         kit.write(f"bin/{program}", "#!/bin/sh\n")
     assert f"{step} failed" in kit.fails(step)
+
+
+def test_a_run_must_have_the_cpus_losses(tmp_path: Path) -> None:
+    def run(name: str, *losses: str) -> Path:
+        rows = (f'{{"step": {at}, "losses/td_loss": {loss}}}\n' for at, loss in enumerate(losses))
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "metrics.jsonl").write_text("".join(rows))
+        return tmp_path / name
+
+    on_cpu = run("cpu", "4.0", "2.0", "1.0")
+    assert follows(run("close", "4.0", "2.001", "7.0"), on_cpu, 1) == 2
+    for wrong in [run("far", "4.0", "2.1"), run("nan", "4.0", "null"), run("short", "4.0")]:
+        with pytest.raises(Failure, match="at step 1, `losses/td_loss`"):
+            follows(wrong, on_cpu, 1)
+    with pytest.raises(Failure, match="no loss"):
+        follows(on_cpu, run("empty"), 1)
 
 
 def test_nvidias_driver_file_is_found(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -1,9 +1,6 @@
 //! Counts what passes between the host and a wgpu device. Uploads and reads are counted where wgpu itself logs them, and
 //! kernels where CubeCL launches them. The counters are the process's, so there is one test.
 
-#[path = "../src/bin/conformance/software.rs"]
-mod software;
-
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -130,7 +127,7 @@ fn acting_and_updates_keep_their_data_on_the_device() {
     log::set_max_level(log::LevelFilter::Trace);
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Counter)).unwrap();
     let _kernels = LaunchObservation::new(Arc::new(Counter));
-    let device = &software::reopen(stoke_backend::device("wgpu").unwrap()).unwrap().autodiff();
+    let device = &stoke_backend::device("wgpu").unwrap().autodiff();
 
     let round_trip =
         || assert_eq!(Tensor::<1>::from_floats([0.0], device).exp().into_scalar::<f32>(), 1.0);

@@ -125,7 +125,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TurnedOff => f.write_str("compiling is turned off"),
-            Self::Elsewhere => f.write_str("plans take only tensors on the `cpu` device"),
+            Self::Elsewhere => f.write_str("only `cpu`, `wgpu` and `cuda` compile, with all tensors on one device"),
             Self::OddTensor => f.write_str(
                 "plans take only tensors that are not empty, and hold `f32`s, booleans or integers below 2^24",
             ),

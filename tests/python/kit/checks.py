@@ -1,6 +1,7 @@
 """Checks that a device gives right results: the conformance suite, and runs that are killed."""
 
 import json
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ SHORT_RUNS = {
     "td3-bc": f"Pendulum-v1 {TINY}",
 }
 OFFLINE = ("bc", "td3-bc")
+FOLLOWED_SHARE, LOSS_TOLERANCE = 0.2, 1e-2
+"""The share of a run whose losses must be the CPU's. It spans the resume. Later, roundings grow."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +62,44 @@ def conformance(subject: Subject) -> str:
 def kill_and_resume(subject: Subject, algo: str) -> str:
     steps, stoke = 640 if subject.target.is_rasteriser else 6400, subject.host.program("stoke")
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "run"
-        command = subject.train(f"{algo} {SHORT_RUNS[algo]} --steps {steps}", out)
-        if algo in OFFLINE:
-            command += ["--set", f"dataset={record(subject, Path(folder))}"]
+        out, on_cpu = Path(folder) / "run", Path(folder) / "cpu"
+        arguments = f"{algo} {SHORT_RUNS[algo]} --steps {steps}"
+        data = ["--set", f"dataset={record(subject, Path(folder))}"] if algo in OFFLINE else []
+        command = subject.train(arguments, out) + data
         subject.runner.output(command, kill_when=lambda: any(out.glob("checkpoints/state.*")))
         if (out / "summary.json").exists():
             raise Failure("it ended before it could be killed")
         subject.runner.output([stoke, "resume", str(out)])
         result = summary(out)
+        subject.runner.output(subject.train(arguments, on_cpu, "cpu") + data)
+        compared = follows(out, on_cpu, FOLLOWED_SHARE * steps)
     if result["steps"] != steps:
         raise Failure(f"it ended at step {result['steps']}")
     manner = "compiled" if result.get("compiled") else f"eager: {result.get('eager_reason')}"
-    return f"killed at its first checkpoint, and resumed to step {steps}; {manner}"
+    return f"killed and resumed, with its first {compared} losses as on the CPU; {manner}"
+
+
+def losses(run: Path, steps: float) -> dict[tuple[int, str], float]:
+    """The losses that a run has logged up to a step, by step and name."""
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return {
+        (row["step"], name): math.nan if value is None else float(value)
+        for row in rows
+        for name, value in row.items()
+        if row["step"] <= steps and name.endswith("loss")
+    }
+
+
+def follows(run: Path, on_cpu: Path, steps: float) -> int:
+    """Holds a run's losses against the CPU's, and counts them. All draws are the host's."""
+    found, expected = losses(run, steps), losses(on_cpu, steps)
+    if not expected:
+        raise Failure("the run on the CPU logged no loss")
+    for (step, name), loss in expected.items():
+        own = found.get((step, name), math.nan)
+        if not abs(own - loss) <= LOSS_TOLERANCE * max(abs(loss), 1):
+            raise Failure(f"at step {step}, `{name}` is {own}, and {loss} on the CPU")
+    return len(expected)
 
 
 def record(subject: Subject, folder: Path) -> Path:

@@ -5,9 +5,7 @@ use std::process::Command;
 
 /// Runs the suite, and shows its report even if it passes.
 fn passes_on(device: &str) -> bool {
-    let mut suite = Command::new(env!("CARGO_BIN_EXE_conformance"));
-    // Burn's tuner then tries the same kernels in every run, and not only when the first is slow.
-    let output = suite.env("CUBECL_AUTOTUNE_SHORT_CIRCUIT", "0").arg(device).output().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_conformance")).arg(device).output().unwrap();
     io::stderr().write_all(&[&output.stdout[..], &output.stderr].concat()).unwrap();
     output.status.success() && output.stdout.starts_with(format!("device: {device}").as_bytes())
 }

@@ -58,6 +58,8 @@ impl Family {
     /// the adapters that only emulate a GPU, after the real ones.
     #[allow(unused_variables, reason = "only some backends look at `software`")]
     fn devices(self, software: bool) -> Option<Vec<Device>> {
+        #[cfg(any(feature = "wgpu", feature = "cuda"))]
+        stoke_graphs::set_up_fusion();
         match self {
             #[cfg(feature = "flex")]
             Self::Cpu => Some(vec![Device::flex()]),
@@ -175,14 +177,17 @@ pub fn is_gpu(device: &Device) -> bool {
 
 /// What may round its `f32` inputs to TF32, with 10 bits of mantissa, on a device of this [name](device_name).
 ///
-/// That is so on NVIDIA's GPUs from Ampere on. `cuda` does it wherever tuning finds tensor cores faster. LibTorch does it
-/// as PyTorch does, unless `NVIDIA_TF32_OVERRIDE` is 0.
+/// That is so on NVIDIA's GPUs from Ampere on. `cuda` does it in Burn's own kernels, where tuning finds tensor cores faster.
+/// LibTorch does it as PyTorch does, unless `NVIDIA_TF32_OVERRIDE` is 0.
 pub fn tf32_use(name: &str) -> Option<&'static str> {
     let is = |variable, value| std::env::var_os(variable).is_some_and(|it| it == value);
     match name.split(':').next() {
         Some("tch-cuda") if is("NVIDIA_TF32_OVERRIDE", "0") => None,
-        Some("tch-cuda") if !is("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1") => Some("convolutions"),
-        Some("tch-cuda" | "cuda") => Some("matrix products and convolutions"),
+        Some("tch-cuda") if is("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1") => {
+            Some("matrix products and convolutions")
+        }
+        Some("tch-cuda") => Some("convolutions"),
+        Some("cuda") => Some("convolutions other than `Conv2d`"),
         _ => None,
     }
 }

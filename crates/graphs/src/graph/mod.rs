@@ -18,7 +18,13 @@ type Groups = Vec<Vec<DispatchTensor>>;
 
 /// Whether the device can record a [`Graph`].
 pub fn has_graphs(device: &Device) -> bool {
-    matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(_))
+    let is_cube =
+        matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Cube(_));
+    if is_cube {
+        // The device may not be from `stoke-backend`, which has done this.
+        crate::set_up_fusion();
+    }
+    is_cube
 }
 
 /// A function's launches, which replay as one.

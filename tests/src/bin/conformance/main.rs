@@ -8,13 +8,13 @@ mod checkpoint;
 mod distributions;
 mod experience;
 mod fixture;
+mod fusion;
 mod graphs;
 mod init;
 mod layers;
 mod metrics;
 mod networks;
-#[cfg(feature = "wgpu")]
-mod software;
+mod products;
 mod spaces;
 mod state;
 mod tolerance;
@@ -54,6 +54,8 @@ macro_rules! cases {
 const CASES: &[Case] = cases! {
     state: host_round_trip gradient_norm_and_clipping;
     init: orthogonal bounds_and_variance lstm same_weights_as_on_the_cpu;
+    products: are_exact convolutions_equal_the_cpus a_sort_is_part_of_a_graph;
+    fusion: indexed_columns_broadcast random_programs_equal_the_cpus;
     networks: mlp_variants spectral_conv spectral_by_hand zero_spectral_weight target_update dict_encoder;
     distributions: categorical multi_categorical bernoulli gaussian squashed_gaussian sampling extremes;
     layers: episode_starts batch_norm dropout;
@@ -82,8 +84,6 @@ fn main() -> Result<()> {
     println!("device: {name} ({device:?})");
     stoke_backend::adapter_name(&device).inspect(|adapter| println!("adapter: {adapter}"));
     stoke_backend::tf32_use(&name).inspect(|operations| println!("TF32: {operations}"));
-    #[cfg(feature = "wgpu")]
-    let device = software::reopen(device)?;
     let device = device.autodiff();
 
     let (mut ran, mut failed) = (0, 0);

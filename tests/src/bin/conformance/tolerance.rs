@@ -19,8 +19,8 @@ impl Work {
     /// TF32 is off by up to 2^-11 in each factor of each layer, and CubeCL's kernels compute functions such as `exp` less exactly.
     fn tolerance_on(self, device: &str, tf32_use: Option<&str>) -> f32 {
         match (self, tf32_use) {
-            (Self::Convolutions, Some(_)) => 1e-2,
-            (Self::Products, Some(operations)) if operations != "convolutions" => 1e-2,
+            (Self::Convolutions, Some(operations)) if operations.ends_with("convolutions") => 1e-2,
+            (Self::Products, Some(operations)) if operations.contains("products") => 1e-2,
             _ if device == "cpu" || device.starts_with("tch") => 1e-5,
             _ => 1e-4,
         }
@@ -38,7 +38,7 @@ mod tests {
             [Elementwise, Products, Convolutions].map(|work| work.tolerance_on(name, tf32_use))
         };
         assert_eq!(on("tch-cuda:0"), [1e-5, 1e-5, 1e-2]);
-        assert_eq!(on("cuda:0"), [1e-4, 1e-2, 1e-2]);
+        assert_eq!(on("cuda:0"), [1e-4; 3]);
         assert_eq!(on("wgpu:0"), [1e-4; 3]);
     }
 }

@@ -5,6 +5,7 @@
 
 mod convolution;
 mod functions;
+mod sort;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -25,7 +26,7 @@ pub(crate) struct Operations {
     results: Vec<Value>,
     /// How often each node is read.
     uses: Vec<usize>,
-    /// The tensors that nodes need from the host: their values, or a window's indices. A hardware graph uploads nothing.
+    /// The tensors that nodes need from the host: their values, or the indices of a window or a sort. A hardware graph uploads nothing.
     constants: Vec<DispatchTensor>,
     constant_of: HashMap<usize, usize>,
     device: Device,
@@ -73,6 +74,7 @@ impl Operations {
                         .for_each(|(from, to)| picks[to as usize] = from);
                     indices(picks)
                 }
+                &Op::ArgSort { axis, .. } => indices(sort::positions(&node.shape, axis)?),
                 Op::Scan(Scan::ArgMax | Scan::DiscountedSum, _) => {
                     return Err(Refusal::Unsupported(
                         "a cumulative maximum, or the gradient of `cumprod`, on a GPU".into(),
@@ -241,7 +243,7 @@ impl Run<'_> {
             Op::Scan(Scan::Sum, axis) => D::float_cumsum(first, axis),
             Op::Scan(Scan::Product, axis) => D::float_cumprod(first, axis),
             Op::ArgSort { axis, descending } => {
-                as_floats(D::float_argsort(first, axis, descending, ints))
+                sort::argsort(first, axis, descending, as_floats(constant()), bools)
             }
             Op::Product(Product { patches: Some(sliding), transposes_left, .. }) => {
                 match transposes_left {
