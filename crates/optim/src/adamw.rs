@@ -220,7 +220,7 @@ impl AdamW {
         }
         let join = |group: &FlatGroup| {
             [0, 1].map(|side| {
-                AnyTensor::join(group.members.iter().map(|it| due[it][side].clone())).into()
+                AnyTensor::join_rows(group.members.iter().map(|it| due[it][side].clone())).into()
             })
         };
         self.flat_groups.iter().map(join).collect()

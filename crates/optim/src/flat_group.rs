@@ -37,8 +37,8 @@ impl FlatGroup {
             (len - mean.shape().num_elements(), mean.shape())
         };
         let parts = moments.iter().map(part).collect();
-        let mean = AnyTensor::join(moments.iter().map(|it| it.mean.clone()));
-        let square = AnyTensor::join(moments.into_iter().map(|it| it.square));
+        let mean = AnyTensor::join_rows(moments.iter().map(|it| it.mean.clone()));
+        let square = AnyTensor::join_rows(moments.into_iter().map(|it| it.square));
         let number = |value: f64| Tensor::full([1], value, (&mean.device(), DType::F32));
         let counters =
             (stoke_graphs::has_graphs(&mean.device()) && mean.dtype() != DType::F64).then(|| {

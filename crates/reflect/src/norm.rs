@@ -73,8 +73,12 @@ pub fn norm<'a>(tensors: impl Iterator<Item = &'a AnyTensor> + Clone) -> Scalar 
     let is_wide = FloatDType::from(first.dtype()) == FloatDType::F64;
     let dtype = if is_wide { FloatDType::F64 } else { FloatDType::F32 };
     let flat = |tensor: &AnyTensor| tensor.clone().flat().cast(dtype).to_device(&device).into();
-    let all = AnyTensor::join(filled.map(flat));
+    let all = AnyTensor::join_rows(filled.map(flat));
+    let [len] = all.dims();
+    let rows = if len.is_multiple_of(AnyTensor::ROW) { len / AnyTensor::ROW } else { 1 };
+    let all = all.reshape([rows, len / rows]);
     // Divided by the largest first, so that the squares neither overflow nor underflow.
-    let largest = all.clone().max_abs().clamp(f32::MIN_POSITIVE, 1e37);
-    Scalar::Device(((all / largest.clone()).square().sum_dim(0).sqrt() * largest).into())
+    let largest = all.clone().max_abs_dim(1).max_dim(0).clamp(f32::MIN_POSITIVE, 1e37);
+    let squares = (all / largest.clone()).square().sum_dim(1).sum_dim(0);
+    Scalar::Device((squares.sqrt() * largest).reshape([1]).into())
 }

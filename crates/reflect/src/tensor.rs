@@ -216,6 +216,21 @@ impl AnyTensor {
         if parts.len() == 1 { parts.remove(0) } else { Tensor::cat(parts, 0) }
     }
 
+    /// The length of a row, in what [`join_rows`](Self::join_rows) gives.
+    pub(crate) const ROW: usize = 1024;
+
+    /// [`join`](Self::join), with zeros up to a whole row if there are many. A GPU then reads them in vectors, and can
+    /// reduce all rows at once.
+    #[doc(hidden)]
+    pub fn join_rows(tensors: impl IntoIterator<Item = Self>) -> Tensor<1> {
+        let tensors: Vec<_> = tensors.into_iter().collect();
+        let len: usize = tensors.iter().map(|tensor| tensor.shape().num_elements()).sum();
+        let missing = len.next_multiple_of(Self::ROW) - len;
+        let zeros = (len > 16 * Self::ROW && missing > 0)
+            .then(|| Tensor::<1>::zeros([missing], (&tensors[0].device(), tensors[0].dtype())));
+        Self::join(tensors.into_iter().chain(zeros.map(Self::from)))
+    }
+
     /// The part of a [joined](Self::join) tensor that starts at element `start`.
     #[doc(hidden)]
     pub fn part(joined: &Tensor<1>, start: usize, shape: Shape) -> Self {

@@ -14,8 +14,8 @@ pub use auto::{DeviceChoice, auto_device, choose_device};
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Family {
     Cuda,
-    TchCuda,
     Wgpu,
+    TchCuda,
     TchMps,
     Cpu,
     Tch,
@@ -24,7 +24,7 @@ enum Family {
 impl Family {
     /// The families, in the order in which `auto` prefers them.
     const ALL: [Self; 6] =
-        [Self::Cuda, Self::TchCuda, Self::Wgpu, Self::TchMps, Self::Cpu, Self::Tch];
+        [Self::Cuda, Self::Wgpu, Self::TchCuda, Self::TchMps, Self::Cpu, Self::Tch];
 
     fn name(self) -> &'static str {
         match self {

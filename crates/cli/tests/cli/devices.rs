@@ -30,6 +30,24 @@ fn a_short_run_on_wgpu_plays_on_the_cpu() {
 }
 
 #[test]
+#[cfg(feature = "wgpu")]
+fn q_learning_on_wgpu_has_the_cpus_losses() {
+    let sandbox = Sandbox::new();
+    let tiny = "--set policy.hidden=[4] --set batch_size=4 --set num_envs=4 --set rollout_steps=4";
+    let losses = |device: &str| -> Vec<f64> {
+        let short = "--seed 0 --steps 160 --set lr=0.05 --set eval_episodes=1";
+        sandbox
+            .run(&format!("train pqn CartPole-v1 {tiny} {short} --device {device} --out {device}"));
+        let rows = sandbox.metrics(device).into_iter();
+        rows.filter_map(|row| row["losses/td_loss"].as_f64()).collect()
+    };
+    let (found, expected) = (losses("wgpu"), losses("cpu"));
+    assert_eq!([found.len(), expected.len()], [10, 10]);
+    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-3 * b.max(1.0);
+    assert!(found.iter().zip(&expected).all(is_close), "{found:?} against {expected:?}");
+}
+
+#[test]
 #[cfg(all(feature = "wgpu", target_os = "linux"))]
 fn auto_picks_the_cpu_with_only_a_software_rasteriser_or_no_vulkan() {
     let sandbox = Sandbox::new();

@@ -78,7 +78,7 @@ impl<'a> Convolution<'a> {
         let product =
             matmul(self.grad_matrix(grad), permute(self.weight_matrix(weight), &[0, 2, 1]));
         let [batch, channels, height, width] = shape.dims();
-        let (out, count, threads) = output(&product, [batch, height, width, channels].into());
+        let (out, count, threads) = output(&product, [batch, height, width, channels].into(), 1);
         let [down, across] = self.slides();
         fold::launch(
             &out.client,
@@ -95,7 +95,7 @@ impl<'a> Convolution<'a> {
 
     /// `[groups, places, taps]`.
     fn unfold(&self, images: CubeTensor) -> CubeTensor {
-        let (out, count, threads) = output(&images, self.patches.into());
+        let (out, count, threads) = output(&images, self.patches.into(), self.patches[3]);
         let [down, across] = self.slides();
         unfold::launch(
             &out.client,
@@ -132,9 +132,9 @@ impl<'a> Convolution<'a> {
     }
 }
 
-/// A contiguous tensor beside another, and a launch with a thread for each of its elements.
-fn output(beside: &CubeTensor, shape: Shape) -> (CubeTensor, CubeCount, CubeDim) {
-    let (client, len) = (beside.client.clone(), shape.num_elements());
+/// A contiguous tensor beside another, and a launch in which each thread has a `share` of its elements.
+fn output(beside: &CubeTensor, shape: Shape, share: usize) -> (CubeTensor, CubeCount, CubeDim) {
+    let (client, len) = (beside.client.clone(), shape.num_elements() / share);
     let threads = CubeDim::new(&client, len);
     let count = calculate_cube_count_elemwise(&client, len, threads);
     let out = empty_device_contiguous_dtype(client, beside.device.clone(), shape, DType::F32);
@@ -150,29 +150,36 @@ struct Slide {
     padding: usize,
 }
 
-/// The index of this thread's element along an axis of a contiguous tensor.
+/// The index of an element along an axis of a contiguous tensor.
 #[cube]
-fn coordinate(tensor: &Tensor<f32>, axis: usize) -> usize {
-    ABSOLUTE_POS / tensor.stride(axis) % tensor.shape(axis)
+fn coordinate(tensor: &Tensor<f32>, element: usize, axis: usize) -> usize {
+    element / tensor.stride(axis) % tensor.shape(axis)
 }
 
-/// Copies `images`, which have their channels first, to `patches`.
+/// Copies `images`, which have their channels first, to `patches`. A thread takes one tap along one row of the output.
 #[cube(launch, address_type = "dynamic")]
 fn unfold(images: &Tensor<f32>, patches: &mut Tensor<f32>, down: Slide, across: Slide) {
-    if ABSOLUTE_POS >= patches.len() {
+    let taps = patches.stride(3);
+    let start = ABSOLUTE_POS / taps * patches.stride(2) + ABSOLUTE_POS % taps;
+    if start >= patches.len() {
         terminate!();
     }
-    let y = coordinate(&*patches, 2) * down.stride + coordinate(&*patches, 4) * down.dilation;
-    let x = coordinate(&*patches, 3) * across.stride + coordinate(&*patches, 5) * across.dilation;
-    let channel = coordinate(&*patches, 0) * patches.shape(6) + coordinate(&*patches, 6);
+    let channel =
+        coordinate(&*patches, start, 0) * patches.shape(6) + coordinate(&*patches, start, 6);
     // A place in the padding wraps around, or lies past the end.
-    let (y, x) = (y - down.padding, x - across.padding);
-    let mut value = 0.0f32;
-    if y < images.shape(2) && x < images.shape(3) {
-        let map = coordinate(&*patches, 1) * images.stride(0) + channel * images.stride(1);
-        value = images[map + y * images.stride(2) + x * images.stride(3)];
+    let y = coordinate(&*patches, start, 2) * down.stride
+        + coordinate(&*patches, start, 4) * down.dilation
+        - down.padding;
+    let left = coordinate(&*patches, start, 5) * across.dilation - across.padding;
+    let map = coordinate(&*patches, start, 1) * images.stride(0) + channel * images.stride(1);
+    for column in 0..patches.shape(3) {
+        let x = left + column * across.stride;
+        let mut value = 0.0f32;
+        if y < images.shape(2) && x < images.shape(3) {
+            value = images[map + y * images.stride(2) + x * images.stride(3)];
+        }
+        patches[start + column * taps] = value;
     }
-    patches[ABSOLUTE_POS] = value;
 }
 
 /// Adds up what `patches` have for each element of `images`, which have their channels last.
@@ -181,10 +188,13 @@ fn fold(patches: &Tensor<f32>, images: &mut Tensor<f32>, down: Slide, across: Sl
     if ABSOLUTE_POS >= images.len() {
         terminate!();
     }
-    let (y, x) = (coordinate(&*images, 1) + down.padding, coordinate(&*images, 2) + across.padding);
-    let (channel, channels) = (coordinate(&*images, 3), patches.shape(6));
+    let (y, x) = (
+        coordinate(&*images, ABSOLUTE_POS, 1) + down.padding,
+        coordinate(&*images, ABSOLUTE_POS, 2) + across.padding,
+    );
+    let (channel, channels) = (coordinate(&*images, ABSOLUTE_POS, 3), patches.shape(6));
     let start = channel / channels * patches.stride(0)
-        + coordinate(&*images, 0) * patches.stride(1)
+        + coordinate(&*images, ABSOLUTE_POS, 0) * patches.stride(1)
         + channel % channels * patches.stride(6);
     let mut sum = 0.0f32;
     for i in 0..min(patches.shape(4), y / down.dilation + 1) {

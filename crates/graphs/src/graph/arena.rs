@@ -6,11 +6,12 @@ use burn::backend::{
 };
 use burn::tensor::{DType, Shape};
 use burn_cubecl::cubecl::server::Handle;
-use burn_cubecl::cubecl::std::tensor::{TensorHandle, copy_into};
 use burn_cubecl::tensor::CubeTensor;
 use burn_cubecl::{CubeBackend, CubeDevice};
 use burn_fusion::stream::StreamId;
 use burn_fusion::{FusionBackend, FusionTensor, NoOp, get_client};
+
+use super::copy::copy;
 
 type Fused = FusionTensor<<CubeBackend as FusionBackend>::FusionRuntime>;
 
@@ -61,12 +62,6 @@ fn publish(tensor: CubeTensor) -> DispatchTensor {
         kind: DispatchTensorKind::Cube(tensor),
         autodiff: DispatchAutodiffContext::Disabled,
     }
-}
-
-/// One kernel.
-fn copy(from: CubeTensor, to: CubeTensor) {
-    let (client, dtype) = (to.client.clone(), TensorHandle::from(to.clone()).dtype);
-    copy_into(&client, from.binding(), to.binding(), dtype);
 }
 
 #[derive(Debug)]

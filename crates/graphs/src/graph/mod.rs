@@ -4,6 +4,7 @@
 //! source is copied in unless it is there already, and each group of results is copied out by one kernel.
 
 mod arena;
+mod copy;
 mod launch;
 
 use burn::backend::ir::TensorId;

@@ -128,6 +128,35 @@ pub(crate) fn a_hundred_updates(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The optimiser's flat buffers are padded, and the gradient's norm has two stages, from 16,384 parameters on.
+pub(crate) fn a_large_update_equals_the_cpus(device: &Device) -> Result<()> {
+    let train = |device: &Device| -> Result<_> {
+        let step = |model: &mut Trained<Mlp>, x: Tensor<2>| {
+            let loss = model.minimize(|it| Ok(mse(it.forward(x.clone()), x)));
+            loss.map_err(anyhow::Error::from_boxed)
+        };
+        let network =
+            MlpConfig::new(4, 4).with_hidden([131, 130]).init(device, &mut Rng::new(0))?;
+        let optim = AdamWConfig::new(0.05).with_eps(1e-2).with_max_grad_norm(0.1);
+        let (mut update, mut model) = (Update::new(device, step), Trained::new(network, &optim)?);
+        let mut norms = Vec::new();
+        for seed in 0..6 {
+            update.run(&mut model, batch(device, seed))?;
+            norms.push(model.optimizer().grad_norm().context("no norm")? as f32);
+        }
+        ensure!(
+            (*update.status() == Status::Compiled) == compiles(device),
+            "it {}",
+            update.status()
+        );
+        Ok((norms, model.module().state_dict()))
+    };
+    let (norms, state) = train(device)?;
+    let (expected_norms, expected) = train(&stoke_backend::device("cpu")?.autodiff())?;
+    close(Tensor::<1>::from_floats(&norms[..], device), &expected_norms, 1e-4)?;
+    same_state(&state, &expected, 1e-4)
+}
+
 #[derive(Module, Debug)]
 struct Shuffled {
     network: Mlp,

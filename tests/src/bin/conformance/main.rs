@@ -63,7 +63,7 @@ const CASES: &[Case] = cases! {
     spaces: encoding_on_the_device_equals_that_on_the_host;
     metrics: confusion_matrix;
     training: follows_pytorch follows_pytorch_after_moving_from_the_cpu;
-    graphs: a_hundred_updates integers_and_settings losses_and_forward_passes draws_and_reads_are_not_repeated;
+    graphs: a_hundred_updates a_large_update_equals_the_cpus integers_and_settings losses_and_forward_passes draws_and_reads_are_not_repeated;
     changes: whatever_is_read_counts an_upload_is_not_frozen a_detach_behind_a_zero_weight_counts;
     experience: minibatches_and_rounds_equal_those_of_the_cpu drawn_actions_have_their_distributions_log_probabilities;
 };
