@@ -1,6 +1,6 @@
 //! `matmul` in full `f32`, for any strides and any broadcast of the batch.
 //!
-//! The shapes alone choose among four kernels and fix the order of each sum. So nothing is tuned, and a product always gives the same bits.
+//! The shapes alone choose among four sizes of tile, so no product is tuned.
 
 use burn::backend::calculate_matmul_output;
 use burn::backend::ops::FloatTensorOps;
