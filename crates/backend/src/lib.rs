@@ -3,8 +3,8 @@
 mod device;
 
 pub use device::{
-    DeviceChoice, adapter_name, auto_device, choose_device, device, device_name, devices,
-    instruction_set, is_cpu, is_gpu, seed, seed_randomly, tf32_use,
+    DeviceChoice, adapter_name, auto_device, check_device, choose_device, device, device_name,
+    devices, instruction_set, is_cpu, is_gpu, seed, seed_randomly, tf32_use,
 };
 pub use stoke_reflect::carry::{Backup, Carried, Carrier};
 pub use stoke_reflect::layers::{declare_buffer, declare_parameter};

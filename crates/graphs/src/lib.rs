@@ -7,4 +7,6 @@ mod graph;
 
 #[cfg(feature = "cube")]
 pub use fusion::set_up_fusion;
+#[cfg(not(feature = "cube"))]
+pub use graph::set_up_fusion;
 pub use graph::{Graph, has_graphs};

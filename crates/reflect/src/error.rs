@@ -34,6 +34,11 @@ pub enum Error {
         /// How many devices of its kind there are.
         found: usize,
     },
+    /// Burn has run on a GPU before Stoke could set up its fusion.
+    #[error(
+        "Burn has used a GPU already, and would get a `gather` wrong there. Call `stoke_backend::device` before the first operation on a GPU"
+    )]
+    LateDevice,
     /// Two sets of tensors by path do not fit each other.
     #[error(transparent)]
     Mismatch(#[from] Mismatch),

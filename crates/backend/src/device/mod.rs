@@ -58,7 +58,6 @@ impl Family {
     /// the adapters that only emulate a GPU, after the real ones.
     #[allow(unused_variables, reason = "only some backends look at `software`")]
     fn devices(self, software: bool) -> Option<Vec<Device>> {
-        #[cfg(any(feature = "wgpu", feature = "cuda"))]
         stoke_graphs::set_up_fusion();
         match self {
             #[cfg(feature = "flex")]
@@ -99,7 +98,7 @@ fn tch_devices(family: Family) -> Vec<Device> {
 ///
 /// # Errors
 ///
-/// If the name is unknown, its backend is not compiled in, or the machine lacks the device. There is
+/// If the name is unknown, its backend is not compiled in, the machine lacks the device, or [`check_device`] refuses it. There is
 /// never a fallback to another device.
 pub fn device(name: &str) -> Result<Device> {
     let lower = name.trim().to_ascii_lowercase();
@@ -120,7 +119,19 @@ pub fn device(name: &str) -> Result<Device> {
     let Some(devices) = family.devices(true) else {
         return Err(Error::NotCompiled { name, feature });
     };
-    devices.get(index).cloned().ok_or(Error::MissingDevice { name, feature, found: devices.len() })
+    let device =
+        devices.get(index).ok_or(Error::MissingDevice { name, feature, found: devices.len() })?;
+    check_device(device).map(|()| device.clone())
+}
+
+/// Readies a device that was made by Burn's own functions. Call it before the process's first operation on a GPU.
+///
+/// # Errors
+///
+/// If it is one of `wgpu` or `cuda`, and that operation has been. Stoke can then no longer keep Burn from fusing a `gather`.
+pub fn check_device(device: &Device) -> Result<()> {
+    let is_late = stoke_graphs::has_graphs(device) && !stoke_graphs::set_up_fusion();
+    if is_late { Err(Error::LateDevice) } else { Ok(()) }
 }
 
 /// The devices that several processes may spread over when each asks for [`device`]`(name)`: all real

@@ -5,7 +5,7 @@ mod indexing;
 mod matmul;
 mod products;
 
-use std::sync::Once;
+use std::sync::LazyLock;
 
 use burn::BurnConfig;
 use burn_cubecl::cubecl::config::RuntimeConfig;
@@ -19,18 +19,16 @@ use burn_cubecl_fusion::optim::reduce_broadcasted::{
 
 use indexing::register_without_indexing;
 
-/// Makes the change, once for the process. Burn allows it only before the first operation on a GPU.
-pub fn set_up_fusion() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
+/// Makes the change once for the process, and tells whether that was in time: before the first operation on a GPU.
+pub fn set_up_fusion() -> bool {
+    static WAS_IN_TIME: LazyLock<bool> = LazyLock::new(|| {
         fuse_in_order();
-        if replace_fusers().is_err() {
-            tracing::warn!(
-                "Burn has used a GPU already, so it may fuse a `gather` or a `select` and read the wrong elements. \
-                 Get the device from `stoke_backend::device` before the first operation"
-            );
-        }
+        let warn = |_: &RegistryError| {
+            tracing::warn!("Burn has used a GPU before Stoke, and may get a `gather` wrong there");
+        };
+        replace_fusers().inspect_err(warn).is_ok()
     });
+    *WAS_IN_TIME
 }
 
 /// Lets Burn grow one kernel at a time. With several, a read makes it run what is left of the others by its own `matmul`.

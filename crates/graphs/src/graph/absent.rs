@@ -10,6 +10,11 @@ pub fn has_graphs(_: &Device) -> bool {
     false
 }
 
+/// There is no fusion to change.
+pub fn set_up_fusion() -> bool {
+    true
+}
+
 /// A function's launches. This build can record none.
 #[derive(Debug)]
 pub enum Graph {}

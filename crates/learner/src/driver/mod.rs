@@ -170,6 +170,7 @@ impl<A: Algorithm, D: Driver<A>, S: From<Stats>> Driven<A, D, S> {
     /// Every rank passes the same settings and generator, and its share of the envs.
     fn on_ranks(config: A::Config, mut start: Start) -> Result<Self> {
         config.check_settings()?;
+        stoke_backend::check_device(&start.device)?;
         let (observations, device, world) =
             (start.envs.observation_space().clone(), start.device.clone(), start.world.clone());
         let mut algorithm = Self::untrained(

@@ -1,0 +1,21 @@
+//! A process in which Burn uses a GPU before Stoke does. Burn's fusers are the process's, so there is one test.
+
+use burn::tensor::{Device, Tensor};
+use burn_cubecl::CubeDevice;
+use burn_cubecl::cubecl::wgpu::WgpuDevice;
+use stoke_agents::{Agent, Dqn, DqnConfig, Start};
+use stoke_backend::Error;
+use stoke_envs::Registry;
+use stoke_rng::Rng;
+
+#[test]
+fn nothing_trains_with_burns_fused_gather() {
+    let device = Device::new(CubeDevice::Wgpu(WgpuDevice::default()));
+    assert_eq!((Tensor::<1>::from_floats([1.0], &device) * 2.0).into_scalar::<f32>(), 2.0);
+
+    assert_eq!(stoke_backend::device("wgpu"), Err(Error::LateDevice));
+    assert!(stoke_backend::device("cpu").is_ok());
+    let envs = Registry::builtin().make_vec("CartPole-v1", 1).unwrap();
+    let started = <Dqn>::start(DqnConfig::default(), Start::new(envs, device, Rng::new(0)));
+    assert_eq!(started.err().unwrap().to_string(), Error::LateDevice.to_string());
+}
