@@ -6,6 +6,8 @@ use burn_cubecl::cubecl::wgpu::WgpuDevice;
 use stoke_agents::{Agent, Dqn, DqnConfig, Start};
 use stoke_backend::Error;
 use stoke_envs::Registry;
+use stoke_nn::MlpConfig;
+use stoke_optim::AdamWConfig;
 use stoke_rng::Rng;
 
 #[test]
@@ -15,6 +17,9 @@ fn nothing_trains_with_burns_fused_gather() {
 
     assert_eq!(stoke_backend::device("wgpu"), Err(Error::LateDevice));
     assert!(stoke_backend::device("cpu").is_ok());
+    let model = MlpConfig::new(1, 1).init(&device.clone().autodiff(), &mut Rng::new(0)).unwrap();
+    let optimizer = AdamWConfig::new(0.1).init(&model);
+    assert_eq!(optimizer.err().unwrap().to_string(), Error::LateDevice.to_string());
     let envs = Registry::builtin().make_vec("CartPole-v1", 1).unwrap();
     let started = <Dqn>::start(DqnConfig::default(), Start::new(envs, device, Rng::new(0)));
     assert_eq!(started.err().unwrap().to_string(), Error::LateDevice.to_string());

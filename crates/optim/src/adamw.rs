@@ -74,7 +74,8 @@ impl AdamWConfig {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, the model has no parameters, or a group or an exclusion holds none.
+    /// If a setting is out of range, the model has no parameters, a group or an exclusion holds none, or
+    /// [`check_device`](stoke_backend::check_device) refuses one of the model's devices.
     pub fn init(&self, model: &impl Module) -> Result<AdamW> {
         non_negative("eps", self.eps)?;
         self.max_grad_norm.map_or(Ok(()), |max| non_negative("max_grad_norm", max))?;
@@ -89,6 +90,7 @@ impl AdamWConfig {
 
 impl AdamW {
     pub(crate) fn new(config: AdamWConfig, model: &impl Module) -> Result<Self> {
+        model.devices().iter().try_for_each(stoke_backend::check_device)?;
         let AdamWConfig { lr, weight_decay, groups, decay_everything, .. } = &config;
         let grouping = Grouping::decaying(model, *lr, *weight_decay, groups, *decay_everything)?;
         let (mut values, mut paths, mut params) = (HashMap::new(), BTreeMap::new(), Vec::new());

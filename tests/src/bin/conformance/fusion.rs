@@ -73,22 +73,22 @@ fn random_program(device: &Device, rng: &mut Rng) -> Vec<Tensor<2>> {
     for _ in 0..STEPS {
         let a = tensors[tensors.len() - 1 - rng.random_range(0..3)].clone();
         let b = tensors[rng.random_range(0..tensors.len())].clone();
-        let (axis, whole) = (rng.random_range(0..2), |x: Tensor<2>| x.expand([rows, columns]));
+        let (axis, full) = (rng.random_range(0..2), |x: Tensor<2>| x.expand([rows, columns]));
         let next = match rng.random_range(0..16) {
             0 | 1 => a + b,
             2 => a - b * 2.0,
             3 => a * b.clamp(-1.0, 1.0),
             4 => a.greater(b).float(),
-            5 => whole(a.clone()).mask_where(whole(b.clone()).lower_elem(0.0), whole(a - b)),
+            5 => full(a.clone()).mask_where(full(b.clone()).lower_elem(0.0), full(a - b)),
             6 | 7 => a.sum_dim(axis).clamp(-99.0, 99.0),
             8 => a.max_dim(axis),
             9 => a.clone() - a.sum_dim(axis).clamp(-99.0, 99.0),
             10 => a + transposed.clone().transpose(),
             11 => a + flat.clone().reshape([rows, columns]),
-            12 => whole(a).matmul(weight.clone()),
-            13 => whole(a).gather(1, actions.clone()),
-            14 => whole(a).select(0, order.clone()),
-            _ => Tensor::cat(vec![whole(a), whole(b)], axis).narrow(axis, 1, [rows, columns][axis]),
+            12 => full(a).matmul(weight.clone()),
+            13 => full(a).gather(1, actions.clone()),
+            14 => full(a).select(0, order.clone()),
+            _ => Tensor::cat(vec![full(a), full(b)], axis).narrow(axis, 1, [rows, columns][axis]),
         };
         tensors.push(next);
     }
