@@ -18,6 +18,7 @@ use std::{hint, ptr};
 
 use smallvec::SmallVec;
 
+use crate::backoff::Backoff;
 use crate::{Isa, parallel};
 
 /// How long a helper watches after its last job.
@@ -35,6 +36,8 @@ const MOST_HELPERS: usize = 255;
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 static HELPERS: [Helper; MOST_HELPERS] = [const { Helper::new() }; MOST_HELPERS];
+
+thread_local!(static BACKOFF: Backoff = const { Backoff::new() });
 
 /// A value on cache lines that it shares with no other.
 #[repr(align(128))]
@@ -63,7 +66,8 @@ struct Job<'a> {
 /// Calls `work` once with each number below `parts`: with 0 on this thread, and with the others beside it as far as
 /// helpers are there. A kernel that `work` calls stays on its thread. All parts take about as long as `cost` multiply-adds.
 pub(crate) fn fan_out(parts: usize, cost: usize, work: &(dyn Fn(usize) + Sync)) {
-    let (isa, threads) = (Isa::current(), parallel::threads());
+    let is_alone = BACKOFF.with(|backoff| backoff.is_on(Instant::now));
+    let (isa, threads) = (Isa::current(), if is_alone { 1 } else { parallel::threads() });
     let job =
         |part| Job { work, isa, part, panic: Default::default(), is_done: AtomicBool::new(false) };
     let jobs: SmallVec<[_; 4]> = (0..parts).map(job).collect();
@@ -71,14 +75,19 @@ pub(crate) fn fan_out(parts: usize, cost: usize, work: &(dyn Fn(usize) + Sync)) 
     let free = HELPERS.iter().take(threads.max(*CORES) - 1).filter(|helper| helper.hire());
     let hired: SmallVec<[_; 16]> = free.take(parts.min(threads).saturating_sub(1)).collect();
     let (own, offered) = jobs.split_at(parts - hired.len());
+    let is_long = cost >= LONG_JOB;
+    let start = (is_long && !hired.is_empty()).then(Instant::now);
 
     // Nothing may unwind until the jobs are back, since the helpers may be using this frame.
-    hired.iter().zip(offered).for_each(|(helper, job)| helper.offer(job, cost >= LONG_JOB));
+    hired.iter().zip(offered).for_each(|(helper, job)| helper.offer(job, is_long));
     own.iter().for_each(Job::run);
+    let timing = start.map(|start| (start, start.elapsed()));
+    let mut was_taken_back = false;
     for (helper, job) in hired.iter().zip(offered) {
         if helper.take_offer().is_some() {
             job.run();
             job.is_done.store(true, Relaxed);
+            was_taken_back = true;
         }
     }
     for (helper, job) in hired.iter().zip(offered) {
@@ -86,6 +95,11 @@ pub(crate) fn fan_out(parts: usize, cost: usize, work: &(dyn Fn(usize) + Sync)) 
             thread::yield_now();
         }
         helper.is_hired.store(false, Release);
+    }
+    if let Some((start, own_time)) = timing {
+        let end = Instant::now();
+        let was_late = was_taken_back || end - start > 2 * own_time;
+        BACKOFF.with(|backoff| backoff.note(start, end, was_late));
     }
     if let Some(payload) = jobs.into_iter().find_map(|job| job.panic.into_inner().ok()?) {
         panic::resume_unwind(payload);

@@ -12,6 +12,7 @@
 //! Every function panics if the lengths of its slices disagree. Callers check shapes first.
 
 mod activation;
+mod backoff;
 mod helper;
 mod index;
 mod isa;
