@@ -78,6 +78,10 @@ impl Plans {
         packed: &mut Packed,
         is_pure: bool,
     ) -> Result<Option<Refusal>, Refusal> {
+        // Any other function is recorded at each call, for which it needs its modules.
+        if is_pure {
+            call.list_unread();
+        }
         self.prepare(call, packed, is_pure)?;
         self.first_trial = None;
         let Entry { program, graphs, data, numbers, .. } = &mut self.entries[0];

@@ -104,7 +104,7 @@ impl<S: Simd> V<S> {
             [1.341_982_5e-8, 2.066_126_4e-5, 0.003_498_996, 0.133_839_8, 1.0];
         const DENOMINATOR: [f32; 5] =
             [7.804_730_4e-7, 3.291_038_4e-4, 0.025_890_207, 0.467_173, 1.0];
-        self.saturating(NUMERATOR, DENOMINATOR, 9.0)
+        self.saturating(NUMERATOR, DENOMINATOR, [6.0, 9.0])
     }
 
     /// Within 1e-6, relatively.
@@ -166,14 +166,22 @@ impl<S: Simd> V<S> {
         ];
         const DENOMINATOR: [f32; 6] =
             [3.809_174e-5, 0.001_162_545_9, 0.014_969_298, 0.114_109_494, 0.502_076_86, 1.0];
-        self.saturating(NUMERATOR, DENOMINATOR, 3.92)
+        self.saturating(NUMERATOR, DENOMINATOR, [3.0, 3.92])
     }
 
-    /// An odd function that is `x p(x^2) / q(x^2)` up to `limit`, and 1 from there on.
+    /// An odd function that is `x p(x^2) / q(x^2)` up to `limit`, and 1 from there on. Up to `clear` it is below 1 by more than its error.
     #[inline(always)]
-    fn saturating<const N: usize>(self, p: [f32; N], q: [f32; N], limit: f32) -> Self {
+    fn saturating<const N: usize>(
+        self,
+        p: [f32; N],
+        q: [f32; N],
+        [clear, limit]: [f32; 2],
+    ) -> Self {
         let square = self * self;
         let y = self * square.polynomial(p) / square.polynomial(q);
+        if !square.is_any_above(clear * clear) {
+            return y;
+        }
         // Far out the ratio is meaningless, and `self` clamps to the right sign.
         let y = square.if_below(limit * limit, y, self).clamp(-1.0, 1.0);
         square.if_above(-1.0, y, self)

@@ -11,8 +11,9 @@ use burn::module::{
 use burn::tensor::Device;
 use stoke_backend::{Carried, Carrier, Mismatch, Role, Stateful, deep_clone};
 use stoke_reflect::blend::Source;
+use stoke_reflect::parameter_list::Listable;
 use stoke_reflect::slots::{self, Fingerprint};
-use stoke_reflect::{dry_run, walk};
+use stoke_reflect::{carry, dry_run, walk};
 
 use crate::Result;
 use crate::error::require;
@@ -36,7 +37,7 @@ use crate::error::require;
 /// ```
 pub struct Target<M> {
     /// Taken only during an update, so that the tensors have one owner and change in place.
-    network: Option<M>,
+    network: Option<Listable<M>>,
     binding: Option<Binding>,
     origins: Arc<[ParamId]>,
 }
@@ -53,7 +54,11 @@ impl<M: Module> Target<M> {
     pub fn new(online: &M) -> Self {
         let mut origins = Vec::new();
         walk::visit(online, |leaf, _| origins.push(leaf.id));
-        Self { network: Some(deep_clone(&online.valid())), binding: None, origins: origins.into() }
+        Self {
+            network: Some(Listable::new(deep_clone(&online.valid()))),
+            binding: None,
+            origins: origins.into(),
+        }
     }
 
     /// The ids of the parameters and buffers that it was copied from, in the order of the fields.
@@ -95,7 +100,8 @@ impl<M: Module> Target<M> {
             Some(new) => new[slot].clone(),
             None => sources[slot].blend_into(old, weight(slot)),
         };
-        self.network = self.network.take().map(|target| slots::map(target, |_| true, blend));
+        let blend_all = |target: Listable<M>| slots::map(target.into_inner(), |_| true, blend);
+        self.network = self.network.take().map(blend_all).map(Listable::new);
         self.binding = Some(binding);
         Ok(())
     }
@@ -131,7 +137,8 @@ impl<M: Module> Target<M> {
     }
 
     fn with(self, change: impl FnOnce(M) -> M) -> Self {
-        Self { network: self.network.map(change), binding: None, origins: self.origins }
+        let network = self.network.map(Listable::into_inner).map(change).map(Listable::new);
+        Self { network, binding: None, origins: self.origins }
     }
 }
 
@@ -143,7 +150,7 @@ fn gather(module: &impl Module) -> (Fingerprint, Vec<Source>) {
 
 impl<M: Module + 'static> Carried for Target<M> {
     fn carry(&mut self, carrier: &mut Carrier) {
-        self.network.iter_mut().for_each(|network| carrier.module(network));
+        self.network.iter_mut().for_each(|network| carry::listable(carrier, network, None));
     }
 }
 
@@ -151,14 +158,18 @@ impl<M> Deref for Target<M> {
     type Target = M;
 
     fn deref(&self) -> &M {
-        self.network.as_ref().expect("the network is lost only if an update panicked")
+        self.network.as_ref().expect("the network is lost only if an update panicked").get()
     }
 }
 
 impl<M: Module> Clone for Target<M> {
     fn clone(&self) -> Self {
         // Unlike `clone`, this gives running statistics storage of their own.
-        Self { network: self.network.valid(), binding: None, origins: self.origins.clone() }
+        Self {
+            network: Some(Listable::new((**self).valid())),
+            binding: None,
+            origins: self.origins.clone(),
+        }
     }
 }
 
@@ -173,7 +184,7 @@ const PLACE: (&str, &str) = ("target", "Struct:Target");
 
 impl<M: Module> Module for Target<M> {
     fn collect_devices(&self, devices: Devices) -> Devices {
-        self.network.collect_devices(devices)
+        (**self).collect_devices(devices)
     }
 
     fn fork(self, device: &Device) -> Self {
@@ -198,7 +209,7 @@ impl<M: Module> Module for Target<M> {
 
     fn visit<V: ModuleVisitor>(&self, visitor: &mut V) {
         visitor.enter_module(PLACE.0, PLACE.1);
-        self.network.visit(visitor);
+        (**self).visit(visitor);
         visitor.exit_module(PLACE.0, PLACE.1);
     }
 

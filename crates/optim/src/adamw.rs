@@ -7,7 +7,8 @@ use burn::module::Module;
 use burn::tensor::{DType, Device, Shape};
 use stoke_backend::{AnyTensor, Grads, Mismatch, Role};
 use stoke_reflect::norm::{self, Scalar};
-use stoke_reflect::slots::{self, Fingerprint};
+use stoke_reflect::parameter_list::Parameters;
+use stoke_reflect::slots::Fingerprint;
 use stoke_reflect::{dry_run, walk};
 
 use crate::binding::{Binding, Trainable};
@@ -127,6 +128,15 @@ impl AdamW {
     /// If no parameter has a gradient, if the model or the gradients do not fit the optimiser, or if
     /// the schedule gives a factor that is negative or not finite. Nothing is changed then.
     pub fn step<M: Module>(&mut self, model: &mut M, grads: Grads) -> Result<()> {
+        self.step_parameters(model, grads)
+    }
+
+    /// [`step`](Self::step), also of a module whose tensors lie in a list.
+    pub(crate) fn step_parameters(
+        &mut self,
+        model: &mut impl Parameters,
+        grads: Grads,
+    ) -> Result<()> {
         if dry_run::observer().is_some() {
             return Err(Error::Rehearsed);
         }
@@ -136,8 +146,8 @@ impl AdamW {
         let by_slot = match known {
             Some(by_slot) => by_slot,
             None => {
-                self.check(model, &grads)?;
-                self.binding = Binding::new(model, fingerprint, &self.paths);
+                self.check(model.module(), &grads)?;
+                self.binding = Binding::new(model.module(), fingerprint, &self.paths);
                 self.by_slot(&grads).expect("the gradients were checked")
             }
         };
@@ -198,7 +208,7 @@ impl AdamW {
             leaders.extend(has_followers.then(|| (slot, new.clone())));
             new
         };
-        slots::map_in_place(model, |slot| stepped(slot).is_some(), change);
+        model.change_slots(|slot| stepped(slot).is_some(), change);
         self.grad_norm = norm.map(|(norm, _)| norm);
         self.steps += 1;
         Ok(())
@@ -206,9 +216,13 @@ impl AdamW {
 
     /// Puts the parameters that have a gradient off the host into flat groups. For each group, it returns the joined values and
     /// gradients.
-    fn join(&mut self, model: &impl Module, by_slot: &[Option<&AnyTensor>]) -> Vec<[AnyTensor; 2]> {
+    fn join(
+        &mut self,
+        model: &impl Parameters,
+        by_slot: &[Option<&AnyTensor>],
+    ) -> Vec<[AnyTensor; 2]> {
         let (mut due, mut slots) = (BTreeMap::new(), self.binding.slots.iter().zip(by_slot));
-        slots::visit(model, |value| {
+        model.visit_slots(|value| {
             if let Some((Some(bound), Some(grad))) = slots.next()
                 && !stoke_host::holds(value)
                 && grad.shape().num_elements() > 0
@@ -263,9 +277,9 @@ impl AdamW {
     ///
     /// A graph that is still alive shares some of them, which must then become new leaves. All do, so that
     /// this graph gives the model no gradients rather than some.
-    fn scan(&self, model: &impl Module) -> (Fingerprint, bool) {
+    fn scan(&self, model: &impl Parameters) -> (Fingerprint, bool) {
         let (mut slots, mut are_sole) = (self.binding.slots.iter(), true);
-        let fingerprint = Fingerprint::of(model, |tensor| {
+        let fingerprint = model.scan(|tensor| {
             are_sole &= matches!(slots.next(), Some(None)) || stoke_host::is_sole(tensor);
         });
         (fingerprint, are_sole && fingerprint == self.binding.fingerprint)

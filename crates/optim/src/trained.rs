@@ -9,6 +9,7 @@ use burn::tensor::{Device, Tensor};
 use stoke_backend::{Carried, Carrier, Grads};
 use stoke_reflect::carry::{self, Stepping};
 use stoke_reflect::dry_run;
+use stoke_reflect::parameter_list::Listable;
 use stoke_reflect::recording::stop_gradient;
 use stoke_reflect::tensors::OfModule;
 
@@ -37,7 +38,7 @@ type Hook<M> = Box<dyn FnMut(&M, &mut Grads) -> Result<(), AnyError> + Send>;
 /// # Ok::<(), stoke_optim::AnyError>(())
 /// ```
 pub struct Trained<M> {
-    module: M,
+    module: Listable<M>,
     /// The `valid()` form. It shares the weights, so it is dropped before they change.
     view: OnceCell<M>,
     optimizer: AdamW,
@@ -74,7 +75,13 @@ impl<M: Module + 'static> Trained<M> {
     pub fn new(module: M, optimizer: &AdamWConfig) -> Result<Self> {
         let (module, base_lr) = (module.train(), optimizer.lr);
         let optimizer = optimizer.init(&module)?;
-        Ok(Self { module, view: OnceCell::new(), optimizer, base_lr, hook: None })
+        Ok(Self {
+            module: Listable::new(module),
+            view: OnceCell::new(),
+            optimizer,
+            base_lr,
+            hook: None,
+        })
     }
 
     /// Takes one step down the gradient of `loss`, and returns what that gave. A loss of several elements counts as their sum.
@@ -86,16 +93,16 @@ impl<M: Module + 'static> Trained<M> {
         &mut self,
         loss: impl FnOnce(&M) -> Result<L, AnyError>,
     ) -> Result<L, AnyError> {
-        self.view.take();
+        let module = self.module_mut();
         if let Some(observer) = dry_run::observer() {
-            let tracked = observer.track(&mut OfModule(&mut self.module, None));
-            let (loss, outputs) = loss(&self.module)?.into_parts();
-            observer.step(tracked, &mut OfModule(&mut self.module, None), loss.into_dispatch());
+            let tracked = observer.track(&mut OfModule(module, None));
+            let (loss, outputs) = loss(module)?.into_parts();
+            observer.step(tracked, &mut OfModule(module, None), loss.into_dispatch());
             return Ok(outputs);
         }
-        let (loss, outputs) = loss(&self.module)?.into_parts();
+        let (loss, outputs) = loss(module)?.into_parts();
         let grads = match loss.is_tracked() {
-            true => Grads::of(&self.module, &loss.backward()),
+            true => Grads::of(module, &loss.backward()),
             false => Grads::default(),
         };
         drop(loss);
@@ -121,7 +128,7 @@ impl<M: Module + 'static> Trained<M> {
 
     /// Moves the module and the optimiser's state to `device`.
     pub fn move_to(&mut self, device: &Device) {
-        *self.module_mut() = self.module.clone().fork(device);
+        *self.module_mut() = self.module().clone().fork(device);
         self.optimizer = self.optimizer.clone().to_device(device);
     }
 }
@@ -129,13 +136,13 @@ impl<M: Module + 'static> Trained<M> {
 impl<M> Trained<M> {
     /// The module, in training mode.
     pub fn module(&self) -> &M {
-        &self.module
+        self.module.get()
     }
 
     /// The module, to load or change its weights.
     pub fn module_mut(&mut self) -> &mut M {
         self.view.take();
-        &mut self.module
+        self.module.get_mut()
     }
 
     /// The optimiser.
@@ -150,20 +157,20 @@ impl<M> Trained<M> {
 }
 
 fn step<M: Module>(
-    module: &mut M,
+    module: &mut Listable<M>,
     optimizer: &mut AdamW,
     hook: &mut Option<Hook<M>>,
     mut grads: Grads,
 ) -> Result<(), AnyError> {
-    hook.iter_mut().try_for_each(|hook| hook(module, &mut grads))?;
-    Ok(optimizer.step(module, grads)?)
+    hook.iter_mut().try_for_each(|hook| hook(module.get(), &mut grads))?;
+    Ok(optimizer.step_parameters(module, grads)?)
 }
 
 impl<M: Module> Deref for Trained<M> {
     type Target = M;
 
     fn deref(&self) -> &M {
-        self.view.get_or_init(|| self.module.valid())
+        self.view.get_or_init(|| self.module().valid())
     }
 }
 
@@ -171,10 +178,14 @@ impl<M: Module + 'static> Carried for Trained<M> {
     fn carry(&mut self, carrier: &mut Carrier) {
         self.view.take();
         let Self { module, optimizer, hook, .. } = self;
-        carry::trained(carrier, module, &mut |module, grads| {
-            let failure = |error: AnyError| stoke_backend::Error::Update(error.to_string());
-            step(module, optimizer, hook, grads).map_err(failure)
-        });
+        carry::listable(
+            carrier,
+            module,
+            Some(&mut |module, grads| {
+                let failure = |error: AnyError| stoke_backend::Error::Update(error.to_string());
+                step(module, optimizer, hook, grads).map_err(failure)
+            }),
+        );
         let stepping = if hook.is_some() { Stepping::AfterHook } else { Stepping::WithModule };
         carry::optimizer(carrier, optimizer, stepping);
     }
@@ -182,6 +193,6 @@ impl<M: Module + 'static> Carried for Trained<M> {
 
 impl<M: fmt::Debug> fmt::Debug for Trained<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Trained").field("module", &self.module).finish_non_exhaustive()
+        f.debug_struct("Trained").field("module", self.module()).finish_non_exhaustive()
     }
 }

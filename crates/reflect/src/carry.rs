@@ -7,6 +7,7 @@ use burn::module::Module;
 use burn::tensor::Tensor;
 use burn::tensor::kind::Basic;
 
+use crate::parameter_list::Listable;
 use crate::tensors::{Copying, Lone, OfModule, SAME_PARTS, Stepper, Tensors};
 
 /// The state that an update reads and changes, listed so that the update can be recorded. See `Update` in
@@ -105,9 +106,13 @@ pub fn visit_tensors(state: &mut (impl Carried + ?Sized), mut each: impl FnMut(&
     });
 }
 
-/// Shows `carrier` a module that `step` trains.
-pub fn trained<M: Module + 'static>(carrier: &mut Carrier, module: &mut M, step: Stepper<M>) {
-    (carrier.each)(Part::Tensors(&mut OfModule(module, Some(step))));
+/// Shows `carrier` a module, with the `step` that trains it.
+pub fn listable<M: Module + 'static>(
+    carrier: &mut Carrier,
+    module: &mut Listable<M>,
+    step: Option<Stepper<Listable<M>>>,
+) {
+    (carrier.each)(Part::Tensors(&mut OfModule(module, step.map(|step| step as _))));
 }
 
 /// Shows `carrier` an optimiser.

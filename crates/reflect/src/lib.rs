@@ -9,6 +9,7 @@ pub mod layers;
 mod members;
 mod modes;
 pub mod norm;
+pub mod parameter_list;
 pub mod random;
 pub mod recording;
 mod role;

@@ -21,6 +21,11 @@ impl Fingerprint {
         self.0 = xxh3_64_with_seed(&number.to_le_bytes(), self.0);
     }
 
+    /// Adds another fingerprint.
+    pub fn add_part(&mut self, part: Self) {
+        self.add(part.0);
+    }
+
     /// Adds a tensor.
     pub fn add_tensor(&mut self, tensor: &DispatchTensor) {
         let (shape, dtype) = (tensor.shape(), tensor.dtype());

@@ -10,6 +10,7 @@ use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Gradients, Tensor};
 use stoke_host::dispatch;
 
+use crate::parameter_list::Parameters;
 use crate::slots::{self, Fingerprint};
 use crate::{Grads, Result, Role, modes, walk};
 
@@ -17,7 +18,7 @@ use crate::{Grads, Result, Role, modes, walk};
 pub type StandIn<'a> = &'a mut dyn FnMut(&DispatchTensor) -> DispatchTensor;
 
 /// An optimiser's step on a module.
-pub type Stepper<'a, M> = &'a mut dyn FnMut(&mut M, Grads) -> Result<()>;
+pub type Stepper<'a, P> = &'a mut dyn FnMut(&mut P, Grads) -> Result<()>;
 
 /// One parameter or buffer.
 #[derive(Clone, Debug)]
@@ -91,6 +92,9 @@ pub trait Tensors {
         change: &mut dyn FnMut(usize, DispatchTensor) -> DispatchTensor,
     );
 
+    /// As [`Parameters::list_if_unread`].
+    fn list_if_unread(&mut self) {}
+
     /// A [`copy`], for [`exchange`](Self::exchange).
     fn copy(&self, stand_in: StandIn, copying: Copying) -> Box<dyn Any>;
 
@@ -134,23 +138,26 @@ pub(crate) const SAME_PARTS: &str = "a state shows the same parts each time";
 
 /// A module as [`Tensors`].
 #[expect(missing_debug_implementations, reason = "it holds a closure, and only for a call")]
-pub struct OfModule<'a, M>(pub &'a mut M, pub Option<Stepper<'a, M>>);
+pub struct OfModule<'a, P>(pub &'a mut P, pub Option<Stepper<'a, P>>);
 
-impl<M: Module + 'static> Tensors for OfModule<'_, M> {
+impl<P: Parameters<Module: 'static>> Tensors for OfModule<'_, P> {
     fn scan(&self, fingerprint: &mut Fingerprint, each: &mut dyn FnMut(&DispatchTensor)) {
-        fingerprint.add_module(self.0, each);
+        fingerprint.add_part(self.0.scan(each));
     }
 
     fn visit(&self, each: &mut dyn FnMut(&DispatchTensor)) {
-        slots::visit(self.0, each);
+        self.0.visit_slots(each);
     }
 
     fn visit_synced(&self, each: &mut dyn FnMut(&DispatchTensor)) {
-        slots::visit(&self.0.valid(), each);
+        match self.0.is_listed() {
+            true => self.visit(each),
+            false => slots::visit(&self.0.module().valid(), each),
+        }
     }
 
     fn slots(&self) -> Vec<Slot> {
-        Slot::all_of(self.0)
+        Slot::all_of(self.0.module())
     }
 
     fn change(
@@ -158,31 +165,35 @@ impl<M: Module + 'static> Tensors for OfModule<'_, M> {
         wanted: &dyn Fn(usize) -> bool,
         change: &mut dyn FnMut(usize, DispatchTensor) -> DispatchTensor,
     ) {
-        slots::map_in_place(self.0, wanted, change);
+        self.0.change_slots(wanted, change);
+    }
+
+    fn list_if_unread(&mut self) {
+        self.0.list_if_unread();
     }
 
     fn copy(&self, stand_in: StandIn, copying: Copying) -> Box<dyn Any> {
-        Box::new(copy(self.0, stand_in, copying))
+        Box::new(copy(self.0.module(), stand_in, copying))
     }
 
     fn exchange(&mut self, copy: &mut dyn Any) {
-        mem::swap(self.0, copy.downcast_mut().expect(SAME_PARTS));
+        mem::swap(self.0.module_mut(), copy.downcast_mut().expect(SAME_PARTS));
     }
 
     fn describe(&self, text: &mut String) {
-        write!(text, "{:?}", self.0).ok();
+        write!(text, "{:?}", self.0.module()).ok();
     }
 
     fn random_layer(&self) -> Option<&'static str> {
-        random_layer(self.0)
+        random_layer(self.0.module())
     }
 
     fn has_running_state(&self) -> bool {
-        slots::has_running_state(self.0)
+        slots::has_running_state(self.0.module())
     }
 
     fn grads(&self, gradients: &Gradients) -> Grads {
-        Grads::of(self.0, gradients)
+        Grads::of(self.0.module(), gradients)
     }
 
     fn has_optimizer(&self) -> bool {

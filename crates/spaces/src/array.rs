@@ -141,6 +141,7 @@ impl Array {
         let before = self.rows;
         let result = typed!(&mut self.values, vec => {
             let values = source.view(&self.shape)?;
+            vec.reserve(rows.size_hint().0.saturating_mul(self.width).min(values.len()));
             rows.try_for_each(|row| {
                 vec.extend_from_slice(&values[source.span(row)?]);
                 self.rows = self.rows.saturating_add(1);

@@ -73,6 +73,13 @@ impl<'a> UpdateCall<'a> {
         }
     }
 
+    /// Has the modules that only updates use keep their tensors in lists. A hook would ask for the module at each step.
+    pub(crate) fn list_unread(&self) {
+        if self.gpu.is_none() && !self.survey.has_hook {
+            self.visit(|part| part.list_if_unread());
+        }
+    }
+
     fn visit(&self, each: impl FnMut(&mut dyn Tensors)) {
         visit_tensors(*self.subject.borrow_mut(), each);
     }
