@@ -55,8 +55,9 @@ pub struct Packed {
 const UNPACKED_MORE: &str = "a bundle unpacks more than it packed";
 
 impl Packed {
+    /// An empty bundle, with room for a usual batch.
     pub(crate) fn new() -> Self {
-        Self { tensors: VecDeque::new(), numbers: VecDeque::new() }
+        Self { tensors: VecDeque::with_capacity(8), numbers: VecDeque::with_capacity(16) }
     }
 
     pub(crate) fn of(bundle: impl Bundle) -> Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stoke_host::Array;
 
 use crate::plan::Workspace;
-use crate::program::{Program, Sources};
+use crate::program::{Program, Results, Sources};
 
 /// A compiled forward pass with the weights and numbers that it had at one moment, from
 /// [`Compiled::snapshot`](crate::Compiled::snapshot).
@@ -40,10 +40,11 @@ impl Snapshot {
         if !inputs.iter().map(|input| input.len()).eq(self.input_lens.iter().copied()) {
             return None;
         }
-        let sources = self.program.sources(&self.weights, &self.numbers, |at| inputs[at], &[]);
+        let mut sources = Sources::new();
+        self.program.find_sources(&mut sources, &self.weights, &self.numbers, |at| inputs[at], &[]);
         let write = self.program.plans().next()?.replay(&mut self.workspace, &sources)?;
         self.outputs.iter_mut().enumerate().for_each(|(at, output)| write(at, output));
-        let mut outputs = Sources::new();
+        let mut outputs = Results::new();
         outputs.extend(self.outputs.iter().map(Vec::as_slice));
         Some(read(&outputs))
     }

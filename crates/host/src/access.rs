@@ -24,7 +24,7 @@ unsafe impl Sync for SharedSlice where Arc<Bytes>: Sync {}
 
 impl SharedSlice {
     pub(crate) fn new(storage: Arc<Bytes>, range: Range<usize>) -> Self {
-        // An empty view may start past the end of its storage.
+        // Empty storage need not be aligned for floats.
         let values: &[f32] =
             if range.is_empty() { &[] } else { &bytemuck::cast_slice(&storage)[range] };
         Self { values: values.into(), storage }
@@ -72,7 +72,7 @@ pub(crate) fn leaf_values(
 ) -> Option<&mut [f32]> {
     use std::sync::atomic::{Ordering, fence};
 
-    let (start, end) = leaf.primitive().layout().contiguous_offsets()?;
+    let range = crate::flex::dense_range(leaf.primitive().layout())?;
     let storage = leaf.primitive().data_arc();
     if Arc::strong_count(&storage) != 2 || Arc::weak_count(&storage) != 0 {
         return None;
@@ -82,5 +82,5 @@ pub(crate) fn leaf_values(
     // SAFETY: besides the handle here, which is not used again, only `leaf` has one. That keeps the
     // storage alive, and is borrowed mutably for as long as the result. This is `Arc::get_mut`.
     let bytes = unsafe { &mut *Arc::as_ptr(&storage).cast_mut() };
-    bytemuck::cast_slice_mut(bytes).get_mut(start..end)
+    bytemuck::cast_slice_mut(bytes).get_mut(range)
 }

@@ -1,5 +1,6 @@
 //! Values in host memory, shared with the tensors that they came from or go to.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use burn::tensor::{Bytes, Shape};
@@ -16,19 +17,15 @@ pub struct Array {
 }
 
 impl Array {
-    pub(crate) fn new(storage: Arc<Bytes>, start: usize, shape: Shape) -> Self {
-        Self {
-            values: SharedSlice::new(storage, start..start + shape.num_elements()),
-            start,
-            shape,
-        }
+    pub(crate) fn new(storage: Arc<Bytes>, range: Range<usize>, shape: Shape) -> Self {
+        Self { start: range.start, values: SharedSlice::new(storage, range), shape }
     }
 
     /// Takes over `values`, which fill `shape`.
     pub fn from_vec(values: Vec<f32>, shape: impl Into<Shape>) -> Self {
-        let shape = shape.into();
-        assert_eq!(values.len(), shape.num_elements(), "the values do not fill {shape:?}");
-        Self::new(Arc::new(Bytes::from_elems(values)), 0, shape)
+        let (shape, len) = (shape.into(), values.len());
+        assert_eq!(len, shape.num_elements(), "the values do not fill {shape:?}");
+        Self::new(Arc::new(Bytes::from_elems(values)), 0..len, shape)
     }
 
     /// The elements.

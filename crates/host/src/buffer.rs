@@ -76,6 +76,6 @@ impl Buffer {
                 pool[class].push_back(Arc::clone(&self.storage));
             });
         }
-        Array::new(self.storage, 0, self.shape)
+        Array::new(self.storage, 0..self.len, self.shape)
     }
 }

@@ -33,7 +33,7 @@ mod strided;
 pub use activation::Activation;
 pub use index::{Combine, Indexing};
 pub use isa::Isa;
-pub use map::{Function, Spread, add, map, sum};
+pub use map::{Function, Spread, add, floats_of_bytes, map, sum};
 pub use matmul::{
     CACHED, FEW_ROWS, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul,
     matmul_then, packed_cols,

@@ -164,6 +164,18 @@ pub fn add(sum: &mut [f32], other: &[f32]) {
     elementwise!([sum], [other], |[sum], [other]| [sum + other]);
 }
 
+/// Writes each byte as a float, from several threads if there are many.
+pub fn floats_of_bytes(out: &mut [f32], bytes: &[u8]) {
+    assert_eq!(out.len(), bytes.len());
+    let piece = piece_len(out.len()).max(1);
+    let pieces = out.chunks_mut(piece).zip(bytes.chunks(piece));
+    spread(pieces, bytes.len() * ELEMENT_COST, |(out, bytes)| {
+        vectorize!(Isa::current(), |_simd| {
+            out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte));
+        });
+    });
+}
+
 /// Writes the sum of `terms`, which are added in their order. There is at least one.
 pub fn sum(out: &mut [f32], terms: &[&[f32]]) {
     /// The elements of the sum that stay in the first-level cache.

@@ -287,9 +287,9 @@ impl AdamW {
 
     /// The gradient of each slot of the bound model, if there are some and all fit.
     fn by_slot<'a>(&self, grads: &'a Grads) -> Option<Vec<Option<&'a AnyTensor>>> {
-        let mut by_slot = vec![None; self.binding.slots.len()];
+        let (mut by_slot, mut find) = (vec![None; self.binding.slots.len()], self.binding.finder());
         for (path, grad) in grads.iter() {
-            let Trainable { param, leader, .. } = self.binding.get(path)?;
+            let Trainable { param, leader, .. } = find(path)?;
             let state @ ParamState { place, .. } = &self.params[param];
             let fits = match state.is_on_host() {
                 true => stoke_host::holds(grad.dispatch()) && grad.shape() == place.0.0,

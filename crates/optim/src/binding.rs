@@ -48,8 +48,9 @@ impl Binding {
         binding
     }
 
-    /// The trainable parameter at `path`.
-    pub(crate) fn get(&self, path: &str) -> Option<Trainable> {
-        self.slots[*self.by_path.get(path)?]
+    /// A function that finds the trainable parameter at a path. It must be asked for the paths in their order.
+    pub(crate) fn finder(&self) -> impl FnMut(&str) -> Option<Trainable> {
+        let mut rest = self.by_path.iter();
+        move |path| self.slots[*rest.find(|(own, _)| *own == path)?.1]
     }
 }

@@ -62,14 +62,16 @@ impl Rule<'_> {
             root_correction: self.root_correction() as f32,
             eps: self.eps as f32,
         };
+        let in_place = stoke_host::values(grad.dispatch());
+        let copy = in_place.is_none().then(|| Array::of(grad.dispatch())).flatten();
         let (Some(grad), Some(mean), Some(square)) = (
-            Array::of(grad.dispatch()),
+            in_place.or(copy.as_ref().map(Array::values)),
             moments.mean.host_values_mut(),
             moments.square.host_values_mut(),
         ) else {
             unreachable!("the gradient and the moments lie where the parameter does");
         };
-        stoke_kernels::adamw(param, mean, square, grad.values(), step);
+        stoke_kernels::adamw(param, mean, square, grad, step);
     }
 }
 

@@ -48,10 +48,7 @@ impl Preprocessor {
                 // With no rows, this checks the shape and the dtype alone.
                 self.space.encode(&observations.select(0..0)?, &mut Vec::new())?;
                 let pixels = Buffer::fill([observations.len(), self.space.flat_size()], |floats| {
-                    floats
-                        .iter_mut()
-                        .zip(bytes)
-                        .for_each(|(float, byte)| *float = f32::from(*byte));
+                    stoke_kernels::floats_of_bytes(floats, bytes);
                 });
                 Tensor::from_dispatch(pixels.into_dispatch())
             }

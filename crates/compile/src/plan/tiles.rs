@@ -24,6 +24,8 @@ const TILE_USES: usize = 72;
 pub(super) const LARGE_WEIGHT: usize = 1 << 18;
 /// The elements of a tile's largest value, where element-wise work dominates. A dozen such stay in the cache.
 const TILE_ELEMENTS: usize = 1 << 14;
+/// The elements of all a lane's values, if they stay in the cache together. Cutting such a lane only starts more kernels.
+const CACHED_ELEMENTS: usize = 1 << 17;
 /// The start of a kernel takes as long as reading this many weights.
 const STEP_COST: usize = 64;
 /// Each tile has steps of its own in the plan.
@@ -87,7 +89,9 @@ pub(super) fn lanes(
     let height = height.min(TILE_USES);
     let worth = (total / LANE_WORK.max(WORK_PER_SUM * sums)).min(rows.div_ceil(height));
     let lanes = 1 << worth.clamp(2, MOST_LANES).ilog2();
-    let each = rows.div_ceil(lanes * height);
+    let elements: usize =
+        nodes.iter().filter(|(_, is_sum)| !is_sum).map(|(node, _)| len(&node.shape)).sum();
+    let each = if elements <= lanes * CACHED_ELEMENTS { 1 } else { rows.div_ceil(lanes * height) };
     let each = each.min(MOST_STEPS / (lanes * nodes.len())).min(rows / lanes).max(1);
 
     let count = lanes * each;

@@ -91,21 +91,22 @@ impl Program {
         self.stages[0].shapes[..self.dtypes.len()].iter().map(|shape| shape.num_elements())
     }
 
-    /// The sources of a plan, in its order.
-    pub(crate) fn sources<'a>(
+    /// Adds the sources of a plan to `sources`, in its order. Returning them would copy kilobytes.
+    pub(crate) fn find_sources<'a>(
         &self,
+        sources: &mut Sources<'a>,
         weights: &'a [Array],
         numbers: &'a [f32],
         given: impl Fn(usize) -> &'a [f32],
         kept: &'a [Array],
-    ) -> Sources<'a> {
+    ) {
         let source = |feed: &Feed| match feed {
             Feed::Slot(version) => weights[version.slot].values(),
             Feed::Numbers(range) => &numbers[range.clone()],
             Feed::Given(at) => given(*at),
             Feed::Kept(at) => kept.get(*at).map_or(&[][..], Array::values),
         };
-        self.feeds.iter().map(source).collect()
+        sources.extend(self.feeds.iter().map(source));
     }
 }
 
@@ -139,8 +140,8 @@ impl Action {
     ) -> Change<'_> {
         match self {
             Self::Step { first_slot, paths, zeros } => {
-                let mut grads: Vec<_> =
-                    paths.iter().cloned().zip(results.map(AnyTensor::detached)).collect();
+                let mut grads = Vec::with_capacity(paths.len() + zeros.len());
+                grads.extend(paths.iter().cloned().zip(results.map(AnyTensor::detached)));
                 if !zeros.is_empty() {
                     grads.extend_from_slice(zeros);
                     grads.sort_by(|a, b| a.0.cmp(&b.0));
@@ -186,7 +187,14 @@ impl Machine for Kernels<'_> {
         else {
             return None;
         };
-        let sources = program.sources(weights, self.numbers, |at| self.given[at].values(), kept);
+        let mut sources = Sources::new();
+        program.find_sources(
+            &mut sources,
+            weights,
+            self.numbers,
+            |at| self.given[at].values(),
+            kept,
+        );
         let write = plan.replay(&mut self.workspaces[at], &sources)?;
         let len_of = |at: usize| shapes[at].num_elements();
 

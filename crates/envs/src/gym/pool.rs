@@ -244,6 +244,10 @@ impl Workers {
             let envs = worker.envs.clone();
             worker.send(|request| write(envs, request)).map(|()| asked += 1)
         });
+        if self.0[0].polls {
+            // No reply is there yet, and a worker may be waiting for this core.
+            thread::yield_now();
+        }
         for index in 0..asked {
             let envs = self.0[index].envs.clone();
             let reply = self.0[index].receive();

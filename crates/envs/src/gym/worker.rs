@@ -26,7 +26,7 @@ pub(super) struct Worker {
     process: Process,
     socket: BufReader<Socket>,
     /// Whether the socket is non-blocking, as it is while replies come quickly.
-    polls: bool,
+    pub(super) polls: bool,
     request: Vec<u8>,
     reply: Vec<u8>,
     /// Why the worker is gone.

@@ -2,6 +2,7 @@
 
 mod graph;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::backend::flex::{FlexTensor, Layout};
@@ -49,8 +50,22 @@ pub fn holds(tensor: &DispatchTensor) -> bool {
 /// The elements, if they are `f32`s that lie in host memory in row-major order.
 pub fn values(tensor: &DispatchTensor) -> Option<&[f32]> {
     let tensor = floats(tensor)?;
-    // An empty view may start past the end of its storage.
-    if tensor.layout().num_elements() == 0 { Some(&[]) } else { tensor.as_slice() }
+    Some(&bytemuck::cast_slice(tensor.bytes())[dense_range(tensor.layout())?])
+}
+
+/// Where the elements lie in their storage, if they do so in row-major order. Burn's `contiguous_offsets` makes a call for each axis.
+#[inline]
+pub(crate) fn dense_range(layout: &Layout) -> Option<Range<usize>> {
+    let (mut len, mut is_dense) = (1, true);
+    for (&dim, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
+        is_dense &= dim == 1 || stride.cast_unsigned() == len;
+        len *= dim;
+    }
+    match len {
+        // An empty view may start past the end of its storage.
+        0 => Some(0..0),
+        _ => is_dense.then(|| layout.start_offset()..layout.start_offset() + len),
+    }
 }
 
 /// The elements of an `f32` tensor on the host that has no autodiff, to be changed in place. They are
@@ -60,24 +75,23 @@ pub fn values_mut(tensor: &mut DispatchTensor) -> Option<&mut [f32]> {
     let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut tensor.kind else {
         return None;
     };
-    if tensor.layout().num_elements() == 0 {
-        return Some(&mut []);
-    }
-    if !tensor.is_contiguous() || !tensor.is_unique() {
+    let range = dense_range(tensor.layout()).filter(|_| tensor.is_unique()).unwrap_or_else(|| {
         // Not from the pool of buffers, whose own handle would keep the values shared for good.
         let old = to_array(tensor);
         *tensor = from_array(Array::from_vec(old.values().to_vec(), old.dims()));
-    }
-    let (start, end) = tensor.layout().contiguous_offsets()?;
-    tensor.storage_mut().get_mut(start..end)
+        0..old.values().len()
+    });
+    tensor.storage_mut().get_mut(range)
 }
 
 /// The elements of a tensor on the host as `f32`s, if it is of those, of booleans, or of 32-bit or 64-bit
 /// integers that are all exact as an `f32`.
 pub fn as_floats(tensor: &DispatchTensor) -> Option<Array> {
     fn convert<T: bytemuck::Pod + Into<i64>>(tensor: &FlexTensor) -> Option<Array> {
-        let (start, end) = tensor.layout().contiguous_offsets()?;
-        let numbers = bytemuck::cast_slice::<u8, T>(tensor.bytes()).get(start..end)?;
+        let Some(range) = dense_range(tensor.layout()) else {
+            return convert::<T>(&tensor.to_contiguous());
+        };
+        let numbers = bytemuck::cast_slice::<u8, T>(tensor.bytes()).get(range)?;
         let is_exact = |&number: &T| number.into().unsigned_abs() < 1 << f32::MANTISSA_DIGITS;
         numbers.iter().all(is_exact).then(|| {
             Buffer::fill(tensor.layout().shape().clone(), |out| {
@@ -85,8 +99,7 @@ pub fn as_floats(tensor: &DispatchTensor) -> Option<Array> {
             })
         })
     }
-    let (tensor, copy) = (primitive(&tensor.kind)?, &mut None);
-    let tensor = if tensor.is_contiguous() { tensor } else { copy.insert(tensor.to_contiguous()) };
+    let tensor = primitive(&tensor.kind)?;
     match tensor.dtype() {
         DType::F32 => Some(to_array(tensor)),
         DType::I64 => convert::<i64>(tensor),
@@ -157,11 +170,10 @@ impl Array {
 }
 
 fn to_array(tensor: &FlexTensor) -> Array {
-    if !tensor.is_contiguous() {
-        return to_array(&tensor.to_contiguous());
+    match dense_range(tensor.layout()) {
+        Some(range) => Array::new(tensor.data_arc(), range, tensor.layout().shape().clone()),
+        None => to_array(&tensor.to_contiguous()),
     }
-    let layout = tensor.layout();
-    Array::new(tensor.data_arc(), layout.start_offset(), layout.shape().clone())
 }
 
 fn from_array(Array { values, start, shape }: Array) -> FlexTensor {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::Matrix;
+use super::{Matrix, UNCACHED};
 use crate::isa::{Isa, vectorize};
-use crate::parallel::blocks;
+use crate::parallel::{ELEMENT_COST, blocks, spread, threads};
 use crate::simd::{MAX_LANES, V};
 use crate::strided::transpose;
 
@@ -52,9 +52,19 @@ pub fn packed_cols(cols: usize) -> usize {
 }
 
 impl<'a> Packed<'a> {
-    /// Packs `matrix` into `room`, which has [`packed_cols`] for each of its rows.
+    /// Packs `matrix` into `room`, which has [`packed_cols`] for each of its rows. Threads share the panels of a large one.
     pub fn write(room: &'a mut [f32], matrix: Matrix) -> Self {
-        Self::write_for(Isa::current(), room, matrix)
+        let (isa, [rows, cols]) = (Isa::current(), matrix.dims());
+        if rows * cols < UNCACHED {
+            return Self::write_for(isa, room, matrix);
+        }
+        assert_eq!(room.len(), rows * packed_cols(cols));
+        let share = packed_cols(cols.div_ceil(threads()));
+        let parts = room.chunks_mut(rows * share).zip(blocks(0..cols, share));
+        spread(parts, rows * cols * ELEMENT_COST, |(room, cols)| {
+            Packed::write_for(isa, room, matrix.block(0..rows, cols));
+        });
+        Self::new_for(isa, room, [rows, cols])
     }
 
     pub(super) fn write_for(isa: Isa, room: &'a mut [f32], matrix: Matrix) -> Self {

@@ -125,7 +125,7 @@ impl Plot {
     ///
     /// If the image is too large to draw.
     pub fn to_png(&self) -> io::Result<Vec<u8>> {
-        png::encode(&self.scene())
+        png::encode(&self.scene(), &mut Vec::new())
     }
 
     fn scene(&self) -> scene::Scene {

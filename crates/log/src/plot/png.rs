@@ -2,15 +2,19 @@
 
 use std::io;
 
-use tiny_skia::{FillRule, LineJoin, Paint, Pixmap, Stroke, StrokeDash, Transform};
+use tiny_skia::{
+    BYTES_PER_PIXEL, FillRule, LineJoin, Paint, PixmapMut, Stroke, StrokeDash, Transform,
+};
 
 use super::scene::{Color, Scene, Style, WIDTH, ZOOM};
 
-pub(super) fn encode(scene: &Scene) -> io::Result<Vec<u8>> {
+/// Draws in `pixels`, which several plots share since fresh pages cost more than drawing.
+pub(super) fn encode(scene: &Scene, pixels: &mut Vec<u8>) -> io::Result<Vec<u8>> {
     let (width, height) = ((WIDTH * ZOOM) as u32, (scene.height * ZOOM) as u32);
-    let mut image = Pixmap::new(width, height)
+    pixels.clear();
+    pixels.resize(width as usize * height as usize * BYTES_PER_PIXEL, u8::MAX);
+    let mut image = PixmapMut::from_bytes(pixels, width, height)
         .ok_or_else(|| io::Error::other(format!("cannot draw {width} x {height} pixels")))?;
-    image.data_mut().fill(u8::MAX);
     let zoom = Transform::from_scale(ZOOM, ZOOM);
     for (path, style) in &scene.shapes {
         match style {
@@ -33,7 +37,7 @@ pub(super) fn encode(scene: &Scene) -> io::Result<Vec<u8>> {
     encoder.set_compression(png::Compression::Fast);
     encoder.set_filter(png::Filter::Up);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(image.data())?;
+    writer.write_image_data(pixels)?;
     writer.finish()?;
     Ok(file)
 }

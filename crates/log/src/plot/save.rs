@@ -49,11 +49,11 @@ pub fn save_all(
 /// The name and contents of each file.
 fn draw_all(jobs: &[(String, Plot)]) -> io::Result<Vec<(String, Vec<u8>)>> {
     let draw = |jobs: &[(String, Plot)]| -> io::Result<Vec<_>> {
-        let mut files = Vec::new();
+        let (mut files, mut pixels) = (Vec::new(), Vec::new());
         for (stem, plot) in jobs {
             let scene = plot.scene();
             files.push((format!("{stem}.svg"), svg::encode(&scene, &plot.title).into_bytes()));
-            files.push((format!("{stem}.png"), png::encode(&scene)?));
+            files.push((format!("{stem}.png"), png::encode(&scene, &mut pixels)?));
         }
         Ok(files)
     };

@@ -15,6 +15,8 @@ from .waiting import waiter
 LENGTH = struct.Struct("<Q")
 REPLY = struct.Struct("<QB")
 FAILURE = struct.Struct("<Bi")
+# Python makes a shorter `bytes` without `malloc`.
+FIRST_PIECE = 448
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
@@ -32,9 +34,13 @@ class Channel:
         return self._socket.fileno()
 
     def requests(self) -> Iterator[bytes]:
-        with os.fdopen(self.fileno(), "rb", closefd=False) as reader:
-            while len(header := reader.read(LENGTH.size)) == LENGTH.size:
-                yield reader.read(LENGTH.unpack(header)[0])
+        """Each comes only after the last one's reply, and a step's comes in one piece."""
+        while data := self._socket.recv(FIRST_PIECE):
+            while missing := _missing(data):
+                if not (piece := self._socket.recv(missing, socket.MSG_WAITALL)):
+                    return
+                data += piece
+            yield data[LENGTH.size :]
 
     def reply(self, parts: list[bytes]) -> None:
         body = b"".join(parts)
@@ -46,6 +52,12 @@ class Channel:
             leave_exception(self.caller, error)
         body = FAILURE.pack(kind, env) + text.encode(errors="backslashreplace")
         self._socket.sendall(LENGTH.pack(len(body)) + body)
+
+
+def _missing(data: bytes) -> int:
+    """How many bytes of a request, or at first of its length, are still to come."""
+    length: int = LENGTH.unpack_from(data)[0] if len(data) >= LENGTH.size else 0
+    return LENGTH.size + length - len(data)
 
 
 def _outlast_signals() -> None:

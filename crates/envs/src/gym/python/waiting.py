@@ -21,11 +21,11 @@ class Waiter:
     def wait(self) -> None:
         # On the parent's core, the request is there once the parent has had its turn.
         os.sched_yield()
+        if self._current_core() not in self._own:
+            self._poll_on_own_core(0)
         if self._poll.poll(0):
             return
         deadline = time.perf_counter() + POLL_SECONDS
-        if self._current_core() not in self._own:
-            self._poll_on_own_core(0)
         while not self._poll.poll(0):
             if time.perf_counter() > deadline:
                 return self._poll_on_own_core(None)
