@@ -1,6 +1,8 @@
 //! The bridge to Gymnasium and PettingZoo: envs in Python worker processes, whose source is in `python/`.
 
 mod caller;
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_mailbox.rs")]
+mod mailbox;
 mod output;
 mod pool;
 mod process;

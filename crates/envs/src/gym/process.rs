@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 pub(super) use self::os::Socket;
+use super::mailbox::Mailbox;
 use super::output::Output;
 use crate::{Error, PythonCaller, Result};
 
@@ -17,7 +18,7 @@ macro_rules! sources {
 }
 const MODULES: &[(&str, &str)] = &sources!(
     arguments atari batch caller calls classes codec errors find generators host journal
-    lasting make masks plain rows serve snapshots team vectors waiting wrappers
+    lasting mailbox make masks plain rows serve snapshots team vectors waiting wrappers
 );
 
 /// Searches the working folder last if at all, so that it offers a user's modules but shadows no package.
@@ -26,6 +27,9 @@ const PROGRAM: &str = "import os, sys; \
     sys.path[:] = filter(None, sys.path); \
     os.environ.pop('STOKE_WORKER_SAFE_PATH') == 'true' or sys.path.append(''); \
     exec(os.environ.pop('STOKE_WORKER_BOOT'))";
+
+/// The ways to a worker.
+pub(super) type Connection = (Socket, Mailbox);
 
 /// A Python process, in a process group apart from the terminal's.
 pub(super) struct Process {
@@ -37,8 +41,11 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Starts a worker, and returns it with the socket that it serves. With `safe_path` it imports nothing from the working folder.
-    pub(super) fn start(caller: Option<&PythonCaller>, safe_path: bool) -> Result<(Self, Socket)> {
+    /// Starts a worker, and returns it with the connection that it serves. With `safe_path` it imports nothing from the working folder.
+    pub(super) fn start(
+        caller: Option<&PythonCaller>,
+        safe_path: bool,
+    ) -> Result<(Self, Connection)> {
         let own = caller.map(|caller| caller.interpreter.clone().into());
         let names =
             match own.or_else(|| env::var_os("STOKE_PYTHON")).filter(|name| !name.is_empty()) {
@@ -59,7 +66,7 @@ impl Process {
         )))
     }
 
-    fn start_with(interpreter: &OsString, safe_path: bool) -> io::Result<(Self, Socket)> {
+    fn start_with(interpreter: &OsString, safe_path: bool) -> io::Result<(Self, Connection)> {
         let (output, printed) = Output::new()?;
         let mut command = Command::new(interpreter);
         command.args(["-u", "-c", PROGRAM]).stdout(printed.try_clone()?).stderr(printed);
@@ -72,8 +79,8 @@ impl Process {
         for (name, value) in [("OMP_NUM_THREADS", "1"), ("PYTHONHASHSEED", "0")] {
             command.env(name, env::var_os(name).unwrap_or(value.into()));
         }
-        let (python, watchdog, socket) = os::spawn(command)?;
-        Ok((Self { python, watchdog, output }, socket))
+        let (python, watchdog, connection) = os::spawn(command)?;
+        Ok((Self { python, watchdog, output }, connection))
     }
 
     pub(super) fn has_exited(&mut self) -> bool {
@@ -120,11 +127,14 @@ mod os {
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command, Stdio};
 
+    use super::{Connection, Mailbox};
+
     const WATCHDOG: &str = "trap '' HUP INT TERM USR1; read -r _; kill -s KILL 0";
 
     /// Returns the command's process, its watchdog, and a socket joined to its standard input.
-    pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Child, Socket)> {
+    pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Child, Connection)> {
         let (ours, theirs) = Socket::pair()?;
+        let mailbox = Mailbox::new(&ours)?;
         let mut watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG])
             .stdin(Stdio::piped())
@@ -133,7 +143,7 @@ mod os {
             .process_group(0)
             .spawn()?;
         match command.stdin(OwnedFd::from(theirs)).process_group(watchdog.id() as i32).spawn() {
-            Ok(python) => Ok((python, watchdog, ours)),
+            Ok(python) => Ok((python, watchdog, (ours, mailbox))),
             Err(error) => watchdog.wait().and(Err(error)),
         }
     }
@@ -145,7 +155,7 @@ mod os {
     pub(crate) use std::net::TcpStream as Socket;
     use std::process::{Child, Command};
 
-    pub(super) fn spawn(_: Command) -> io::Result<(Child, Child, Socket)> {
+    pub(super) fn spawn(_: Command) -> io::Result<(Child, Child, super::Connection)> {
         let problem = "the Gymnasium bridge needs Linux, macOS or WSL";
         Err(io::Error::new(io::ErrorKind::Unsupported, problem))
     }

@@ -1,6 +1,7 @@
 //! The messages between the bridge and a worker. All numbers are little-endian.
 //!
-//! A message is a `u64` length and that many bytes. The first request is the setup, in JSON, and
+//! On the socket, a message is a `u64` length and that many bytes. The first byte of all comes with the
+//! [mailbox](super::mailbox), which short messages may take in its place. The first request is the setup, in JSON, and
 //! its reply a [`Hello`]. Every later request begins with a command:
 //!
 //! | command | then, for each env | reply, for each env |

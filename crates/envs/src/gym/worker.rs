@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::process::{Process, Socket};
+use super::mailbox::Mailbox;
+use super::process::{Connection, Process, Socket};
 use super::protocol::Reader;
 use crate::{Error, Result};
 
@@ -25,6 +26,7 @@ pub(super) struct Worker {
     pub(super) timeout: Duration,
     process: Process,
     socket: BufReader<Socket>,
+    mailbox: Mailbox,
     /// Whether the socket is non-blocking, as it is while replies come quickly.
     pub(super) polls: bool,
     request: Vec<u8>,
@@ -37,13 +39,23 @@ impl Worker {
     pub(super) fn new(
         envs: Range<usize>,
         timeout: Duration,
-        (process, socket): (Process, Socket),
+        (process, (socket, mailbox)): (Process, Connection),
     ) -> Result<Self> {
         socket.set_read_timeout(Some(TICK)).map_err(Error::other)?;
         socket.set_write_timeout(Some(TICK)).map_err(Error::other)?;
         let socket = BufReader::with_capacity(1 << 16, socket);
         let (request, reply) = (Vec::new(), Vec::new());
-        Ok(Self { envs, timeout, process, socket, polls: false, request, reply, failure: None })
+        Ok(Self {
+            envs,
+            timeout,
+            process,
+            socket,
+            mailbox,
+            polls: false,
+            request,
+            reply,
+            failure: None,
+        })
     }
 
     /// Sends the request that `write` appends to a buffer.
@@ -51,6 +63,9 @@ impl Worker {
         self.request.clear();
         self.request.extend([0; 8]);
         write(&mut self.request)?;
+        if self.failure.is_none() && self.mailbox.post(&self.request[8..]) {
+            return Ok(());
+        }
         let length = self.request.len() as u64 - 8;
         self.request[..8].copy_from_slice(&length.to_le_bytes());
         self.transfer(self.request.len(), |this, at| {
@@ -60,16 +75,24 @@ impl Worker {
 
     /// Waits for the reply to the last request.
     pub(super) fn receive(&mut self) -> Result<Reader<'_>> {
-        let (mut header, start) = ([0; 8], Instant::now());
-        self.transfer(header.len(), |this, at| this.socket.read(&mut header[at..]))?;
+        let (mut header, mut was_posted, start) = ([0; 8], false, Instant::now());
+        self.transfer(header.len(), |this, at| {
+            was_posted = this.mailbox.take(&mut this.reply);
+            if was_posted { Ok(header.len()) } else { this.socket.read(&mut header[at..]) }
+        })?;
         self.set_polling(start.elapsed() < POLLING)?;
-        let length = u64::from_le_bytes(header);
+        if !was_posted {
+            self.read_reply(u64::from_le_bytes(header))?;
+        }
+        Reader::open(&self.reply, self.envs.start)
+    }
+
+    fn read_reply(&mut self, length: u64) -> Result<()> {
         if length >= MAX_REPLY_BYTES {
             return Err(self.fail(&format!("sent {length} bytes at once; the limit is 4 GiB")));
         }
         self.reply.resize(length as usize, 0);
-        self.transfer(self.reply.len(), |this, at| this.socket.read(&mut this.reply[at..]))?;
-        Reader::open(&self.reply, self.envs.start)
+        self.transfer(self.reply.len(), |this, at| this.socket.read(&mut this.reply[at..]))
     }
 
     /// Moves `length` bytes by calling `part` with the number moved so far.
@@ -116,6 +139,7 @@ impl Worker {
 
     fn set_polling(&mut self, polls: bool) -> Result<()> {
         if polls != self.polls {
+            self.mailbox.set_polling(polls);
             self.socket.get_ref().set_nonblocking(polls).map_err(Error::other)?;
             self.polls = polls;
         }

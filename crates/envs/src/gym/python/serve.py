@@ -10,13 +10,12 @@ from collections.abc import Iterable, Iterator
 
 from .caller import leave_exception, take_modules
 from .errors import EXCEPTION, OK, explain
+from .mailbox import Mailbox
 from .waiting import waiter
 
 LENGTH = struct.Struct("<Q")
-REPLY = struct.Struct("<QB")
+STATUS_OK = bytes([OK])
 FAILURE = struct.Struct("<Bi")
-# Python makes a shorter `bytes` without `malloc`.
-FIRST_PIECE = 448
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
@@ -29,22 +28,21 @@ class Channel:
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
         os.close(null)
+        self.mailbox = Mailbox(self._socket)
 
     def fileno(self) -> int:
         return self._socket.fileno()
 
     def requests(self) -> Iterator[bytes]:
-        """Each comes only after the last one's reply, and a step's comes in one piece."""
-        while data := self._socket.recv(FIRST_PIECE):
-            while missing := _missing(data):
-                if not (piece := self._socket.recv(missing, socket.MSG_WAITALL)):
-                    return
-                data += piece
-            yield data[LENGTH.size :]
+        """Those that take the socket."""
+        with os.fdopen(self.fileno(), "rb", closefd=False) as reader:
+            while len(header := reader.read(LENGTH.size)) == LENGTH.size:
+                yield reader.read(LENGTH.unpack(header)[0])
 
     def reply(self, parts: list[bytes]) -> None:
-        body = b"".join(parts)
-        self._socket.sendall(REPLY.pack(1 + len(body), OK) + body)
+        body = STATUS_OK + b"".join(parts)
+        if not self.mailbox.post(body):
+            self._socket.sendall(LENGTH.pack(len(body)) + body)
 
     def fail(self, error: Exception, env: int) -> None:
         kind, text = explain(error)
@@ -52,12 +50,6 @@ class Channel:
             leave_exception(self.caller, error)
         body = FAILURE.pack(kind, env) + text.encode(errors="backslashreplace")
         self._socket.sendall(LENGTH.pack(len(body)) + body)
-
-
-def _missing(data: bytes) -> int:
-    """How many bytes of a request, or at first of its length, are still to come."""
-    length: int = LENGTH.unpack_from(data)[0] if len(data) >= LENGTH.size else 0
-    return LENGTH.size + length - len(data)
 
 
 def _outlast_signals() -> None:
@@ -87,7 +79,7 @@ def main() -> None:
     channel = Channel()
     requests = channel.requests()
     setup = json.loads(next(requests))
-    waiting = waiter(channel.fileno(), setup["worker"], setup["workers"])
+    waiting = waiter(channel.fileno(), channel.mailbox, setup["worker"], setup["workers"])
     channel.caller = setup["caller"]
     try:
         if channel.caller:
@@ -101,14 +93,12 @@ def main() -> None:
         channel.fail(error, -1)
         return
     try:
-        for request in requests:
+        while request := (waiting and waiting.wait()) or next(requests, None):
             try:
                 parts = host.handle(request)
             except Exception as error:
                 channel.fail(error, host.current)
             else:
                 channel.reply(parts)
-            if waiting:
-                waiting.wait()
     finally:
         host.close()
