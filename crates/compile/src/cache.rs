@@ -49,6 +49,7 @@ impl Cache {
             Some(verdict) => Err(verdict),
             None if gpu::is_inside() => Err(Refusal::Inside),
             None if is_on_gpu => {
+                assert!(stoke_graphs::set_up_fusion(), "{}", Error::LateDevice);
                 // Those are for another device.
                 self.plans = Plans::default();
                 self.graphs.launch(call, packed, self.is_pure)
@@ -68,6 +69,9 @@ impl Cache {
         call: &UpdateCall,
         packed: &mut Packed,
     ) -> Option<Result<(), Error>> {
+        if let Some(Err(error)) = call.gpu().map(stoke_backend::check_device) {
+            return Some(Err(error));
+        }
         let outcome = match self.verdict.clone() {
             Some(verdict) => Err(verdict),
             None if gpu::is_inside() => Err(Refusal::Inside),

@@ -85,7 +85,8 @@ impl<F> Compiled<F> {
     /// # Panics
     ///
     /// If one of the checks that go on at intervals finds a `detach` that was switched on by a static, a captured cell or a
-    /// number that keeps changing. Use [`stop_gradient`](crate::stop_gradient), which every call sees.
+    /// number that keeps changing. Use [`stop_gradient`](crate::stop_gradient), which every call sees. Also on a GPU that
+    /// [`check_device`](stoke_backend::check_device) refuses.
     ///
     /// ```
     /// # use burn::nn::{Linear, LinearConfig};

@@ -125,6 +125,11 @@ impl Indexing {
     fn each_run(self, count: usize, indices: &[f32], mut run: impl FnMut(usize, usize, usize)) {
         let Self { len, picks, inner, repeats, runs } = self;
         let entry = |outer: usize, index: f32| (outer * len + index as u32 as usize) * inner;
+        // One pick from each row, as of an action's log-probability.
+        if (picks, inner, indices.len()) == (1, 1, count) {
+            let rows = indices.iter().enumerate();
+            return rows.for_each(|(outer, &index)| run(outer, entry(outer, index), 1));
+        }
         let (lists, run_len) = (indices.chunks_exact(picks * runs).cycle(), inner / runs);
         for (sharing, list) in blocks(0..count / (picks * inner), repeats).zip(lists) {
             if runs == 1 && repeats > 1 {

@@ -90,7 +90,8 @@ impl<F> Update<F> {
     ///
     /// # Errors
     ///
-    /// The function's own, and [`Error::Update`] with the message of a step that failed.
+    /// The function's own, [`Error::Update`] with the message of a step that failed, and that of
+    /// [`check_device`](stoke_backend::check_device).
     ///
     /// # Panics
     ///

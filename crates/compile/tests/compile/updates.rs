@@ -155,6 +155,39 @@ proptest! {
     }
 }
 
+/// A pure update keeps the weights in a list from the second call in which no one has read them.
+#[test]
+fn a_module_that_is_read_between_updates_has_the_current_weights() {
+    let function = |state: &mut State, x: Tensor<2>| {
+        let target = state.target.forward(x.clone()) + 1.0;
+        let loss = state.first.minimize(|first| Ok(mse(first.forward(x), target)))?;
+        state.target.soft_update(&state.first, 0.3)?;
+        Ok::<_, AnyError>(loss)
+    };
+    let train = |compiles: bool| {
+        let mut update =
+            Update::new(&device(), function).with_compiling(compiles).assume_pure(true);
+        let (mut state, rng, mut copies) = (State::new(None), &mut Rng::new(1), Vec::new());
+        for call in 0..24 {
+            update.run(&mut state, normal([6, 3], rng)).unwrap();
+            match call {
+                3 | 4 | 23 => {
+                    copies.extend([state.first.module().clone(), (*state.target).clone()])
+                }
+                8 => *state.first.module_mut() = copies[0].clone(),
+                12 => state.target.hard_update(&state.first).unwrap(),
+                // A step in eager Burn needs its gradients to reach the parameters.
+                18 => drop(function(&mut state, normal([6, 3], rng)).unwrap()),
+                _ => {}
+            }
+        }
+        assert_eq!(*update.status() == Status::Compiled, compiles);
+        let x = normal([6, 3], rng);
+        Tensor::cat(copies.iter().map(|it| it.valid().forward(x.clone())).collect(), 0)
+    };
+    assert_close("the copies' outputs", train(true), train(false));
+}
+
 #[test]
 fn a_carried_value_changes_once_a_call_and_steers_it() {
     let function = |state: &mut State, x: Tensor<2>| {

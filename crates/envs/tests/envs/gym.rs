@@ -166,3 +166,23 @@ fn dm_control_ids_split_at_the_longest_domain() {
     let error = Registry::builtin().make("gym:point_mass_harder").unwrap_err();
     assert_mentions(&error, &["point_mass has no task 'harder'", "easy"]);
 }
+
+/// Short messages take the shared memory while their receiver polls, and the socket otherwise.
+#[test]
+#[ignore = "needs Python"]
+fn no_step_is_lost_while_both_sides_change_between_polling_and_sleeping() {
+    // A slot has room for 8,184 bytes. A request has one beside the action, and a reply 19.
+    for size in [4, 8165, 8166, 8183, 8184] {
+        let config = EnvConfig::new("gym:tests.envs.gym_envs:Dawdler-v0").with_kwarg("size", size);
+        let cores = std::thread::available_parallelism().unwrap().get();
+        let (mut envs, mut rng) = (make_vec(&config, cores), Rng::new(0));
+        let space = envs.action_space().clone();
+        envs.reset(0).unwrap();
+        for step in 0..150 {
+            let mut actions = Batch::new(&space);
+            (0..cores).for_each(|_| actions.push(&space.sample(&mut rng)).unwrap());
+            assert!(envs.step(&actions).unwrap().observations() == &actions, "{size}, {step}");
+            std::thread::sleep(std::time::Duration::from_micros(step % 7 * 60));
+        }
+    }
+}

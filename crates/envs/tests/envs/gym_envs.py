@@ -36,6 +36,20 @@ class Echo(gym.Env[Any, Any]):
         return dict(sorted(action.items())), 0.0, False, False, {}
 
 
+class Dawdler(gym.Env[Any, Any]):
+    """Observes its action of `size` bytes, after ten microseconds for each unit of the first."""
+
+    def __init__(self, size: int) -> None:
+        self.observation_space = self.action_space = spaces.Box(0, 255, (size,), np.uint8)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        return self.observation_space.sample(), {}
+
+    def step(self, action: Any) -> Step:
+        time.sleep(int(action[0]) * 1e-5)
+        return action, 0.0, False, False, {}
+
+
 class Counter(gym.Env[Any, Any]):
     """Counts to 3 in one reused array. Action 1 does what `trouble` names."""
 
@@ -103,4 +117,5 @@ class Counter(gym.Env[Any, Any]):
 
 
 gym.register("Echo-v0", f"{__name__}:Echo")
+gym.register("Dawdler-v0", f"{__name__}:Dawdler")
 gym.register("Counter-v0", f"{__name__}:Counter")

@@ -23,10 +23,7 @@ use indexing::register_without_indexing;
 pub fn set_up_fusion() -> bool {
     static WAS_IN_TIME: LazyLock<bool> = LazyLock::new(|| {
         fuse_in_order();
-        let warn = |_: &RegistryError| {
-            tracing::warn!("Burn has used a GPU before Stoke, and may get a `gather` wrong there");
-        };
-        replace_fusers().inspect_err(warn).is_ok()
+        replace_fusers().is_ok()
     });
     *WAS_IN_TIME
 }

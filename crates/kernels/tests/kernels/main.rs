@@ -7,7 +7,8 @@ mod sort;
 use proptest::prelude::*;
 use stoke_kernels::{
     Activation, AdamStep, Finish, Function, Isa, Matrix, Packed, Reduction, Right, Spread, Start,
-    adamw, column_sums, map, matmul, matmul_then, packed_cols, reduce, sum_of_squares,
+    adamw, column_sums, floats_of_bytes, map, matmul, matmul_then, packed_cols, reduce,
+    sum_of_squares,
 };
 
 fn for_each_isa(test: impl Fn(&str)) {
@@ -205,6 +206,46 @@ proptest! {
             column_sums(&mut sums, &values);
             assert_close(isa, &sums, &expected);
         });
+    }
+}
+
+#[test]
+fn a_large_matrix_is_packed_alike_by_any_number_of_threads() {
+    let (rows, cols) = (1001, 531);
+    let (values, mut unit) = (noise(rows * cols, 1), vec![0.0; rows]);
+    unit[7] = 1.0;
+    let by_columns: Vec<_> = values[7..].iter().step_by(rows).copied().collect();
+    let cases = [
+        (Matrix::new(&values, rows, cols), &values[7 * cols..8 * cols]),
+        (Matrix::new(&values, cols, rows).t(), &by_columns[..]),
+    ];
+    for threads in [1, 2, 5] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let check = |isa: &str| {
+            for (matrix, row) in cases {
+                let (mut room, mut out) =
+                    (vec![f32::NAN; rows * packed_cols(cols)], vec![0.0; cols]);
+                let packed = Right::Packed(Packed::write(&mut room, matrix));
+                matmul_then(
+                    &mut out,
+                    Matrix::new(&unit, 1, rows),
+                    packed,
+                    Start::Zero,
+                    Finish::Nothing,
+                );
+                assert!(out == row, "{isa}, on {threads} threads");
+            }
+        };
+        pool.install(|| for_each_isa(check));
+    }
+}
+
+#[test]
+fn bytes_become_floats() {
+    for len in [0, 5, 70_001] {
+        let (bytes, mut floats) = (Vec::from_iter((0..=250).cycle().take(len)), vec![-1.0; len]);
+        floats_of_bytes(&mut floats, &bytes);
+        assert!(floats.iter().enumerate().all(|(at, &float)| float == (at % 251) as f32));
     }
 }
 
