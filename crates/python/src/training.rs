@@ -64,6 +64,7 @@ impl Training {
             layers,
             folder,
             resumes,
+            has_callback,
             messages: to_python,
             requests,
             shutdown: shutdown.clone(),
@@ -150,6 +151,7 @@ struct Job {
     layers: Layers,
     folder: Option<PathBuf>,
     resumes: bool,
+    has_callback: bool,
     messages: Sender<Message>,
     requests: Receiver<Request>,
     shutdown: Shutdown,
@@ -205,10 +207,19 @@ impl Job {
                 self.steps.store(steps, Relaxed);
                 self.tell(Message::Started { folder: folder.clone(), steps, total });
             }
-            Event::Advanced { steps, .. } => self.steps.store(steps, Relaxed),
+            Event::Advanced { steps, row, .. } => {
+                self.steps.store(steps, Relaxed);
+                if let Some(row) = row.filter(|_| !self.has_callback) {
+                    self.tell(Message::Row { numbers: numbers(row) });
+                }
+            }
             _ => {}
         };
-        let outcome = run.train_with(&self.shutdown, watch, |visit| self.serve(visit))?;
+        // A run with a callback waits at each row until its last checkpoint is on the disk.
+        let outcome = match self.has_callback {
+            true => run.train_with(&self.shutdown, watch, |visit| self.serve(visit))?,
+            false => run.train(&self.shutdown, watch)?,
+        };
         Ok(matches!(outcome, Outcome::Finished(_)))
     }
 

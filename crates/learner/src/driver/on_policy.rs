@@ -260,10 +260,11 @@ impl<A: OnPolicy> Driver<A> for Rollouts {
         let full = config.rollout_steps / length * self.collector.envs().num_envs();
         let mut count = [order.len().next_multiple_of(size).min(full) as u64];
         self.world.all_reduce(&mut count, Reduction::Max)?;
-        let mut epochs = Vec::new();
+        let (mut epochs, mut filled) = (Vec::new(), Vec::new());
         for _ in 0..config.update_epochs {
             order.shuffle(&mut self.rng);
-            let filled = Vec::from_iter(order.iter().copied().cycle().take(count[0] as usize));
+            filled.clone_from(&order);
+            filled.extend(order.iter().cycle().take(count[0] as usize - order.len()));
             let mut goes_on = true;
             for batch in rollout.minibatches(&filled, size, length, config.normalize_advantage)? {
                 let update = self.updates + 1;

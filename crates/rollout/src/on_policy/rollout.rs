@@ -188,14 +188,15 @@ impl<'a> Rollout<'a> {
             return Err(no_transition());
         }
         let mut rows = firsts.to_vec();
-        for at in 0..firsts.len().saturating_mul(length) {
+        let count = firsts.len().saturating_mul(length);
+        for at in 0..count {
             let Some(&next) = self.successors.get(rows[at]) else {
                 let (first, len) = (firsts[at % firsts.len()], self.storage.len());
                 return Err(Error::Invalid(format!(
                     "a rollout of {len} has no {length} steps from transition {first}"
                 )));
             };
-            if at / firsts.len() + 1 < length {
+            if at + firsts.len() < count {
                 rows.push(next);
             }
         }

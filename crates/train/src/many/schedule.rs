@@ -13,7 +13,7 @@ use super::pool::{Jobs, Pool};
 use super::score;
 use crate::settings::Settings;
 
-const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(3);
 /// The time between two looks at the claims, which may lie on a file server.
 const LOOK: Duration = Duration::from_millis(500);
 
