@@ -50,7 +50,9 @@ pub fn holds(tensor: &DispatchTensor) -> bool {
 /// The elements, if they are `f32`s that lie in host memory in row-major order.
 pub fn values(tensor: &DispatchTensor) -> Option<&[f32]> {
     let tensor = floats(tensor)?;
-    Some(&bytemuck::cast_slice(tensor.bytes())[dense_range(tensor.layout())?])
+    let range = dense_range(tensor.layout())?;
+    // Empty storage need not be aligned for floats.
+    Some(if range.is_empty() { &[] } else { &bytemuck::cast_slice(tensor.bytes())[range] })
 }
 
 /// Where the elements lie in their storage, if they do so in row-major order. Burn's `contiguous_offsets` makes a call for each axis.
@@ -75,7 +77,11 @@ pub fn values_mut(tensor: &mut DispatchTensor) -> Option<&mut [f32]> {
     let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut tensor.kind else {
         return None;
     };
-    let range = dense_range(tensor.layout()).filter(|_| tensor.is_unique()).unwrap_or_else(|| {
+    let range = dense_range(tensor.layout());
+    if range.as_ref().is_some_and(Range::is_empty) {
+        return Some(&mut []);
+    }
+    let range = range.filter(|_| tensor.is_unique()).unwrap_or_else(|| {
         // Not from the pool of buffers, whose own handle would keep the values shared for good.
         let old = to_array(tensor);
         *tensor = from_array(Array::from_vec(old.values().to_vec(), old.dims()));
@@ -182,4 +188,19 @@ fn from_array(Array { values, start, shape }: Array) -> FlexTensor {
         strides[axis - 1] = strides[axis] * shape[axis].cast_signed();
     }
     FlexTensor::from_arc(values.into_storage(), Layout::new(shape, strides, start), DType::F32)
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::Bytes;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_tensor_has_no_values_wherever_its_storage_lies() {
+        let storage = Bytes::from_elems(Vec::<u8>::new());
+        let mut tensor = Array::new(storage.into(), 0..0, [0, 3].into()).into_dispatch();
+        assert_eq!(values(&tensor), Some(&[][..]));
+        assert_eq!(values_mut(&mut tensor), Some(&mut [][..]));
+    }
 }
