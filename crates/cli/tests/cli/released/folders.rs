@@ -71,13 +71,15 @@ fn a_stopped_sweep_goes_on_with_the_same_trials() {
 #[test]
 fn a_sweep_of_two_algorithms_gets_its_last_trial() {
     let sandbox = sandbox();
-    let trial = |number: u64| format!("c468e54/sweep/trial_{number:04}");
-    assert_eq!(sandbox.run(SECOND_SWEEP).lines().count(), 5);
-    for run in (0..3).map(trial) {
-        assert_eq!(sandbox.summary(&run), stored_summary(&run));
+    for release in ["c468e54", "fc772bb"] {
+        let trial = |number: u64| format!("{release}/sweep/trial_{number:04}");
+        assert_eq!(sandbox.run(&SECOND_SWEEP.replace("c468e54", release)).lines().count(), 5);
+        for run in (0..3).map(trial) {
+            assert_eq!(sandbox.summary(&run), stored_summary(&run));
+        }
+        assert_has_settings(&sandbox, &trial(3), &trial(2), &["lr", "threads"]);
+        assert_eq!(config(&sandbox.path().join(trial(3)))["lr"], 0.003);
     }
-    assert_has_settings(&sandbox, &trial(3), &trial(2), &["lr", "threads"]);
-    assert_eq!(config(&sandbox.path().join(trial(3)))["lr"], 0.003);
 }
 
 #[test]
@@ -130,12 +132,14 @@ fn a_refused_command_leaves_a_plan_as_it_was() {
 #[test]
 fn stopped_seeds_go_on_with_the_same_settings() {
     let sandbox = sandbox();
-    let [first, second, third] = [1, 2, 3].map(|seed| format!("c468e54/seeds/seed_{seed}"));
-    sandbox.run(&format!("{SEEDS} --seeds 1-3"));
-    assert_eq!(sandbox.summary(&first), stored_summary(&first));
-    assert_went_on(&sandbox, &second, &sandbox.read(&format!("{second}/stderr.log")), 320);
-    assert_has_settings(&sandbox, &third, &first, &["seed"]);
-    assert_eq!(sandbox.summary(&third)["steps"], 640);
+    for release in ["c468e54", "fc772bb"] {
+        let [first, second, third] = [1, 2, 3].map(|seed| format!("{release}/seeds/seed_{seed}"));
+        sandbox.run(&format!("{} --seeds 1-3", SEEDS.replace("c468e54", release)));
+        assert_eq!(sandbox.summary(&first), stored_summary(&first));
+        assert_went_on(&sandbox, &second, &sandbox.read(&format!("{second}/stderr.log")), 320);
+        assert_has_settings(&sandbox, &third, &first, &["seed"]);
+        assert_eq!(sandbox.summary(&third)["steps"], 640);
+    }
 }
 
 #[test]

@@ -39,6 +39,8 @@ fn sandbox() -> Sandbox {
     }
     let sandbox = Sandbox::new();
     copy(&stored(""), sandbox.path());
+    // The offline runs name their data set by its path from the working folder.
+    copy(&stored("fc772bb/data.safetensors"), &sandbox.path().join("data.safetensors"));
     sandbox
 }
 

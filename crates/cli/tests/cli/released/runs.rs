@@ -1,8 +1,8 @@
 //! The single runs that the releases stored.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::Read;
+use std::{fs, iter};
 
 use serde_json::Value;
 use stoke_ckpt::{Array, Checkpoint};
@@ -10,7 +10,7 @@ use stoke_ckpt::{Array, Checkpoint};
 use super::{assert_has_settings, assert_went_on, config, json, sandbox, stored, stored_summary};
 use crate::{Sandbox, text};
 
-const FINISHED: [&str; 8] = [
+const FINISHED: [&str; 11] = [
     "0.1.0/ppo-normalized",
     "0.1.0/ppo-lstm",
     "0.1.0/sac",
@@ -19,7 +19,13 @@ const FINISHED: [&str; 8] = [
     "c468e54/ppo-layer-norm",
     "c468e54/sac-normalized",
     "c468e54/dqn-priorities",
+    "fc772bb/ppo-best",
+    "fc772bb/sac",
+    "fc772bb/dqn",
 ];
+/// A finished run of each algorithm besides PPO, SAC and DQN.
+const OTHERS: [&str; 6] =
+    ["fc772bb/pqn", "fc772bb/td3", "fc772bb/tqc", "fc772bb/crossq", "fc772bb/bc", "fc772bb/td3-bc"];
 /// A finished run in Gymnasium's Pendulum, with two wrappers.
 const PYTHON: &str = "c468e54/python";
 /// PPO, and DQN with priorities and normalisation. Both make four updates in 64 steps.
@@ -83,13 +89,14 @@ fn check_learns_on(sandbox: &Sandbox, run: &str) {
     assert_ne!(new["weights_hash"], old["weights_hash"], "{run}");
     let added = match old["algo"].as_str().unwrap() {
         // These are two rollouts, each with two passes over two minibatches.
-        "ppo" => 8,
+        "ppo" | "pqn" => 8,
+        "bc" | "td3-bc" => 128,
         // A round of updates comes every 8 steps, and DQN's has four.
         "dqn" => 64,
         _ => 16,
     };
     assert_eq!(new["updates"], old["updates"].as_u64().unwrap() + added, "{run}");
-    if old["env"] == "Pendulum-v1" {
+    if old["env"] == "Pendulum-v1" && !config(&stored(run)).contains_key("dataset") {
         // Both envs were 40 steps from the end of an episode.
         let episodes = sandbox.read(&format!("{run}/episodes.csv"));
         assert_eq!(episodes.matches("\n2000,").count(), 2, "{run}: {episodes}");
@@ -99,7 +106,7 @@ fn check_learns_on(sandbox: &Sandbox, run: &str) {
 #[test]
 fn checkpoints_are_verified_and_listed() {
     let sandbox = sandbox();
-    for run in FINISHED.into_iter().chain(STOPPED).chain([PYTHON]) {
+    for run in FINISHED.into_iter().chain(OTHERS).chain(STOPPED).chain([PYTHON]) {
         assert!(sandbox.run(&format!("ckpt verify {run}/{VERSION}")).contains("is whole"));
         let listing = sandbox.run(&format!("ckpt inspect {run}/{STATE}"));
         assert!(listing.contains("policy (version 1)\n"), "{listing}");
@@ -127,19 +134,19 @@ fn runs_are_reported_and_plotted() {
 #[test]
 fn policies_earn_their_stored_returns() {
     let sandbox = sandbox();
-    FINISHED.into_iter().for_each(|run| check_plays(&sandbox, run));
+    FINISHED.into_iter().chain(OTHERS).for_each(|run| check_plays(&sandbox, run));
 }
 
 #[test]
 fn restored_runs_have_their_stored_weights_and_counters() {
     let sandbox = sandbox();
-    FINISHED.into_iter().for_each(|run| check_restores(&sandbox, run));
+    FINISHED.into_iter().chain(OTHERS).for_each(|run| check_restores(&sandbox, run));
 }
 
 #[test]
 fn extended_runs_learn_on_with_their_settings() {
     let sandbox = sandbox();
-    FINISHED.into_iter().for_each(|run| check_learns_on(&sandbox, run));
+    FINISHED.into_iter().chain(OTHERS).for_each(|run| check_learns_on(&sandbox, run));
 }
 
 #[test]
@@ -150,6 +157,51 @@ fn a_run_in_a_wrapped_python_env_plays_and_goes_on() {
         sandbox.fails(&format!("eval {PYTHON}"), 2, "--trust");
         sandbox.run(&format!("eval {PYTHON} --episodes 1 --trust"));
         check(&sandbox, PYTHON);
+    }
+}
+
+/// Gymnasium's Pendulum is 40 steps from the end of its episodes, and each class of the game has its own policy.
+#[test]
+#[ignore = "needs Python"]
+fn python_envs_and_games_go_on_within_their_episodes() {
+    let sandbox = sandbox();
+    for run in ["fc772bb/python", "fc772bb/game"] {
+        let evaluation = json(&sandbox.run(&format!("eval {run} --json --trust")));
+        assert_same_return(&evaluation, run);
+        check_restores(&sandbox, run);
+        resume(&sandbox, run, STEPS, STEPS + 128);
+        assert_has_settings(&sandbox, run, run, &["steps"]);
+    }
+    assert_eq!(sandbox.read("fc772bb/python/episodes.csv").matches("\n2000,").count(), 2);
+}
+
+#[test]
+fn the_best_policy_earns_its_stored_return() {
+    const RUN: &str = "fc772bb/ppo-best";
+    let (sandbox, best) = (sandbox(), &stored_summary(RUN)["best_eval_return_mean"]);
+    assert_eq!(&json(&sandbox.run(&format!("eval {RUN} --best --json")))["eval_return_mean"], best);
+    check_restores(&sandbox, RUN);
+    assert_eq!(&sandbox.summary(RUN)["best_eval_return_mean"], best);
+}
+
+/// An update keeps 0.999 of Adam's second moment, and there are at most 64.
+#[test]
+fn the_other_algorithms_keep_their_optimizers() {
+    let sandbox = sandbox();
+    for run in OTHERS {
+        resume(&sandbox, run, STEPS, STEPS + 64);
+        let [old, new] = [stored(run), sandbox.path().join(run)]
+            .map(|folder| Checkpoint::open_strict(folder.join(STATE)).unwrap());
+        let mut moments = 0;
+        for part in old.parts() {
+            for old in part.arrays().filter(|array| array.path().ends_with("exp_avg_sq")) {
+                let new = new.part(part.name(), 1).unwrap().array(old.path()).unwrap();
+                let is_kept = iter::zip(floats(old), floats(new)).all(|(a, b)| b >= 0.9 * a);
+                assert!(is_kept, "{run} has lost `{}.{}`", part.name(), old.path());
+                moments += 1;
+            }
+        }
+        assert!(moments >= 6, "{run} has {moments} moments");
     }
 }
 

@@ -1,0 +1,50 @@
+algo: bc
+env: Pendulum-v1
+env_kwargs: {}
+env_wrappers: []
+env_workers: null
+env_schedule: []
+env_replay_steps: 100000
+atari: null
+policies: {}
+share_policy: false
+past_opponents: 0.0
+seed: 1
+device: cpu
+threads: 1
+ranks: 1
+rank_timeout_seconds: 3600
+init_from: null
+stop_at_return: null
+stop_patience: null
+run_epochs: 1
+keep_versions_every: 1
+keep_versions: null
+checkpoint_every_seconds: 600.0
+log_every: 512
+eval_every: null
+eval_episodes: 4
+eval_max_steps: 100000
+eval_sample: false
+eval_epsilon: 0.0
+eval_env_kwargs: {}
+eval_env_wrappers: null
+wandb_project: null
+steps: 1920
+dataset: data.safetensors
+batch_size: 32
+sequence_length: 16
+n_steps: 1
+gamma: 0.99
+normalize_observations: true
+lr: 0.003
+lr_decay: constant
+weight_decay: 0.0
+reset_every: null
+compile: true
+policy:
+  hidden:
+  - 8
+  - 8
+  activation: relu
+  layer_norm: false

@@ -1,0 +1,69 @@
+algo: ppo
+env: gym:Pendulum-v1
+env_kwargs: {}
+env_wrappers: []
+env_workers: 1
+env_schedule: []
+env_replay_steps: 100000
+atari: null
+policies: {}
+share_policy: false
+past_opponents: 0.0
+seed: 1
+device: cpu
+threads: 1
+ranks: 1
+rank_timeout_seconds: 3600
+init_from: null
+stop_at_return: null
+stop_patience: null
+run_epochs: 1
+keep_versions_every: 1
+keep_versions: null
+checkpoint_every_seconds: 600.0
+log_every: 512
+eval_every: null
+eval_episodes: 4
+eval_max_steps: 100000
+eval_sample: false
+eval_epsilon: 0.0
+eval_env_kwargs: {}
+eval_env_wrappers: null
+wandb_project: null
+steps: 1920
+num_envs: 2
+rollout_steps: 32
+batch_size: 32
+sequence_length: 16
+update_epochs: 2
+gamma: 0.9
+gae_lambda: 0.95
+normalize_advantage: true
+target_kl: null
+normalize_observations: false
+normalize_bytes: true
+normalize_returns: false
+lr: 0.01
+lr_decay: constant
+weight_decay: 0.0
+reset_every: null
+compile: true
+clip_range: 0.2
+clip_range_decay: constant
+clip_range_vf: null
+ent_coef: 0.0
+vf_coef: 0.5
+max_grad_norm: 0.5
+policy:
+  hidden:
+  - 8
+  - 8
+  critic_hidden: null
+  lstm: null
+  uniform_lstm: true
+  activation: relu
+  layer_norm: false
+  orthogonal_init: true
+  initial_std: 2.0
+  critic_dropout: 0.0
+  critic_only: []

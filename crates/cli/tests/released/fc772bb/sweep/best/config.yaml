@@ -1,0 +1,68 @@
+algo: ppo
+env: CartPole-v1
+env_kwargs: {}
+env_wrappers: []
+env_workers: null
+env_schedule: []
+env_replay_steps: 100000
+atari: null
+policies: {}
+share_policy: false
+past_opponents: 0.0
+seed: 0
+device: cpu
+threads: null
+ranks: 1
+rank_timeout_seconds: 3600
+init_from: null
+stop_at_return: null
+stop_patience: null
+run_epochs: 1
+keep_versions_every: 1
+keep_versions: null
+checkpoint_every_seconds: 600.0
+log_every: 64
+eval_every: null
+eval_episodes: 2
+eval_max_steps: 100000
+eval_sample: false
+eval_epsilon: 0.0
+eval_env_kwargs: {}
+eval_env_wrappers: null
+wandb_project: null
+steps: 128
+num_envs: 2
+rollout_steps: 32
+batch_size: 256
+sequence_length: 16
+update_epochs: 20
+gamma: 0.98
+gae_lambda: 0.8
+normalize_advantage: true
+target_kl: null
+normalize_observations: false
+normalize_bytes: true
+normalize_returns: false
+lr: 0.003
+lr_decay: linear
+weight_decay: 0.0
+reset_every: null
+compile: true
+clip_range: 0.2
+clip_range_decay: linear
+clip_range_vf: null
+ent_coef: 0.0
+vf_coef: 0.5
+max_grad_norm: 0.5
+policy:
+  hidden:
+  - 4
+  critic_hidden: null
+  lstm: null
+  uniform_lstm: true
+  activation: tanh
+  layer_norm: false
+  orthogonal_init: true
+  initial_std: 1.0
+  critic_dropout: 0.0
+  critic_only: []

@@ -1,0 +1,68 @@
+algo: tqc
+env: Pendulum-v1
+env_kwargs: {}
+env_wrappers: []
+env_workers: null
+env_schedule: []
+env_replay_steps: 100000
+atari: null
+policies: {}
+share_policy: false
+past_opponents: 0.0
+seed: 1
+device: cpu
+threads: 1
+ranks: 1
+rank_timeout_seconds: 3600
+init_from: null
+stop_at_return: null
+stop_patience: null
+run_epochs: 1
+keep_versions_every: 1
+keep_versions: null
+checkpoint_every_seconds: 600.0
+log_every: 512
+eval_every: null
+eval_episodes: 4
+eval_max_steps: 100000
+eval_sample: false
+eval_epsilon: 0.0
+eval_env_kwargs: {}
+eval_env_wrappers: null
+wandb_project: null
+steps: 1920
+num_envs: 2
+buffer_size: 600
+learning_starts: 100
+warmup_action_repeat: 1
+train_every: 8
+gradient_steps: 1
+batch_size: 32
+n_steps: 1
+gamma: 0.99
+normalize_observations: false
+sequence_length: 16
+prioritized_replay: false
+priority_alpha: 0.6
+priority_beta: 0.4
+hindsight_goals: 0
+lr: 0.01
+lr_decay: constant
+weight_decay: 0.0
+reset_every: null
+compile: true
+n_critics: 2
+n_quantiles: 4
+top_quantiles_to_drop_per_net: 2
+tau: 0.01
+ent_coef: 1.0
+target_entropy: null
+policy:
+  hidden:
+  - 8
+  - 8
+  critic_hidden: null
+  activation: relu
+  layer_norm: false
+  spectral_critics: false
+  critic_only: []
