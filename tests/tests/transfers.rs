@@ -83,15 +83,17 @@ fn ppo(device: &Device) {
         // Besides acting and the epochs' orders: the last values go up and come back, the rollout goes up, and the statistics
         // come back.
         let updates = steps * epochs;
+        let orders = if steps == 1 { 1 } else { epochs };
         assert_eq!(
             counts,
-            [steps + epochs + 2, steps + 2, steps + 1 + updates],
+            [steps + orders + 2, steps + 2, steps + 1 + updates],
             "{steps} steps, {epochs} epochs"
         );
         kernels
     };
     let (fewer, more) = (counts(4, 1), counts(4, 3));
     counts(2, 2);
+    counts(1, 3);
     // An update's rows are cut from the order and copied in, and its state is copied out. An epoch restarts the statistics.
     assert!(more - fewer <= 8 * 3 + 2 * 4, "8 updates took {} kernels", more - fewer);
 }

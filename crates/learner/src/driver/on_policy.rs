@@ -260,16 +260,23 @@ impl<A: OnPolicy> Driver<A> for Rollouts {
         let full = config.rollout_steps / length * self.collector.envs().num_envs();
         let mut count = [order.len().next_multiple_of(size).min(full) as u64];
         self.world.all_reduce(&mut count, Reduction::Max)?;
-        let (mut epochs, mut filled) = (Vec::new(), Vec::new());
+        let filling = count[0] as usize - order.len();
+        // A minibatch of the whole rollout is the same in any order, so one serves all epochs.
+        let is_whole = filling == 0 && order.len() <= size;
+        let (mut epochs, mut filled, mut whole) = (Vec::new(), Vec::new(), None::<Selection>);
         for _ in 0..config.update_epochs {
-            order.shuffle(&mut self.rng);
-            filled.clone_from(&order);
-            filled.extend(order.iter().cycle().take(count[0] as usize - order.len()));
+            filled.clear();
+            if whole.is_none() {
+                order.shuffle(&mut self.rng);
+                filled.extend(order.iter().cycle().take(order.len() + filling));
+            }
+            let fresh = rollout.minibatches(&filled, size, length, config.normalize_advantage)?;
             let mut goes_on = true;
-            for batch in rollout.minibatches(&filled, size, length, config.normalize_advantage)? {
-                let update = self.updates + 1;
+            for batch in whole.take().map(Ok).into_iter().chain(fresh) {
+                let (batch, update) = (batch?, self.updates + 1);
+                whole = is_whole.then(|| batch.clone());
                 let moment = Moment { update, remaining, seed: derive_seed(seed, update) };
-                goes_on = update_within(learner, batch?, moment, &self.world)?;
+                goes_on = update_within(learner, batch, moment, &self.world)?;
                 if !goes_on {
                     break;
                 }
