@@ -58,6 +58,7 @@ impl Frames {
         1 << self.block_bits
     }
 
+    #[inline]
     pub(super) fn frame(&self, id: u64) -> &[u8] {
         let (index, per_block) = ((id - self.first_id) as usize, self.frames_per_block());
         &self.blocks[index / per_block][index % per_block * self.frame_bytes..][..self.frame_bytes]
@@ -129,6 +130,21 @@ impl Frames {
                 false => out[place * self.frame_bytes..][..self.frame_bytes].copy_from_slice(frame),
             }
         }
+    }
+
+    /// Writes the observations at these indices of queues like this one, end to end.
+    pub(super) fn read_all<'a>(
+        &self,
+        picks: impl Iterator<Item = (&'a Self, usize)>,
+        out: &mut [u8],
+    ) {
+        let rows = out.chunks_exact_mut(self.row_bytes().max(1));
+        if self.stack > 1 {
+            return picks.zip(rows).for_each(|((frames, index), row)| frames.read(index, row));
+        }
+        // Short loops let the cache misses of many rows overlap.
+        let found: Vec<_> = picks.map(|(frames, index)| frames.frame(frames.ids[index])).collect();
+        rows.zip(found).for_each(|(row, frame)| row.copy_from_slice(frame));
     }
 
     /// Whether the latest observation has these bytes.

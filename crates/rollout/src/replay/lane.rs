@@ -135,6 +135,7 @@ impl Lane {
     }
 
     /// The `n_steps` steps from the transition at `first`, or fewer where its episode or the lane ends.
+    #[inline]
     pub(super) fn span(&self, first: usize, n_steps: usize, gamma: f64) -> Span {
         let (mut reward, mut discount, mut last) = (0.0, 1.0, self.records[first]);
         for at in first..self.records.len().min(first + n_steps) {

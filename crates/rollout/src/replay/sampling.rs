@@ -105,7 +105,9 @@ impl ReplayBuffer {
     pub fn sample_indices(&self, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
         self.check_filled()?;
         check_count("count", count)?;
-        Ok(self.draws(1, rng).take(count).map(|(env, at)| self.index(env, at)).collect())
+        let mut indices = Vec::with_capacity(count);
+        indices.extend(self.draws(1, rng).take(count).map(|(env, at)| self.index(env, at)));
+        Ok(indices)
     }
 
     /// The transitions at `indices`. Each spans `n_steps` steps, or fewer where its episode or the buffer ends.
@@ -123,7 +125,11 @@ impl ReplayBuffer {
     }
 
     pub(super) fn places(&self, indices: &[usize]) -> Result<Vec<(&Lane, usize)>> {
-        indices.iter().map(|&index| self.locate(index)).collect()
+        let mut places = Vec::with_capacity(indices.len());
+        for &index in indices {
+            places.push(self.locate(index)?);
+        }
+        Ok(places)
     }
 
     /// Envs and places without end, drawn uniformly from those at which `length` transitions begin. There are none
@@ -225,11 +231,8 @@ impl ReplayBuffer {
     pub(super) fn observations(&self, picks: &[(&Lane, usize)]) -> Result<Batch> {
         let mut batch = Batch::zeros(&self.observation_space, picks.len());
         for (index, leaf) in batch.leaves_mut().enumerate() {
-            let len = self.lanes[0].leaves[index].row_bytes().max(1);
-            for ((lane, place), row) in picks.iter().zip(leaf.as_mut_bytes()?.chunks_exact_mut(len))
-            {
-                lane.leaves[index].read(*place, row);
-            }
+            let picks = picks.iter().map(|(lane, place)| (&lane.leaves[index], *place));
+            self.lanes[0].leaves[index].read_all(picks, leaf.as_mut_bytes()?);
         }
         Ok(batch)
     }
