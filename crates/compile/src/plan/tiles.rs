@@ -75,7 +75,8 @@ pub(super) fn lanes(
     }
 
     let uses = match distinct {
-        LARGE_WEIGHT.. => 2 * TILE_USES,
+        // Each tile reads such weights from memory.
+        LARGE_WEIGHT.. => 4 * TILE_USES,
         // An unroll finds its weights in the cache from step to step, and keeps much for each row.
         _ if reads > 8 * distinct => TILE_USES / 4,
         _ => TILE_USES,
