@@ -37,7 +37,7 @@ pub fn adamw(
     grad: &[f32],
     step: AdamStep,
 ) {
-    elementwise!([param, mean, square], [grad], |[p, m, v], [g]| {
+    elementwise!(map_weights, [param, mean, square], [grad], |[p, m, v], [g]| {
         let zero = g.constant(0.0);
         let g = g * step.grad_scale;
         let m = (g - m).mul_add(g.constant(step.mean_weight), m);
@@ -51,7 +51,9 @@ pub fn adamw(
 
 /// Moves `target` the fraction `weight` of the way to `source`.
 pub fn lerp(target: &mut [f32], source: &[f32], weight: f32) {
-    elementwise!([target], [source], |[t], [s]| [(s - t).mul_add(t.constant(weight), t)]);
+    elementwise!(map_weights, [target], [source], |[t], [s]| [
+        (s - t).mul_add(t.constant(weight), t)
+    ]);
 }
 
 /// The sum of the squares, without the overflow and underflow of `f32`.

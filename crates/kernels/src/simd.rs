@@ -143,6 +143,45 @@ pub(crate) fn map<S: Simd, const W: usize, const R: usize>(
     reads: [&[f32]; R],
     f: impl Fn([V<S>; W], [V<S>; R]) -> [V<S>; W],
 ) {
+    map_with(simd, writes, reads, f, |_| {});
+}
+
+/// [`map`] whose first slice holds weights, which other threads have just read.
+///
+/// Its stores would win the cache lines back from those threads a few at a time, so it asks for them ahead.
+#[inline(always)]
+pub(crate) fn map_weights<S: Simd, const W: usize, const R: usize>(
+    simd: S,
+    writes: [&mut [f32]; W],
+    reads: [&[f32]; R],
+    f: impl Fn([V<S>; W], [V<S>; R]) -> [V<S>; W],
+) {
+    const AHEAD: usize = 512;
+    let (first, last) = (writes[0].as_ptr(), writes[0].len().saturating_sub(1));
+    let claim = |at: usize| prefetch_for_writing(first.wrapping_add(at.min(last)));
+    (0..AHEAD.min(last)).step_by(MAX_LANES).for_each(claim);
+    map_with(simd, writes, reads, f, |at| claim(at + AHEAD));
+}
+
+#[inline(always)]
+fn prefetch_for_writing(_place: *const f32) {
+    // The intrinsic gives a prefetch for reading, unless the whole program is built for a newer processor.
+    // SAFETY: a prefetch changes nothing and never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _place, options(nostack, preserves_flags, readonly));
+    }
+}
+
+/// [`map`], which calls `before` with the place of each whole register.
+#[inline(always)]
+fn map_with<S: Simd, const W: usize, const R: usize>(
+    simd: S,
+    writes: [&mut [f32]; W],
+    reads: [&[f32]; R],
+    f: impl Fn([V<S>; W], [V<S>; R]) -> [V<S>; W],
+    before: impl Fn(usize),
+) {
     let len = writes[0].len();
     assert!(writes.iter().all(|s| s.len() == len) && reads.iter().all(|s| s.len() == len));
     let targets = writes.map(<[f32]>::as_mut_ptr);
@@ -154,6 +193,7 @@ pub(crate) fn map<S: Simd, const W: usize, const R: usize>(
     let full = len - len % S::F32_LANES;
     let mut at = 0;
     while at < full {
+        before(at);
         // SAFETY: `at + LANES <= full <= len`, the length of every slice.
         unsafe { map_range(simd, targets, old, reads, at, S::F32_LANES, &f) };
         at += S::F32_LANES;
@@ -198,11 +238,14 @@ unsafe fn map_range<S: Simd, const W: usize, const R: usize>(
 
 /// [`map`] with the current instruction set, from several threads if the slices are long.
 macro_rules! elementwise {
-    ($writes:expr, $reads:expr, |$old:pat_param, $read:pat_param| $body:expr) => {{
+    ($writes:expr, $reads:expr, |$old:pat_param, $read:pat_param| $body:expr) => {
+        $crate::simd::elementwise!(map, $writes, $reads, |$old, $read| $body)
+    };
+    ($map:ident, $writes:expr, $reads:expr, |$old:pat_param, $read:pat_param| $body:expr) => {{
         let isa = $crate::Isa::current();
         $crate::parallel::zip_pieces($writes, $reads, |writes, reads| {
             $crate::isa::vectorize!(isa, |simd| {
-                $crate::simd::map(
+                $crate::simd::$map(
                     simd,
                     writes,
                     reads,
