@@ -25,7 +25,7 @@ class Snapshots:
     def __init__(self, rows: Any, layers: Sequence[Any]) -> None:
         self.generators = Held(layers)
         self._layers = [rows, *layers]
-        self._dicts: list[dict[str, Any]] = [getattr(it, "__dict__", {}) for it in self._layers]
+        self._dicts = [_attributes_of(layer) for layer in self._layers]
         self._taken = 0
         # The attributes after the first reset. What still has its value from then is a setting
         # or a handle of this process, which a snapshot must not bring into another.
@@ -119,6 +119,19 @@ class Snapshots:
                     if isinstance(value, self._kinds(index, in_episode)):
                         encoded[index][name] = plain.dumps(value)
         return encoded
+
+
+def _attributes_of(layer: Any) -> dict[str, Any]:
+    """Its `__dict__`. Once that has been asked for, CPython 3.11 finds attributes slowly.
+
+    They are quick again in a dict that shares no keys with its class, and a key that is no text
+    makes it one. That saves a tenth of CartPole's step.
+    """
+    attributes, key = getattr(layer, "__dict__", {}), object()
+    if type(attributes) is dict:
+        attributes[key] = None
+        del attributes[key]
+    return attributes
 
 
 def _methods(layer: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]] | None:
