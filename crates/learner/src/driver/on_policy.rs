@@ -265,9 +265,9 @@ impl<A: OnPolicy> Driver<A> for Rollouts {
         let is_whole = filling == 0 && order.len() <= size;
         let (mut epochs, mut filled, mut whole) = (Vec::new(), Vec::new(), None::<Selection>);
         for _ in 0..config.update_epochs {
+            order.shuffle(&mut self.rng);
             filled.clear();
             if whole.is_none() {
-                order.shuffle(&mut self.rng);
                 filled.extend(order.iter().cycle().take(order.len() + filling));
             }
             let fresh = rollout.minibatches(&filled, size, length, config.normalize_advantage)?;
