@@ -42,7 +42,7 @@ fn gamma(sandbox: &Sandbox, run: &str) -> f64 {
     config(&sandbox.path().join(run))["gamma"].as_f64().unwrap()
 }
 
-/// Its first trial is finished, its second is half done, and its third has not begun.
+/// Its first trial is finished, its second is under way, and its third has not begun.
 #[test]
 fn a_stopped_sweep_goes_on_with_the_same_trials() {
     let sandbox = sandbox();
@@ -132,11 +132,11 @@ fn a_refused_command_leaves_a_plan_as_it_was() {
 #[test]
 fn stopped_seeds_go_on_with_the_same_settings() {
     let sandbox = sandbox();
-    for release in ["c468e54", "fc772bb"] {
+    for (release, step) in [("c468e54", 320), ("fc772bb", 448)] {
         let [first, second, third] = [1, 2, 3].map(|seed| format!("{release}/seeds/seed_{seed}"));
         sandbox.run(&format!("{} --seeds 1-3", SEEDS.replace("c468e54", release)));
         assert_eq!(sandbox.summary(&first), stored_summary(&first));
-        assert_went_on(&sandbox, &second, &sandbox.read(&format!("{second}/stderr.log")), 320);
+        assert_went_on(&sandbox, &second, &sandbox.read(&format!("{second}/stderr.log")), step);
         assert_has_settings(&sandbox, &third, &first, &["seed"]);
         assert_eq!(sandbox.summary(&third)["steps"], 640);
     }

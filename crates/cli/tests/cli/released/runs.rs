@@ -239,11 +239,12 @@ fn extended_runs_keep_their_networks_optimizers_buffers_and_statistics() {
                     // An update keeps 0.999 of Adam's second moment, and there are at most 32.
                     (_, "exp_avg_sq") => pairs().all(|(old, new)| new >= 0.96 * old),
                     (_, "replay") => shared(&bytes(old), &bytes(new)) > 0.8,
-                    // Eight soft updates cover 4% of the way to the critics.
+                    // Each of eight soft updates covers `tau` of the way to the critics.
                     ("target", _) if settings["algo"] == "sac" => {
+                        let most = 10.0 * settings["tau"].as_f64().unwrap() as f32;
                         let goal = critics.as_ref().unwrap().array(&path["target.".len()..]);
                         pairs().zip(floats(goal.unwrap())).all(|((old, new), goal)| {
-                            (new - old).abs() < 0.05 * (goal - old).abs() + 1e-5
+                            (new - old).abs() < most * (goal - old).abs() + 1e-5
                         })
                     }
                     _ => bytes(new) == bytes(old),
