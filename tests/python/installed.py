@@ -35,7 +35,7 @@ def train() -> None:
     run = stoke_rl.train(
         "ppo", lambda: MyEnv(size=7), steps=100_000, lr=3e-4, out="runs/first", callback=print
     )
-    assert abs(run.summary["eval_return_mean"] - 0.3) < 1e-9
+    assert abs(run.summary["eval_return_mean"] - 0.3) < 1e-9, run.summary
     assert stoke_rl.load("runs/first").predict([3], deterministic=True) == (1, None)
 
     stoke = Path(sys.executable).with_name("stoke")
