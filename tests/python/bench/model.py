@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, mse_loss, one_hot
 
 from bench.timing import median_seconds
-from bench.update import mlp
+from bench.update import check_learning, mlp
 
 LR = 3e-4
 MAX_GRAD_NORM = 0.5
@@ -242,9 +242,7 @@ def pytorch(
     # The first update compiles both passes, so the timed ones compile nothing.
     first = update().item()
     seconds = median_seconds(update) if options.device == "cpu" else median_seconds(burst) / BURST
-    last = update().item()
-    if not last < first:
-        raise RuntimeError(f"the loss went from {first} to {last}, so the updates do not learn")
+    check_learning(first, lambda: update().item())
     return {"seconds": seconds}
 
 

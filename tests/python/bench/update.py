@@ -1,6 +1,7 @@
 """One update of an MLP: forward, mean squared error, backward and AdamW."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -9,6 +10,8 @@ from torch import nn
 from bench.timing import median_seconds
 
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
+PATIENCE = 5_000
+"""The updates that may follow the timed ones until the loss has fallen by a hundredth."""
 
 
 def widths(text: str) -> list[int]:
@@ -24,6 +27,12 @@ def mlp(sizes: list[int], activation: type[nn.Module]) -> nn.Sequential:
     for fan_in, fan_out in pairwise(sizes):
         layers += [nn.Linear(fan_in, fan_out), activation()]
     return nn.Sequential(*layers[:-1])
+
+
+def check_learning(first: float, update: Callable[[], float]) -> None:
+    """Refuses an update, given as a function that returns its loss, that does not learn."""
+    if not any(update() < 0.99 * first for _ in range(PATIENCE)):
+        raise RuntimeError(f"the loss did not fall from {first}, so the updates do not learn")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,9 +57,7 @@ def pytorch(options: Namespace) -> dict[str, float]:
 
     first = update().item()
     seconds = median_seconds(update)
-    last = update().item()
-    if not last < first:
-        raise RuntimeError(f"the loss went from {first} to {last}, so the updates do not learn")
+    check_learning(first, lambda: update().item())
     return {"seconds": seconds}
 
 

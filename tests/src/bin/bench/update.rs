@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use burn::module::Module;
 use burn::nn::loss::{MseLoss, Reduction};
 use burn::nn::{Linear, LinearConfig};
@@ -18,6 +18,9 @@ use crate::timing::median_seconds;
 const BURST: u32 = 10;
 const LR: f64 = 1e-3;
 const WEIGHT_DECAY: f64 = 0.01;
+/// The updates that may follow the timed ones until the loss has fallen by a hundredth.
+/// A loss that draws samples and bootstraps its targets needs hundreds to fall by more than its noise.
+const PATIENCE: usize = 5_000;
 
 #[derive(Debug, Args)]
 pub(crate) struct Update {
@@ -110,9 +113,13 @@ pub(crate) fn time_learning(mut update: impl FnMut() -> Result<Tensor<1>>) -> Re
         median_seconds(burst)? / f64::from(BURST)
     };
     let first: f32 = first.into_scalar();
-    let last: f32 = update()?.into_scalar();
-    ensure!(last < first, "the loss went from {first} to {last}, so the updates do not learn");
-    Ok(seconds)
+    for _ in 0..PATIENCE {
+        let loss: f32 = update()?.into_scalar();
+        if loss < 0.99 * first {
+            return Ok(seconds);
+        }
+    }
+    bail!("the loss did not fall from {first}, so the updates do not learn")
 }
 
 pub(crate) fn normal(shape: [usize; 2], device: &Device, rng: &mut Rng) -> Tensor<2> {
