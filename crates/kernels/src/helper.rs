@@ -23,7 +23,9 @@ use crate::{Isa, parallel};
 
 /// How long a helper watches after its last job.
 const PATIENCE: Duration = Duration::from_micros(500);
-/// A yield that takes this long gave the core to another thread.
+/// A yield that takes this long let another thread work, such as an env's worker, whose next turn watching would delay.
+const SHARED: Duration = Duration::from_micros(10);
+/// A yield that takes this long lost the core to another thread.
 const DISPLACED: Duration = Duration::from_micros(250);
 /// The shortest and the longest time that a displaced helper stays away.
 const ABSENCE: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(100));
@@ -145,9 +147,12 @@ impl Helper {
         }
     }
 
+    fn is_offered(&self) -> bool {
+        !self.offer.0.load(Relaxed).is_null()
+    }
+
     fn take_offer(&self) -> Option<*const Job<'static>> {
-        let is_offered = !self.offer.0.load(Relaxed).is_null();
-        let offer = is_offered.then(|| self.offer.0.swap(ptr::null_mut(), AcqRel))?;
+        let offer = self.is_offered().then(|| self.offer.0.swap(ptr::null_mut(), AcqRel))?;
         (!offer.is_null()).then_some(offer.cast_const().cast())
     }
 
@@ -167,13 +172,15 @@ impl Helper {
             }
             let before = Instant::now();
             thread::yield_now();
-            if before.elapsed() > DISPLACED {
+            let away = before.elapsed();
+            let is_in_the_way = away > SHARED && !self.is_offered();
+            if away > DISPLACED {
                 // Twice as long each time that it is displaced soon after its return.
                 let is_crowded = before - last_return < 4 * ABSENCE.0;
                 absence = if is_crowded { ABSENCE.1.min(2 * absence) } else { ABSENCE.0 };
                 thread::park_timeout(absence);
                 last_return = Instant::now();
-            } else if before - last_job > PATIENCE {
+            } else if is_in_the_way || before - last_job > PATIENCE {
                 // An offer that misses this flag is taken back, and the next one wakes the helper.
                 self.is_parked.store(true, Relaxed);
                 thread::park();
