@@ -8,6 +8,7 @@ mod left;
 mod narrow;
 mod pack;
 mod patches;
+mod shallow;
 mod tile;
 
 use std::cell::RefCell;
@@ -36,8 +37,15 @@ const UNCACHED: usize = 1 << 19;
 const STREAMS: usize = 16;
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
 pub const CACHED: usize = 20 << 10;
+/// The most rows and columns of a weight that the second-level cache delivers as quickly as it would a packed copy.
+const CACHED_SIDE: usize = 256;
 /// Multiply-adds that are worth a thread: about 25 microseconds of work.
 const JOB_WORK: usize = 1 << 20;
+
+/// Whether a layer's product reads a weight of these rows and columns where it lies, even if it has more than [`CACHED`] values.
+pub fn needs_no_packing([rows, cols]: [usize; 2]) -> bool {
+    rows.max(cols) <= CACHED_SIDE && cols == packed_cols(cols)
+}
 
 /// A view of a matrix.
 #[derive(Clone, Copy, Debug)]
@@ -208,6 +216,10 @@ pub fn matmul_then(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: F
         && narrow::suits(a, b)
     {
         narrow::multiply(out, a, b, start);
+    } else if let Right::Plain(b) = b
+        && shallow::suits(a, b, start)
+    {
+        return shallow::multiply(out, a, b, start, finish);
     } else {
         return with_dense!(a => general(out, a, b, start, finish));
     }
@@ -226,7 +238,8 @@ fn general(out: &mut [f32], a: impl Left + Sync, b: Right, start: Start, finish:
     if let Right::Plain(b) = b
         && threads == 1
         && b.col_stride == 1
-        && b.rows * b.row_stride <= CACHED
+        && (b.rows * b.row_stride <= CACHED
+            || a.by_columns().is_none() && needs_no_packing([b.rows, b.row_stride]))
     {
         // SAFETY: `out` is the whole output, which is borrowed mutably.
         return unsafe { tile::multiply(isa, out, a, b.into(), start, finish) };

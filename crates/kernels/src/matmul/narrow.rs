@@ -1,10 +1,12 @@
 //! Products of a few columns, as in a value head. A tile would spend most of its lanes on padding.
 
+use std::array;
 use std::cell::RefCell;
 
 use pulp::Simd;
 
 use super::left::with_dense;
+use super::pack::Scratch;
 use super::{Finish, Matrix, Start, general};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
@@ -14,6 +16,8 @@ const COLS: usize = 4;
 /// The shortest side that is worth running along.
 const LENGTH: usize = 16;
 
+thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
+
 /// Whether [`multiply`] is the faster way.
 pub(super) fn suits(a: Matrix, b: Matrix) -> bool {
     b.cols <= COLS && if a.col_stride == 1 { a.cols >= LENGTH } else { a.rows >= LENGTH }
@@ -21,66 +25,114 @@ pub(super) fn suits(a: Matrix, b: Matrix) -> bool {
 
 /// Writes `start + a b`, for operands that are not empty.
 pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
-    thread_local!(static SCRATCH: RefCell<Vec<f32>> = RefCell::default());
-    start.fill(out);
-    if b.cols == 1 && b.row_stride == 1 && a.col_stride == 1 {
-        return vectorize!(Isa::current(), |simd| add_dots(simd, out, a, &b.data[..b.rows]));
+    match b.cols {
+        _ if a.col_stride != 1 => by_transposing(out, a, b, start),
+        1 => by_dots::<1, 4>(out, a, b, start),
+        2 => by_dots::<2, 4>(out, a, b, start),
+        3 => by_dots::<3, 2>(out, a, b, start),
+        _ => by_dots::<COLS, 2>(out, a, b, start),
     }
+}
+
+/// Multiplies a left operand that lies column by column. The transposed product is wide.
+fn by_transposing(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+    start.fill(out);
     SCRATCH.with_borrow_mut(|scratch| {
-        scratch.clear();
-        if a.col_stride == 1 {
-            for col in 0..b.cols {
-                scratch
-                    .extend((0..b.rows).map(|row| b.data[row * b.row_stride + col * b.col_stride]));
-            }
-            vectorize!(Isa::current(), |simd| add_dots(simd, out, a, scratch));
-        } else {
-            // The transposed product is wide.
-            scratch.resize(out.len(), 0.0);
-            let left = b.t();
-            with_dense!(left => general(scratch, left, a.t().into(), Start::Zero, Finish::Nothing));
-            for (col, values) in scratch.chunks_exact(a.rows).enumerate() {
-                for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
-                    out[col] += value;
-                }
+        let (wide, left) = (scratch.get(out.len()), b.t());
+        with_dense!(left => general(wide, left, a.t().into(), Start::Zero, Finish::Nothing));
+        if b.cols == 1 {
+            return crate::add(out, wide);
+        }
+        for (col, values) in wide.chunks_exact(a.rows).enumerate() {
+            for (out, value) in out.chunks_exact_mut(b.cols).zip(values) {
+                out[col] += value;
             }
         }
     });
 }
 
-/// Adds the dot product of each row of `a` with each of `columns`, which lie end to end.
+/// Multiplies by `N` columns. The sums of `ROWS` rows run side by side, to hide the latency of a multiply-add.
+fn by_dots<const N: usize, const ROWS: usize>(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+    let (isa, out) = (Isa::current(), out.as_chunks_mut::<N>().0);
+    match start {
+        Start::Zero => out.fill([0.0; N]),
+        Start::Bias(bias) => out.fill(array::from_fn(|col| bias[col])),
+        Start::Output => {}
+    }
+    if b.row_stride == 1 {
+        let columns = array::from_fn(|col| &b.data[col * b.col_stride..]);
+        return vectorize!(isa, |simd| add_dots::<_, N, ROWS>(simd, out, a, columns));
+    }
+    SCRATCH.with_borrow_mut(|scratch| {
+        let mut room = scratch.get(N * b.rows).chunks_exact_mut(b.rows);
+        let mut columns: [_; N] = array::from_fn(|_| room.next().unwrap_or_default());
+        vectorize!(isa, |simd| {
+            for (row, values) in b.data.as_chunks::<N>().0[..b.rows].iter().enumerate() {
+                for (column, &value) in columns.iter_mut().zip(values) {
+                    column[row] = value;
+                }
+            }
+            add_dots::<_, N, ROWS>(simd, out, a, columns.map(|column| &*column));
+        });
+    });
+}
+
+/// Adds the dot product of each row of `a` with each of `columns`.
 #[inline(always)]
-fn add_dots<S: Simd>(simd: S, out: &mut [f32], a: Matrix, columns: &[f32]) {
-    /// Sums that run side by side, to hide the latency of a multiply-add.
-    const ROWS: usize = 4;
-    let cols = columns.len() / a.cols;
-    for (block, out) in out.chunks_mut(ROWS * cols).enumerate() {
-        // A last, short block repeats the last row.
-        let mut rows = [&[][..]; ROWS];
-        for (offset, row) in rows.iter_mut().enumerate() {
-            *row = &a.data[(block * ROWS + offset).min(a.rows - 1) * a.row_stride..][..a.cols];
-        }
-        for (col, column) in columns.chunks_exact(a.cols).enumerate() {
-            let mut sums = [V::splat(simd, 0.0); ROWS];
-            let mut at = 0;
-            while at + S::F32_LANES <= a.cols {
-                let factor = V::load(simd, &column[at..][..S::F32_LANES]);
-                for (sum, row) in sums.iter_mut().zip(rows) {
-                    *sum = V::load(simd, &row[at..][..S::F32_LANES]).mul_add(factor, *sum);
-                }
-                at += S::F32_LANES;
+fn add_dots<S: Simd, const N: usize, const ROWS: usize>(
+    simd: S,
+    out: &mut [[f32; N]],
+    a: Matrix,
+    columns: [&[f32]; N],
+) {
+    let (blocks, rest) = out.as_chunks_mut::<ROWS>();
+    for (block, out) in blocks.iter_mut().enumerate() {
+        add_block(simd, out, a, block * ROWS, columns);
+    }
+    for (row, out) in (blocks.len() * ROWS..).zip(rest) {
+        add_block(simd, array::from_mut(out), a, row, columns);
+    }
+}
+
+/// [`add_dots`] for the rows from `top` on.
+#[inline(always)]
+fn add_block<S: Simd, const N: usize, const ROWS: usize>(
+    simd: S,
+    out: &mut [[f32; N]; ROWS],
+    a: Matrix,
+    top: usize,
+    mut columns: [&[f32]; N],
+) {
+    let (zero, mut rows) = (V::splat(simd, 0.0), [&[][..]; ROWS]);
+    for (offset, row) in rows.iter_mut().enumerate() {
+        *row = &a.data[(top + offset) * a.row_stride..][..a.cols];
+    }
+    for column in &mut columns {
+        *column = &column[..a.cols];
+    }
+    let mut sums = [[zero; N]; ROWS];
+    macro_rules! multiply_add {
+        (|$values:ident| $load:expr) => {
+            let mut factors = [zero; N];
+            for (factor, $values) in factors.iter_mut().zip(columns) {
+                *factor = $load;
             }
-            if at < a.cols {
-                let factor = V::load(simd, &column[at..]);
-                for (sum, row) in sums.iter_mut().zip(rows) {
-                    *sum = V::load(simd, &row[at..]).mul_add(factor, *sum);
+            for (sums, $values) in sums.iter_mut().zip(rows) {
+                let x = $load;
+                for (sum, factor) in sums.iter_mut().zip(factors) {
+                    *sum = x.mul_add(factor, *sum);
                 }
             }
-            for (offset, sum) in sums.into_iter().enumerate() {
-                if let Some(out) = out.get_mut(offset * cols + col) {
-                    *out += sum.sum();
-                }
-            }
-        }
+        };
+    }
+    let whole = a.cols / S::F32_LANES;
+    for at in 0..whole {
+        multiply_add!(|values| V(simd, S::as_simd_f32s(values).0[at]));
+    }
+    if whole * S::F32_LANES < a.cols {
+        multiply_add!(|values| V::load(simd, &values[whole * S::F32_LANES..]));
+    }
+    for (out, sum) in out.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+        *out += sum.sum();
     }
 }

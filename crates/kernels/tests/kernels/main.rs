@@ -2,6 +2,7 @@
 //! them is tested against Burn in `stoke-nn` and `stoke-compile`.
 
 mod layouts;
+mod products;
 mod sort;
 
 use proptest::prelude::*;
