@@ -1,5 +1,6 @@
 //! The call into `stoke-kernels` that does one primitive at given shapes.
 
+use smallvec::SmallVec;
 use stoke_kernels::{
     self as kernels, Axis, Combine, Function, Indexing, Matrix, Packed, Reduction, Scan, Spread,
     StridedCopy,
@@ -20,7 +21,7 @@ pub(super) enum Kernel {
     Map {
         function: Function,
         cols: usize,
-        spreads: Vec<Spread>,
+        spreads: SmallVec<[Spread; 3]>,
     },
     Reduce {
         reduction: Reduction,
@@ -89,7 +90,7 @@ impl Kernel {
             }
             Op::Map(function) => {
                 let (cols, spreads) = spreads(shape, args).expect("other arguments were broadcast");
-                Self::Map { function, cols, spreads }
+                Self::Map { function, cols, spreads: spreads.into() }
             }
             Op::Reduce(reduction, axis) => Self::Reduce { reduction, dims: along(axis), adds },
             Op::Scan(scan, axis) => Self::Scan { scan, dims: along(axis) },
@@ -111,7 +112,7 @@ impl Kernel {
     }
 
     /// `None` means that an index is out of range or an integer too large, so that Burn has to decide.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run<'a>(
         &self,
         out: &mut [f32],

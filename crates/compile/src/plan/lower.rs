@@ -181,7 +181,7 @@ impl<'a> Lowering<'a> {
         let shapes: Vec<_> = node.args.iter().map(|&arg| self.graph.shape(arg)).collect();
         let args = node.args.iter().map(|&arg| self.span(arg, Area::Own)).collect();
         self.plan.kernels.push(Kernel::new(&node.op, &node.shape, &shapes, false));
-        KernelCall { kernel: self.plan.kernels.len() - 1, out, is_kept: false, args }
+        KernelCall::new(self.plan.kernels.len() - 1, out, false, args)
     }
 
     fn tiled(&mut self, nodes: &[Value]) -> Stage {
@@ -267,7 +267,7 @@ impl<'a> Lowering<'a> {
             ));
             self.plan.kernels.len() - 1
         });
-        KernelCall { kernel, out, is_kept: own.is_kept, args }
+        KernelCall::new(kernel, out, own.is_kept, args)
     }
 
     /// The value in whose place this one is written.

@@ -11,6 +11,7 @@
 //! | private | thread | transposed and packed weights |
 
 mod arena;
+mod call;
 mod kernel;
 mod lower;
 mod product;
@@ -21,6 +22,7 @@ mod tiles;
 use std::ops::Range;
 use std::sync::Arc;
 
+use call::KernelCall;
 use kernel::Kernel;
 pub(crate) use replay::Workspace;
 
@@ -75,15 +77,6 @@ enum Outcome {
     Whole(Span),
     /// A result in the lanes' parts. It is put together only where the caller wants it, which saves a copy.
     InLanes(Parts),
-}
-
-#[derive(Debug)]
-struct KernelCall {
-    kernel: usize,
-    out: Range<usize>,
-    /// Whether a lane's step writes to the kept arena, and not to the scratch arena.
-    is_kept: bool,
-    args: Vec<Span>,
 }
 
 /// Where a value lies.

@@ -6,6 +6,7 @@ use std::{iter, mem};
 use smallvec::SmallVec;
 
 use super::arena::Arena;
+use super::call::Readable;
 use super::tiles::{LEAST_WORK, MOST_LANES};
 use super::{Area, KernelCall, Outcome, Parts, Plan, Span, Stage};
 
@@ -29,15 +30,6 @@ struct ThreadMemory {
     is_prepared: bool,
     /// Whether its lanes reached their ends.
     outcome: Option<()>,
-}
-
-/// What a step reads besides the arena that it writes to.
-#[derive(Clone, Copy, Default)]
-struct Readable<'a> {
-    sources: &'a [&'a [f32]],
-    shared: &'a [f32],
-    private: &'a [f32],
-    other: &'a [f32],
 }
 
 impl Plan {
@@ -139,29 +131,12 @@ impl Plan {
         lane.iter().try_for_each(|step| {
             let (own, other) =
                 if step.is_kept { (&mut *kept, &*scratch) } else { (&mut *scratch, &*kept) };
-            self.run(step, own, &Readable { private, other, ..readable })
+            step.run(&self.kernels, own, Readable { private, other, ..readable })
         })
     }
 
     fn run_all(&self, steps: &[KernelCall], own: &mut Arena, readable: Readable) -> Option<()> {
         let own = own.values_mut();
-        steps.iter().try_for_each(|step| self.run(step, own, &readable))
-    }
-
-    fn run(&self, step: &KernelCall, own: &mut [f32], readable: &Readable) -> Option<()> {
-        let (before, rest) = own.split_at_mut(step.out.start);
-        let (out, after) = rest.split_at_mut(step.out.len());
-        let args = step.args.iter().map(
-            #[inline(always)]
-            |Span { area, range }| match *area {
-                Area::Source(at) => &readable.sources[at][range.clone()],
-                Area::Shared => &readable.shared[range.clone()],
-                Area::Private => &readable.private[range.clone()],
-                Area::Other => &readable.other[range.clone()],
-                Area::Own if range.start < step.out.start => &before[range.clone()],
-                Area::Own => &after[range.start - step.out.end..][..range.len()],
-            },
-        );
-        self.kernels[step.kernel].run(out, args)
+        steps.iter().try_for_each(|step| step.run(&self.kernels, own, readable))
     }
 }
