@@ -86,8 +86,13 @@ impl BoxSpace {
 
     pub(crate) fn check(&self, array: &Array, batched: bool) -> Result<()> {
         typed!(&self.low, low => {
-            let values = array.view(&self.shape)?.iter();
-            for (i, (x, (low, high))) in values.zip(self.intervals(low)).enumerate() {
+            let values = array.view(&self.shape)?;
+            if let Some((low, high)) = self.common_interval(low)
+                && values.iter().all(|x| (low..=high).contains(x))
+            {
+                return Ok(());
+            }
+            for (i, (x, (low, high))) in values.iter().zip(self.intervals(low)).enumerate() {
                 if !(low..=high).contains(x) {
                     let [value, low, high] = [*x, low, high].map(|x| format!("{x:?}"));
                     let row = batched.then_some(i / self.size);
@@ -106,6 +111,10 @@ impl BoxSpace {
             let Ok(values) = array.values.as_mut_slice() else {
                 return Err(Error::DType { expected: self.dtype(), found });
             };
+            if let Some((low, high)) = self.common_interval(low) {
+                values.iter_mut().for_each(|x| clamp(x, low, high));
+                return Ok(());
+            }
             for (x, (low, high)) in values.iter_mut().zip(self.intervals(low)) {
                 clamp(x, low, high);
             }
@@ -121,6 +130,12 @@ impl BoxSpace {
     fn intervals<'a, T: Element>(&'a self, low: &'a [T]) -> impl Iterator<Item = (T, T)> {
         intervals(low, T::view(&self.high).expect("both bounds have one type"))
     }
+
+    /// The interval of every element, if they have the same.
+    fn common_interval<T: Element>(&self, low: &[T]) -> Option<(T, T)> {
+        let (&[low], &[high]) = (low, T::view(&self.high)?) else { return None };
+        Some((low, high))
+    }
 }
 
 fn intervals<T: Element>(low: &[T], high: &[T]) -> impl Iterator<Item = (T, T)> {
@@ -135,11 +150,9 @@ fn compact<T: Element>(bound: &[T]) -> Values {
 }
 
 fn clamp<T: Element>(x: &mut T, low: T, high: T) {
-    if *x < low {
-        *x = low;
-    } else if *x > high {
-        *x = high;
-    }
+    // Unlike a branch, these choices cost the same for any action.
+    let raised = if *x < low { low } else { *x };
+    *x = if raised > high { high } else { raised };
 }
 
 fn draw<T: Element>(intervals: impl Iterator<Item = (T, T)>, rng: &mut Rng) -> Values {

@@ -16,8 +16,10 @@ use crate::returns::{Steps, gae};
 use crate::storage::End;
 use crate::{Collector, Error, Policy, Preprocessor, Result, Storage, Transitions};
 
-/// Observations whose values are computed together.
-const VALUE_BATCH: usize = 256;
+/// The fewest and the most observations whose values are computed together.
+const VALUE_BATCH: (usize, usize) = (256, 1024);
+/// The numbers of a batch between those sizes.
+const VALUE_BATCH_LEN: usize = 1 << 16;
 
 /// The transitions of one rollout. A [`Collector`] fills it, and [`finish`](Self::finish) prepares it for
 /// training. Its buffers are reused after [`clear`](Self::clear).
@@ -216,16 +218,18 @@ impl RolloutStorage {
     fn values(&self, policy: &impl Policy, states: &States) -> Result<Vec<f32>> {
         let (count, memory_size) = (states.observations.len(), self.memory_size());
         let mut values = Vec::with_capacity(count);
-        for first in (0..count).step_by(VALUE_BATCH) {
+        let row = (self.preprocessor.space().flat_size() + memory_size).max(1).next_power_of_two();
+        let batch_size = (VALUE_BATCH_LEN / row).clamp(VALUE_BATCH.0, VALUE_BATCH.1);
+        for first in (0..count).step_by(batch_size) {
             // A short batch is filled up with its last state, so that a compiled policy sees few shapes.
-            let used = VALUE_BATCH.min(count - first);
+            let used = batch_size.min(count - first);
             let rows: Vec<_> =
                 (first..first + used.next_power_of_two()).map(|row| row.min(count - 1)).collect();
             let seen = Seen {
                 observations: &states.observations.select(rows.iter().copied())?,
                 memory: &gather(&states.memory, memory_size, &rows),
                 memory_size,
-                starts: &[false; VALUE_BATCH][..rows.len()],
+                starts: &[false; VALUE_BATCH.1][..rows.len()],
                 action_masks: &states.masks(self.mask_width, &rows),
             };
             let batch = policy.value(&seen.on_device(&self.preprocessor)?)?;

@@ -20,7 +20,8 @@ pub(super) struct Frames {
     block_bits: u32,
     /// Whether the stack is the last axis.
     interleaved: bool,
-    /// The frames of each observation, oldest first. The first of each never decreases, and is its least.
+    /// The frames of each observation, oldest first. The first of each never decreases, and is its least. Without a stack,
+    /// each observation has the next frame.
     pub(super) ids: VecDeque<u64>,
     blocks: VecDeque<Vec<u8>>,
     /// The ids of the first frame in `blocks`, and of the next one to come.
@@ -113,6 +114,7 @@ impl Frames {
         }
     }
 
+    #[inline]
     pub(super) fn oldest_id(&self) -> u64 {
         self.ids.front().copied().unwrap_or(self.next_id)
     }
@@ -142,8 +144,9 @@ impl Frames {
         if self.stack > 1 {
             return picks.zip(rows).for_each(|((frames, index), row)| frames.read(index, row));
         }
-        // Short loops let the cache misses of many rows overlap.
-        let found: Vec<_> = picks.map(|(frames, index)| frames.frame(frames.ids[index])).collect();
+        // Short loops let the cache misses of many rows overlap, and counting saves those on the ids.
+        let found: Vec<_> =
+            picks.map(|(frames, index)| frames.frame(frames.oldest_id() + index as u64)).collect();
         rows.zip(found).for_each(|(row, frame)| row.copy_from_slice(frame));
     }
 

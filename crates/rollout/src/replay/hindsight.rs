@@ -73,7 +73,8 @@ impl Hindsight {
         let rows: Vec<_> = (0..picks.len()).filter(|_| rng.random_bool(self.share)).collect();
         let later = |&row: &usize| {
             let (lane, at): (&Lane, _) = picks[row];
-            (lane, lane.span(rng.random_range(at..lane.episode_end(at)), 1, gamma).places[1])
+            let reached = lane.records[rng.random_range(at..lane.episode_end(at))];
+            (lane, lane.place(reached.observation + 1))
         };
         let reached = buffer.observations(&Vec::from_iter(rows.iter().map(later)))?;
         let [achieved, desired] = self.leaves;

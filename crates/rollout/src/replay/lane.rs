@@ -134,20 +134,19 @@ impl Lane {
         self.forgotten += 1;
     }
 
-    /// The `n_steps` steps from the transition at `first`, or fewer where its episode or the lane ends.
+    /// The `n_steps` steps from the transition `first`, which is `at` this place, or fewer where its episode or the lane ends.
     #[inline]
-    pub(super) fn span(&self, first: usize, n_steps: usize, gamma: f64) -> Span {
-        let (mut reward, mut discount, mut last) = (0.0, 1.0, self.records[first]);
-        for at in first..self.records.len().min(first + n_steps) {
-            last = self.records[at];
-            (reward, discount) = (reward + discount * f64::from(last.reward), discount * gamma);
+    pub(super) fn span(&self, first: Record, at: usize, n_steps: usize, gamma: f64) -> Span {
+        let (mut reward, mut discount, mut last) = (f64::from(first.reward), gamma, first);
+        for at in at + 1..self.records.len().min(at + n_steps) {
             if last.future != Future::Stored {
                 break;
             }
+            last = self.records[at];
+            (reward, discount) = (reward + discount * f64::from(last.reward), discount * gamma);
         }
         Span {
-            places: [self.records[first].observation, last.observation + 1]
-                .map(|it| self.place(it)),
+            places: [first.observation, last.observation + 1].map(|it| self.place(it)),
             reward: reward as f32,
             discount: if last.future == Future::None { 0.0 } else { discount as f32 },
         }
@@ -180,7 +179,7 @@ impl Lane {
     }
 
     /// Where the observation of this number is among those of each leaf.
-    fn place(&self, observation: u64) -> usize {
+    pub(super) fn place(&self, observation: u64) -> usize {
         (observation - self.records[0].observation) as usize
     }
 }

@@ -173,7 +173,10 @@ impl ReplayBuffer {
         check_count("count", count)?;
         check_count("n_steps", n_steps)?;
         crate::error::fraction("gamma", gamma)?;
-        let spans: Vec<_> = picks.iter().map(|(lane, at)| lane.span(*at, n_steps, gamma)).collect();
+        // A short loop lets the cache misses of many rows overlap.
+        let firsts: Vec<_> = picks.iter().map(|(lane, at)| lane.records[*at]).collect();
+        let span = |(&(lane, at), first): (&(&Lane, _), _)| lane.span(first, at, n_steps, gamma);
+        let spans: Vec<_> = picks.iter().zip(firsts).map(span).collect();
         let mut actions = Vec::with_capacity(count * width);
         for (lane, at) in picks {
             actions.extend((at * width..(at + 1) * width).map(|at| lane.actions[at]));

@@ -161,6 +161,8 @@ impl ReplayBuffer {
             for place in (0..frames.stack).cycle().take(ids as usize) {
                 let id = number(input)?;
                 ensure((least..count).contains(&id), "an observation refers to no frame")?;
+                let is_next = frames.stack > 1 || id == frames.ids.len() as u64;
+                ensure(is_next, "an observation refers to the frame of another")?;
                 least = if place == 0 { id } else { least };
                 frames.ids.push_back(id);
             }

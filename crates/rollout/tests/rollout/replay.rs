@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Tensor};
 use proptest::prelude::*;
 use stoke_ckpt::{Checkpoint, DType, Writer};
 use stoke_envs::{Env, Error, Observation, Pendulum, Step};
@@ -12,6 +12,7 @@ use stoke_nn::distribution::{Categorical, Gaussian};
 use stoke_rng::Rng;
 use stoke_rollout::{
     ActionChoice, Collector, Policy, PolicyInput, PolicyOutput, ReplayBatch, ReplayBuffer, Result,
+    Transition,
 };
 use stoke_spaces::{Sample, Space};
 
@@ -183,6 +184,22 @@ fn a_damaged_stream_is_refused_or_harmless() {
         let _ = copy.read_from(&changed[..]);
         assert!(copy.is_empty() || copy.sample(8, 2, 0.5, &mut Rng::new(0)).is_ok());
     }
+}
+
+#[test]
+fn a_stream_whose_unstacked_observations_share_a_frame_is_refused() {
+    let (space, seen) = (Space::discrete(9).unwrap(), [7, 8].map(Sample::discrete));
+    let mut buffer = ReplayBuffer::for_spaces(&space, &space, 4, &Device::flex()).unwrap();
+    buffer.add(Transition::new(&seen[0], &[0.0], 0.0, &seen[1])).unwrap();
+    let mut bytes = Vec::new();
+    buffer.write_to(&mut bytes).unwrap();
+
+    // The two frames, and then the frame of each observation.
+    let tail = [7_u64, 8, 0, 1].map(u64::to_le_bytes).concat();
+    let at = bytes.windows(tail.len()).position(|window| window == tail).unwrap();
+    bytes[at + 24] = 0;
+    let error = buffer.read_from(&bytes[..]).unwrap_err().to_string();
+    assert!(error.contains("the frame of another"), "{error}");
 }
 
 #[test]
