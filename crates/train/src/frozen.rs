@@ -35,14 +35,14 @@ pub(crate) fn open(path: &Path) -> Result<Checkpoint> {
     Checkpoint::open_if_present(&file)?.ok_or_else(missing)
 }
 
-/// Adds what playing a policy needs besides its weights.
+/// Adds what playing a policy needs besides its weights. `yaml` is the settings.
 pub(crate) fn describe(
     writer: &mut Writer,
-    settings: &Settings,
+    yaml: &str,
     spaces: &Spaces,
     statistics: Option<&Normalization>,
 ) -> Result<()> {
-    writer.part("config", 1)?.value(&settings.to_yaml()?)?;
+    writer.part("config", 1)?.value(&yaml)?;
     writer.part(spaces::PART, 1)?.value(spaces)?;
     if let Some(statistics) = statistics {
         writer.part(statistics::PART, 1)?.value(statistics)?;
@@ -105,7 +105,7 @@ impl Frozen {
     /// What [`load`](Self::load) reads.
     pub(crate) fn writer<'a>(&self) -> Result<Writer<'a>> {
         let mut writer = Writer::new();
-        describe(&mut writer, &self.settings, &self.spaces, self.statistics.as_ref())?;
+        describe(&mut writer, &self.settings.to_yaml()?, &self.spaces, self.statistics.as_ref())?;
         self.network().save(writer.part(POLICY, 1)?)?;
         Ok(writer)
     }

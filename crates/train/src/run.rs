@@ -86,7 +86,6 @@ impl Run {
             )));
         }
 
-        let yaml = settings.to_yaml()?;
         let mut training = Training::new(settings, world).map_err(bad_input)?;
         let checkpoint =
             Checkpoint::open_if_present(folder.path().join(STATE_FILE)).map_err(failed)?;
@@ -113,8 +112,8 @@ impl Run {
         }
         run_files::reopen(&folder).map_err(failed)?;
         // Only if it changes, so that a user's comments in it last.
-        if yaml != recorded.to_yaml()? {
-            folder.set_config(&yaml).map_err(failed)?;
+        if training.yaml != recorded.to_yaml()? {
+            folder.set_config(&training.yaml).map_err(failed)?;
         }
         Ok(Self {
             training,
@@ -156,7 +155,7 @@ impl Run {
         let (folder, checkpoint) = match home {
             Home::New(path) => {
                 run_files::ensure_nothing_to_lose(&path).map_err(bad_input)?;
-                (RunFolder::create(path, &training.settings.to_yaml()?).map_err(bad_input)?, None)
+                (RunFolder::create(path, &training.yaml).map_err(bad_input)?, None)
             }
             Home::Resumed(folder, checkpoint) => (folder, checkpoint),
         };

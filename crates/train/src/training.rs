@@ -33,6 +33,8 @@ use crate::stopping::{Cause, Stopping};
 
 pub(crate) struct Training {
     pub(crate) settings: Settings,
+    /// The settings as every checkpoint holds them.
+    pub(crate) yaml: String,
     pub(crate) world: World,
     spaces: Spaces,
     agent: Box<dyn Learner>,
@@ -83,6 +85,7 @@ impl Training {
         let progress = Progress { planned_steps, ..Progress::default() };
         let (world, logger) = (world.clone(), Logger::new());
         let training = Self {
+            yaml: settings.to_yaml()?,
             settings,
             world,
             placement,
@@ -318,7 +321,7 @@ impl Training {
     fn writer<'a>(&self) -> Result<Writer<'a>> {
         let mut writer = Writer::new().finite_only();
         let statistics = self.agent.collector().envs().normalization();
-        frozen::describe(&mut writer, &self.settings, &self.spaces, statistics)?;
+        frozen::describe(&mut writer, &self.yaml, &self.spaces, statistics)?;
         Ok(writer)
     }
 

@@ -125,7 +125,7 @@ impl League {
         save(&*self.members[0].agent, writer)?;
         for Member { class, agent, spaces } in &self.members[1..] {
             let (mut own, statistics) = (Writer::new(), agent.collector().envs().normalization());
-            frozen::describe(&mut own, &self.settings, spaces, statistics)?;
+            frozen::describe(&mut own, &self.settings.to_yaml()?, spaces, statistics)?;
             save(&**agent, &mut own)?;
             writer.add_group(&group_of(class), own)?;
         }
