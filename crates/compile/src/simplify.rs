@@ -1,7 +1,7 @@
 //! Makes a differentiated graph cheap: repeated and dead work goes, and neighbours join into one kernel.
 
 use stoke_kernels::Function::{Add, Mul, MulAdd, Relu, ReluOfMulAdd, ReluSlope, TanhSlope};
-use stoke_kernels::{CACHED, FEW_ROWS, Reduction, Spread, needs_no_packing, packed_cols};
+use stoke_kernels::{FEW_ROWS, Reduction, Spread, needs_no_packing, packed_cols};
 
 use crate::graph::{Graph, Node, Op, Product, Value, len};
 
@@ -50,8 +50,7 @@ fn pack_weight(graph: &mut Graph, node: &mut Node) {
     let is_grouped = product.patches.is_some_and(|sliding| sliding.groups > 1);
     // A transpose is a copy in any case.
     let transposes = matches!(weight.op, Op::Permute(_));
-    let is_cached = depth * cols <= CACHED
-        || !transposes && product.patches.is_none() && needs_no_packing([depth, cols]);
+    let is_cached = needs_no_packing([depth, cols], !transposes && product.patches.is_none());
     if !is_cached && cols >= SHORTEST_ROW && node.shape[0] > FEW_ROWS && !is_grouped {
         let matrix = if transposes { weight.args[0] } else { node.args[1] };
         node.args[1] = graph.add(Op::Pack { transposes }, &[matrix], &[depth, packed_cols(cols)]);

@@ -107,3 +107,13 @@ macro_rules! vectorize {
     };
 }
 pub(crate) use vectorize;
+
+impl Isa {
+    /// The `f32`s in a register.
+    pub(crate) fn lanes(self) -> usize {
+        fn of<S: pulp::Simd>(_: S) -> usize {
+            S::F32_LANES
+        }
+        vectorize!(self, |simd| of(simd))
+    }
+}

@@ -35,8 +35,8 @@ pub use index::{Combine, Indexing};
 pub use isa::Isa;
 pub use map::{Function, Spread, add, floats_of_bytes, map, sum};
 pub use matmul::{
-    CACHED, FEW_ROWS, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul,
-    matmul_then, needs_no_packing, packed_cols,
+    FEW_ROWS, Finish, Matrix, Packed, Patches, Right, Slide, Start, TILE_ROWS, matmul, matmul_then,
+    needs_no_packing, packed_cols,
 };
 pub use mlp::LayerGrads;
 pub use norm::{standardize, standardize_slope};

@@ -56,6 +56,16 @@ impl<S: Simd> V<S> {
         }
     }
 
+    /// Reads `N` whole registers from the start of `from`.
+    #[inline(always)]
+    pub(crate) fn load_several<const N: usize>(simd: S, from: &[f32]) -> [Self; N] {
+        let (from, mut vectors) = (&from[..N * S::F32_LANES], [Self::splat(simd, 0.0); N]);
+        for (at, vector) in vectors.iter_mut().enumerate() {
+            *vector = Self::load(simd, &from[at * S::F32_LANES..]);
+        }
+        vectors
+    }
+
     /// Writes as many lanes as fit to the start of `to`.
     #[inline(always)]
     pub(crate) fn store(self, to: &mut [f32]) {
@@ -114,6 +124,21 @@ impl<S: Simd> V<S> {
     pub(crate) fn is_any_above(self, limit: f32) -> bool {
         let is_above = self.0.less_than_f32s(self.constant(limit).1, self.1);
         self.0.first_true_m32s(is_above) < S::F32_LANES
+    }
+
+    /// A bit for each lane that is zero, with AVX2 or AVX-512. Other instruction sets give none.
+    #[inline(always)]
+    pub(crate) fn zeros(self) -> u16 {
+        let is_zero = self.0.equal_f32s(self.1, self.0.splat_f32s(0.0));
+        match S::F32_LANES {
+            16 => pulp::bytemuck::cast(is_zero),
+            // SAFETY: of the kinds of `Isa`, only AVX2 has eight lanes.
+            #[cfg(target_arch = "x86_64")]
+            8 => unsafe {
+                std::arch::x86_64::_mm256_movemask_ps(pulp::bytemuck::cast(is_zero)) as u16
+            },
+            _ => 0,
+        }
     }
 
     /// The largest lane. None may be NaN.

@@ -2,13 +2,14 @@
 //!
 //! Every element of a product is one chain of multiply-adds, in the order of the inner index (or in
 //! a narrow product, one chain a lane). How the work is cut into tiles, blocks and threads therefore
-//! changes no bit, and a row's result does not depend on the other rows of its batch.
+//! changes no bit. A row's result does not depend on the other rows of its batch, but for the sign of a zero.
 
 mod left;
 mod narrow;
 mod pack;
 mod patches;
 mod shallow;
+mod sparse;
 mod tile;
 
 use std::cell::RefCell;
@@ -36,15 +37,17 @@ const UNCACHED: usize = 1 << 19;
 /// not down a column.
 const STREAMS: usize = 16;
 /// The values of a right operand that stay in the cache as they lie, so that packing them gains nothing.
-pub const CACHED: usize = 20 << 10;
+const CACHED: usize = 20 << 10;
 /// The most rows and columns of a weight that the second-level cache delivers as quickly as it would a packed copy.
 const CACHED_SIDE: usize = 256;
 /// Multiply-adds that are worth a thread: about 25 microseconds of work.
 const JOB_WORK: usize = 1 << 20;
 
-/// Whether a layer's product reads a weight of these rows and columns where it lies, even if it has more than [`CACHED`] values.
-pub fn needs_no_packing([rows, cols]: [usize; 2]) -> bool {
-    rows.max(cols) <= CACHED_SIDE && cols == packed_cols(cols)
+/// Whether a product reads a right operand of these rows and columns where it lies. The forward pass of a linear layer does so
+/// for larger ones than other products do.
+pub fn needs_no_packing([rows, cols]: [usize; 2], is_forward: bool) -> bool {
+    rows * cols <= CACHED
+        || is_forward && rows.max(cols) <= CACHED_SIDE && cols == packed_cols(cols)
 }
 
 /// A view of a matrix.
@@ -110,7 +113,19 @@ impl<'a> From<Matrix<'a>> for Right<'a> {
     }
 }
 
-impl Right<'_> {
+impl<'a> Right<'a> {
+    /// The values, with the strides between their rows and between their panels of `width` columns. A plain operand lies row by row.
+    #[inline(always)]
+    fn panels(self, width: usize) -> (&'a [f32], [usize; 2]) {
+        match self {
+            Self::Plain(matrix) => (matrix.data, [matrix.row_stride, width]),
+            Self::Packed(packed) => {
+                assert_eq!(packed.width, width);
+                (packed.data, [width, packed.pitch])
+            }
+        }
+    }
+
     #[inline(always)]
     fn dims(self) -> [usize; 2] {
         match self {
@@ -139,11 +154,14 @@ pub enum Start<'a> {
 }
 
 impl Start<'_> {
-    fn fill(self, out: &mut [f32]) {
+    /// Writes itself to rows of `cols`. Where that is a constant, a short row is copied without a call.
+    #[inline(always)]
+    fn fill(self, out: &mut [f32], cols: usize) {
         match self {
             Self::Zero => out.fill(0.0),
-            Self::Bias(&[bias]) => out.fill(bias),
-            Self::Bias(bias) => out.iter_mut().zip(bias.iter().cycle()).for_each(|(x, b)| *x = *b),
+            Self::Bias(bias) => {
+                out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(&bias[..cols]));
+            }
             Self::Output => {}
         }
     }
@@ -211,7 +229,7 @@ pub fn matmul_then(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: F
         return;
     }
     if a.cols == 0 {
-        start.fill(out);
+        start.fill(out, cols);
     } else if let Right::Plain(b) = b
         && narrow::suits(a, b)
     {
@@ -220,10 +238,18 @@ pub fn matmul_then(out: &mut [f32], a: Matrix, b: Right, start: Start, finish: F
         && shallow::suits(a, b, start)
     {
         return shallow::multiply(out, a, b, start, finish);
+    } else if let Some(skipping_zeros) = sparse::kernel(a, b) {
+        return skipping_zeros(out, a, b, start, finish);
     } else {
         return with_dense!(a => general(out, a, b, start, finish));
     }
     finish.apply(out);
+}
+
+/// The threads that so many multiply-adds are worth.
+#[inline(always)]
+fn threads_for(work: usize) -> usize {
+    if work < 2 * JOB_WORK { 1 } else { parallel::threads().min(work / JOB_WORK) }
 }
 
 /// [`matmul_then`], for operands that fit each other and are not empty.
@@ -232,14 +258,12 @@ fn general(out: &mut [f32], a: impl Left + Sync, b: Right, start: Start, finish:
     let ([rows, depth], [_, cols]) = (a.dims(), b.dims());
     assert_eq!(out.len(), rows * cols);
     let isa = Isa::current();
-    let worth = out.len().saturating_mul(depth) / JOB_WORK;
-    let threads = if worth < 2 { 1 } else { worth.min(parallel::threads()) };
+    let threads = threads_for(out.len().saturating_mul(depth));
     let out = Output::new(out, cols);
     if let Right::Plain(b) = b
         && threads == 1
         && b.col_stride == 1
-        && (b.rows * b.row_stride <= CACHED
-            || a.by_columns().is_none() && needs_no_packing([b.rows, b.row_stride]))
+        && needs_no_packing([b.rows, b.row_stride], a.by_columns().is_none())
     {
         // SAFETY: `out` is the whole output, which is borrowed mutably.
         return unsafe { tile::multiply(isa, out, a, b.into(), start, finish) };

@@ -36,7 +36,7 @@ pub(super) fn multiply(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
 
 /// Multiplies a left operand that lies column by column. The transposed product is wide.
 fn by_transposing(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
-    start.fill(out);
+    start.fill(out, b.cols);
     SCRATCH.with_borrow_mut(|scratch| {
         let (wide, left) = (scratch.get(out.len()), b.t());
         with_dense!(left => general(wide, left, a.t().into(), Start::Zero, Finish::Nothing));
@@ -53,12 +53,8 @@ fn by_transposing(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
 
 /// Multiplies by `N` columns. The sums of `ROWS` rows run side by side, to hide the latency of a multiply-add.
 fn by_dots<const N: usize, const ROWS: usize>(out: &mut [f32], a: Matrix, b: Matrix, start: Start) {
+    start.fill(out, N);
     let (isa, out) = (Isa::current(), out.as_chunks_mut::<N>().0);
-    match start {
-        Start::Zero => out.fill([0.0; N]),
-        Start::Bias(bias) => out.fill(array::from_fn(|col| bias[col])),
-        Start::Output => {}
-    }
     if b.row_stride == 1 {
         let columns = array::from_fn(|col| &b.data[col * b.col_stride..]);
         return vectorize!(isa, |simd| add_dots::<_, N, ROWS>(simd, out, a, columns));

@@ -79,10 +79,7 @@ impl<'a> Packed<'a> {
     }
 
     fn new_for(isa: Isa, data: &'a [f32], dims: [usize; 2]) -> Self {
-        fn lanes<S: Simd>(_: S) -> usize {
-            S::F32_LANES
-        }
-        let width = TILE_VECTORS * vectorize!(isa, |simd| lanes(simd));
+        let width = TILE_VECTORS * isa.lanes();
         Self { data, dims, width, pitch: width * dims[0] }
     }
 

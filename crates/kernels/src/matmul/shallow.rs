@@ -82,10 +82,14 @@ fn write_rows<S: Simd, const N: usize>(
 ) {
     let (width, zeros) = (VECTORS * S::F32_LANES, [V::splat(simd, 0.0); VECTORS]);
     for left in (0..b.cols).step_by(width) {
-        let bias = if let Start::Bias(bias) = start { load(simd, &bias[left..]) } else { zeros };
+        let bias = if let Start::Bias(bias) = start {
+            V::load_several(simd, &bias[left..])
+        } else {
+            zeros
+        };
         let mut weights = [zeros; N];
         for (inner, weights) in weights.iter_mut().enumerate() {
-            *weights = load(simd, &b.data[inner * b.row_stride + left..]);
+            *weights = V::load_several(simd, &b.data[inner * b.row_stride + left..]);
         }
         let mut at = left;
         for row in rows {
@@ -95,8 +99,11 @@ fn write_rows<S: Simd, const N: usize>(
                     *sum = V::splat(simd, x).mul_add(weight, *sum);
                 }
             }
-            let others =
-                if let Some(operand) = operand { load(simd, &operand[at..]) } else { zeros };
+            let others = if let Some(operand) = operand {
+                V::load_several(simd, &operand[at..])
+            } else {
+                zeros
+            };
             let out = &mut out[at..][..width];
             for (vector, (&sum, &other)) in sums.iter().zip(&others).enumerate() {
                 finish(sum, other).store(&mut out[vector * S::F32_LANES..]);
@@ -104,13 +111,4 @@ fn write_rows<S: Simd, const N: usize>(
             at += b.cols;
         }
     }
-}
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, from: &[f32]) -> [V<S>; VECTORS] {
-    let (from, mut vectors) = (&from[..VECTORS * S::F32_LANES], [V::splat(simd, 0.0); VECTORS]);
-    for (at, vector) in vectors.iter_mut().enumerate() {
-        *vector = V::load(simd, &from[at * S::F32_LANES..]);
-    }
-    vectors
 }

@@ -6,7 +6,7 @@ use std::slice;
 use pulp::Simd;
 
 use super::left::Left;
-use super::pack::{Packed, TILE_ROWS, TILE_VECTORS};
+use super::pack::{TILE_ROWS, TILE_VECTORS};
 use super::{Finish, Right, Start};
 use crate::isa::{Isa, vectorize};
 use crate::simd::V;
@@ -81,14 +81,10 @@ impl<'a, A: Left> Product<'a, A> {
         finish: Finish<'a>,
     ) -> Self {
         let ([rows, depth], width) = (a.dims(), TILE_VECTORS * S::F32_LANES);
-        let (data, cols, b_strides, len) = match b {
-            Right::Plain(b) => {
-                (b.data, b.cols, [b.row_stride, width], (depth - 1) * b.row_stride + b.cols)
-            }
-            Right::Packed(b @ Packed { dims: [_, cols], .. }) => {
-                assert_eq!(b.width, width);
-                (b.data, cols, [width, b.pitch], (cols - 1) / width * b.pitch + width * depth)
-            }
+        let ((data, b_strides @ [b_row, b_panel]), [_, cols]) = (b.panels(width), b.dims());
+        let len = match b {
+            Right::Plain(_) => (depth - 1) * b_row + cols,
+            Right::Packed(_) => (cols - 1) / width * b_panel + width * depth,
         };
         assert!(rows > 0 && depth > 0 && len <= data.len() && a.is_within_data());
         assert!(!matches!(start, Start::Bias(bias) if bias.len() < cols));

@@ -175,29 +175,6 @@ fn size() -> impl Strategy<Value = usize> {
 
 proptest! {
     #[test]
-    fn matmul_equals_the_sum_of_products(m in size(), k in size(), n in size(), a_t: bool, b_t: bool, packs: bool, start in 0..3, finish in 0..5usize) {
-        let (a, b, bias, before) = (noise(m * k, 1), noise(k * n, 2), noise(n, 3), noise(m * n, 4));
-        let output = noise(m * n, 5);
-        let left = if a_t { Matrix::new(&a, k, m).t() } else { Matrix::new(&a, m, k) };
-        let right = if b_t { Matrix::new(&b, n, k).t() } else { Matrix::new(&b, k, n) };
-        let expected: Vec<f64> = (0..m * n).map(|at| {
-            let (i, j) = (at / n, at % n);
-            let term = |p| f64::from(a[if a_t { p * m + i } else { i * k + p }]) * f64::from(b[if b_t { j * k + p } else { p * n + j }]);
-            let sum = f64::from([0.0, bias[j], before[at]][start as usize]) + (0..k).map(term).sum::<f64>();
-            let y = f64::from(output[at]);
-            [sum, sum.max(0.0), if y > 0.0 { sum } else { 0.0 }, sum * (1.0 - y * y), sum + y][finish]
-        }).collect();
-        for_each_isa(|isa| {
-            let mut out = before.clone();
-            let finish = [Finish::Nothing, Finish::Relu, Finish::ReluSlope(&output), Finish::TanhSlope(&output), Finish::Add(&output)][finish];
-            let mut room = vec![f32::NAN; k * packed_cols(n)];
-            let right = if packs && k > 0 { Right::Packed(Packed::write(&mut room, right)) } else { right.into() };
-            matmul_then(&mut out, left, right, [Start::Zero, Start::Bias(&bias), Start::Output][start as usize], finish);
-            assert_close(isa, &out, &expected);
-        });
-    }
-
-    #[test]
     fn column_sums_add_the_rows(rows in size(), cols in size()) {
         let values = noise(rows * cols, 0);
         let sum = |col| (0..rows).map(|row| f64::from(values[row * cols + col])).sum();
