@@ -4,6 +4,8 @@
 mod functions;
 mod parts;
 
+use std::ops::Range;
+
 use stoke_kernels::Function::*;
 use stoke_kernels::{Combine, Reduction, Scan};
 
@@ -29,7 +31,15 @@ pub(crate) fn gradients(
     let (mut parts, mut grads) = (vec![Parts::default(); count], vec![None; count]);
     parts[loss.0].wholes.extend(is_tracked[loss.0].then(|| graph.number(1.0, loss)));
     for at in (0..count).rev() {
-        grads[at] = std::mem::take(&mut parts[at]).sum(graph, Value(at), stacking);
+        let mut own = std::mem::take(&mut parts[at]);
+        if let Some((arg, columns)) = few_tracked_columns(graph, Value(at), &is_tracked) {
+            own.wholes.retain(|&term| {
+                let narrow = graph.columns_of_product(term, columns.clone());
+                parts[arg.0].wholes.extend(narrow);
+                narrow.is_none()
+            });
+        }
+        grads[at] = own.sum(graph, Value(at), stacking);
         let Some(grad) = grads[at] else { continue };
         let node = graph.nodes[at].clone();
         for (place, &arg) in variables(&node).iter().enumerate().filter(|it| is_tracked[it.1.0]) {
@@ -52,6 +62,25 @@ fn variables(node: &Node) -> &[Value] {
     }
 }
 
+/// The one part of a `cat` that needs a gradient, with its columns, if it has at most half of them. Such are the actions in a critic's input.
+fn few_tracked_columns(
+    graph: &Graph,
+    joined: Value,
+    is_tracked: &[bool],
+) -> Option<(Value, Range<usize>)> {
+    let Node { op: Op::Concat(1), args, shape } = &graph[joined] else { return None };
+    let mut tracked = (0..args.len()).filter(|&place| is_tracked[args[place].0]);
+    let place = tracked.next().filter(|_| tracked.next().is_none())?;
+    let columns = range_of_part(graph, args, place, 1);
+    (2 * columns.len() <= shape[1]).then_some((args[place], columns))
+}
+
+/// Where the part number `place` lies along the axis on which `parts` are joined.
+fn range_of_part(graph: &Graph, parts: &[Value], place: usize, axis: usize) -> Range<usize> {
+    let before = parts[..place].iter().map(|&part| graph[part].shape[axis]).sum();
+    before..before + graph[parts[place]].shape[axis]
+}
+
 /// The gradient of argument number `place`. A mask never asks for one, since nothing that makes it is tracked.
 fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value) -> Value {
     let (args, shape) = (&node.args[..], graph.shape(node.args[place]));
@@ -61,10 +90,7 @@ fn rule(graph: &mut Graph, node: &Node, output: Value, place: usize, grad: Value
         Op::Permute(ref axes) => graph.unpermute(grad, axes),
         Op::View(ref window) => graph.place(grad, window.clone(), &shape),
         Op::Place(ref window) => graph.view(grad, window.clone(), &shape),
-        Op::Concat(axis) => {
-            let before = args[..place].iter().map(|&arg| graph[arg].shape[axis]).sum();
-            graph.slice(grad, axis, before..before + shape[axis])
-        }
+        Op::Concat(axis) => graph.slice(grad, axis, range_of_part(graph, args, place, axis)),
         Op::Map(function) => {
             let each = map_rule(graph, function, args, output, place, grad);
             graph.sum_to(each, &shape)

@@ -1,6 +1,8 @@
 //! Adding products of matrices, which are the last two axes of their arrays.
 
-use super::{Graph, Op, Product, Value};
+use std::ops::Range;
+
+use super::{Graph, Node, Op, Product, Value};
 
 impl Graph {
     pub(crate) fn transpose(&mut self, matrix: Value) -> Value {
@@ -17,6 +19,23 @@ impl Graph {
     /// The transpose of `left`, times `right`.
     pub(crate) fn transposed_product(&mut self, left: Value, right: Value) -> Value {
         self.bare_product([left, right], true)
+    }
+
+    /// Some columns of `value`, computed without the others, if it is a matrix times a transpose.
+    pub(crate) fn columns_of_product(
+        &mut self,
+        value: Value,
+        columns: Range<usize>,
+    ) -> Option<Value> {
+        let Node { op, args, .. } = &self[value];
+        let &[left, right] = &args[..] else { return None };
+        if *op != Op::Product(Product::default()) || self[right].op != Op::Permute(transposition(2))
+        {
+            return None;
+        }
+        let rows = self.slice(self[right].args[0], 0, columns);
+        let right = self.transpose(rows);
+        Some(self.product(left, right))
     }
 
     fn bare_product(&mut self, args @ [left, right]: [Value; 2], transposes_left: bool) -> Value {

@@ -15,6 +15,7 @@ use stoke_nn::{Activation, BatchNorm, Mlp, MlpConfig, SpectralLayers, Target, lo
 use stoke_optim::AdamWConfig;
 use stoke_rng::Rng;
 
+use crate::net::{COMPILED, call};
 use crate::{assert_close, assert_same_grads, device, floats, normal};
 
 /// Trains a compiled and an eager twin side by side, which must stay alike.
@@ -105,6 +106,33 @@ fn a_parameter_whose_part_is_sliced_off_has_a_gradient_of_zeros() {
     let expected = Compiled::new(function).with_compiling(false).loss(&mut pair, batch.clone()).1;
     assert_same_grads("gradient", &compiled.loss(&mut pair, batch).1, &expected);
     assert_eq!((compiled.status(), expected.iter().count()), (&Status::Compiled, 12));
+}
+
+#[test]
+fn a_critics_input_gets_a_gradient_only_in_its_actions() {
+    const FEATURES: usize = 23;
+    let rng = &mut Rng::new(0);
+    for (width, actions_come_first) in [(1, false), (3, false), (6, true)] {
+        let actor = MlpConfig::new(FEATURES, width).init(&device(), rng).unwrap();
+        let critic = MlpConfig::new(FEATURES + width, 1).with_hidden([11]);
+        let mut networks = (actor, [(); 2].map(|()| critic.init(&device(), rng).unwrap()));
+        let function = |(actor, [first, second]): &(Mlp, [Mlp; 2]), states: Tensor<2>| {
+            let mut parts = vec![states.clone(), actor.forward(states).tanh()];
+            parts.rotate_left(actions_come_first.into());
+            let input = Tensor::cat(parts, 1);
+            let values = first.forward(input.clone()) + second.forward(input.clone());
+            // A reader that is no product gives its gradient in all columns.
+            values.sum() + input.narrow(1, 2, FEATURES + width - 2).sin().sum()
+        };
+        let mut compiled = Compiled::new(function);
+        assert_eq!(
+            call(&mut compiled, function, &mut networks, normal([9, FEATURES], rng)),
+            COMPILED
+        );
+        let (plan, whole) =
+            (compiled.plan().unwrap(), format!("[9, {}] = Product", FEATURES + width));
+        assert!(!plan.contains(&whole), "{plan}");
+    }
 }
 
 #[test]
