@@ -76,7 +76,7 @@ impl States {
 
     /// The masks of these rows, or none if no row has one.
     fn masks(&self, width: usize, rows: &[usize]) -> Vec<bool> {
-        let width = if self.action_masks.is_empty() { 0 } else { width };
+        let rows = if self.action_masks.is_empty() { &[] } else { rows };
         let places = rows.iter().flat_map(|row| row * width..(row + 1) * width);
         places.map(|at| self.action_masks.get(at).is_none_or(|&is_allowed| is_allowed)).collect()
     }

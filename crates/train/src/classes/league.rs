@@ -123,9 +123,10 @@ impl League {
         save: impl Fn(&'a dyn Learner, &mut Writer<'w>) -> Result<()>,
     ) -> Result<()> {
         save(&*self.members[0].agent, writer)?;
+        let yaml = self.settings.to_yaml()?;
         for Member { class, agent, spaces } in &self.members[1..] {
             let (mut own, statistics) = (Writer::new(), agent.collector().envs().normalization());
-            frozen::describe(&mut own, &self.settings.to_yaml()?, spaces, statistics)?;
+            frozen::describe(&mut own, &yaml, spaces, statistics)?;
             save(&**agent, &mut own)?;
             writer.add_group(&group_of(class), own)?;
         }
