@@ -158,6 +158,21 @@ fn a_row_has_the_same_value_in_a_batch_of_any_size_on_any_threads() {
 }
 
 #[test]
+fn threads_do_not_change_the_sign_of_a_zero() {
+    let [m, k, n] = [200, 128, 128];
+    let (a, b, bias) = (vec![0.0; m * k], vec![1.0; k * n], vec![-0.0; n]);
+    let check = |isa: &str| {
+        let (mut out, right) = (vec![1.0; m * n], Matrix::new(&b, k, n).into());
+        matmul_then(&mut out, Matrix::new(&a, m, k), right, Start::Bias(&bias), Finish::Nothing);
+        assert!(out.iter().all(|sum| sum.to_bits() == 0), "{isa}: -0 + 0 is +0");
+    };
+    for threads in [1, 3] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| for_each_isa(check));
+    }
+}
+
+#[test]
 fn zero_times_a_weight_that_is_not_finite_is_nan() {
     let ([m, k, n], [inner, col]) = ([20, 128, 128], [70, 101]);
     let mut a = mostly_zeros(m * k);

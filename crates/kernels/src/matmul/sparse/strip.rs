@@ -134,6 +134,8 @@ impl<'a, S: Simd, const ROWS: usize, const VECTORS: usize> Sums<'a, S, ROWS, VEC
     }
 
     /// Finishes the sums, and writes them to their places.
+    ///
+    /// Adding zero makes each zero positive. Its sign would depend on which terms were skipped, and so on where the threads cut the rows.
     #[inline(always)]
     pub(super) fn store(self, out: &mut [f32], finish: Finish) {
         macro_rules! write {
@@ -142,6 +144,7 @@ impl<'a, S: Simd, const ROWS: usize, const VECTORS: usize> Sums<'a, S, ROWS, VEC
                     let out = &mut out[at..][..VECTORS * S::F32_LANES];
                     $(let $other: [_; VECTORS] = V::load_several(self.simd, &$operand[at..]);)?
                     for (vector, $sum) in sums.into_iter().enumerate() {
+                        let $sum = $sum + 0.0;
                         $(let $other = $other[vector];)?
                         $value.store(&mut out[vector * S::F32_LANES..]);
                     }
